@@ -60,6 +60,11 @@ class Corpus:
         digests = (hashlib.blake2b(content, digest_size=16).digest() for content in self._contents(fold=True))
         return np.fromiter((first_seen.setdefault(digest, len(first_seen)) for digest in digests), np.int64)
 
+    @property
+    def fold_groups(self) -> np.ndarray:
+        """A number per row, shared by the rows that must stay in one fold."""
+        return self.copy_groups
+
     @cached_property
     def checksum(self) -> str:
         """The SHA-256 of the rows, whatever file or format they came from."""

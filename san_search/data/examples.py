@@ -34,8 +34,6 @@ class Examples:
     word_vectors: np.ndarray | None
     #: The domain that is left out at first, and whose dev rows alone are scored.
     target: int | None = None
-    #: Another fold's logits and features for the unlabeled rows. Only the table `teacher-leak` sets it, as a warning.
-    leaked_teaching: tuple[np.ndarray, np.ndarray] | None = None
 
     @property
     def scored(self) -> np.ndarray:

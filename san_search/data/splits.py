@@ -43,7 +43,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     part, labelled = corpus.codes("split"), corpus.codes("label") != NONE
     rows = np.flatnonzero(labelled)
     if (part[rows] == NONE).all():
-        turn = (_deal(corpus, rows, settings.folds, [settings.split_seed]) - settings.fold) % settings.folds
+        turn = (deal(corpus, rows, settings.folds, [settings.split_seed]) - settings.fold) % settings.folds
         part[rows] = np.select([turn == 0, turn == 1], [TEST, DEV], TRAIN)
     elif settings.fold:
         raise InputError(f"{corpus.name} has a split of its own, so it has no fold {settings.fold}")
@@ -51,7 +51,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     dev_rows = int((part[known] == DEV).sum())
     if settings.dev_seed or not dev_rows:
         parts = max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS
-        drawn = _deal(corpus, known, parts, [settings.split_seed, settings.dev_seed, 1])
+        drawn = deal(corpus, known, parts, [settings.split_seed, settings.dev_seed, 1])
         part[known] = np.where(drawn == parts - 1, DEV, TRAIN)
     target, unlabeled = target_of(corpus, settings), ~labelled
     in_target = corpus.codes("domain") == target
@@ -116,10 +116,10 @@ def check_target(corpus: Corpus, split: Split, target: int) -> None:
         )
 
 
-def _deal(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) -> np.ndarray:
+def deal(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) -> np.ndarray:
     """A part for each row. Groups of copies are dealt like cards, by label and domain, the largest first."""
     _, first, group, sizes = np.unique(
-        corpus.copy_groups[rows], return_index=True, return_inverse=True, return_counts=True
+        corpus.fold_groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
     luck = np.random.default_rng(seed).random(len(first))
     order = np.lexsort((luck, -sizes, corpus.codes("domain")[rows[first]], corpus.codes("label")[rows[first]]))

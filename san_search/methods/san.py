@@ -108,17 +108,19 @@ class San(Adversarial):
     @torch.no_grad()
     def pseudo_label(self, teacher: Best, random: np.random.Generator) -> float:
         """Give the unlabeled rows their labels and weights, and return the share that is kept."""
-        examples, network = self.batches.examples, teacher.network
-        assert isinstance(network, SanNetwork)
+        examples = self.batches.examples
         rows = slice(examples.unlabeled.start, examples.unlabeled.stop)
         if teacher.epoch != self.teacher_epoch:
-            given = examples.leaked_teaching and map(self.weights.new_tensor, examples.leaked_teaching)
-            logits, features = given or network.teach(self.batches.inputs.large_batches(examples.unlabeled))
-            self.pseudo_labels = PseudoLabels(logits, features, examples.domain[rows])
+            self.pseudo_labels = PseudoLabels(*self.ask(teacher.network), examples.domain[rows])
             self.teacher_epoch = teacher.epoch
         weights = self.pseudo_labels.weights(random)
         self.batches.targets[rows], self.weights[rows] = self.pseudo_labels.labels, weights.to(self.weights.device)
         return (weights > 0).float().mean().item()
+
+    def ask(self, teacher: nn.Module) -> tuple[Tensor, Tensor]:
+        """The teacher's logits and features for the unlabeled rows."""
+        assert isinstance(teacher, SanNetwork)
+        return teacher.teach(self.batches.inputs.large_batches(self.batches.examples.unlabeled))
 
     def plain_features(self, random: np.random.Generator) -> Tensor:
         rows = self.batches.sample(random, self.batches.mixed)

@@ -8,6 +8,14 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from san_search.objective import Objective
+
+#: By the value of the setting `objective`.
+OBJECTIVES = {
+    "accuracy": Objective("dev_accuracy", "max", "dev accuracy", percent=True),
+    "macro_f1": Objective("dev_macro_f1", "max", "dev macro-F1", percent=True),
+}
+
 
 class Scores(TypedDict):
     accuracy: float

@@ -16,6 +16,10 @@ class ReadOptions:
     domain: str | int | None = None
     encoding: str | None = None
     header: bool | None = None
+    #: What stands between the cells of a line.
+    separator: str | None = None
+    #: The column whose equal values, such as an author or a thread, keep rows in one fold.
+    group: str | int | None = None
 
     @property
     def headings(self) -> set[str]:
