@@ -5,29 +5,27 @@ import os
 import tempfile
 import time
 from pathlib import Path
-from unittest.mock import patch
 
+from benchmarks.driver import toy_request
 from benchmarks.sleeping import EPOCHS, WORKERS
+from san_search.execution.executor import Executor
+from san_search.execution.ray_session import ray_session
 from san_search.progress import Progress
 from san_search.record.store import Store
-from san_search.search import executor
-from san_search.search.ray_session import ray_session
-from san_search.search.request import Request, opened
-from san_search.search.search_plan import SearchPlan
-from san_search.search.spaces import load_space
-from san_search.tracking.following import following
+from san_search.search.lifecycle import opened
+from san_search.tracking.background import copying_to_mlflow
+from trainables.adapter import STEP_SECONDS
 from trainables.messages import Report
-from trainables.san import STEP_SECONDS
 
 WINDOW_SECONDS = 45
 
 
-class Measured(executor.Executor):
+class Measured(Executor):
     """The window opens once every worker has reported, and so has started."""
 
     def take(self, trial_id: str, report: Report) -> bool:
         state = vars(self).setdefault("window", {"workers": set(), "results": 0})
-        state["workers"].add(report.epochs[0]["worker"])
+        state["workers"].update(epoch["worker"] for epoch in report.epochs)
         if len(state["workers"]) >= WORKERS:
             wall, cpu = state.setdefault("opened", (time.perf_counter(), time.process_time()))
             state["results"] += 1
@@ -52,11 +50,12 @@ def main() -> None:
     os.environ["SLEEPERS"] = arrivals.name
     with arrivals, tempfile.TemporaryDirectory() as folder, ray_session(None) as scratch:
         store = Store(Path(folder))
-        with opened(Request("search", load_space("demo"), store), quiet) as (record, source):
-            record.note(trials=100_000, repeats=0, prune=False)
-            sleeper = patch.object(executor, "TRAINABLE", "benchmarks.sleeping:Sleeper")
-            with contextlib.suppress(TimeoutError), following(record.folder, store, quiet), sleeper:
-                Measured(SearchPlan(record, None), source, quiet).run(scratch)
+        with (
+            opened(toy_request("benchmarks.sleeping:sleep", 100_000, store), quiet) as plan,
+            contextlib.suppress(TimeoutError),
+            copying_to_mlflow(plan.record.folder, store, quiet),
+        ):
+            Measured(plan, quiet).run(scratch)
 
 
 if __name__ == "__main__":

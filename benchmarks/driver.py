@@ -7,26 +7,31 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.toy import RESULTS, StockToy
+from san_search.execution.executor import Executor
+from san_search.execution.ray_session import ray_session
 from san_search.progress import Progress
 from san_search.record.store import Store
-from san_search.search import executor
-from san_search.search.ray_session import ray_session
-from san_search.search.request import Request, opened
-from san_search.search.search_plan import SearchPlan
+from san_search.search.lifecycle import opened
+from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
+from san_search.tasks.task import Recipe
+from san_search.tracking.background import copying_to_mlflow
 from san_search.tracking.connection import environment, tracking_uri
-from san_search.tracking.following import following
+
+
+def toy_request(trainable: str, trials: int, store: Store) -> SearchRequest:
+    """The ranges of the demo, for a function of ours."""
+    space = load_space(load_space("demo").dimensions, Recipe(trainable=trainable, metric="dev_accuracy", mode="max"))
+    return SearchRequest(store=store, space=space, trials=trials, repeats=0, prune=False)
 
 
 def ours(trials: int, store: Store, scratch: Path) -> None:
     quiet = Progress(False, "")
-    with opened(Request("search", load_space("demo"), store), quiet) as (record, source):
-        record.note(trials=trials, repeats=0, prune=False)
-        with following(record.folder, store, quiet), patch.object(executor, "TRAINABLE", "benchmarks.toy:OurToy"):
-            executor.Executor(SearchPlan(record, None), source, quiet).run(scratch)
+    request = toy_request("benchmarks.toy:our_toy", trials, store)
+    with opened(request, quiet) as plan, copying_to_mlflow(plan.record.folder, store, quiet):
+        Executor(plan, quiet).run(scratch)
 
 
 def stock(trials: int, store: Store, scratch: Path) -> None:

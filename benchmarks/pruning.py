@@ -31,6 +31,12 @@ class Halving:
         return stopped
 
 
+def stops(rule: Pruner | Halving, scores: list[float], total_epochs: int) -> bool:
+    if isinstance(rule, Halving):
+        return rule.hopeless(scores, total_epochs)
+    return rule.hopeless(max(scores), len(scores), total_epochs)
+
+
 def replay(curves: list[list[float]], rule: Pruner | Halving) -> tuple[list[float], int]:
     """The scores of the trials that reach their end, and the epochs spent. Workers take turns, an epoch each."""
     waiting, running, finished, spent = list(curves), [], [], 0
@@ -42,7 +48,7 @@ def replay(curves: list[list[float]], rule: Pruner | Halving) -> tuple[list[floa
         if epochs == len(curve):
             rule.add(curve)
             finished.append(max(curve))
-        elif not rule.hopeless(curve[:epochs], len(curve)):
+        elif not stops(rule, curve[:epochs], len(curve)):
             running.append((curve, epochs))
     return finished, spent
 
@@ -55,7 +61,7 @@ def main() -> None:
         runs = [run for run in record.runs["trial"] if run.state != "FAIL"]
         if any(run.state != "COMPLETE" for run in runs):
             parser.error(f"{name} has trials that did not run to their end")
-        curves = [[epoch[record.spec.objective] for epoch in run.history] for run in runs]
+        curves = [[epoch[record.spec.objective.metric] for epoch in run.history] for run in runs]
         print(f"{name}: {len(curves)} trials on {record.spec.data['name']}; a replay draws three quarters of them")
         for rule in (Pruner, Halving):
             random, rows = np.random.default_rng(0), []

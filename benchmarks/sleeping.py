@@ -1,30 +1,24 @@
-"""A trainable that sleeps. It imports no torch, so that 64 of them fit on a small machine."""
+"""A training that sleeps. It imports no torch, so that 64 of them fit on a small machine."""
 
 import os
 import random
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ray import tune
-
-from trainables.messages import Parcel, Report
+import trainables.adapter
 
 WORKERS, EPOCHS, SLEEP_SECONDS = 64, 60, 0.05
 
 
-class Sleeper(tune.Trainable):
-    def setup(self, config: dict[str, Any]) -> None:
-        """It waits for the others, whose start would starve beside busy ones on a small machine."""
-        (arrived := Path(os.environ["SLEEPERS"])).joinpath(str(os.getpid())).touch()
-        while len(list(arrived.iterdir())) < WORKERS:
-            time.sleep(1)
-
-    def step(self) -> dict[str, Any]:
+def sleep(config: dict[str, Any]) -> Iterator[dict[str, float]]:
+    """It waits for the others, whose start would starve beside busy ones on a small machine."""
+    # Every epoch is then a result of its own.
+    trainables.adapter.STEP_SECONDS = 0
+    (arrived := Path(os.environ["SLEEPERS"])).joinpath(str(os.getpid())).touch()
+    while len(list(arrived.iterdir())) < WORKERS:
+        time.sleep(1)
+    for _ in range(EPOCHS):
         time.sleep(SLEEP_SECONDS)
-        score = {"dev_accuracy": random.random()}
-        epoch = {"epoch": self.iteration, "seconds": SLEEP_SECONDS, "per_domain": {}, "worker": os.getpid(), **score}
-        return {"report": Parcel(Report([epoch], EPOCHS, outcome=score if self.iteration + 1 == EPOCHS else None))}
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        return True
+        yield {"dev_accuracy": random.random(), "worker": os.getpid()}

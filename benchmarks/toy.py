@@ -1,12 +1,10 @@
-"""A toy objective that takes no time, for the stock wiring and, in place of a training, for ours."""
+"""A toy objective that takes no time, for the stock wiring and, as a user's function, for ours."""
 
 import math
-from types import SimpleNamespace
+from collections.abc import Iterator
 from typing import Any
 
 from ray import tune
-
-from trainables.san import SanTrainable
 
 RESULTS = 20
 
@@ -25,23 +23,7 @@ class StockToy(tune.Trainable):
         return True
 
 
-class ToyTraining:
-    own, method = SimpleNamespace(checkpoint_seconds=math.inf), SimpleNamespace(epochs=RESULTS)
-    score, parameters, inputs = math.nan, 0, SimpleNamespace(device=SimpleNamespace(type="cpu"))
-
-    def __init__(self, settings: dict[str, Any]) -> None:
-        self.settings, self.history, self.done = settings, [], False
-
-    def run_epoch(self) -> None:
-        score = toy_score(self.settings, len(self.history))
-        epoch = {"epoch": len(self.history), "dev_accuracy": score, "loss": 1 - score, "seconds": 0, "per_domain": {}}
-        self.history.append(epoch)
-        self.outcome, self.done = {"dev_accuracy": score}, len(self.history) == RESULTS
-
-    def sigma_histograms(self) -> dict[str, Any]:
-        return {}
-
-
-class OurToy(SanTrainable):
-    def _start(self) -> Any:
-        return ToyTraining(self.job.settings)
+def our_toy(config: dict[str, Any]) -> Iterator[dict[str, float]]:
+    for epoch in range(RESULTS):
+        score = toy_score(config, epoch)
+        yield {"dev_accuracy": score, "loss": 1 - score}

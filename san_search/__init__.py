@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from san_search.schedule.crontab import schedule_install
     from san_search.schedule.manage import schedule_add, schedule_list, schedule_remove
     from san_search.schedule.occurrences import schedule_now, schedule_tick
-    from san_search.search.run import run
+    from san_search.search.search import run
     from san_search.search.sweep import sweep
-    from san_search.tables.run import reproduce
+    from san_search.tables.reproduce import reproduce
     from san_search.tracking.server import ui
     from san_search.tracking.sync import sync
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Cluster",
     "CustomMethod",
@@ -62,8 +62,8 @@ _HOMES = {
     "load": "inference.model",
     "predict": "inference.predict",
     "report": "analysis.report",
-    "reproduce": "tables.run",
-    "run": "search.run",
+    "reproduce": "tables.reproduce",
+    "run": "search.search",
     "schedule_add": "schedule.manage",
     "schedule_install": "schedule.crontab",
     "schedule_list": "schedule.manage",

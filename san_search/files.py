@@ -57,6 +57,8 @@ def _naming(path: Path) -> Iterator[None]:
         raise
 
 
-def check_format(what: object, found: object, supported: int) -> None:
-    if found != supported:
-        raise InputError(f"{what} has format version {found}, and this release reads {supported}; upgrade san-search")
+def check_format(what: object, found: object, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise InputError(
+            f"{what} has format version {found}, and this release reads up to {newest}; upgrade san-search"
+        )

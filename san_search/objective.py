@@ -1,9 +1,13 @@
 """What trainings are ranked by: a metric's name and direction, and how its values are shown."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Mode = Literal["max", "min"]
+#: One epoch's metrics by name, with `epoch`, counted from 0, and `seconds`. Each task has metrics of its own.
+Epoch = dict[str, Any]
+#: How a training ended: the `reason` of a failure, or else `best_epoch` and that epoch's scores.
+Outcome = dict[str, Any]
 
 
 @dataclass(frozen=True)

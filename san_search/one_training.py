@@ -13,17 +13,18 @@ from san_search.inference.final_score import score_on_test
 from san_search.inference.model import Model, save
 from san_search.progress import Progress
 from san_search.record.store import Location, Store, new_dated_folder
-from san_search.settings import pick
+from san_search.settings import pick, plain_name
 from san_search.training.loop import Training, choose_device
 from san_search.training.notes import training_notes
 from san_search.training.settings import DEFAULT_PRESET, resolve
 from san_search.training.state import best_weights
+from san_search.user_code import name_of
 
 
 def train(
     data: Any,
     *,
-    method: str | None = None,
+    method: str | type | None = None,
     preset: str | None = None,
     fold: int | None = None,
     seed: int | None = None,
@@ -31,7 +32,9 @@ def train(
     text: str | int | None = None,
     label: str | int | None = None,
     domain: str | int | None = None,
+    group: str | int | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
     header: bool | None = None,
     store: Location = None,
     progress: bool = False,
@@ -41,11 +44,11 @@ def train(
     `data` is a built-in corpus, a file, a folder, or a pandas or Arrow table.
     """
     home = Store.at(store)
-    changes = dict(settings or {}) | {
+    changes = {plain_name(key): value for key, value in (settings or {}).items()} | {
         key: value for key, value in (("fold", fold), ("seed", seed)) if value is not None
     }
-    corpus = load_corpus(data, ReadOptions(text, label, domain, encoding, header), home.cache)
-    resolved = resolve(method or "san", preset or DEFAULT_PRESET, corpus, changes)
+    corpus = load_corpus(data, ReadOptions(text, label, domain, encoding, header, separator, group), home.cache)
+    resolved = resolve(name_of(method) or "san", preset or DEFAULT_PRESET, corpus, changes)
     with Progress(progress, "epochs") as bar:
         bar.status(f"preparing {corpus.name}")
         examples = prepare(corpus, without_embeddings(resolved), home.cache)

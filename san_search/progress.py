@@ -17,7 +17,7 @@ class Progress:
     log_seconds = 30
 
     def __init__(self, shown: bool, unit: str) -> None:
-        self._shown, self._unit = shown, unit
+        self.shown, self._unit = shown, unit
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         columns = (
             progress.SpinnerColumn(),
@@ -41,7 +41,7 @@ class Progress:
             self._bar.stop()
 
     def say(self, line: str) -> None:
-        if self._shown:
+        if self.shown:
             self._console.print(line, soft_wrap=True)
 
     def notes(self, notes: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """Settings: each part declares its own in a dataclass, and users see them as one flat mapping."""
 
 import contextlib
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -11,6 +12,7 @@ from san_search.errors import InputError
 Value = int | float | str
 Settings = dict[str, Any]
 Part = TypeVar("Part")
+WORDS = {"true": "true", "false": "false", "none": "null", "null": "null"}
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,25 @@ class Rule:
             allowed = " and ".join(f"{word} {bound}" for word, bound in bounds.items() if bound is not None)
             raise InputError(f"{key} must be {allowed}, not {value}")
         return int(number) if whole else number
+
+
+class Typed(str):
+    """A value as it was typed on the command line, whose type is still open."""
+
+
+def as_meant(value: Any) -> Any:
+    """For a setting that has no rule: what was typed is a number, a switch, null or a list where JSON reads one."""
+    if not isinstance(value, Typed):
+        return value
+    for read in (int, float, lambda text: json.loads(WORDS.get(text.lower(), text))):
+        with contextlib.suppress(ValueError, RecursionError):
+            return read(value)
+    return str(value)
+
+
+def plain_name(key: str) -> str:
+    """Our own settings' names have no letter case, and may be typed with hyphens."""
+    return str(key).strip().lower().replace("-", "_")
 
 
 def setting(default: Value, **limits: Any) -> Any:

@@ -1,16 +1,19 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import filelock
 import pytest
 
 import san_search
 from benchmarks import isolation
+from san_search.execution.ray_session import ray_session
 from san_search.record.store import Store
 from san_search.tracking.connection import tracking_uri
-from tests.support import CUES, ROOT, reviews, write_space
+from tests.support import CUES, ROOT, TINY, reviews, write_space
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -59,15 +62,51 @@ def page():
         browser.close()
 
 
+@pytest.fixture(scope="module")
+def ray_of_the_module():
+    """One local Ray for all of a module's searches, which otherwise start one each."""
+    with ray_session(None):
+        yield
+
+
 @pytest.fixture(scope="session")
-def search(tmp_path_factory):
+def once(tmp_path_factory):
+    """Makes a folder and a JSON value by a function once for the whole run, however many processes run the tests."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, make):
+        folder, made = base / name, base / f"{name}.json"
+        with filelock.FileLock(base / f"{name}.lock"):
+            if not made.exists():
+                folder.mkdir(exist_ok=True)
+                made.write_text(json.dumps(make(folder)))
+        return folder, json.loads(made.read_text())
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def search(once):
     """One finished search, for the tests that only read. A domain's name holds what pages and MLflow dislike."""
-    folder, table = tmp_path_factory.mktemp("search"), reviews(("shop", "R&D <b>"))
-    ranges = {key: {"low": 1e-5, "high": 1, "log": True} for key in ("lambda_adv", "lambda_rplr", "sigma_init")}
-    space = write_space(folder / "space.yaml", ranges | {"gamma": {"low": 0.5, "high": 1}}, trials=4, repeats=2)
-    store = folder / "my store"
-    result = san_search.run(space, data=table, name="found", store=store)
-    return SimpleNamespace(store=store, table=table, result=result, uri=tracking_uri(Store(store)))
+    table = reviews(("shop", "R&D <b>"))
+
+    def make(folder):
+        ranges = {key: {"low": 1e-5, "high": 1, "log": True} for key in ("lambda_adv", "lambda_rplr", "sigma_init")}
+        space = write_space(folder / "space.yaml", ranges | {"gamma": {"low": 0.5, "high": 1}}, trials=4, repeats=2)
+        return san_search.run(space, data=table, name="found", store=folder / "my store")
+
+    folder, result = once("search", make)
+    store, space = folder / "my store", folder / "space.yaml"
+    return SimpleNamespace(store=store, space=space, table=table, result=result, uri=tracking_uri(Store(store)))
+
+
+@pytest.fixture(scope="session")
+def leak_table(once):
+    """One finished table, for the tests that only read."""
+    asked = {"data": reviews(("shop", "=R&D_1 | <b>")), "preset": "fast", "settings": TINY, "name": "leak"}
+    store, result = once("table", lambda folder: san_search.reproduce("teacher-leak", **asked, seeds=2, store=folder))
+    return SimpleNamespace(store=store, asked=asked | {"store": store}, result=result)
 
 
 @pytest.fixture(scope="session")

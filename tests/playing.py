@@ -1,25 +1,33 @@
-"""Real records and plans, with made-up scores in place of trainings."""
+"""Real records and plans, without Ray: with made-up scores, or with trainings in this process."""
 
 from contextlib import contextmanager
+from pkgutil import resolve_name
 
+from san_search.files import write_bytes
 from san_search.progress import Progress
 from san_search.record.store import Store
-from san_search.search.request import Request, opened
-from san_search.search.search_plan import SearchPlan
+from san_search.search.lifecycle import opened
+from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
-from san_search.search.sweep_plan import SweepPlan
-from san_search.training.scores import best_of
+from san_search.search.sweep import SweepRequest
+from san_search.tasks.task import Recipe
+from san_search.tasks.trainer import Grant
 from tests.support import reviews
 
 
+def request(store, space="demo", kind="search", name="made", data=None, settings=None, method=None, **rest):
+    asked = Recipe(data or reviews(), method=method, settings=settings or {})
+    budget = {"seeds": 5} if kind == "sweep" else {"trials": 16, "repeats": 3}
+    make = SweepRequest if kind == "sweep" else SearchRequest
+    return make(store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, **budget | rest)
+
+
 @contextmanager
-def planned(store, space="demo", kind="search", name="made", data=None, **facts):
-    """An open record and its plan, for tests that play the workers' part themselves."""
-    request = Request(kind, load_space(space), Store.at(store), name, data or reviews())
-    with opened(request, Progress(False, "")) as (record, _):
-        defaults = {"seeds": 5, "tolerance": 0.005} if kind == "sweep" else {"trials": 16, "repeats": 3, "prune": True}
-        record.note(**defaults | facts)
-        yield SweepPlan(record) if kind == "sweep" else SearchPlan(record, None)
+def planned(*arguments, **options):
+    """An open record's plan without a baseline, for tests that play the workers' part themselves."""
+    with opened(request(*arguments, **options), Progress(False, "")) as plan:
+        plan.baseline = None
+        yield plan
 
 
 def play(plan, curve, count=None):
@@ -32,8 +40,24 @@ def play(plan, curve, count=None):
         for number, score in enumerate(scores or []):
             scored = {"dev_accuracy": score, "dev_macro_f1": score, "per_domain": {"shop": score}}
             record.add_epoch(run, {"epoch": number, "seconds": 1.0, **scored})
-            if plan.hopeless(run, len(scores)):
+            if (hopeless := plan.pruning(run)) and hopeless(max(scores[: number + 1]), number + 1, len(scores)):
                 state = "PRUNED"
                 break
-        ending = (state, best_of(run.history, "dev_accuracy")) if scores else ("FAIL", {"reason": "it <b>broke</b>"})
+        ending = (state, plan.task.best_of(run.history)) if scores else ("FAIL", {"reason": "it <b>broke</b>"})
         plan.on_end(record.finish(run, *ending))
+
+
+def train_here(plan):
+    """Really train all that the plan asks for, one training after another, and conclude."""
+    record = plan.record
+    while run := plan.next_run(1):
+        work = plan.work(run)
+        trainer = resolve_name(work.trainer)(work.settings, Grant(), *work.needs)
+        while not trainer.done:
+            trainer.run_epoch()
+        for epoch in trainer.history:
+            record.add_epoch(run, epoch)
+        write_bytes(record.weights(run), trainer.weights())
+        plan.on_end(record.finish(run, "COMPLETE", trainer.outcome()))
+    plan.conclude(Progress(False, ""))
+    record.note(state="finished")

@@ -1,1 +1,1 @@
-"""The Ray Tune adapter around the training loop."""
+"""What runs on Ray's workers: the Tune adapter around any trainer."""

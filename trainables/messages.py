@@ -1,23 +1,30 @@
 """All that passes between the driver and a trainable. Workers need no shared disk, and never open the store."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
+from san_search.objective import Epoch, Objective, Outcome
+from san_search.tasks.trainer import Work
 from trainables.storage import Storage
 
 Content = TypeVar("Content")
+#: Whether to give up on a training, from its best merit so far, its epochs so far, and its total if that is known.
+Hopeless = Callable[[float, int, int | None], bool]
 
 
 @dataclass(frozen=True)
 class Job:
-    settings: dict[str, Any]
-    #: A reference into Ray's object store, which sends the data once to each node.
-    examples: Any
+    #: Its `needs` are references into Ray's object store, which sends each of them once to a node.
+    work: Work
+    objective: Objective
     checkpoint: bytes | None
     #: How many epochs the driver has already.
     known_epochs: int
-    #: The weights are sent back if the score reaches this.
+    #: The weights are sent back if the score's merit reaches this.
     weights_from: float
+    #: The pruning rule as it stood at the start. A step ends at once where it applies, and the driver then decides.
+    hopeless: Hopeless | None
     #: Where checkpoints go in place of the driver, and this training's name there.
     storage: Storage | None = None
     key: str = ""
@@ -27,11 +34,11 @@ class Job:
 class Report:
     """The result of one step."""
 
-    epochs: list[dict[str, Any]] = field(default_factory=list)
-    total_epochs: int = 0
+    epochs: list[Epoch] = field(default_factory=list)
+    total_epochs: int | None = None
     checkpoint: bytes | None = None
     #: These two come with the last epoch.
-    outcome: dict[str, Any] | None = None
+    outcome: Outcome | None = None
     weights: bytes | None = None
     failure: str | None = None
     #: Whether another try may end otherwise, as when a GPU's memory ran out.

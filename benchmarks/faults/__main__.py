@@ -18,7 +18,7 @@ from san_search.record.record import Record
 from san_search.record.store import SPEC_FILE
 
 #: In the arguments of a local Ray's processes, of any training, and of the copy to MLflow.
-LEFTOVERS = f"{tempfile.gettempdir()}/san-", "ray::SanTrainable", "tracking.follower"
+LEFTOVERS = f"{tempfile.gettempdir()}/san-", "ray::TuneAdapter", "tracking.copier"
 
 
 def inject(names: list[str], stage: Stage) -> dict:
@@ -54,7 +54,7 @@ def run(names: list[str], chance: random.Random, folder: Path) -> None:
     trials = len(Record(driver.folder).runs["trial"])
     driver.start(None, trials)
     assert driver.ended() == 0, driver.said[-1]
-    wait_for(lambda: not stage.running("tracking.follower"), "the copy to MLflow")
+    wait_for(lambda: not stage.running("tracking.copier"), "the copy to MLflow")
     assert not [said for said in driver.said if said.count("MLflow") > 1 or "Traceback" in said], driver.said
     assert len(Record(driver.folder).runs["trial"]) == trials
     assert "MLflow" not in driver.said[-1], driver.said[-1]

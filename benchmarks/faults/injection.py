@@ -45,7 +45,7 @@ def worker_dies(stage: Stage) -> None:
 
     before = continued()
     for _ in range(MOST_KILLS):
-        stage.chance.choice(wait_for(lambda: stage.running("ray::SanTrainable"), "a worker")).kill()
+        stage.chance.choice(wait_for(lambda: stage.running("ray::TuneAdapter"), "a worker")).kill()
         with contextlib.suppress(AssertionError):
             wait_for(lambda: continued() > before, "a training to go on", 15)
         stage.driver.advance()
@@ -114,7 +114,7 @@ def started_twice(stage: Stage) -> None:
 
 def _busy_node(stage: Stage) -> int:
     def busy() -> list[int]:
-        actors = set(stage.running("ray::SanTrainable"))
+        actors = set(stage.running("ray::TuneAdapter"))
         return [number for number in (0, 1) if actors & set(stage.nodes.processes(number))]
 
     return stage.chance.choice(wait_for(busy, "a node that trains"))

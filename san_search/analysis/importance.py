@@ -5,8 +5,8 @@ import warnings
 import optuna
 from optuna.importance import FanovaImportanceEvaluator
 
+from san_search.record.dimensions import holds
 from san_search.record.record import Record
-from san_search.record.spec import holds
 
 #: Under the first number of trials there is nothing to estimate. Past the second, fANOVA takes minutes.
 FEWEST_TRIALS, MOST_TRIALS = 8, 150
@@ -16,7 +16,7 @@ def importances(record: Record) -> dict[str, float]:
     """Shares that sum to 1, largest first, or none. Pruned trials count, or the harmful values would go unseen."""
     space, distributions = record.spec.space, record.spec.distributions
     runs = [run for run in record.runs["trial"] if run.score is not None]
-    runs = [run for run in runs if all(holds(space[key], run.params[key]) for key in space)][:MOST_TRIALS]
+    runs = [run for run in runs if all(holds(space[key], run.params.get(key)) for key in space)][:MOST_TRIALS]
     varied = sum(len({run.params[key] for run in runs}) > 1 for key in space)
     if len(runs) < FEWEST_TRIALS or varied < 2 or len({run.score for run in runs}) < 2:
         return {}

@@ -3,9 +3,9 @@
 import io
 import re
 from collections.abc import Callable
-from typing import Any
 
-Summary = dict[str, Any]
+from san_search.analysis.results import TableColumn, TableSummary
+
 UNITS = {
     "accuracy": (100, "Test accuracy in percent"),
     "pseudo_labels": (100, "The share of kept pseudo-labels that are right, in percent"),
@@ -16,7 +16,7 @@ LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textascii
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 
 
-def caption(summary: Summary) -> list[str]:
+def caption(summary: TableSummary) -> list[str]:
     columns, repeats = summary["columns"], "folds" if summary["in_folds"] else "seeds"
     spread = f"mean ± 95% interval over {summary['seeds']} {repeats}" if summary["seeds"] > 1 else "from one training"
     how = " and ".join([f"the {summary['preset']} preset", *summary["changed"]])
@@ -33,11 +33,11 @@ def caption(summary: Summary) -> list[str]:
     return lines
 
 
-def grid(summary: Summary) -> list[list[str]]:
+def grid(summary: TableSummary) -> list[list[str]]:
     """The headings, and a line for each row."""
     scale, columns = UNITS[summary["measure"]][0], summary["columns"]
 
-    def cell(column: dict[str, Any], row: str) -> str:
+    def cell(column: TableColumn, row: str) -> str:
         ours, theirs = column["ours"].get(row), column["published"].get(row)
         parts = [f"{scale * ours['mean']:.2f}"] if ours else []
         parts += [f"± {scale * (ours['high'] - ours['mean']):.2f}"] if ours and ours["high"] is not None else []
@@ -50,7 +50,7 @@ def grid(summary: Summary) -> list[list[str]]:
     return [headings, *([row, *(cell(column, row) for column in columns)] for row in summary["rows"])]
 
 
-def markdown(summary: Summary) -> str:
+def markdown(summary: TableSummary) -> str:
     def escape(text: str) -> str:
         return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", plain(text))
 
@@ -61,7 +61,7 @@ def markdown(summary: Summary) -> str:
     return "\n".join([*rows, "", *map(escape, caption(summary)), ""])
 
 
-def latex(summary: Summary) -> str:
+def latex(summary: TableSummary) -> str:
     def escape(text: str) -> str:
         return re.sub(r"[\\~^±–<>|\[*&%$#_{}]", lambda found: LATEX.get(found[0], "\\" + found[0]), plain(text))
 
@@ -71,7 +71,7 @@ def latex(summary: Summary) -> str:
     return "\n".join([r"\begin{table}", *tabular, rf"\caption{{{words}}}", r"\end{table}", ""])
 
 
-def csv(summary: Summary) -> str:
+def csv(summary: TableSummary) -> str:
     """A line for each method and row, in the units of the JSON."""
     import pyarrow as pa
 
@@ -80,7 +80,7 @@ def csv(summary: Summary) -> str:
     parts, lines = ("mean", "low", "high", "repeats"), []
     for column in summary["columns"]:
         for row in summary["rows"]:
-            ours = [column["ours"].get(row, {}).get(part) for part in parts]
+            ours = [dict(column["ours"].get(row, {})).get(part) for part in parts]
             lines.append([column["name"], row, *ours, column["published"].get(row), column["cited"]])
     schema = pa.schema((name, pa.string()) for name in ("method", "row", *parts, "published", "cited"))
     write_csv(file := io.BytesIO(), schema, [list(zip(*lines, strict=True))])
@@ -92,4 +92,4 @@ def plain(cell: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell))
 
 
-LAYOUTS: dict[str, Callable[[Summary], str]] = {"markdown": markdown, "csv": csv, "latex": latex}
+LAYOUTS: dict[str, Callable[[TableSummary], str]] = {"markdown": markdown, "csv": csv, "latex": latex}

@@ -10,9 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from san_search.analysis.findings import Finding
 from san_search.analysis.words import value
-from san_search.record.record import Run
-from san_search.record.spec import Dimension
+from san_search.objective import Objective
+from san_search.record.dimensions import Dimension, is_number
+from san_search.record.record import Record, Run
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9690f", "#9aa3ad"
 STYLE: Any = {
@@ -25,6 +27,7 @@ STYLE: Any = {
 }
 #: Of more trainings than this, the best are drawn.
 MOST_LINES = 300
+KEPT = Objective("pseudo_labels_kept", label="pseudo-labels kept", percent=True)
 
 
 def png(draw: Callable[..., None], *arguments: Any) -> bytes:
@@ -35,59 +38,84 @@ def png(draw: Callable[..., None], *arguments: Any) -> bytes:
     return picture.getvalue()
 
 
-def convergence(axes: Axes, cells: Sequence[Run], objective: str, measure: str) -> None:
+def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
+    """What a search and a sweep both show of their trainings, with the `chosen` one in detail."""
+    space, objective, name = record.spec.space, record.spec.objective, f"{chosen.role} {chosen.number}"
+    runs = sorted((run for run in record.runs[record.main_role] if run.score is not None), key=record.merit)
+    best = runs[-MOST_LINES:]
+    pictures = {"progress": png(progress, runs, objective)}
+    if any(len(run.history) > 1 for run in best):
+        pictures["learning-curves"] = png(curves, best, chosen, objective, name)
+    if space:
+        pictures["parallel-coordinates"] = png(parallel, space, best, objective)
+    if any(KEPT.metric in run.history[-1] for run in best):
+        pictures["pseudo-labels"] = png(curves, best, chosen, KEPT, name)
+    if isinstance(histograms := chosen.outcome.get("sigma"), dict) and all(histograms.values()):
+        pictures["sigma"] = png(sigma, histograms)
+    return pictures
+
+
+def convergence(axes: Axes, cells: Sequence[Run], objective: Objective) -> None:
     for number, name in enumerate(dict.fromkeys(run.place["column"] for run in cells)):
-        scores = [[epoch[objective] for epoch in run.history] for run in cells if run.place["column"] == name]
-        axes.plot(100 * np.mean(scores, 0), ".-" if number < 10 else ".--", markersize=3, linewidth=1, label=name)
-    axes.set(xlabel="epoch", ylabel=f"dev {measure} (%)")
+        scores = [[epoch[objective.metric] for epoch in run.history] for run in cells if run.place["column"] == name]
+        axes.plot(
+            objective.scale * np.mean(scores, 0), ".-" if number < 10 else ".--", markersize=3, linewidth=1, label=name
+        )
+    axes.set(xlabel="epoch", ylabel=_label(objective))
     axes.legend(ncols=2)
 
 
-def sensitivity(axes: Axes, key: str, found: dict[str, Any], measure: str) -> None:
-    """The wide band is each mean's interval. The narrow one is that of its difference from the base."""
+def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> None:
+    """One band is each mean's interval, and the other that of its difference from the base."""
     points = found["points"]
     places, base = range(len(points)), [point["value"] for point in points].index(found["base"])
-    mean, low, high = (_percent([point[name] for point in points]) for name in ("mean", "low", "high"))
-    paired = [_percent([(it["versus_base"] or {}).get(side) for it in points]) + mean[base] for side in ("low", "high")]
+    mean, low, high = (_scaled(objective, [dict(point)[name] for point in points]) for name in ("mean", "low", "high"))
+    paired = [
+        _scaled(objective, [dict(it["versus_base"] or {}).get(side) for it in points]) + mean[base]
+        for side in ("low", "high")
+    ]
     axes.fill_between(places, low, high, color=BLUE, alpha=0.1, linewidth=0, label="mean, 95%")
     axes.fill_between(places, *paired, color=BLUE, alpha=0.25, linewidth=0, label="against the base, 95%")
-    axes.plot(places, mean, "o" if isinstance(found["base"], str) else "o-", color=BLUE, markersize=4)
+    axes.plot(places, mean, "o-" if all(is_number(it["value"]) for it in points) else "o", color=BLUE, markersize=4)
     axes.plot(base, mean[base], "D", color=ORANGE, label="base")
     axes.set_xticks(places, [_short(point["value"]) for point in points], rotation=45 * (len(points) > 7))
-    axes.set(xlabel=key, ylabel=f"dev {measure} (%)")
+    axes.set(xlabel=key, ylabel=_label(objective))
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
-def against_value(axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], winner: Run, measure: str) -> None:
+def against_value(
+    axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], winner: Run, objective: Objective
+) -> None:
     """A search's trials along one hyperparameter. The others vary too, so there is no band."""
     place, ticks = _scale(key, dimension, runs)
     for state, marker, colour in (("PRUNED", "x", GREY), ("COMPLETE", "o", BLUE)):
         if chosen := [run for run in runs if run.state == state]:
-            scores = _percent([run.score for run in chosen])
+            scores = _scaled(objective, [run.score for run in chosen])
             axes.plot([place(run) for run in chosen], scores, marker, color=colour, markersize=4, label=state.lower())
-    axes.plot(place(winner), _percent([winner.score]), "D", color=ORANGE, label="best")
+    axes.plot(place(winner), _scaled(objective, [winner.score]), "D", color=ORANGE, label="best")
     axes.set_xticks(list(ticks), list(ticks.values()))
-    axes.set(xlabel=key, ylabel=f"dev {measure} (%)")
+    axes.set(xlabel=key, ylabel=_label(objective))
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
-def progress(axes: Axes, runs: Sequence[Run], measure: str) -> None:
+def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
     """Time in which nothing trained, as between a stop and a resume, is left out."""
     ended = sorted(runs, key=lambda run: run.ended or 0)
     busy = [sum(epoch["seconds"] for epoch in run.history) for run in ended]
     gaps = np.diff([ended[0].started, *(run.ended or 0 for run in ended)])
-    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _percent([run.score for run in ended])
+    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _scaled(objective, [run.score for run in ended])
     axes.plot(minutes, scores, "o", color=GREY, markersize=3, label="a training")
-    axes.step(minutes, np.maximum.accumulate(scores), where="post", color=BLUE, label="best so far")
-    axes.set(xlabel="minutes", ylabel=f"dev {measure} (%)")
+    best = objective.sign * np.maximum.accumulate(objective.sign * scores)
+    axes.step(minutes, best, where="post", color=BLUE, label="best so far")
+    axes.set(xlabel="minutes", ylabel=_label(objective))
     axes.legend()
 
 
-def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], measure: str) -> None:
-    runs = sorted(runs, key=lambda run: run.score or 0)[-MOST_LINES:]
+def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objective: Objective) -> None:
+    """The runs come from worst to best."""
     scales, scores = (
         [_scale(key, dimension, runs) for key, dimension in space.items()],
-        _percent([r.score for r in runs]),
+        _scaled(objective, [r.score for r in runs]),
     )
     heights = (scores - scores.min()) / (np.ptp(scores) or 1)
     lines = [
@@ -96,30 +124,30 @@ def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], measu
     # Coloured by rank, or one collapsed trial would give all the others one colour.
     axes.add_collection(LineCollection(lines, array=np.arange(len(runs)), cmap="viridis_r", linewidths=0.9, alpha=0.8))
     backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.6}
-    score_ticks = {0.0: f"{scores.min():.1f}", 1.0: f"{scores.max():.1f}"}
+    score_ticks = {0.0: f"{scores.min():.3g}", 1.0: f"{scores.max():.3g}"}
     for column, ticks in enumerate([*(ticks for _, ticks in scales), score_ticks]):
         axes.axvline(column, color=GREY, linewidth=0.8)
         for height, label in ticks.items():
             axes.text(column, height, label, fontsize=7, ha="center", va="center", bbox=backing)
-    axes.set_xticks(range(len(space) + 1), [*space, measure], rotation=30 * (len(space) > 4), fontsize=8)
+    axes.set_xticks(range(len(space) + 1), [*space, objective.label], rotation=30 * (len(space) > 4), fontsize=8)
     axes.set(xlim=(-0.25, len(space) + 0.25), ylim=(-0.05, 1.05), yticks=[])
     axes.spines[:].set_visible(False)
 
 
-def curves(axes: Axes, runs: Sequence[Run], chosen: Run, metric: str, label: str, name: str) -> None:
+def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective, name: str) -> None:
     """One metric by epoch, for every training that has it, with the `chosen` one in front under `name`."""
 
     def line(run: Run) -> list[tuple[int, float]]:
-        return [(epoch["epoch"], 100 * epoch[metric]) for epoch in run.history if metric in epoch]
+        return [(epoch["epoch"], shown.scale * epoch[shown.metric]) for epoch in run.history if shown.metric in epoch]
 
-    others = filter(None, map(line, sorted(runs, key=lambda run: run.score or 0)[-MOST_LINES:]))
+    others = filter(None, map(line, runs))
     axes.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.6, alpha=0.6))
     if own := line(chosen):
         axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=name)
         axes.legend()
     axes.autoscale()
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes.set(xlabel="epoch", ylabel=f"{label} (%)")
+    axes.set(xlabel="epoch", ylabel=_label(shown))
 
 
 def sigma(axes: Axes, histograms: dict[str, list[tuple[float, int]]]) -> None:
@@ -130,8 +158,12 @@ def sigma(axes: Axes, histograms: dict[str, list[tuple[float, int]]]) -> None:
     axes.legend()
 
 
-def _percent(fractions: Sequence[float | None]) -> np.ndarray:
-    return 100 * np.array(fractions, float)
+def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:
+    return objective.scale * np.array(scores, float)
+
+
+def _label(objective: Objective) -> str:
+    return objective.label + " (%)" * objective.percent
 
 
 def _short(setting: Any) -> str:
@@ -140,14 +172,17 @@ def _short(setting: Any) -> str:
 
 
 def _scale(key: str, dimension: Dimension, runs: Sequence[Run]) -> tuple[Callable[[Run], float], dict[float, str]]:
-    """A run's place from 0 to 1 along a hyperparameter, and the labels of some places."""
-    seen = {run.params[key] for run in runs}
+    """A run's place from 0 to 1 along a hyperparameter, or NaN if it lacks it, and the labels of some places."""
+    seen = dict.fromkeys(run.params[key] for run in runs if key in run.params)
     if "choices" in dimension:
-        values = sorted(seen | set(dimension["choices"]))
+        values = list(dict.fromkeys([*dimension["choices"], *seen]))
+        values = sorted(values) if all(map(is_number, values)) else values
         places = dict(zip(values, np.linspace(0, 1, len(values)).tolist(), strict=True))
-        return lambda run: places[run.params[key]], {place: _short(each) for each, place in places.items()}
-    ends = min(*seen, dimension["low"]), max(*seen, dimension["high"])
+        return lambda run: places[run.params[key]] if key in run.params else np.nan, {
+            place: _short(each) for each, place in places.items()
+        }
+    ends = min([*seen, dimension["low"]]), max([*seen, dimension["high"]])
     warp, spaced = (np.log, np.geomspace) if dimension["log"] and ends[0] > 0 else (np.asarray, np.linspace)
     low, high = warp(ends)
     ticks = dict(zip((0, 0.5, 1), map(_short, spaced(*ends, 3).tolist()), strict=True))
-    return lambda run: float((warp(run.params[key]) - low) / (high - low or 1)), ticks
+    return lambda run: float((warp(run.params.get(key, np.nan)) - low) / (high - low or 1)), ticks

@@ -1,13 +1,12 @@
 """Reading the store, also while a search runs."""
 
-from typing import Any
-
+from san_search.analysis.results import Listing, SearchSummary, SweepSummary, TableSummary
 from san_search.analysis.summary import overview, summarize
 from san_search.record.record import Record, is_held
 from san_search.record.store import Location, Store
 
 
-def show(name: str | None = None, *, store: Location = None) -> dict[str, Any]:
+def show(name: str | None = None, *, store: Location = None) -> SearchSummary | SweepSummary | TableSummary | Listing:
     """What `run` or `sweep` returns for that name, or without one, `searches`: a short entry for each."""
     home = Store.at(store)
     if name is not None:

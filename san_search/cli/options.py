@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import san_search
 from san_search.errors import InputError
+from san_search.settings import Typed
 
 DATA_HELP = "demo, amazon, fdu-mtl, a file or a folder."
 Space = Annotated[
@@ -50,10 +51,10 @@ def flags(cluster: str | None, store: str | None) -> str:
 
 
 def settings(pairs: list[str] | None) -> dict[str, str]:
-    parsed = {}
+    parsed: dict[str, str] = {}
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"--set {pair} needs a value, as in --set learning_rate=0.001")
-        parsed[key.strip().lower().replace("-", "_")] = value.strip()
+        parsed[key.strip()] = Typed(value.strip())
     return parsed

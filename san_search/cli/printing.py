@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 from san_search.analysis.layouts import plain
 
+Result = TypeVar("Result")
 
-def emit(result: dict[str, Any], as_json: bool, for_people: Callable[[dict[str, Any]], None]) -> None:
+
+def emit(result: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
     if as_json:
         print(json.dumps(result), flush=True)
     else:
@@ -20,7 +22,7 @@ def facts(pairs: Iterable[tuple[str, object]]) -> None:
         print(f"{plain(name):<13} {plain(fact)}".rstrip())
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     from rich.cells import cell_len
 
     lines = [[plain(cell) for cell in row] for row in (headings, *rows)]

@@ -1,10 +1,11 @@
 import sys
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from san_search.analysis.layouts import LAYOUTS, plain
+from san_search.analysis.results import TableSummary
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 
@@ -34,7 +35,9 @@ def reproduce(
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
+    group: o.Group = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
     header: o.Header = None,
     address: o.Address = None,
     cluster: o.Cluster = None,
@@ -43,7 +46,7 @@ def reproduce(
 ) -> None:
     """Run one of the papers' tables, and print it beside the published figures."""
 
-    def show(result: dict[str, Any]) -> None:
+    def show(result: TableSummary) -> None:
         if not estimate:
             print(LAYOUTS[layout](result), end="")
             print(f"report: {plain(result['report'])}", file=sys.stderr)
@@ -52,7 +55,7 @@ def reproduce(
     result = o.on(cluster).reproduce(
         table, data=data, seeds=seeds, methods=methods and methods.split(","), targets=targets and targets.split(","),
         name=name, preset=preset, settings=o.settings(set_), estimate=estimate,
-        text=text, label=label, domain=domain, encoding=encoding, header=header,
+        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
         address=address, store=store, progress=True,
     )  # fmt: skip
     emit(result, as_json, show)

@@ -4,6 +4,7 @@ from typer import Option
 
 from san_search.cli import options as o
 from san_search.cli.printing import emit
+from san_search.cli.results import print_result
 
 
 def run(
@@ -21,7 +22,9 @@ def run(
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
+    group: o.Group = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
     header: o.Header = None,
     address: o.Address = None,
     cluster: o.Cluster = None,
@@ -29,13 +32,11 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Search for the best hyperparameters, and save the winning model."""
-    from san_search.cli.results import print_result
-
     cluster, address = o.cluster_and_address(cluster, address)
     result = o.on(cluster).run(
         space, data=data, trials=trials, time=time, name=name, method=method, preset=preset,
         settings=o.settings(set_), repeats=repeats, prune=prune, start_from=start_from,
-        text=text, label=label, domain=domain, encoding=encoding, header=header,
+        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
         address=address, store=store, progress=True,
     )  # fmt: skip
     emit(result, as_json, lambda summary: print_result(summary, store, cluster))

@@ -1,12 +1,17 @@
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from san_search.analysis import words
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
+
+if TYPE_CHECKING:
+    from san_search.schedule.manage import Entry, Schedules
+    from san_search.schedule.occurrences import Ticked
+    from san_search.schedule.stored import Occurrence
 
 app = Typer(no_args_is_help=True, help="Sweeps that recur.", rich_markup_mode=None)
 Name = Annotated[str, Argument(metavar="NAME")]
@@ -32,7 +37,9 @@ def add(
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
+    group: o.Group = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
     header: o.Header = None,
     address: o.Address = None,
     cluster: o.Cluster = None,
@@ -44,7 +51,8 @@ def add(
     entry = o.on(cluster).schedule_add(
         name, space, cron=cron, timezone=timezone, notify=notify, data=data, seeds=seeds, tolerance=tolerance,
         method=method, preset=preset, settings=o.settings(set_), start_from=start_from,
-        text=text, label=label, domain=domain, encoding=encoding, header=header, address=address, store=store,
+        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
+        address=address, store=store,
     )  # fmt: skip
     reminder = "", "it runs once cron calls tick on this store: san-search schedule install" + o.flags(cluster, store)
     emit(entry, as_json, lambda _: facts([*_schedule(entry), reminder]))
@@ -54,7 +62,7 @@ def add(
 def list_(cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = False) -> None:
     """Show each schedule, its next time, and what its last sweeps found."""
 
-    def show(result: dict[str, Any]) -> None:
+    def show(result: "Schedules") -> None:
         lines = [line for entry in result["schedules"] for line in (*_schedule(entry), ("", ""))]
         lines += [("error", error) for error in result["errors"]]
         facts(lines) if lines else print("No schedules yet. Add one with: san-search schedule add")
@@ -95,28 +103,28 @@ def install(
     emit(result, as_json, lambda _: print(("" if print_only else "Your crontab now has:\n") + result["entry"]))
 
 
-def _report(result: dict[str, Any], as_json: bool) -> None:
+def _report(result: "Ticked", as_json: bool) -> None:
     emit(result, as_json, lambda _: facts(line for each in result["ran"] for line in _occurrence(each)))
     if any(each["error"] for each in result["ran"]):
         raise Exit(1)
 
 
-def _schedule(entry: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _schedule(entry: "Entry") -> Iterator[tuple[str, str]]:
     yield "schedule", f"{entry['name']}: {entry['space']} at {entry['cron']} ({entry['timezone']})"
     yield "next", ("due now, then " if entry["due"] else "") + entry["next"]
     for occurrence in entry["occurrences"][-LISTED_OCCURRENCES:]:
         yield from _occurrence(occurrence)
 
 
-def _occurrence(occurrence: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _occurrence(occurrence: "Occurrence") -> Iterator[tuple[str, str]]:
     yield occurrence["state"], occurrence["sweep"] or occurrence["schedule"]
     if occurrence["error"]:
         yield "  error", occurrence["error"]
-    if occurrence.get("verdicts"):
-        yield "  verdicts", ", ".join(f"{key} {verdict}" for key, verdict in occurrence["verdicts"].items())
+    if verdicts := occurrence.get("verdicts"):
+        yield "  verdicts", ", ".join(f"{key} {verdict}" for key, verdict in verdicts.items())
     if occurrence["changes"]:
         yield from (("  changes", line) for line in words.changes(occurrence["changes"]))
-    if occurrence.get("report"):
-        yield "  report", occurrence["report"]
+    if report := occurrence.get("report"):
+        yield "  report", report
     if occurrence.get("notify_error"):
         yield "  notify", f"the command failed: {occurrence['notify_error']}"

@@ -1,8 +1,8 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument
 
-from san_search.analysis.words import percent
+from san_search.analysis.results import Listing, objective_of
 from san_search.cli import options as o
 from san_search.cli.printing import emit, table
 from san_search.cli.results import print_result
@@ -25,10 +25,20 @@ def show(
     )
 
 
-def _print_list(result: dict[str, Any]) -> None:
+def _print_list(result: Listing) -> None:
     if not result["searches"]:
         print("No searches yet. Start one with: san-search run demo")
         return
-    columns = ["name", "kind", "state", "data", "trainings"]
-    rows = [[*(each[column] for column in columns), percent(each["best_score"])] for each in result["searches"]]
-    table([*columns, "best on dev"], rows)
+    rows = [
+        [
+            it["name"],
+            it["kind"],
+            it["state"],
+            it["data"],
+            it["trainings"],
+            objective_of(it).show(it["best_score"]),
+            it["score_label"],
+        ]
+        for it in result["searches"]
+    ]
+    table(["name", "kind", "state", "data", "trainings", "best", ""], rows)

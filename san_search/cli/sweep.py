@@ -1,5 +1,6 @@
 from san_search.cli import options as o
 from san_search.cli.printing import emit
+from san_search.cli.results import print_result
 
 
 def sweep(
@@ -15,7 +16,9 @@ def sweep(
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
+    group: o.Group = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
     header: o.Header = None,
     address: o.Address = None,
     cluster: o.Cluster = None,
@@ -23,13 +26,11 @@ def sweep(
     as_json: o.Json = False,
 ) -> None:
     """Vary one hyperparameter at a time, and say which ones matter."""
-    from san_search.cli.results import print_result
-
     cluster, address = o.cluster_and_address(cluster, address)
     result = o.on(cluster).sweep(
         space, data=data, seeds=seeds, tolerance=tolerance, name=name, method=method, preset=preset,
         settings=o.settings(set_), start_from=start_from,
-        text=text, label=label, domain=domain, encoding=encoding, header=header,
+        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
         address=address, store=store, progress=True,
     )  # fmt: skip
     emit(result, as_json, lambda summary: print_result(summary, store, cluster))

@@ -1,4 +1,5 @@
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated
 
 from typer import Argument
 
@@ -16,6 +17,6 @@ def sync(
     emit(o.on(cluster).sync(name, store=store), as_json, _print)
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print(result: Mapping[str, list[str]]) -> None:
     lines = [(state, name) for state, names in result.items() for name in names]
     facts(lines) if lines else print("The store holds no search.")

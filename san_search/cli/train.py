@@ -3,9 +3,9 @@ from typing import Annotated, Any
 from typer import Option
 
 import san_search
+from san_search.analysis.words import test_scores
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
-from san_search.cli.results import test_scores
 
 
 def train(
@@ -18,7 +18,9 @@ def train(
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
+    group: o.Group = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
     header: o.Header = None,
     store: o.Store = None,
     as_json: o.Json = False,
@@ -26,7 +28,8 @@ def train(
     """Train one model, without Ray."""
     result = san_search.train(
         data, method=method, preset=preset, fold=fold, seed=seed, settings=o.settings(set_),
-        text=text, label=label, domain=domain, encoding=encoding, header=header, store=store, progress=True,
+        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
+        store=store, progress=True,
     )  # fmt: skip
     emit(result, as_json, _print)
 

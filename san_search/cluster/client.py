@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from san_search.analysis.report import check_output
 from san_search.analysis.summary import REPORT
 from san_search.cluster import copies
-from san_search.cluster.job import LINK
-from san_search.cluster.jobs import TROUBLE, Jobs, Left
+from san_search.cluster.dashboard import TROUBLE, Dashboard, Left
+from san_search.cluster.entrypoint import LINK
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.errors import InputError, SanSearchError
@@ -24,10 +24,12 @@ from san_search.ports import free_port
 from san_search.progress import Progress
 from san_search.record.store import Location, Store, check_name, dated_name
 from san_search.schedule.calendar import check_zone
+from san_search.search.spaces import SpaceLike
 from san_search.tracking.connection import DEFAULT_PORT
 
 DASHBOARD_PORT = 8265
-Result = dict[str, Any]
+#: What the function of the same name returns, as it came back in JSON.
+Result = Any
 
 
 class Cluster:
@@ -44,10 +46,10 @@ class Cluster:
             raise InputError(f"{self._given} is no address; a dashboard's is like http://HOST:{DASHBOARD_PORT}")
         self._ssh = None if direct else ssh_arguments(Path(cluster).expanduser())
 
-    def run(self, space: str | os.PathLike[str], **arguments: Any) -> Result:
+    def run(self, space: SpaceLike, **arguments: Any) -> Result:
         return self._search("run", space, **arguments)
 
-    def sweep(self, space: str | os.PathLike[str], **arguments: Any) -> Result:
+    def sweep(self, space: SpaceLike, **arguments: Any) -> Result:
         return self._search("sweep", space, **arguments)
 
     def reproduce(self, table: str, **arguments: Any) -> Result:
@@ -117,7 +119,9 @@ class Cluster:
     ) -> Result:
         """The name is chosen here, so that the user has it before the connection can break."""
         what = "table" if function == "reproduce" else "space"
-        name = check_name(arguments.get("name") or dated_name(Path(space).stem))
+        name = check_name(
+            arguments.get("name") or dated_name(Path(space).stem if isinstance(space, str | os.PathLike) else "search")
+        )
         arguments = _on_this_cluster(arguments | {what: space, "name": name, "progress": True})
         return self._call(function, arguments, store, progress, f" with --name '{name}'")["result"]
 
@@ -140,7 +144,7 @@ class Cluster:
             call.write(sent, [digest for digest, folder in known.items() if function != "report" and _whole(folder)])
             bar.status("reaching the cluster")
             with self._dashboard() as address, _advice(again):
-                jobs = Jobs(address)
+                jobs = Dashboard(address)
                 if job := (again is not None or on_link) and jobs.under_way(call):
                     bar.say(f"it is running already, as the job {job}")
                 else:

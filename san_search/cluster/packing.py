@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from san_search import __version__
+from san_search import __version__, user_code
 from san_search.data.download import checksums, corpus_folder
 from san_search.data.pretrained import encoder_files, full_name
 from san_search.data.readers.sources import list_files
 from san_search.data.sources import is_built_in
 from san_search.errors import InputError
-from san_search.methods.registry import is_custom, source_of
-from san_search.search.spaces import ON_HEAD, load_space
+from san_search.record.store import ON_HEAD
+from san_search.search.spaces import FROM_PYTHON, load_space
+from san_search.settings import Settings, as_meant, plain_name
+from san_search.tasks.task import Recipe
 
 #: In the archive.
-CALL, UPLOADS, CORPORA, CODE = "call.json", "uploads", "corpora", "code"
+CALL, UPLOADS, CORPORA, CODE, OBJECTS = "call.json", "uploads", "corpora", "code", "objects"
 #: Stands for the head's folder of uploads. No path or setting of a user can hold it.
 PLACE = "\0uploads"
 #: Of an archive, which Ray sends as one message of at most 512 MiB. Data shrinks to about a third in it.
@@ -33,13 +35,15 @@ class Call:
         self.function, self.arguments = function, {key: it for key, it in arguments.items() if it is not None}
         self._files: dict[str, Path] = {}
         self._spaces: dict[str, dict[str, Any]] = {}
-        if "data" in self.arguments:
-            self.arguments["data"] = self._data(self.arguments["data"])
-        if "settings" in self.arguments:
-            self.arguments["settings"] = self._settings(self.arguments["settings"])
-        self._method(self.arguments.get("method", ""))
-        if "space" in self.arguments:
-            self.arguments["space"] = self._space(self.arguments["space"])
+        #: Functions and classes that the head could not import, pickled, by their names.
+        self._objects: dict[str, bytes] = {}
+        given = self.arguments
+        given |= {key: self._code(given[key], key) for key in ("method", "trainable") if key in given}
+        if "data" in given:
+            given["data"] = self._data(given["data"])
+        is_text = self._space() if "space" in given else True
+        if "settings" in given:
+            given["settings"] = self._settings(given["settings"]) if is_text else _as_meant(given["settings"])
 
     @property
     def digest(self) -> str:
@@ -56,6 +60,8 @@ class Call:
             archive.writestr(CALL, json.dumps(call, default=str))
             for name, file in self._files.items():
                 archive.write(file, name)
+            for name, pickled in self._objects.items():
+                archive.writestr(f"{OBJECTS}/{name}", pickled)
         _check_size(path.stat().st_size, MOST_BYTES)
 
     def _data(self, data: Any, send: bool = True) -> str:
@@ -68,15 +74,23 @@ class Call:
             self._files |= {f"{CORPORA}/{data}/{name}": folder / name for name in checksums(str(data))}
         return str(data)
 
-    def _method(self, name: str) -> None:
-        if is_custom(name):
-            top = source_of(name)
-            for file in top.rglob("*.py") if top.is_dir() else [top]:
-                self._files[f"{UPLOADS}/{CODE}/{file.relative_to(top.parent)}"] = file
+    def _code(self, given: Any, what: str, folder: Path | None = None) -> Any:
+        """Take along the user's function or class, if it is one, and give its name."""
+        if isinstance(name := user_code.name_of(given), str) and user_code.is_name(name):
+            found = user_code.resolve(name, what, folder)
+            if not user_code.is_importable(name):
+                if self.function == "schedule_add":
+                    raise InputError(f"a schedule imports {name} each time; move it into a module")
+                self._objects[name] = user_code.UserCode.of(name, found).pickled
+            for top in user_code.sources(name):
+                for file in top.rglob("*.py") if top.is_dir() else [top]:
+                    self._files[f"{UPLOADS}/{CODE}/{file.relative_to(top.parent)}"] = file
+        return name
 
-    def _settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+    def _settings(self, settings: Settings) -> Settings:
         senders = {"word_vectors": self._upload, "pretrained": self._encoder}
-        return {key: senders[key](it) if key in senders and it else it for key, it in settings.items()}
+        named = {plain_name(key): it for key, it in settings.items()}
+        return {key: senders[key](it) if key in senders and it else it for key, it in named.items()}
 
     def _encoder(self, given: str | os.PathLike[str]) -> str:
         """The head downloads one from the Hub by itself."""
@@ -85,21 +99,28 @@ class Call:
         self._files |= {f"{UPLOADS}/{_place_of(folder)}/{file}": folder / file for file in encoder_files(folder)}
         return f"{PLACE}/{_place_of(folder)}"
 
-    def _space(self, name: str | os.PathLike[str]) -> str:
-        space = load_space(name)
-        content = space.content.model_dump()
-        self._method(content["method"])
+    def _space(self) -> bool:
+        """Whether it is the space of a text model, whose settings may name files."""
+        given = self.arguments
+        asked = Recipe(**{key: given.get(key) for key in ("method", "trainable", "metric", "mode", "resources")})
+        space = load_space(given["space"], asked)
+        content, is_text = space.as_written(), space.task == "text"
+        self._code(content["method"], "method")
+        self._code(content["trainable"], "trainable", space.recipe.folder)
         if content["data"]:
             # The head has one copy of a space, which a schedule may read too, so --data must not change it.
-            content["data"] = self._data(content["data"], send="data" not in self.arguments)
-        if space.shipped:
-            return space.source
-        content["settings"] = self._settings(content["settings"])
-        if vectors := content["space"].get("word_vectors"):
-            vectors["choices"] = [each and self._upload(each) for each in vectors["choices"]]
-        place = _place_of(Path(space.source))
-        self._spaces[place] = content
-        return f"{PLACE}/{place}"
+            content["data"] = self._data(content["data"], send="data" not in given)
+        if is_text and not space.shipped:
+            content["settings"] = self._settings(content["settings"])
+            for key in content["space"].keys() & {"word_vectors", "pretrained"}:
+                dimension = content["space"][key]
+                dimension["choices"] = [self._settings({key: each})[key] for each in dimension["choices"]]
+        if space.source == FROM_PYTHON:
+            given["space"] = content
+        elif not space.shipped:
+            self._spaces[place := _place_of(Path(space.source))] = content
+            given["space"] = f"{PLACE}/{place}"
+        return is_text
 
     def _upload(self, given: str | os.PathLike[str], send: bool = True) -> str:
         if os.fspath(given).startswith(ON_HEAD):
@@ -107,7 +128,7 @@ class Call:
         path = Path(given).expanduser().resolve()
         place = _place_of(path)
         for file in list_files(path, []) if send else ():
-            self._files[f"{UPLOADS}/{place}" + (f"/{file.name}" if path.is_dir() else "")] = file
+            self._files[f"{UPLOADS}/{place}" + (f"/{file.relative_to(path)}" if path.is_dir() else "")] = file
         return f"{PLACE}/{place}"
 
 
@@ -117,6 +138,11 @@ def shared_tracking() -> dict[str, str]:
     if uri.hostname in (None, "localhost", "127.0.0.1", "::1"):
         return {}
     return {name: os.environ[name] for name in TRACKING if name in os.environ}
+
+
+def _as_meant(settings: Settings) -> Settings:
+    """JSON would make texts of what was typed as a number."""
+    return {key: as_meant(value) for key, value in settings.items()}
 
 
 def _place_of(path: Path) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from san_search.errors import InputError, SanSearchError
+from san_search.internals.of_ray import ssh_options
 from san_search.ports import answers
 
 CONNECT_SECONDS = 20
@@ -18,8 +19,6 @@ CONNECT_SECONDS = 20
 
 def ssh_arguments(file: Path) -> list[str]:
     """The options and the destination with which `ray up` itself reaches the head."""
-    from ray.autoscaler._private.command_runner import SSHOptions
-
     try:
         config = yaml.safe_load(file.read_bytes())
         provider, user = config["provider"], config["auth"]["ssh_user"]
@@ -33,8 +32,8 @@ def ssh_arguments(file: Path) -> list[str]:
         auth, host = config["auth"], provider.get("external_head_ip") or provider["head_ip"]
     else:
         auth, host = _ask_the_cloud(file, config)
-    options = SSHOptions(auth.get("ssh_private_key"), ProxyCommand=auth.get("ssh_proxy_command"), BatchMode="yes")
-    return [*options.to_ssh_options_list(timeout=CONNECT_SECONDS), "-l", user, "--", host]
+    options = ssh_options(auth.get("ssh_private_key"), auth.get("ssh_proxy_command"), CONNECT_SECONDS)
+    return [*options, "-l", user, "--", host]
 
 
 def _ask_the_cloud(file: Path, config: dict[str, Any]) -> tuple[dict[str, Any], str]:

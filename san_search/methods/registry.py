@@ -1,14 +1,11 @@
 """The methods, by the names that users give them."""
 
 import inspect
-import pkgutil
-import re
-import sys
-from pathlib import Path
 
 import torch
 from torch import nn
 
+from san_search import user_code
 from san_search.data.examples import Examples
 from san_search.errors import InputError, unknown
 from san_search.methods import baselines
@@ -38,22 +35,13 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def is_custom(name: str) -> bool:
-    return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", name))
-
-
 def method_class(name: str) -> type[Method]:
     """A user's own is imported, if need be from the working folder."""
     if name in METHODS:
         return METHODS[name]
-    if not is_custom(name):
+    if not user_code.is_name(name):
         raise InputError(unknown("method", name, METHODS))
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        found = pkgutil.resolve_name(name)
-    except Exception as error:
-        raise InputError(f"cannot import the method {name}: {type(error).__name__}: {error}") from error
+    found = user_code.resolve(name, "method")
     if not (isinstance(found, type) and issubclass(found, CustomMethod)) or inspect.isabstract(found):
         raise InputError(f"{name} must be a subclass of san_search.CustomMethod with make_network and loss")
     return found
@@ -71,14 +59,7 @@ def weightless_network(examples: Examples, settings: Settings) -> nn.Module:
         return trained_by(settings).build_network(Shape.of(examples), settings)
 
 
-def source_of(name: str) -> Path:
-    """The file or the top-level package that holds a user's method, which other machines need a copy of."""
-    method_class(name)
-    top = sys.modules[re.split("[.:]", name)[0]]
-    return Path(next(iter(getattr(top, "__path__", [top.__file__]))) or "")
-
-
 def check_allowed(name: str, source: object, advice: str) -> None:
     """A stored file may name any module, and importing one runs it. So the user must have imported it first."""
-    if is_custom(name) and name.partition(":")[0] not in sys.modules:
+    if user_code.is_name(name) and not user_code.is_loaded(name):
         raise InputError(f"{source} needs the method {name}, which is not imported unasked; {advice}")

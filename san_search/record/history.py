@@ -4,11 +4,9 @@ import json
 import mmap
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from san_search.files import append
-
-Epoch = dict[str, Any]
+from san_search.objective import Epoch
 
 
 class History:
@@ -26,15 +24,25 @@ class History:
                 if not line.endswith(b"\n"):
                     break
                 self._read += len(line)
-                epoch = json.loads(line)
-                self.epochs[epoch.pop("run")].append(epoch)
+                self._take(json.loads(line))
 
     def append(self, key: str, epoch: Epoch) -> None:
         """An epoch that is trained a second time, after a fall back to a checkpoint, is stored once."""
         if epoch["epoch"] == len(self.epochs[key]):
-            append(self._path, line := json.dumps({"run": key} | epoch).encode() + b"\n")
-            self._read += len(line)
-            self.epochs[key].append(epoch)
+            self._write({"run": key} | epoch)
+
+    def restart(self, key: str) -> None:
+        """The training starts over, and its epochs so far no longer count."""
+        self._write({"run": key, "restart": True})
+
+    def _write(self, entry: Epoch) -> None:
+        append(self._path, line := json.dumps(entry).encode() + b"\n")
+        self._read += len(line)
+        self._take(entry)
+
+    def _take(self, entry: Epoch) -> None:
+        epochs = self.epochs[entry.pop("run")]
+        epochs.clear() if entry.get("restart") else epochs.append(entry)
 
 
 def drop_torn_line(path: Path) -> None:

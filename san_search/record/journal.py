@@ -12,10 +12,14 @@ from san_search.files import append
 class _OneWriter(JournalFileBackend):
     """Optuna's own lock would outlive a killed writer and stall the next, and it waits for the disk at every line."""
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self.path = path
+
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
         lines = "".join(json.dumps(log) + "\n" for log in logs).encode()
-        append(Path(self._file_path), lines, durable=any("datetime_complete" in log for log in logs))
+        append(self.path, lines, durable=any("datetime_complete" in log for log in logs))
 
 
 def open_journal(path: Path) -> JournalStorage:
-    return JournalStorage(_OneWriter(str(path)))
+    return JournalStorage(_OneWriter(path))

@@ -7,22 +7,24 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, cast
 
 import filelock
 import optuna
-from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from san_search.errors import InputError
 from san_search.files import DRAFT, write_bytes
-from san_search.record.history import Epoch, History, drop_torn_line
+from san_search.objective import Epoch, Outcome
+from san_search.record.dimensions import holds
+from san_search.record.facts import Facts
+from san_search.record.history import History, drop_torn_line
 from san_search.record.journal import open_journal
-from san_search.record.spec import Spec, holds
+from san_search.record.spec import Spec
 from san_search.settings import Settings
 
 Role = Literal["trial", "baseline", "confirmation", "point", "cell"]
@@ -32,6 +34,20 @@ ROLES: dict[str, tuple[Role, ...]] = {
     "table": ("cell",),
 }
 JOURNAL, HISTORY, LOCK, HOLDER = "optuna.journal", "history.jsonl", "lock", "holder"
+
+
+class Place(TypedDict, total=False):
+    """Where a training stands in its plan."""
+
+    #: The trial that a confirmation repeats.
+    trial: int
+    #: Counted from 1. The trainings of one repeat share their seeds.
+    repeat: int
+    #: The hyperparameter that a sweep's point varies, or None at its base.
+    varied: str | None
+    #: A cell's method, and its target domain.
+    column: str
+    target: str
 
 
 @dataclass(frozen=True)
@@ -46,10 +62,9 @@ class Run:
     params: Settings
     #: What else differs from the spec's settings, such as a repeat's seeds.
     changes: Settings
-    #: Its place in the plan, such as which `trial` a confirmation repeats.
-    place: dict[str, Any]
-    #: Once it has ended: the `reason` of a failure, or else the best epoch's scores.
-    outcome: dict[str, Any]
+    place: Place
+    #: Empty until it has ended.
+    outcome: Outcome
     score: float | None
     history: list[Epoch]
     started: float
@@ -64,8 +79,9 @@ class Record:
     def __init__(self, folder: Path) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.folder, self.spec = folder, Spec.load(folder)
-        storage = open_journal(folder / JOURNAL)
+        storage = self._storage = open_journal(folder / JOURNAL)
         self.studies = {role: optuna.load_study(study_name=role, storage=storage) for role in ROLES[self.spec.kind]}
+        self._study_ids = {role: storage.get_study_id_from_name(role) for role in self.studies}
         self.main_role = ROLES[self.spec.kind][0]
         self._history = History(folder / HISTORY)
         self.runs: dict[Role, list[Run]] = {role: [] for role in self.studies}
@@ -76,8 +92,9 @@ class Record:
         """The spec is written last, and a folder without one is no search yet."""
         storage = open_journal(folder / JOURNAL)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
+        direction = "maximize" if spec.objective.mode == "max" else "minimize"
         for role in ROLES[spec.kind]:
-            optuna.create_study(study_name=role, storage=storage, direction="maximize", load_if_exists=True)
+            optuna.create_study(study_name=role, storage=storage, direction=direction, load_if_exists=True)
         spec.save(folder)
         return Record(folder)
 
@@ -96,9 +113,12 @@ class Record:
         return (run for runs in self.runs.values() for run in runs)
 
     @property
-    def facts(self) -> dict[str, Any]:
-        """What may change as a search is extended: its budget and its result."""
-        return self.studies[self.main_role].user_attrs
+    def facts(self) -> Facts:
+        return cast(Facts, self.studies[self.main_role].user_attrs)
+
+    def merit(self, run: Run) -> float:
+        """A key that sorts trainings from worst to best."""
+        return self.spec.objective.merit(run.score)
 
     def note(self, **facts: Any) -> None:
         for name, value in facts.items():
@@ -122,26 +142,30 @@ class Record:
         )
         return self._update(role, len(self.runs[role]))
 
-    def sample(self, sampler: BaseSampler, number: int | None = None) -> Run:
-        """Start a sampled trial, or draw the rest of the values of one whose start was cut short."""
-        study = self.studies["trial"]
-        study.sampler = sampler
-        trial = study.ask() if number is None else optuna.Trial(study, self._frozen("trial", number)._trial_id)
-        for key, distribution in self.spec.distributions.items():
-            trial._suggest(key, distribution)
-        return self._update("trial", trial.number)
+    def sample(self, draw: Callable[[optuna.Study, FrozenTrial], Settings], number: int | None = None) -> Run:
+        """Start a trial with drawn values, or draw those of one whose start was cut short."""
+        study, distributions = self.studies["trial"], self.spec.distributions
+        number = study.ask().number if number is None else number
+        trial = self._id("trial", number)
+        params = draw(study, self._storage.get_trial(trial))
+        self._storage.set_trial_user_attr(trial, "params", params)
+        for key, value in params.items():
+            self._storage.set_trial_param(trial, key, distributions[key].to_internal_repr(value), distributions[key])
+        return self._update("trial", number)
 
     def add_epoch(self, run: Run, epoch: Epoch) -> None:
         self._history.append(run.key, epoch | {"time": time.time()})
 
-    def finish(self, run: Run, state: str, outcome: dict[str, Any]) -> Run:
-        study = self.studies[run.role]
-        trial = optuna.Trial(study, self._frozen(run.role, run.number)._trial_id)
-        trial.set_user_attr("outcome", outcome)
-        score = outcome.get(self.spec.objective)
+    def start_over(self, run: Run) -> None:
+        if run.history:
+            self._history.restart(run.key)
+
+    def finish(self, run: Run, state: str, outcome: Outcome) -> Run:
+        trial, score = self._id(run.role, run.number), outcome.get(self.spec.objective.metric)
+        self._storage.set_trial_user_attr(trial, "outcome", outcome)
         if state == "PRUNED" and score is not None:
-            trial.report(score, len(run.history) - 1)
-        study.tell(trial, score if state == "COMPLETE" else None, TrialState[state])
+            self._storage.set_trial_intermediate_value(trial, len(run.history) - 1, score)
+        self.studies[run.role].tell(run.number, score if state == "COMPLETE" else None, TrialState[state])
         self.checkpoint(run).unlink(missing_ok=True)
         return self._update(run.role, run.number)
 
@@ -160,12 +184,11 @@ class Record:
     def model(self, run: Run) -> Path:
         return self.folder / "models" / run.key
 
-    def _frozen(self, role: Role, number: int) -> FrozenTrial:
-        study = self.studies[role]
-        return study._storage.get_trial(study._storage.get_trial_id_from_study_id_trial_number(study._study_id, number))
+    def _id(self, role: Role, number: int) -> int:
+        return self._storage.get_trial_id_from_study_id_trial_number(self._study_ids[role], number)
 
     def _update(self, role: Role, number: int) -> Run:
-        run = self._run(role, self._frozen(role, number))
+        run = self._run(role, self._storage.get_trial(self._id(role, number)))
         self.runs[role][number : number + 1] = [run]
         return run
 
@@ -180,7 +203,7 @@ class Record:
             changes=stored.get("changes", {}),
             place=stored.get("place", {}),
             outcome=outcome,
-            score=outcome.get(self.spec.objective),
+            score=outcome.get(self.spec.objective.metric),
             history=self._history.epochs[f"{role}-{trial.number}"],
             started=trial.datetime_start.timestamp() if trial.datetime_start else self.spec.created,
             ended=ended.timestamp() if ended else None,

@@ -11,6 +11,8 @@ from san_search.errors import InputError, unknown
 
 Location = str | os.PathLike[str] | None
 SPEC_FILE = "search.json"
+#: Begins a path that a cluster's head has already.
+ON_HEAD = "head:"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from typing import Any
+from typing import TypedDict
 from urllib.parse import urlsplit
 
 from san_search.errors import InputError, SanSearchError
@@ -18,7 +18,12 @@ CARRIED = ("SAN_SEARCH_DATA", "MLFLOW_TRACKING_URI", "XDG_CACHE_HOME", "CUDA_VIS
 LONGEST_ENTRY = 998
 
 
-def schedule_install(*, write: bool = True, store: Location = None) -> dict[str, Any]:
+class Installed(TypedDict):
+    entry: str
+    installed: bool
+
+
+def schedule_install(*, write: bool = True, store: Location = None) -> Installed:
     """Put the `entry` that calls `tick` every minute into the user's crontab, in place of this store's earlier one."""
     home = Store.at(store)
     marker = f" # san-search {hashlib.sha256(os.fsencode(home.root)).hexdigest()[:12]}"

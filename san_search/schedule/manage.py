@@ -4,17 +4,40 @@ import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
 from san_search.errors import InputError
 from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
-from san_search.schedule.stored import Busy, Schedule, existing, holding, names, path_of
+from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names, path_of
+from san_search.user_code import is_importable, name_of
 
 #: An occurrence's name adds the date.
 LONGEST_NAME = 100
+
+
+class Entry(TypedDict):
+    name: str
+    space: str
+    data: str | None
+    cron: str
+    timezone: str
+    notify: str | None
+    due: bool
+    next: str
+    occurrences: list[Occurrence]
+
+
+class Schedules(TypedDict):
+    schedules: list[Entry]
+    #: One for each file that cannot be read.
+    errors: list[str]
+
+
+class Removed(TypedDict):
+    removed: str
 
 
 def schedule_add(
@@ -27,18 +50,20 @@ def schedule_add(
     data: str | os.PathLike[str] | None = None,
     seeds: int | None = None,
     tolerance: float | None = None,
-    method: str | None = None,
+    method: str | type | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     start_from: str | None = None,
     text: str | int | None = None,
     label: str | int | None = None,
     domain: str | int | None = None,
+    group: str | int | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
     header: bool | None = None,
     address: str | None = None,
     store: Location = None,
-) -> dict[str, Any]:
+) -> Entry:
     """Store a recurring sweep, and return its entry in `schedule_list`. The other arguments are those of `sweep`.
 
     The space and the data are read once now, so that a mistake shows at once and not at night.
@@ -47,20 +72,24 @@ def schedule_add(
     check_name(name, LONGEST_NAME)
     if not isinstance(data, str | os.PathLike | None):
         raise InputError("a schedule reads its data afresh each time; save the table, and give its path")
-    from san_search.search.ray_session import check_address
-    from san_search.search.request import describe
+    if not isinstance(space, str | os.PathLike):
+        raise InputError("a schedule reads its space afresh each time; save it as a YAML file, and give its path")
+    if isinstance(method, type) and not is_importable(name_of(method)):
+        raise InputError(f"a schedule imports {method.__name__} each time; move it into a module")
+    from san_search.execution.ray_session import check_address
     from san_search.search.sweep import check_budget
 
     seeds, tolerance = check_budget(seeds, tolerance)
     check_address(address)
     sweep: dict[str, Any] = {"space": space, "data": data, "seeds": seeds, "tolerance": tolerance}
-    sweep |= {"method": method, "preset": preset, "settings": dict(settings or {}), "start_from": start_from}
+    sweep |= {"method": name_of(method), "preset": preset, "settings": dict(settings or {}), "start_from": start_from}
     sweep |= {"text": text, "label": label, "domain": domain, "encoding": encoding, "header": header}
-    sweep["address"] = address
+    sweep |= {"group": group, "separator": separator, "address": address}
     schedule = Schedule(name, cron, zone, sweep, notify, str(Path.cwd()), datetime.now(UTC).isoformat())
-    spec, _ = describe(request_of(schedule, home, None))
-    sweep |= {"space": spec["space_source"], "data": data and spec["data"]["source"]}
-    sweep["settings"] = {key: spec["settings"][key] for key in settings or {}}
+    request = request_of(schedule, home, None)
+    spec, task = request.describe()
+    sweep |= {"space": spec.space_source, "data": data and spec.data["source"]}
+    sweep["settings"] = {key: spec.settings[key] for key in map(task.setting_name, settings or {})}
     with holding(home, name):
         if name in names(home):
             raise InputError(f"there is a schedule {name} already; remove it first, or give another name")
@@ -68,7 +97,7 @@ def schedule_add(
     return _entry(schedule, running=False)
 
 
-def schedule_list(*, store: Location = None) -> dict[str, Any]:
+def schedule_list(*, store: Location = None) -> Schedules:
     """`schedules`: each with its `cron`, `timezone`, `next` time, whether it is `due`, and its `occurrences`."""
     home = Store.at(store)
     schedules, errors = [], []
@@ -80,7 +109,7 @@ def schedule_list(*, store: Location = None) -> dict[str, Any]:
     return {"schedules": schedules, "errors": errors}
 
 
-def schedule_remove(name: str, *, store: Location = None) -> dict[str, Any]:
+def schedule_remove(name: str, *, store: Location = None) -> Removed:
     """Its sweeps stay in the store."""
     home = Store.at(store)
     with holding(home, existing(home, name)):
@@ -96,7 +125,7 @@ def _is_running(store: Store, name: str) -> bool:
         return True
 
 
-def _entry(schedule: Schedule, running: bool) -> dict[str, Any]:
+def _entry(schedule: Schedule, running: bool) -> Entry:
     now, since = datetime.now(UTC), datetime.fromisoformat(schedule.served_until)
     upcoming = next(times_after(schedule.cron, schedule.timezone, max(now, since)))
     if schedule.interrupted:

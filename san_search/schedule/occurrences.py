@@ -4,30 +4,39 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import chdir, nullcontext
 from datetime import UTC, datetime
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
 from zoneinfo import ZoneInfo
 
 from san_search.errors import InputError, SanSearchError
 from san_search.record.store import SPEC_FILE, Location, Store
 from san_search.schedule.calendar import last_due
-from san_search.schedule.stored import Busy, Schedule, existing, holding, names
+from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names
 
 if TYPE_CHECKING:
-    from san_search.record.record import Record
-    from san_search.search.request import Request
+    from san_search.search.sweep import SweepRequest
 
 NOTIFY_SECONDS = 600
+READING = ("text", "label", "domain", "group", "encoding", "separator", "header")
 
 
-def schedule_tick(*, store: Location = None, progress: bool = False) -> dict[str, Any]:
+class Ticked(TypedDict):
+    ran: list[Occurrence]
+    #: The schedules that another process is running.
+    busy: list[str]
+
+
+def schedule_tick(*, store: Location = None, progress: bool = False) -> Ticked:
     """Finish what was cut short and run what is due. Returns `ran`, the occurrences, and `busy`, the schedules."""
     return tick(Store.at(store), lambda: datetime.now(UTC), progress)
 
 
-def tick(store: Store, clock: Callable[[], datetime], progress: bool) -> dict[str, Any]:
-    ran, busy = [], []
+def tick(store: Store, clock: Callable[[], datetime], progress: bool) -> Ticked:
+    ran: list[Occurrence] = []
+    busy = []
     for name in names(store):
         try:
             with holding(store, name):
@@ -47,7 +56,7 @@ def tick(store: Store, clock: Callable[[], datetime], progress: bool) -> dict[st
     return {"ran": ran, "busy": busy}
 
 
-def schedule_now(name: str, *, store: Location = None, progress: bool = False) -> dict[str, Any]:
+def schedule_now(name: str, *, store: Location = None, progress: bool = False) -> Ticked:
     """Run one occurrence at once, or finish the one that was cut short. The calendar stays as it is."""
     home = Store.at(store)
     with holding(home, existing(home, name)):
@@ -57,20 +66,21 @@ def schedule_now(name: str, *, store: Location = None, progress: bool = False) -
         return {"ran": [_carry_out(schedule, home, progress)], "busy": []}
 
 
-def request_of(schedule: Schedule, store: Store, name: str | None) -> "Request":
+def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequest":
     """The search stack is imported only here and below, so a tick with nothing due costs next to nothing."""
-    from san_search.data.readers import ReadOptions
-    from san_search.search.request import Request
     from san_search.search.spaces import load_space
+    from san_search.search.sweep import SweepRequest
+    from san_search.tasks.task import Recipe
 
-    given = schedule.sweep
-    options = ReadOptions(*(given[key] for key in ("text", "label", "domain", "encoding", "header")))
-    rest = {key: given[key] for key in ("method", "preset", "settings", "start_from")}
-    # Where a user's own method was found when the schedule was added.
-    if schedule.folder not in sys.path:
-        sys.path.append(schedule.folder)
-    space = load_space(given["space"])
-    return Request("sweep", space, store, name, given["data"], options, **rest, experiment=schedule.name)
+    given, reading = schedule.sweep, {key: schedule.sweep.get(key) for key in READING}
+    asked = Recipe(given["data"], reading, given["method"], given["preset"], given["settings"])
+    finished = [each["sweep"] or "" for each in schedule.occurrences if each["state"] == "finished"]
+    kept = [each for each in finished if (store.searches / each / SPEC_FILE).exists()]
+    return SweepRequest(
+        store=store, name=name, experiment=schedule.name, space=load_space(given["space"], asked), asked=asked,
+        start_from=given["start_from"], seeds=given["seeds"], tolerance=given["tolerance"],
+        previous=kept[-1] if kept else None,
+    )  # fmt: skip
 
 
 def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
@@ -78,21 +88,28 @@ def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
     stem, used = f"{schedule.name}-{local:%Y%m%d-%H%M}", {each["sweep"] for each in schedule.occurrences}
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     name = next(each for each in candidates if each not in used and not (store.searches / each).exists())
-    occurrence = {"sweep": name, "time": local.isoformat(timespec="seconds"), "state": "started"}
-    schedule.occurrences.append(occurrence | dict.fromkeys(("error", "verdicts", "changes", "report", "link")))
+    unknown = dict.fromkeys(("error", "verdicts", "changes", "report", "link"))
+    schedule.occurrences.append(
+        {"sweep": name, "time": local.isoformat(timespec="seconds"), "state": "started", **unknown}
+    )  # type: ignore[typeddict-item]
     schedule.save(store)
 
 
-def _carry_out(schedule: Schedule, store: Store, progress: bool) -> dict[str, Any]:
+def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
     """The end is saved after the user's command has run, so a kill may repeat a notice but cannot lose one."""
-    from san_search.search.sweep import run_sweep
+    from san_search.search.lifecycle import carry_out
 
-    occurrence, given = schedule.occurrences[-1], schedule.sweep
+    occurrence = schedule.occurrences[-1]
     try:
-        request = request_of(schedule, store, occurrence["sweep"])
-        budget = given["seeds"], given["tolerance"], given["address"]
-        summary = run_sweep(request, *budget, progress, lambda record: _compare(schedule, store, record))
-        occurrence |= {"state": "finished"} | {key: summary[key] for key in ("changes", "report", "link")}
+        # The user's own code is imported, and reads its files, from where the schedule was added.
+        with chdir(schedule.folder) if Path(schedule.folder).is_dir() else nullcontext():
+            summary = carry_out(request_of(schedule, store, occurrence["sweep"]), schedule.sweep["address"], progress)
+        occurrence |= {
+            "state": "finished",
+            "changes": summary["changes"],
+            "report": summary["report"],
+            "link": summary["link"],
+        }
         occurrence["verdicts"] = {key: found["verdict"] for key, found in summary["parameters"].items()}
     except KeyboardInterrupt as interrupt:
         interrupt.__notes__ = [f"The next tick goes on with it, and so does: san-search schedule now '{schedule.name}'"]
@@ -100,24 +117,14 @@ def _carry_out(schedule: Schedule, store: Store, progress: bool) -> dict[str, An
     except Exception as error:
         reason = str(error) if isinstance(error, SanSearchError) else f"{type(error).__name__}: {error}"
         occurrence |= {"state": "failed", "error": reason}
-    details = {"schedule": schedule.name} | occurrence
-    if schedule.notify and (occurrence["error"] or (occurrence["changes"] or {}).get("changed")):
+    details: Occurrence = {"schedule": schedule.name, **occurrence}
+    if schedule.notify and (occurrence["error"] or (occurrence["changes"] and occurrence["changes"]["changed"])):
         details["notify_error"] = occurrence["notify_error"] = _notify(schedule.notify, schedule.folder, details)
     schedule.save(store)
     return details
 
 
-def _compare(schedule: Schedule, store: Store, record: "Record") -> None:
-    """With the last finished occurrence that the store still has."""
-    from san_search.analysis.changes import compare_sweeps
-    from san_search.record.record import Record
-
-    finished = [store.searches / each["sweep"] for each in schedule.occurrences if each["state"] == "finished"]
-    if kept := [folder for folder in finished if (folder / SPEC_FILE).exists()]:
-        record.note(changes=compare_sweeps(Record(kept[-1]), record))
-
-
-def _notify(command: str, folder: str, details: dict[str, Any]) -> str | None:
+def _notify(command: str, folder: str, details: Occurrence) -> str | None:
     """Why the command failed, if it did. The details reach it only on its input, never in its text."""
     try:
         text = json.dumps(details).encode() + b"\n"

@@ -5,19 +5,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import filelock
 
 from san_search.errors import InputError, unknown
 from san_search.files import check_format, write_bytes
+from san_search.record.facts import Changes
 from san_search.record.store import Store
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Busy(InputError):
     """Another process holds the schedule."""
+
+
+class Occurrence(TypedDict):
+    #: The sweep's name.
+    sweep: str | None
+    time: NotRequired[str]
+    #: started, finished or failed.
+    state: str
+    error: str | None
+    changes: Changes | None
+    verdicts: NotRequired[dict[str, str] | None]
+    report: NotRequired[str | None]
+    link: NotRequired[str | None]
+    #: Why the user's command failed.
+    notify_error: NotRequired[str | None]
+    #: Where it stands apart from its schedule.
+    schedule: NotRequired[str]
 
 
 @dataclass
@@ -25,15 +43,14 @@ class Schedule:
     name: str
     cron: str
     timezone: str
-    #: The arguments of `sweep`, with absolute paths.
+    #: The arguments of `sweep`, with absolute paths. Format 1 lacks `group` and `separator`.
     sweep: dict[str, Any]
     #: A shell command, and the folder to run it in.
     notify: str | None
     folder: str
     #: Every time up to this one has been served, or lies before the schedule was added.
     served_until: str
-    #: Each has the `sweep`'s name, its `time`, its `state` (started, finished or failed), `error` and `changes`.
-    occurrences: list[dict[str, Any]] = field(default_factory=list)
+    occurrences: list[Occurrence] = field(default_factory=list)
 
     @property
     def interrupted(self) -> bool:

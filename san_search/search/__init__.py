@@ -1,1 +1,1 @@
-"""Spaces, sampling, pruning and the Ray Tune run."""
+"""What to train next: spaces, the sampler, pruning, and the plans of a search and a sweep."""

@@ -28,14 +28,18 @@ class Pruner:
         self._best: list[np.ndarray] = []
 
     def add(self, scores: Sequence[float]) -> None:
-        """Learn from a complete trial's dev score by epoch."""
+        """Learn from a complete trial's merit by epoch, which is its score with the sign that makes higher better."""
         self._seen += 1
         insort(self._best, np.maximum.accumulate(scores), key=lambda curve: -curve[-1])
         del self._best[MODELS:]
 
-    def hopeless(self, scores: Sequence[float], total_epochs: int) -> bool:
-        if self._seen < WHOLE_TRIALS or not GRACE <= len(scores) / total_epochs < 1:
+    def hopeless(self, best: float, epochs: int, total_epochs: int | None) -> bool:
+        """`best` is the trial's best merit in its `epochs` so far. One of unknown length is taken to be like the best."""
+        if self._seen < WHOLE_TRIALS:
+            return False
+        total = total_epochs or max(map(len, self._best))
+        if not GRACE <= epochs / total < 1:
             return False
         # Where the space varies the number of epochs, trials are compared at the same share of theirs.
-        gain = max(curve[-1] - curve[max(len(scores) * len(curve) // total_epochs - 1, 0)] for curve in self._best)
-        return bool(max(scores) + gain < self._best[PLACES - 1][-1])
+        gain = max(curve[-1] - curve[max(epochs * len(curve) // total - 1, 0)] for curve in self._best)
+        return bool(best + gain < self._best[PLACES - 1][-1])

@@ -1,28 +1,32 @@
-"""A search: the linear baseline, the defaults as trial 0, sampled trials, and then repeats of the best few."""
+"""A search: the defaults as trial 0, the baseline, sampled trials, and then repeats of the best few."""
 
 import itertools
 import math
 import time
 from bisect import insort
 
+from san_search.analysis.winner import choose_winner
+from san_search.execution.plan import Plan
+from san_search.progress import Progress
 from san_search.record.record import Record, Run
-from san_search.search.plan import Plan, repeat_seeds
 from san_search.search.pruning import Pruner
 from san_search.search.sampler import Sampler
-from san_search.settings import Settings
+from san_search.search.seeds import repeat_seeds
+from san_search.tasks.task import Task
+from trainables.messages import Hopeless
 
 #: A search confirms one trial for every so many that it ran, up to a limit.
 TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
 
 
 class SearchPlan(Plan):
-    def __init__(self, record: Record, baseline: Settings | None, deadline: float | None = None) -> None:
-        """`baseline` holds the linear method's settings. `deadline` is on the clock of `time.monotonic`."""
-        super().__init__(record)
+    def __init__(self, record: Record, task: Task, deadline: float | None = None) -> None:
+        """`deadline` is on the clock of `time.monotonic`."""
+        super().__init__(record, task)
         facts, spec = record.facts, record.spec
-        self.baseline, self.deadline, self.trials = baseline, deadline, record.runs["trial"]
+        self.baseline, self.deadline, self.trials = task.baseline(), deadline, record.runs["trial"]
         self.wanted, self.repeats, self.prune = facts["trials"], facts["repeats"], facts["prune"]
-        self.earlier_winner = facts.get("result", {}).get("trial")
+        self.earlier_winner = facts["result"]["trial"] if "result" in facts else None
         self.sampler = Sampler(spec.distributions, spec.settings["seed"], len(self.trials))
         self.pruner, self.ended_trials, self.whole_trials, self.whole_seconds = Pruner(), 0, 0, 0.0
         #: The complete trials other than trial 0, best first.
@@ -33,7 +37,7 @@ class SearchPlan(Plan):
     def unfinished(self) -> list[Run]:
         for run in self.trials:
             if run.state == "RUNNING" and len(run.params) < len(self.record.spec.space):
-                self.record.sample(self.sampler, run.number)
+                self.record.sample(self.sampler.draw, run.number)
         return super().unfinished()
 
     def next_run(self, workers: int) -> Run | None:
@@ -50,7 +54,7 @@ class SearchPlan(Plan):
                 record.note(trials=count)
         if count < self.wanted:
             seeded = spec.seeded_trials[count - 1 : count]
-            return record.add("trial", seeded[0]) if seeded else record.sample(self.sampler)
+            return record.add("trial", seeded[0]) if seeded else record.sample(self.sampler.draw)
         return self._next_confirmation(workers) if self.ranked else None
 
     def _next_confirmation(self, workers: int) -> Run | None:
@@ -83,19 +87,19 @@ class SearchPlan(Plan):
         if self.deadline is not None and len(self.trials) < self.wanted:
             total = len(self.trials) + bool(self.baseline) + self._confirmations(len(self.trials))
         stage = "confirming; " if self.repeats and self.ended_trials >= self.wanted else ""
-        best = max(self.candidates(), key=lambda run: run.score or 0, default=None)
-        return ended, total, stage + (f"best {best.score:.1%} (trial {best.number})" if best else "no best yet")
+        best, show = max(self.candidates(), key=self.record.merit, default=None), self.record.spec.objective.show
+        return ended, total, stage + (f"best {show(best.score)} (trial {best.number})" if best else "no best yet")
 
     def weights_from(self, run: Run) -> float:
         if run.role == "confirmation":
             return math.inf
         sure = run.role == "baseline" or run.number == 0 or len(self.ranked) < MOST_FINALISTS
-        return -math.inf if sure else self.ranked[MOST_FINALISTS - 1].score or 0
+        return -math.inf if sure else self.record.merit(self.ranked[MOST_FINALISTS - 1])
 
-    def hopeless(self, run: Run, total_epochs: int) -> bool:
+    def pruning(self, run: Run) -> Hopeless | None:
         """Trial 0 and the trials taken from an old search always run to their end."""
         chosen = run.role != "trial" or run.number <= len(self.record.spec.seeded_trials)
-        return self.prune and not chosen and self.pruner.hopeless(self._scores(run), total_epochs)
+        return self.pruner.hopeless if self.prune and not chosen else None
 
     def on_end(self, run: Run) -> None:
         if run.role == "trial":
@@ -105,18 +109,28 @@ class SearchPlan(Plan):
                 if int(path.stem.removeprefix("trial-")) not in kept:
                     path.unlink()
 
+    def conclude(self, progress: Progress) -> None:
+        """The winner is picked on held-out scores. Only then does the task publish it."""
+        record = self.record
+        choice = choose_winner(record, self.candidates())
+        baselines = [run for run in record.runs["baseline"] if run.state == "COMPLETE"]
+        for each in (self.trials[choice["trial"]], *baselines):
+            self.task.publish(record, each)
+        record.note(result={**choice, "baseline": bool(baselines)})
+        if self.repeats < (wanted := record.facts["repeats"]):
+            progress.warn(
+                f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"
+            )
+
     def _learn(self, run: Run) -> None:
         self.ended_trials += run.state != "RUNNING"
         if run.state == "COMPLETE":
-            self.pruner.add(self._scores(run))
+            objective = self.record.spec.objective
+            self.pruner.add([objective.merit(epoch[objective.metric]) for epoch in run.history])
             self.whole_trials += 1
             self.whole_seconds += sum(epoch["seconds"] for epoch in run.history)
             if run.number:
-                insort(self.ranked, run, key=lambda each: (-(each.score or 0), each.number))
-
-    def _scores(self, run: Run) -> list[float]:
-        objective = self.record.spec.objective
-        return [epoch[objective] for epoch in run.history]
+                insort(self.ranked, run, key=lambda each: (-self.record.merit(each), each.number))
 
     def _finalists(self, trials: int) -> int:
         return min(MOST_FINALISTS, max(1, trials // TRIALS_PER_FINALIST))

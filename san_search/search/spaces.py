@@ -1,64 +1,74 @@
-"""Search spaces: YAML files, shipped or the user's, checked before anything starts."""
+"""Search spaces: shipped, in the user's YAML file, or given as a dict. Each is checked before anything starts."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from san_search.data.sources import is_built_in
 from san_search.errors import InputError, unknown
-from san_search.methods.registry import is_custom
-from san_search.record.spec import Dimension
-from san_search.settings import Rule, Settings
-from san_search.training.settings import DEFAULT_PRESET, check_preset, check_settings, rules
+from san_search.record.dimensions import Dimension
+from san_search.search.ranges import check_dimension
+from san_search.search.yaml_text import read_yaml
+from san_search.tasks.task import Recipe, Task
+from san_search.user_code import name_of
 
 MAX_BYTES = 100_000
 MAX_TRIALS, MAX_REPEATS = 100_000, 1000
-#: Begins a path that a cluster's head has already.
-ON_HEAD = "head:"
-RANGE_KEYS = ("low", "high", "log", "step")
+#: Stands in messages and commands for a space that was given as a dict.
+FROM_PYTHON = "SPACE"
+#: A shipped name, the path of a file, or what such a file would hold.
+SpaceLike = str | os.PathLike[str] | Mapping[str, Any]
+#: The keys of a space that say what to train.
+RECIPE_KEYS = ("data", "method", "preset", "trainable", "metric", "mode", "resources", "settings")
 
 
-class Content(BaseModel):
+class _Content(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     data: str | None = None
-    method: str = "san"
-    preset: str = DEFAULT_PRESET
+    method: str | None = None
+    preset: str | None = None
+    trainable: str | None = None
+    metric: str | None = None
+    mode: str | None = None
+    resources: dict[str, Any] | None = None
+    settings: dict[str, Any] = {}
     trials: int = Field(40, ge=1, le=MAX_TRIALS)
     repeats: int = Field(5, ge=0, le=MAX_REPEATS)
     seeds: int = Field(5, ge=2, le=MAX_REPEATS)
-    settings: Settings = {}
     space: dict[str, Any] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
 class Space:
-    #: A shipped name, or an absolute path.
+    #: A shipped name, an absolute path, or `FROM_PYTHON`.
     source: str
-    content: Content
+    #: The name of its `Task`.
+    task: str
+    recipe: Recipe
+    dimensions: dict[str, Dimension]
+    trials: int
+    repeats: int
+    seeds: int
 
     @property
     def shipped(self) -> bool:
-        return not Path(self.source).is_absolute()
+        return self.source in shipped_names()
 
+    @property
+    def stem(self) -> str:
+        """What a record of it is named after."""
+        unnamed = (self.recipe.trainable or "search").rpartition(":")[2]
+        return unnamed if self.source == FROM_PYTHON else Path(self.source).stem
 
-class _Loader(yaml.SafeLoader):
-    """YAML in which keys have no letter case, and none may stand twice, where PyYAML would keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                key.value = key.value.lower()
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
+    def as_written(self) -> dict[str, Any]:
+        """The content of a file that says the same, with absolute paths."""
+        budget = {"trials": self.trials, "repeats": self.repeats, "seeds": self.seeds}
+        return {key: getattr(self.recipe, key) for key in RECIPE_KEYS} | budget | {"space": self.dimensions}
 
 
 def shipped_names() -> list[str]:
@@ -66,89 +76,63 @@ def shipped_names() -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
-def load_space(name: str | os.PathLike[str]) -> Space:
-    """A shipped space by its name, or a file by its path."""
-    if isinstance(name, str) and name in shipped_names():
-        return Space(name, _parse(name, resources.files("search_spaces").joinpath(f"{name}.yaml").read_bytes()))
+def load_space(space: SpaceLike, asked: Recipe | None = None) -> Space:
+    """What `asked` says of a trainable takes the place of what the space says."""
+    if isinstance(space, Mapping):
+        only_ranges = "space" not in space and all(isinstance(value, Mapping) for value in space.values())
+        where, source, found = "the space", FROM_PYTHON, {"space": space} if only_ranges else space
+    elif isinstance(space, str) and space in shipped_names():
+        where, source = space, space
+        found = read_yaml(space, resources.files("search_spaces").joinpath(f"{space}.yaml").read_bytes())
+        # What was tuned for a benchmark goes with its data, under whichever space. The task reads it.
+        found.pop("tuned", None)
+    else:
+        path = _checked_path(space)
+        where, source, found = str(space), str(path.resolve()), read_yaml(str(space), path.read_bytes())
+    try:
+        return _parse(source, found, asked or Recipe())
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from None
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _checked_path(name: Any) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"a space is a shipped name, the path of a YAML file or a dict, not {type(name).__name__}")
     path = Path(name).expanduser()
     if not path.is_file():
         raise InputError(f"{name} is no file, nor one of the shipped spaces: {', '.join(shipped_names())}")
     if path.stat().st_size > MAX_BYTES or path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"):
         raise InputError(f"{name} is not a space; to search on data, use: san-search run default --data {name}")
-    content = _parse(str(name), path.read_bytes())
-    if content.data and not is_built_in(content.data) and not content.data.startswith(ON_HEAD):
-        content.data = str((path.parent / Path(content.data).expanduser()).resolve())
-    return Space(str(path.resolve()), content)
+    return path
 
 
-def _parse(where: str, text: bytes) -> Content:
-    try:
-        found = yaml.load(text, _Loader)
-        if not isinstance(found, dict):
-            raise InputError("expected keys such as data, trials and space")
-        for key in found:
-            if key not in Content.model_fields:
-                raise InputError(unknown("key", key, Content.model_fields))
-        content = Content(**{key: value for key, value in found.items() if value is not None})
-        content.method = content.method if is_custom(content.method) else content.method.lower()
-        content.preset = content.preset.lower()
-        check_preset(content.method, content.preset)
-        content.settings = check_settings(content.method, content.settings)
-        known = rules(content.method)
-        content.space = {key: _dimension(key, given, known) for key, given in content.space.items()}
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{where}{line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{where} is not YAML text; save it as UTF-8") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from None
-    except ValueError as error:  # Ours, or PyYAML's on an impossible date.
-        raise InputError(f"{where}: {error}") from None
-    return content
+def _parse(source: str, found: Any, asked: Recipe) -> Space:
+    if not isinstance(found, Mapping):
+        raise InputError("expected keys such as data, trials and space")
+    found = _renamed(found, lambda key: str(key).lower())
+    for key in found:
+        if key not in _Content.model_fields:
+            raise InputError(unknown("key", key, _Content.model_fields))
+    found = {key: os.fspath(it) if isinstance(it, os.PathLike) else name_of(it) for key, it in found.items()}
+    found |= {key: it for key in ("trainable", "metric", "mode", "resources") if (it := getattr(asked, key))}
+    content = _Content(**{key: value for key, value in found.items() if value is not None})
+    name = "function" if content.trainable else "text"
+    task, in_a_file = Task.named(name), Path(source).is_absolute() and not asked.trainable
+    settings, space = (_renamed(each, task.setting_name) for each in (content.settings, content.space))
+    written = Recipe(**{key: getattr(content, key) for key in RECIPE_KEYS})
+    written = replace(written, settings=settings, folder=Path(source).parent if in_a_file else None)
+    recipe, rules = task.check(written, asked, space)
+    dimensions = {key: check_dimension(key, given, rules, recipe.settings.get(key)) for key, given in space.items()}
+    return Space(source, name, recipe, dimensions, content.trials, content.repeats, content.seeds)
 
 
-def _dimension(key: str, given: Any, known: dict[str, Rule]) -> Dimension:
-    if key not in known:
-        raise InputError(f"space: {unknown('setting', key, known)}")
-    if not known[key].searchable:
-        raise InputError(f"space: {key} cannot be searched; give it under settings")
-    try:
-        if not isinstance(given, dict):
-            raise InputError("expected {low: …, high: …} or {choices: […]}; one fixed value goes under settings")
-        for part in given:
-            if part not in (*RANGE_KEYS, "choices"):
-                raise InputError(unknown("key", part, (*RANGE_KEYS, "choices")))
-        return (_choices if "choices" in given else _range)(key, given, known[key])
-    except InputError as error:
-        raise InputError(f"space.{key}: {error}") from None
-
-
-def _choices(key: str, given: dict[str, Any], rule: Rule) -> Dimension:
-    if len(given) > 1:
-        raise InputError("give choices or a range, not both")
-    if not isinstance(given["choices"], list) or not given["choices"]:
-        raise InputError("choices must be a list of at least one value")
-    return {"choices": list(dict.fromkeys(rule.check(key, value) for value in given["choices"]))}
-
-
-def _range(key: str, given: dict[str, Any], rule: Rule) -> Dimension:
-    if isinstance(rule.default, str):
-        raise InputError(f"it is not a number, so give choices: [{', '.join(rule.choices) or '…'}]")
-    if "low" not in given or "high" not in given:
-        raise InputError("a range needs low and high")
-    if not isinstance(log := given.get("log", False), bool):
-        raise InputError(f"log must be true or false, not {log!r}")
-    if log and float(Rule(0.0).check("low", given["low"])) <= 0:
-        raise InputError("a log range cannot include zero; make low positive, or drop log")
-    dimension: Dimension = {"low": rule.check(key, given["low"]), "high": rule.check(key, given["high"]), "log": log}
-    if dimension["low"] > dimension["high"]:
-        raise InputError(f"the range is empty: low ({given['low']}) is above high ({given['high']})")
-    if given.get("step") is not None:
-        if log:
-            raise InputError("give step or log, not both")
-        step = dimension["step"] = Rule(rule.default, above=0).check("step", given["step"])
-        steps = int((dimension["high"] - dimension["low"]) / step + 1e-8)
-        dimension["high"] = round(dimension["low"] + steps * step, 12)
-    return dimension
+def _renamed(given: Mapping[Any, Any], name: Callable[[Any], str]) -> dict[str, Any]:
+    found = {}
+    for key, value in given.items():
+        if name(key) in found:
+            raise InputError(f"{name(key)} is given twice")
+        found[name(key)] = value
+    return found

@@ -1,74 +1,103 @@
-"""A sensitivity sweep, from its arguments to its verdicts."""
+"""A sensitivity sweep, from its arguments to its plan."""
 
-import os
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from san_search.data.readers import ReadOptions
+from san_search.analysis.results import SweepSummary
+from san_search.errors import InputError
 from san_search.progress import Progress
 from san_search.record.record import Record
+from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
-from san_search.search.ray_session import check_address
-from san_search.search.request import Request, opened
-from san_search.search.running import carry_out
-from san_search.search.spaces import MAX_REPEATS, load_space
+from san_search.search.budget import check_count
+from san_search.search.lifecycle import carry_out
+from san_search.search.space_request import SpaceRequest
+from san_search.search.spaces import MAX_REPEATS, SpaceLike, load_space
 from san_search.search.sweep_plan import SweepPlan
-from san_search.settings import Rule
-
-#: In points.
-DEFAULT_TOLERANCE = 0.5
+from san_search.settings import Rule, Settings
+from san_search.tasks.task import Recipe, Task
+from san_search.user_code import name_of
 
 
 def sweep(
-    space: str | os.PathLike[str],
+    space: SpaceLike,
     *,
     data: Any = None,
     seeds: int | None = None,
     tolerance: float | None = None,
     name: str | None = None,
-    method: str | None = None,
+    method: str | type | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    trainable: str | Callable[[Settings], Any] | None = None,
+    metric: str | None = None,
+    mode: str | None = None,
+    resources: Mapping[str, float] | None = None,
     start_from: str | None = None,
     text: str | int | None = None,
     label: str | int | None = None,
     domain: str | int | None = None,
+    group: str | int | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
     header: bool | None = None,
     address: str | None = None,
     store: Location = None,
     progress: bool = False,
-) -> dict[str, Any]:
+) -> SweepSummary:
     """Run, resume or extend a sweep, and return what `sweep --json` prints.
 
-    The base is the preset, or the winner of the search `start_from`. `tolerance` is in points, as on the command line.
+    The base is the defaults, or the winner of the search `start_from`. `tolerance` is in points for an accuracy, and
+    otherwise in the metric's own unit. The other arguments are those of `run`.
     """
-    options, home = ReadOptions(text, label, domain, encoding, header), Store.at(store)
-    request = Request("sweep", load_space(space), home, name, data, options, method, preset, settings or {}, start_from)
-    return run_sweep(request, seeds, tolerance, address, progress)
+    reading = {"text": text, "label": label, "domain": domain, "group": group}
+    reading |= {"encoding": encoding, "separator": separator, "header": header}
+    asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
+    seeds, tolerance = check_budget(seeds, tolerance)
+    request = SweepRequest(
+        store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
+        seeds=seeds, tolerance=tolerance,
+    )  # fmt: skip
+    return carry_out(request, address, progress)
 
 
 def check_budget(seeds: int | None, tolerance: float | None) -> tuple[int | None, float | None]:
     return (
-        None if seeds is None else int(Rule(1, least=2, most=MAX_REPEATS).check("seeds", seeds)),
-        None if tolerance is None else float(Rule(1.0, above=0, most=100).check("tolerance", tolerance)),
+        check_count("seeds", seeds, 2, MAX_REPEATS),
+        None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
     )
 
 
-def run_sweep(
-    request: Request,
-    seeds: int | None,
-    tolerance: float | None,
-    address: str | None,
-    progress: bool,
-    conclude: Callable[[Record], None] = lambda record: None,
-) -> dict[str, Any]:
-    seeds, tolerance = check_budget(seeds, tolerance)
-    check_address(address)
-    with Progress(progress, "trainings") as bar, opened(request, bar) as (record, source):
+@dataclass(frozen=True, kw_only=True)
+class SweepRequest(SpaceRequest):
+    KIND = "sweep"
+
+    seeds: int | None = None
+    tolerance: float | None = None
+    #: The name of an earlier sweep to compare it with.
+    previous: str | None = None
+
+    def inherited(self, old: Record) -> Settings:
+        if self.asked.method or self.asked.preset:
+            raise InputError(
+                "a sweep --from a search varies that search's training; drop --method and --preset, or --from"
+            )
+        if "result" not in old.facts:
+            raise InputError(f"{old.spec.name} has no winner; --from needs a finished search")
+        return old.settings_of(old.runs["trial"][old.facts["result"]["trial"]])
+
+    def complete(self, spec: Spec, old: Record | None) -> Spec:
+        if not spec.space:
+            raise InputError(f"{spec.notes[-1]}, so there is nothing to sweep")
+        if self.tolerance and spec.objective.percent:
+            Rule(1.0, most=100).check("tolerance", self.tolerance)
+        return spec
+
+    def plan(self, record: Record, task: Task, progress: Progress) -> SweepPlan:
         facts, begun = record.facts, max((run.place["repeat"] for run in record), default=0)
         record.note(
-            seeds=max(seeds or facts.get("seeds", request.space.content.seeds), begun),
-            tolerance=tolerance / 100 if tolerance else facts.get("tolerance", DEFAULT_TOLERANCE / 100),
+            seeds=max(self.seeds or facts.get("seeds", self.space.seeds), begun),
+            tolerance=self.tolerance / record.spec.objective.scale if self.tolerance else facts.get("tolerance"),
         )
-        return carry_out(SweepPlan(record), source, request.store, address, bar, lambda: conclude(record))
+        return SweepPlan(record, task, self.store.searches / self.previous if self.previous else None)

@@ -1,17 +1,24 @@
 """A sweep: the base point and every other value of each hyperparameter in turn, once in each repeat."""
 
+from pathlib import Path
+
+from san_search.analysis.changes import compare_sweeps
 from san_search.analysis.sensitivity import grid
+from san_search.execution.plan import Plan
+from san_search.progress import Progress
 from san_search.record.record import Record, Run
-from san_search.search.plan import Plan, repeat_seeds
+from san_search.search.seeds import repeat_seeds
+from san_search.tasks.task import Task
 
 #: A sweep's seeds lie past any that a search confirmed its winner on, since those favour that winner.
 FIRST_SEED = 1_000_000
 
 
 class SweepPlan(Plan):
-    def __init__(self, record: Record) -> None:
-        super().__init__(record)
-        spec = record.spec
+    def __init__(self, record: Record, task: Task, previous: Path | None = None) -> None:
+        """`previous` is the folder of an earlier sweep to compare it with."""
+        super().__init__(record, task)
+        self.previous, spec = previous, record.spec
         base = {key: spec.settings[key] for key in spec.space}
         varied = [(key, value) for key in base for value in grid(spec.space[key], base[key]) if value != base[key]]
         self.points = [(None, base), *((key, base | {key: value}) for key, value in varied)]
@@ -33,3 +40,7 @@ class SweepPlan(Plan):
     def progress(self) -> tuple[int, int, str]:
         repeat = min(self.ended, self.total - 1) // len(self.points) + 1
         return self.ended, self.total, f"repeat {repeat} of {self.total // len(self.points)}"
+
+    def conclude(self, progress: Progress) -> None:
+        if self.previous:
+            self.record.note(changes=compare_sweeps(Record(self.previous), self.record))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from importlib import resources
-from typing import Any
 
 import yaml
 
@@ -21,7 +20,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class Design:
     data: str
     columns: tuple[Column, ...]
     #: Where its published figures are, with the corpus's name.
@@ -58,26 +57,26 @@ def _briefly(epochs: int) -> tuple[Column, ...]:
 
 
 TABLES = {
-    "amazon": Table("amazon", _ADVERSARIAL, cites=True),
-    "fdu-mtl": Table("fdu-mtl", (*_MULTI_TASK, *_ADVERSARIAL), cites=True),
-    "adaptation": Table("amazon", _ADVERSARIAL, "adaptation", "adaptation", cites=True),
-    "ablation": Table("amazon", _ABLATIONS, "ablation"),
-    "leave-one-out": Table("fdu-mtl", _TRANSFERS, "leave-one-out", "leave-one-out"),
-    "pseudo-labels": Table("amazon", _columns("SAN"), "pseudo-labels", measure="pseudo_labels"),
-    "parameters": Table("amazon", _briefly(0), "parameters", measure="parameters", seeds=1),
-    "runtime": Table("amazon", _briefly(3), "runtime", measure="seconds", seeds=1),
-    "convergence": Table("amazon", _columns("MAN-NLL", "SAN"), seeds=1),
-    "teacher-leak": Table("amazon", _LEAK),
+    "amazon": Design("amazon", _ADVERSARIAL, cites=True),
+    "fdu-mtl": Design("fdu-mtl", (*_MULTI_TASK, *_ADVERSARIAL), cites=True),
+    "adaptation": Design("amazon", _ADVERSARIAL, "adaptation", "adaptation", cites=True),
+    "ablation": Design("amazon", _ABLATIONS, "ablation"),
+    "leave-one-out": Design("fdu-mtl", _TRANSFERS, "leave-one-out", "leave-one-out"),
+    "pseudo-labels": Design("amazon", _columns("SAN"), "pseudo-labels", measure="pseudo_labels"),
+    "parameters": Design("amazon", _briefly(0), "parameters", measure="parameters", seeds=1),
+    "runtime": Design("amazon", _briefly(3), "runtime", measure="seconds", seeds=1),
+    "convergence": Design("amazon", _columns("MAN-NLL", "SAN"), seeds=1),
+    "teacher-leak": Design("amazon", _LEAK),
 }
 
 
-def table_named(name: str) -> Table:
+def table_named(name: str) -> Design:
     if name.lower() not in TABLES:
         raise InputError(unknown("table", name, TABLES))
     return TABLES[name.lower()]
 
 
-def published(table: Table, corpus: str) -> dict[str, dict[str, Any]]:
+def published(table: Design, corpus: str) -> dict[str, dict[str, float]]:
     """By column and row, in the units of the results. A user's own data has none."""
     figures = yaml.safe_load(resources.files(__package__).joinpath("published.yaml").read_bytes())
     found = figures.get(f"{table.source}/{corpus}", {})

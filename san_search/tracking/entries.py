@@ -2,14 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 from mlflow.entities import Metric
 
+from san_search.record.dimensions import is_number, numbers_of
 from san_search.record.record import Run
 from san_search.record.spec import Spec
+from san_search.settings import Settings
 
+Value = TypeVar("Value")
 NOT_METRICS = ("epoch", "time", "per_domain")
 
 
@@ -27,42 +30,45 @@ def run_name(run: Run) -> str:
 def axis(spec: Spec, key: str) -> str:
     """The param that charts show for a hyperparameter. MLflow's axes are linear, so a log scale needs its own."""
     dimension = spec.space[key]
-    numbers = dimension.get("choices") or [dimension["low"], dimension["high"]]
-    if isinstance(numbers[0], str) or min(*numbers, spec.settings[key]) <= 0:
+    numbers, default = numbers_of(dimension), spec.settings.get(key, 1)
+    if not numbers or not is_number(default) or min(*numbers, default) <= 0:
         return key
     return f"log10_{key}" if dimension.get("log", max(numbers) >= 100 * min(numbers)) else key
 
 
-def params(spec: Spec, run: Run) -> dict[str, Any]:
+def params(spec: Spec, run: Run) -> Settings:
     logs = {axis(spec, key): value for key, value in run.params.items() if axis(spec, key) != key}
     return run.params | {name: round(math.log10(value), 3) for name, value in logs.items()} | run.changes
 
 
 def epoch_metrics(spec: Spec, run: Run, start: int) -> Iterator[Metric]:
     """With their times from the record, by which MLflow stores a metric once however often it is sent."""
-    best = -math.inf
+    best, objective = -math.inf, spec.objective
     for epoch in run.history:
-        best = max(best, epoch[spec.objective])
+        best = max(best, objective.merit(epoch[objective.metric]))
         if epoch["epoch"] >= start:
-            values = {name: value for name, value in epoch.items() if name not in NOT_METRICS}
-            values |= {f"best_{spec.objective}": best, **by_domain("dev_accuracy", epoch["per_domain"])}
-            yield from (
-                Metric(name, value, int(epoch["time"] * 1000), epoch["epoch"]) for name, value in values.items()
-            )
+            values = {(name,): value for name, value in epoch.items() if name not in NOT_METRICS}
+            by_domain = {("dev_accuracy_by_domain", name): it for name, it in epoch.get("per_domain", {}).items()}
+            named = metric_names({**values, **by_domain}) | {best_name(spec): objective.sign * best}  # type: ignore[dict-item]
+            yield from (Metric(name, value, int(epoch["time"] * 1000), epoch["epoch"]) for name, value in named.items())
 
 
-def by_domain(metric: str, scores: dict[str, float]) -> dict[str, float]:
-    return {
-        f"{metric}_by_domain/{name}": score for name, score in zip(safe_names(scores), scores.values(), strict=True)
-    }
+def best_name(spec: Spec) -> str:
+    """The metric that holds a training's best score so far."""
+    return f"best_{_safe(spec.objective.metric)}"
 
 
-def safe_names(names: Iterable[str]) -> list[str]:
-    """Within MLflow's characters and length, and still different from each other."""
-    taken: dict[str, str] = {}
-    for name in names:
-        safe = re.sub(r"[^\w\- ]", "_", name)[:100] or "_"
-        while safe.casefold() in taken:
-            safe += "_"
-        taken[safe.casefold()] = safe
-    return list(taken.values())
+def metric_names(values: Mapping[tuple[str, ...], Value]) -> dict[str, Value]:
+    """With each name's parts joined by slashes, within MLflow's characters and length, and still all different."""
+    named, taken = {}, set()
+    for parts, value in values.items():
+        name = "/".join(map(_safe, parts))
+        while name.casefold() in taken:
+            name += "_"
+        taken.add(name.casefold())
+        named[name] = value
+    return named
+
+
+def _safe(part: str) -> str:
+    return re.sub(r"[^\w\- ]", "_", part)[:100] or "_"

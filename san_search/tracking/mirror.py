@@ -10,7 +10,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from san_search.analysis.summary import LINKS, summarize
+from san_search.analysis.summary import LINKS
 from san_search.files import write_bytes
 from san_search.record.record import Record, Run
 from san_search.record.store import Store
@@ -28,6 +28,8 @@ PARENT = "parent"
 class _Copied:
     id: str
     status: str
+    #: When the first epoch that it holds was recorded. That changes if the training starts over.
+    begun: str | None = None
     epochs: int | None = None
 
 
@@ -44,7 +46,7 @@ class Mirror:
             self._create(PARENT, self.spec.name, self.spec.created, {"role": self.spec.kind})
         self.parent = self.copied[PARENT].id
         fixed = {key: value for key, value in self.spec.settings.items() if key not in self.spec.space}
-        self._log(self.parent, params=fixed | {"preset": self.spec.preset})
+        self._log(self.parent, params=fixed | ({"preset": self.spec.preset} if self.spec.preset else {}))
         self.client.set_experiment_tag(self.experiment, *view_tag(self.spec, record.main_role, self.parent))
         origin = web_address(uri) or f"http://127.0.0.1:{DEFAULT_PORT}"
         links = {"link": origin + view_path(self.spec, self.experiment), "mlflow_run": self.parent}
@@ -59,13 +61,16 @@ class Mirror:
                 self._copy_run(run, "KILLED" if run.state == "RUNNING" and not live else STATUS[run.state])
         state = self.record.facts.get("state", "stopped")
         if state == "finished" and not live:
-            log_results(self.client, self.parent, self.record, summarize(self.record))
+            log_results(self.client, self.parent, self.record)
         self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], None)
 
     def _copy_run(self, run: Run, status: str) -> None:
+        begun = str(run.history[0]["time"]) if run.history else ""
+        if (earlier := self.copied.get(run.key)) and earlier.begun not in (None, begun):
+            self.client.delete_run(self.copied.pop(run.key).id)
         if run.key not in self.copied:
             tags = {"role": run.role, "mlflow.parentRunId": self.parent, "seed": self.record.settings_of(run)["seed"]}
-            self._create(run.key, entries.run_name(run), run.started, tags | run.place)
+            self._create(run.key, entries.run_name(run), run.started, {**tags, **run.place, "begun": begun})
         copied = self.copied[run.key]
         if copied.epochs != len(run.history) or copied.status != status:
             tags = {"state": run.state} | ({"reason": run.outcome["reason"]} if run.state == "FAIL" else {})
@@ -87,16 +92,18 @@ class Mirror:
         while page.token:
             runs += (page := self.client.search_runs([self.experiment], query, everything, page_token=page.token))
         found: dict[str, _Copied] = {}
-        for run in sorted(runs, key=lambda run: (not run.data.params, run.info.lifecycle_stage != "active")):
+        for run in sorted(runs, key=lambda run: (run.info.lifecycle_stage != "active", not run.data.params)):
             key, active = run.data.tags["key"], run.info.lifecycle_stage == "active"
             if key not in found:
-                found[key] = _Copied(run.info.run_id, run.info.status if active else "FINISHED")
+                found[key] = _Copied(
+                    run.info.run_id, run.info.status if active else "FINISHED", run.data.tags.get("begun")
+                )
             elif active:
                 # An empty twin, which a slow server made after we had given up waiting for it.
                 self.client.delete_run(run.info.run_id)
         return found
 
-    def _create(self, key: str, name: str, started: float, tags: dict[str, Any]) -> None:
+    def _create(self, key: str, name: str, started: float, tags: dict[str, object]) -> None:
         spec = self.spec
         tags = {
             "search_id": spec.id,
@@ -108,7 +115,7 @@ class Mirror:
             tags |= {"seed": spec.settings["seed"]} | {f"version.{part}": it for part, it in spec.versions.items()}
         texts = {tag: str(value) for tag, value in tags.items()}
         run = self.client.create_run(self.experiment, int(started * 1000), texts, name)
-        self.copied[key] = _Copied(run.info.run_id, "RUNNING")
+        self.copied[key] = _Copied(run.info.run_id, "RUNNING", texts.get("begun"))
 
     def _log(
         self, run: str, metrics: Iterable[Metric] = (), params: Mapping[str, Any] = {}, tags: Mapping[str, Any] = {}

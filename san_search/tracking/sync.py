@@ -1,21 +1,26 @@
 """Bringing MLflow's copy up to date after the fact."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from san_search.errors import SanSearchError
 from san_search.record.record import is_held
 from san_search.record.store import Location, Store
-from san_search.tracking.following import start_follower
+from san_search.tracking.background import start_copier
 
 
-def sync(name: str | None = None, *, store: Location = None) -> dict[str, Any]:
+class Synced(TypedDict):
+    synced: list[str]
+    running: list[str]
+
+
+def sync(name: str | None = None, *, store: Location = None) -> Synced:
     """Copy to MLflow what it lacks of one search, or of all. Returns the names that are `synced` and `running`.
 
     A running search is left to its own copying.
     """
     home = Store.at(store)
-    done: dict[str, list[str]] = {"synced": [], "running": []}
+    done: Synced = {"synced": [], "running": []}
     for folder in [home.existing(name)] if name else [home.searches / each for each in home.names()]:
         if is_held(folder):
             done["running"].append(folder.name)
@@ -28,6 +33,6 @@ def sync(name: str | None = None, *, store: Location = None) -> dict[str, Any]:
 
 def catch_up(folder: Path, store: Store) -> str | None:
     """Why the copy failed, if it did."""
-    follower = start_follower(folder, store)
-    said = follower.communicate()[0].strip()
-    return (said or "the copying process died") if follower.returncode else None
+    copier = start_copier(folder, store)
+    said = copier.communicate()[0].strip()
+    return (said or "the copying process died") if copier.returncode else None

@@ -3,18 +3,18 @@
 import json
 
 from san_search.record.spec import Spec
-from san_search.tracking.entries import axis
+from san_search.tracking.entries import axis, best_name
 
 
 def view_tag(spec: Spec, role: str, parent: str) -> tuple[str, str]:
     """The experiment's tag: the search's trials, best first, beside parallel coordinates of its hyperparameters."""
-    score = f"best_{spec.objective}"
+    score = best_name(spec)
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}
     chart |= {"selectedParams": [axis(spec, key) for key in spec.space], "selectedMetrics": [score]}
     state = {
         "searchFilter": f"tags.search_id = '{spec.id}' and tags.role = '{role}'",
         "orderByKey": f"metrics.`{score}`",
-        "orderByAsc": False,
+        "orderByAsc": spec.objective.mode == "min",
         "selectedColumns": [f"metrics.`{score}`", *(f"params.`{key}`" for key in spec.space), "tags.`state`"],
         "runsExpanded": {parent: True},
         "runsHiddenMode": "SHOW_ALL",

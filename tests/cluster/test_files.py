@@ -10,7 +10,7 @@ from ray.autoscaler._private.providers import _get_node_provider
 
 import san_search
 from san_search.cluster.ssh import ssh_arguments
-from san_search.search.machines import Machines, slots
+from san_search.execution.machines import Machines, slots
 from tests.support import ROOT
 
 AWS, OWN = (yaml.safe_load((ROOT / name).read_text()) for name in ("cluster.yaml", "cluster-local.yaml"))

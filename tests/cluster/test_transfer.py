@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 import san_search
-from san_search.cluster import client, job, packing
+from san_search.cluster import client, entrypoint, packing
 from san_search.record.record import Record
 from san_search.record.store import Store
 from tests.support import reviews, write_space
@@ -22,7 +22,7 @@ def call(tmp_path, monkeypatch, store):
         packing.Call(function, arguments).write(tmp_path / "call.zip", [])
         shutil.rmtree(tmp_path / "job", ignore_errors=True)
         zipfile.ZipFile(tmp_path / "call.zip").extractall(tmp_path / "job")
-        job.serve(tmp_path / "job", tmp_path / "answer.zip")
+        entrypoint.serve(tmp_path / "job", tmp_path / "answer.zip")
         return client._open_answer(tmp_path / "answer.zip", Store(store), {})
 
     return call

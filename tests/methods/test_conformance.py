@@ -51,7 +51,7 @@ def test_it_has_both_presets_and_a_space(method):
     for preset in METHODS[method].PRESETS.values():
         assert preset == {key: rules(method)[key].check(key, value) for key, value in preset.items()}
     assert {"paper", "fast"} <= set(METHODS[method].PRESETS)
-    assert method == "linear" or load_space("default" if method == "san" else method).content.method == method
+    assert method == "linear" or load_space("default" if method == "san" else method).recipe.method == method
 
 
 @pytest.mark.parametrize(("method", "encoder"), PAIRS)

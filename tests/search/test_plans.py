@@ -6,14 +6,10 @@ import pytest
 
 from san_search.analysis.winner import choose_winner
 from san_search.errors import InputError
-from san_search.progress import Progress
 from san_search.record.record import JOURNAL, Record
-from san_search.record.store import Store
 from san_search.search.pruning import WHOLE_TRIALS, Pruner
-from san_search.search.request import Request, describe, opened
-from san_search.search.resources import gpu_bytes, trials_that_fit
-from san_search.search.spaces import load_space
-from tests.playing import planned, play
+from san_search.tasks.text.resources import gpu_bytes, trials_that_fit
+from tests.playing import planned, play, request
 from tests.support import reviews, setup, write_space
 
 
@@ -47,11 +43,11 @@ def test_a_resumed_search_repeats_no_sample_and_prunes_at_once_by_its_history(st
 def test_the_pruner_spares_a_slow_start_and_the_dip_and_stops_what_stays_behind():
     pruner, good = Pruner(), [0.6, 0.8, 0.83, 0.7, 0.82, 0.85, 0.86, 0.86, 0.86]
     for _ in range(WHOLE_TRIALS):
-        assert not pruner.hopeless([0.5] * 8, 9)
+        assert not pruner.hopeless(0.5, 8, 9)
         pruner.add(good)
 
     def stop(curve):
-        return next((epochs for epochs in range(1, 10) if pruner.hopeless(curve[:epochs], 9)), None)
+        return next((epochs for epochs in range(1, 10) if pruner.hopeless(max(curve[:epochs]), epochs, 9)), None)
 
     assert stop([0.5, 0.5, 0.84, 0.5, 0.6, 0.86, 0.87, 0.87, 0.87]) is None
     assert stop([0.6, 0.8, 0.83, 0.7, 0.8, 0.8, 0.8, 0.8, 0.8]) == 6
@@ -123,15 +119,15 @@ def test_from_seeds_a_search_with_the_best_trials_and_a_sweep_with_the_winner(st
     with planned(store, repeats=0, prune=False) as plan:
         play(plan, peaked)
         plan.record.note(result=choose_winner(plan.record, plan.candidates()))
-    winner, home = plan.ranked[0].params, Store.at(store)
+    winner = plan.ranked[0].params
     narrow = write_space(
         tmp_path / "s.yaml", {"lambda_rplr": {"low": 1e-5, "high": 1}, "gamma": {"low": 0.1, "high": 0.2}}
     )
-    search, _ = describe(Request("search", load_space(narrow), home, data=reviews(), start_from="made"))
-    assert search["seeded_trials"][0] == {"lambda_rplr": winner["lambda_rplr"], "gamma": 0.2}
-    assert search["seeds_used"] >= 1000
-    sweep, _ = describe(Request("sweep", load_space("demo"), home, data=reviews(), start_from="made"))
-    assert winner.items() <= sweep["settings"].items()
+    search, _ = request(store, narrow, start_from="made").describe()
+    assert search.seeded_trials[0] == {"lambda_rplr": winner["lambda_rplr"], "gamma": 0.2}
+    assert search.seeds_used >= 1000
+    sweep, _ = request(store, kind="sweep", start_from="made").describe()
+    assert winner.items() <= sweep.settings.items()
 
 
 @pytest.mark.parametrize(
@@ -145,8 +141,7 @@ def test_from_seeds_a_search_with_the_best_trials_and_a_sweep_with_the_winner(st
 )
 def test_a_change_under_an_old_name_is_refused_with_the_difference(store, tmp_path, change, message):
     def open_it(kind="search", high=1, **rest):
-        space = load_space(write_space(tmp_path / "s.yaml", {"gamma": {"low": 0.5, "high": high}}))
-        with opened(Request(kind, space, Store.at(store), "old", **{"data": reviews()} | rest), Progress(False, "")):
+        with planned(store, write_space(tmp_path / "s.yaml", {"gamma": {"low": 0.5, "high": high}}), kind, **rest):
             pass
 
     open_it()

@@ -6,22 +6,19 @@ from pathlib import Path
 
 import mlflow
 import optuna
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import ray
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import san_search
-from san_search.progress import Progress
+from san_search.data.sources import load_corpus
+from san_search.data.splits import SplitSettings, split_corpus
 from san_search.record.record import Record
-from san_search.search.capacity import Capacity
-from san_search.search.embedding import on_workers
-from san_search.search.machines import live
-from san_search.search.ray_session import ray_session
-from san_search.search.resources import training_resources
-from tests.support import reviews, setup, trained, untimed, write_space
-from trainables.messages import Parcel, Report
-from trainables.san import SanTrainable
+from san_search.tasks.text.trainer import TextTrainer
+from tests.support import example_method, reviews, trained, untimed, write_space
+
+pytestmark = pytest.mark.usefixtures("ray_of_the_module")
 
 
 def test_a_trial_equals_the_same_training_without_ray(search):
@@ -41,6 +38,25 @@ def test_the_result_names_a_confirmed_winner_and_only_it_is_scored_on_test(searc
     assert san_search.load(result["best"]["model"]).settings.items() >= result["best"]["params"].items()
     assert san_search.show("found", store=search.store) == result
     assert not list((search.store / "searches/found").glob("checkpoints/*"))
+
+
+def test_other_test_rows_change_no_dev_score_and_not_the_winner(search):
+    """The split is written into the rows, so that it stays the same when the test rows become other ones."""
+    split, rows = split_corpus(load_corpus(search.table), SplitSettings()), search.table.to_pandas()
+    rows["split"] = None
+    for part in ("train", "dev", "test"):
+        rows.loc[getattr(split, part), "split"] = part
+    rows.loc[split.test, "text"] = [f"great awful unseen{number} about0" for number in split.test]
+    rows.loc[split.test, "label"] = "bad"
+    result = san_search.run(search.space, data=pa.Table.from_pandas(rows), name="other")
+
+    def chosen_on(found):
+        runs = [*found["trials"], *found["confirmations"], found["baseline"]]
+        scores = sorted(json.dumps([it["params"], it.get("repeat"), it["score"], it["dev_macro_f1"]]) for it in runs)
+        return scores, found["candidates"], found["best"]["number"]
+
+    assert chosen_on(result) == chosen_on(search.result)
+    assert result["best"]["test_macro_f1"] != search.result["best"]["test_macro_f1"]
 
 
 def test_optuna_itself_opens_the_record(search):
@@ -87,25 +103,31 @@ def test_failures_are_recorded_never_win_and_a_search_extends(store, tmp_path, m
     assert not (store / "mlflow.db").exists()
 
 
-class Unlucky(SanTrainable):
+class Unlucky(TextTrainer):
     """Trial 0's worker dies after its first checkpoint. Every other trial runs out of memory at every try."""
 
-    def step(self):
-        if self.job.settings["gamma"] != 0.9 and self.job.settings["method"] == "san":
-            return {"report": Parcel(Report(failure="out of memory", may_pass=True))}
-        if self.training and self.job.checkpoint is None and self.job.settings["method"] == "san":
-            os._exit(1)
-        return super().step()
+    restored = False
+
+    def restore(self, checkpoint):
+        self.restored = super().restore(checkpoint)
+        return self.restored
+
+    def run_epoch(self):
+        if self.training.settings["method"] == "san":
+            if self.training.settings["gamma"] != 0.9:
+                raise MemoryError("out of memory")
+            if self.history and not self.restored:
+                os._exit(1)
+        super().run_epoch()
 
 
 def test_a_dead_worker_loses_nothing_and_a_lack_of_memory_fails_one_trial(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("san_search.search.executor.TRAINABLE", "tests.search.test_run:Unlucky")
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setattr("san_search.tasks.text.task.TRAINER", "tests.search.test_run:Unlucky")
     space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5]}}, {"checkpoint_seconds": 0}, repeats=0)
     result = san_search.run(space, data=reviews(), trials=2, name="unlucky")
     assert [(trial["state"], trial["reason"]) for trial in result["trials"]] == [
         ("COMPLETE", None),
-        ("FAIL", "out of memory"),
+        ("FAIL", "MemoryError: out of memory"),
     ]
     assert untimed(Record(store / "searches/unlucky").runs["trial"][0].history) == untimed(trained().history)
 
@@ -118,26 +140,10 @@ def test_a_search_whose_trials_all_fail_stops_early(tmp_path):
     assert found["state"] == "failed" and len(found["trials"]) < 10 and found["best"] is None
 
 
-def check_embedding_on_workers(capacity, died):
-    """The worker with the fourth batch dies, once."""
-
-    def embedder(texts, device):
-        if texts == ["3"] and not died.exists():
-            died.touch()
-            os._exit(1)
-        return [int(texts[0]), ray.get_runtime_context().get_assigned_resources()["GPU"]]
-
-    made = list(on_workers(capacity, embedder, [[str(number)] for number in range(8)]))
-    assert sorted(made) == [(number, [number, capacity.needs["GPU"]]) for number in range(8)] and died.exists()
-
-
-def test_trials_and_embedding_ask_for_a_share_of_a_gpu_where_ray_has_one(monkeypatch, tmp_path):
-    _, settings, examples = setup(device="auto")
-    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 8, "GPU": 2}')
-    with ray_session(None):
-        assert ray.cluster_resources()["GPU"] == 2
-        assert Capacity(examples, settings, Progress(False, "")).needs == {"CPU": 1, "GPU": 0.25}
-        assert training_resources(examples, settings | {"trials_per_gpu": 3}, live()) == {"CPU": 1, "GPU": 0.3333}
-        assert training_resources(examples, settings | {"device": "cpu", "threads": 2}, live()) == {"CPU": 2}
-        capacity = Capacity(examples, settings | {"trials_per_gpu": 1}, Progress(False, ""))
-        check_embedding_on_workers(capacity, tmp_path / "died")
+def test_a_method_from_a_notebook_and_a_space_as_a_dict():
+    notebook = {"__name__": "__main__"}
+    exec(example_method(), notebook)
+    space = {"space": {"lambda_entropy": {"choices": [2]}}, "settings": {"epochs": 2}, "repeats": 0}
+    result = san_search.run(space, method=notebook["Confident"], data=reviews(), trials=2)
+    assert [(trial["state"], trial["epochs"]) for trial in result["trials"]] == [("COMPLETE", 2)] * 2
+    assert san_search.load(result["best"]["model"]).predict_proba(["fine"]).shape == (1, 2)

@@ -2,15 +2,17 @@ import pytest
 
 from san_search.errors import InputError
 from san_search.methods.registry import METHODS
-from san_search.search.run import parse_duration
+from san_search.search.budget import parse_duration
 from san_search.search.spaces import load_space, shipped_names
 
 CLEAN = "trials: 3\nspace:\n  lambda_adv: {low: 1e-5, high: 10, log: true}\n"
+OWN = "trainable: a:b\nmode: min\n"
+ALIASES = ", ".join(f"a{level + 1}: &a{level + 1} [{', '.join([f'*a{level}'] * 9)}]" for level in range(12))
 
 
 @pytest.mark.parametrize("name", sorted(set(shipped_names()) - set(METHODS)))
 def test_shipped_spaces_vary_the_papers_four(name):
-    assert {"lambda_adv", "gamma", "lambda_rplr", "sigma_init"} <= set(load_space(name).content.space)
+    assert {"lambda_adv", "gamma", "lambda_rplr", "sigma_init"} <= set(load_space(name).dimensions)
 
 
 @pytest.mark.parametrize(
@@ -25,8 +27,8 @@ def test_shipped_spaces_vary_the_papers_four(name):
 )
 def test_a_space_reads_the_same_however_it_was_saved(tmp_path, content):
     (tmp_path / "s.yaml").write_bytes(content)
-    found = load_space(tmp_path / "s.yaml").content
-    assert (found.trials, found.space) == (3, {"lambda_adv": {"low": 1e-5, "high": 10.0, "log": True}})
+    found = load_space(tmp_path / "s.yaml")
+    assert (found.trials, found.dimensions) == (3, {"lambda_adv": {"low": 1e-5, "high": 10.0, "log": True}})
 
 
 @pytest.mark.parametrize(
@@ -47,13 +49,37 @@ def test_a_space_reads_the_same_however_it_was_saved(tmp_path, content):
         ("space: !!python/object/apply:os.getcwd []", "line 1"),
         ("data: 2026-13-45", "month must be"),
         ("", "expected keys"),
+        ("space:\n  gamma: {choices: [1]}\n  Gamma: {choices: [1]}", "gamma is given twice"),
+        (f"settings: {{a0: &a0 [0], {ALIASES}}}", "its aliases make more than 100,000 values"),
+        ("settings: &a {gamma: *a}", "its aliases make more than 100,000 values"),
+        ("space: " + "[" * 5000 + "]" * 5000, "nests its lists or mappings too deeply"),
+        ("trainable: a:b\nspace: {x: {choices: [1]}}", "mode must be min or max"),
+        ("trainable: train.py\nmode: min\nspace: {x: {choices: [1]}}", "trainable must be MODULE:FUNCTION"),
+        (f"{OWN}data: demo\nspace: {{x: {{choices: [1]}}}}", "data is for text models"),
+        (f"{OWN}space: {{x: {{choices: [[1, 2]]}}}}", "give each such value a name"),
+        (f"{OWN}space: {{seed: {{choices: [1]}}}}", "seed cannot be searched"),
+        (f"{OWN}resources: {{gpus: 1}}\nspace: {{x: {{choices: [1]}}}}", "did you mean 'gpu'"),
+        (f"{OWN}resources: {{gpu: 1.5}}\nspace: {{x: {{choices: [1]}}}}", "a share of one or a whole number"),
+        ("resources: {cpu: 2}\nspace: {gamma: {choices: [1]}}", "go with trainable"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_bad_space_is_one_line_with_the_file_and_the_key(tmp_path, content, message):
     (tmp_path / "s.yaml").write_text(content)
     with pytest.raises(InputError, match=message) as caught:
         load_space(tmp_path / "s.yaml")
     assert "s.yaml" in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_a_functions_values_keep_their_names_and_types(tmp_path):
+    ranges = "C: {low: 1e-3, high: 10}, depth: {low: 1, high: 9}, share: {low: 0, high: 1}, rate: {low: 1, high: 3}"
+    text = f"{OWN}settings: {{Tol: 1e-4, rate: 1.5}}\nspace: {{{ranges}, kind: {{choices: [null, 2, sqrt, 1e-2]}}}}"
+    (tmp_path / "s.yaml").write_text(text)
+    found = load_space(tmp_path / "s.yaml")
+    assert found.recipe.settings == {"Tol": 1e-4, "rate": 1.5}
+    assert found.dimensions.pop("kind") == {"choices": [None, 2, "sqrt", 0.01]}
+    kinds = {key: type(dimension["high"]) for key, dimension in found.dimensions.items()}
+    assert kinds == {"C": float, "depth": int, "share": float, "rate": float}
 
 
 def test_durations():

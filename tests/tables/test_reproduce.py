@@ -10,23 +10,27 @@ from scipy import stats
 
 import san_search
 from san_search.analysis import layouts
+from san_search.data.readers import ReadOptions
 from san_search.data.sources import load_corpus
+from san_search.progress import Progress
 from san_search.record.record import Record
+from san_search.record.store import Store
+from san_search.search.lifecycle import opened
 from san_search.tables.catalogue import TABLES, published
 from san_search.tables.measures import MEASURES
+from san_search.tables.reproduce import TableRequest
+from san_search.training.settings import rules
+from tests.playing import train_here
 from tests.support import TINY, reviews, trained, untimed
 
 NAME = "=R&D_1 | <b>"
 
 
-def test_a_table_runs_extends_and_leaks_only_where_it_says_so(store):
-    table = reviews(("shop", NAME))
-    asked = {"data": table, "preset": "fast", "settings": TINY, "name": "leak"}
-    assert (
-        san_search.reproduce("teacher-leak", **asked, estimate=True)["trainings"] == 10
-        and not san_search.show()["searches"]
-    )
-    result = san_search.reproduce("teacher-leak", **asked, seeds=2)
+def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkeypatch):
+    asked, result, store, table = leak_table.asked, leak_table.result, leak_table.store, leak_table.asked["data"]
+    monkeypatch.setenv("SAN_SEARCH_STORE", str(store))
+    assert san_search.reproduce("teacher-leak", **asked | {"name": "new"}, estimate=True)["trainings"] == 10
+    assert [each["name"] for each in san_search.show()["searches"]] == ["leak"]
     honest, leaky = result["columns"]
     record = Record(store / "searches/leak")
     alone = untimed(trained(table, fold=1, seed=1).history)
@@ -58,11 +62,25 @@ def test_a_table_runs_extends_and_leaks_only_where_it_says_so(store):
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_every_table_has_published_figures_and_can_be_estimated(name):
-    table = TABLES[name]
-    assert {column.name for column in table.columns} <= set(published(table, table.data))
-    found = san_search.reproduce(name, data=reviews(), preset="fast", estimate=True)
-    assert found["trainings"] >= len(table.columns) and found["cpu_seconds"] > 0
+def test_every_table_runs_at_toy_size_and_has_published_figures(name, store):
+    """The table's own plan, trainers, measures and report run in this process. The test above has Ray run one."""
+    design = TABLES[name]
+    assert {column.name for column in design.columns} <= set(published(design, design.data))
+    known = {key for column in design.columns for key in rules(column.method)}
+    small = TINY | {"epochs": 1, "transfer_epochs": 1, "embedding_size": 4, "lstm_size": 4, "kernels": 2}
+    request = TableRequest(
+        store=Store(store), name="toy", table=name, design=design, data=reviews(), options=ReadOptions(), preset="fast",
+        given={key: value for key, value in small.items() if key in known}, methods=None, targets=None, seeds=1,
+    )  # fmt: skip
+    with opened(request, Progress(False, "")) as plan:
+        train_here(plan)
+    result = san_search.show("toy")
+    ran = [column for column in result["columns"] if not column["cited"]]
+    assert [column["name"] for column in ran] == [column.name for column in design.columns]
+    assert all(column["ours"] and all(it["mean"] > 0 for it in column["ours"].values()) for column in ran)
+    assert design.columns[0].name in Path(san_search.report("toy")["report"]).read_text()
+    estimate = san_search.reproduce(name, data=reviews(), preset="fast", settings=request.given, estimate=True)
+    assert estimate["trainings"] >= len(design.columns) and estimate["cpu_seconds"] > 0
 
 
 @pytest.mark.parametrize(

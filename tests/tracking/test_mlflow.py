@@ -18,8 +18,8 @@ from san_search.ports import free_port
 from san_search.progress import Progress
 from san_search.record.record import Record
 from san_search.record.store import Store
-from san_search.tracking.entries import safe_names
-from san_search.tracking.following import following
+from san_search.tracking.background import copying_to_mlflow
+from san_search.tracking.entries import metric_names
 from san_search.tracking.mirror import Mirror
 from tests.playing import planned, play
 from tests.support import COMMAND, wait_for
@@ -100,10 +100,16 @@ def test_the_copy_is_made_from_nothing_and_made_again_doubles_nothing(search, st
 def test_a_server_that_is_down_costs_a_warning_and_no_trial(store, monkeypatch, capsys):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port(None)}")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with planned(store, repeats=0) as plan, following(plan.record.folder, Store(store), Progress(False, "")):
+    with planned(store, repeats=0) as plan, copying_to_mlflow(plan.record.folder, Store(store), Progress(False, "")):
         play(plan, lambda run: [0.8])
     assert capsys.readouterr().err.count("cannot log to MLflow") == 1 and san_search.show("made")["trainings"] == 16
 
 
 def test_names_fit_mlflow_and_stay_distinct():
-    assert safe_names(["R&D", "R/D", "r_d", "..", "書"]) == ["R_D", "R_D_", "r_d__", "__", "書"]
+    assert list(metric_names({(name,): 0 for name in ("R&D", "R/D", "r_d", "..", "書")})) == [
+        "R_D",
+        "R_D_",
+        "r_d__",
+        "__",
+        "書",
+    ]

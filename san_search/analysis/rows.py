@@ -1,0 +1,13 @@
+"""A training as a row of a result."""
+
+from typing import cast
+
+from san_search.analysis.results import Row
+from san_search.record.record import Record, Run
+
+
+def row(record: Record, run: Run) -> Row:
+    outcome = {key: run.outcome.get(key) for key in (*record.spec.reported, "best_epoch", "reason", "host")}
+    spent = {"epochs": len(run.history), "seconds": sum(epoch["seconds"] for epoch in run.history)}
+    found = {"number": run.number, "state": run.state, "params": run.params, **run.place, "score": run.score}
+    return cast(Row, found | outcome | spent)

@@ -1,0 +1,141 @@
+"""On the user's machine: Ray's Jobs API, by which a call is submitted, followed, stopped and answered."""
+
+import asyncio
+import logging
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+
+import aiohttp
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobSubmissionClient
+
+from san_search.cluster.packing import Call
+from san_search.errors import SanSearchError
+from san_search.internals.of_ray import dashboard_get
+from san_search.patching import environment
+
+ENTRYPOINT = "exec python -P -m san_search.cluster.entrypoint"
+#: How long a stopped job has to tidy up, where Ray would give it three seconds.
+STOP_SECONDS = 40
+#: What a broken connection or a refusing dashboard raises.
+TROUBLE = (OSError, RuntimeError, aiohttp.ClientError)
+
+
+class Left(KeyboardInterrupt):
+    """This machine is shutting down or its terminal has closed, which is no wish to stop the job."""
+
+
+class Dashboard:
+    def __init__(self, address: str) -> None:
+        for name in ("dashboard.modules.dashboard_sdk", "dashboard.modules.job.sdk", "_private.runtime_env.packaging"):
+            logging.getLogger(f"ray.{name}").setLevel(logging.ERROR)
+        try:
+            self._client = _Client(address)
+            self._earlier = self._client.list_jobs()
+        except AuthenticationError as error:
+            raise SanSearchError(
+                "the cluster refused Ray's token; copy ~/.ray/auth_token from where `ray up` ran, or set RAY_AUTH_TOKEN"
+            ) from error
+        except TROUBLE as error:
+            raise SanSearchError("Ray's dashboard does not answer there; is the cluster up?") from error
+
+    def under_way(self, call: Call) -> str | None:
+        """The job of the same command, if that is still running."""
+        same = [job for job in self._earlier if (job.metadata or {}).get("call") == call.digest]
+        return next((job.submission_id for job in same if not job.status.is_terminal()), None)
+
+    def submit(self, call: Call, archive: Path) -> str:
+        return self._client.submit_job(
+            entrypoint=ENTRYPOINT,
+            submission_id=f"san-search-{call.function}-{uuid.uuid4().hex[:10]}",
+            runtime_env={"working_dir": str(archive), "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS)}},
+            metadata={"call": call.digest, "name": str(call.arguments.get("name", ""))},
+        )
+
+    def follow(self, job: str, on_line: Callable[[str], None]) -> None:
+        """Until it has ended. Ctrl-C stops the job. SIGTERM and SIGHUP leave it running."""
+
+        async def read() -> None:
+            rest = ""
+            async for chunk in self._client.tail_job_logs(job):
+                *lines, rest = (rest + chunk).split("\n")
+                for line in lines:
+                    on_line(line)
+
+        try:
+            # A loop in a thread of its own also serves a notebook, whose main thread has one already.
+            with _leaving():
+                _in_a_thread(lambda: asyncio.run(read()))
+                self._await_end(job)
+        except Left:
+            raise
+        except KeyboardInterrupt:
+            self._client.stop_job(job)
+            self._await_end(job)
+            raise
+
+    def download(self, job: str, path: Path) -> bool:
+        """Whether the job left an answer."""
+        where = {"node_id": self._client.get_job_info(job).driver_node_id, "filename": f"{job}.zip", "lines": -1}
+        with dashboard_get(self._client, "/api/v0/logs/file", params=where, stream=True) as response:
+            if response.ok:
+                with path.open("wb") as file:
+                    file.writelines(response.iter_content(2**20))
+            return response.ok
+
+    def last_words(self, job: str) -> str:
+        info = self._client.get_job_info(job)
+        if info.driver_exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL):
+            return f"the job {job} was killed, perhaps for lack of memory on the head"
+        lines = (info.message or "").strip().splitlines() or ["it said nothing"]
+        if "No module named san_search" in lines[-1]:
+            return "the head has another release of san-search, or none; run `ray up` again"
+        return f"the job {job} ended as {info.status.value}: {lines[-1][:300]}"
+
+    def _await_end(self, job: str) -> None:
+        while not self._client.get_job_status(job).is_terminal():
+            time.sleep(0.2)
+
+
+class _Client(JobSubmissionClient):
+    """Ray's own lets RAY_ADDRESS overrule the address that it is given."""
+
+    def __init__(self, address: str) -> None:
+        with environment({"RAY_API_SERVER_ADDRESS": address}):
+            super().__init__(address)
+
+
+def _in_a_thread(work: Callable[[], None]) -> None:
+    """The caller stays open to signals, and does not wait for the work after one."""
+    done: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            done.set_result(None)
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    done.result()
+
+
+@contextmanager
+def _leaving() -> Iterator[None]:
+    def leave(*_: object) -> None:
+        raise Left
+
+    main = threading.current_thread() is threading.main_thread()
+    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if main and signal.getsignal(each) != signal.SIG_IGN]
+    earlier = {number: signal.signal(number, leave) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

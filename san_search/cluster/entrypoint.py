@@ -1,0 +1,106 @@
+"""On the head: the entry point of every job. It makes the call in its working folder, and exits as the command would.
+
+The answer is an archive beside the job's log, since logs are the only files that Ray's dashboard hands out.
+"""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import san_search
+from san_search.cluster import copies
+from san_search.cluster.packing import CALL, CODE, CORPORA, OBJECTS, PLACE, UPLOADS
+from san_search.data.download import cache_folder
+from san_search.errors import InputError, SanSearchError, explain
+from san_search.files import atomic, write_bytes
+from san_search.progress import Progress
+from san_search.record.store import Store
+from san_search.user_code import UserCode
+
+#: Begins the line in which `ui` gives its link.
+LINK = "link: "
+KEEP_ANSWERS_SECONDS = 3600
+
+
+def serve(folder: Path, answer_path: Path) -> int:
+    store = Store.at(os.environ.get("SAN_SEARCH_STORE") or "~/san-search-store")
+    answer: dict[str, Any] = {"code": 0, "records": {}}
+    try:
+        call = _unpack(folder, store)
+        answer["result"], names = _make(call["function"], call["arguments"], store)
+        answer["records"] = {name: copies.digest(store.searches / name) for name in names}
+        if call["function"] == "schedule_now" and answer["result"]["ran"][0]["error"]:
+            answer["code"] = 1
+    except (SanSearchError, OSError, KeyboardInterrupt) as error:
+        answer["error"], answer["code"] = explain(error)
+        print(f"error: {answer['error']}", flush=True)
+    with atomic(answer_path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(copies.ANSWER, json.dumps(answer | {"searches": str(store.searches)}))
+        for name, digest in answer["records"].items():
+            if digest not in call["known"]:
+                copies.pack(archive, store.searches / name)
+    return answer["code"]
+
+
+def _unpack(folder: Path, store: Store) -> dict[str, Any]:
+    """Put the files that came along in their places, and give the call with those places filled in."""
+    uploads = store.root / UPLOADS
+    call = json.loads((folder / CALL).read_text().replace(json.dumps(PLACE)[1:-1], json.dumps(str(uploads))[1:-1]))
+    if call["version"] != san_search.__version__:
+        raise InputError(
+            f"the head has san-search {san_search.__version__} and you have {call['version']}; run `ray up` again"
+        )
+    arrived = {path: uploads / path.relative_to(folder / UPLOADS) for path in folder.glob(f"{UPLOADS}/*/*")}
+    arrived |= {path: cache_folder(path.parent.name) / path.name for path in folder.glob(f"{CORPORA}/*/*")}
+    for path, place in arrived.items():
+        with atomic(place) as draft:
+            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, draft)
+    for name, content in call["spaces"].items():
+        write_bytes(uploads / name, json.dumps(content, indent=2, ensure_ascii=False).encode())
+    os.environ.update(call["environment"])
+    if (folder / UPLOADS / CODE).exists():
+        # The user's code is imported from the working folder, which a schedule also remembers.
+        os.chdir(uploads / CODE)
+    for path in folder.glob(f"{OBJECTS}/*"):
+        UserCode(path.name, path.read_bytes(), None, Path.cwd()).load()
+    return call
+
+
+def _make(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, list[str]]:
+    """The result, and the records that go back with it."""
+    if function == "fetch":
+        name = arguments.get("name")
+        return None, [store.existing(name).name] if name else store.names()
+    if function == "ui":
+        arguments["on_ready"] = lambda link: print(LINK + link, flush=True)
+    result = getattr(san_search, function)(**arguments, store=store.root)
+    if function in ("run", "sweep", "reproduce") and "name" in result:
+        return result, [result["name"]]
+    if function == "schedule_now":
+        return result, [each["sweep"] for each in result["ran"] if not each["error"]]
+    ended = function == "show" and result.get("state", "running") != "running"
+    return result, [arguments["name"]] if ended or function == "report" else []
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    Progress.log_seconds = 2
+    folder, logs = Path.cwd(), Path("/proc/self/fd/1").resolve().parent
+    os.chdir(Path.home())
+    # Workers would inherit the working folder, and with it the test rows.
+    config = json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"])
+    os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"] = json.dumps(config | {"runtime_env": {}})
+    for old in logs.glob("san-search-*.zip"):
+        if old.stat().st_mtime < time.time() - KEEP_ANSWERS_SECONDS:
+            old.unlink(missing_ok=True)
+    sys.exit(serve(folder, logs / f"{config['metadata']['job_submission_id']}.zip"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,175 @@
+"""Runs a plan's trainings as Ray Tune trials, and writes what they report into the record."""
+
+import math
+import weakref
+from collections import defaultdict, deque
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.tune.search import Searcher
+
+from san_search.errors import InputError, SanSearchError
+from san_search.execution.capacity import Capacity
+from san_search.execution.machines import deaths
+from san_search.execution.plan import Plan
+from san_search.execution.spreading import spread
+from san_search.execution.tuner import run_trials
+from san_search.files import write_bytes
+from san_search.objective import Outcome
+from san_search.progress import Progress
+from san_search.record.record import Run
+from trainables.messages import Job, Parcel, Report
+from trainables.storage import Storage
+
+#: A training whose worker dies, or runs out of memory, is tried this often without getting any further.
+TRIES = 3
+#: The loss of a whole machine is seldom the training's doing, so it counts as this much of a try.
+MACHINE_LOSS = 0.25
+#: With this many failures and no success, the rest would fail too.
+FAILURES_TO_GIVE_UP = 4
+
+
+@dataclass
+class _Active:
+    run: Run
+    parcel: Parcel[Job]
+    #: How many machines the cluster had lost when it was handed out.
+    deaths: int
+    share_done: float = 0
+    #: Whether it has reported an epoch.
+    alive: bool = False
+
+
+class Executor:
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self.plan, self.record, self.task, self.progress = plan, plan.record, plan.task, progress
+        self.waiting = deque(plan.unfinished())
+        self.record.drop_spent_checkpoints()
+        self.active: dict[str, _Active] = {}
+        self.tries: dict[str, float] = defaultdict(float)
+        self.failures: list[Run] = []
+        place = self.task.checkpoint_storage
+        self.storage = Storage(place, self.record.spec.id) if place else None
+        self.capacity: Capacity | None = None
+        self._warned: set[str] = set()
+        self._shared: dict[int, Any] = {}
+
+    def has_work(self) -> bool:
+        """Whether Ray is needed at all."""
+        if not self.waiting and (run := self.plan.next_run(max(self.capacity.now if self.capacity else 1, 1))):
+            self.waiting.append(run)
+        return bool(self.waiting)
+
+    def run(self, scratch: Path) -> None:
+        if self.storage:
+            self.storage.open()
+        self.capacity = Capacity(self.task, self.progress)
+        self.task.prepare(partial(spread, self.capacity), self.progress)
+        run_trials(self, self.capacity.needs, scratch)
+        if self.storage:
+            self.storage.delete()
+
+    def look_around(self) -> None:
+        assert self.capacity
+        self.capacity.look()
+
+    def suggest(self, trial_id: str) -> dict[str, Parcel[Job]] | str | None:
+        assert self.capacity
+        while len(self.active) < self.capacity.wanted and self.has_work():
+            run = self.waiting.popleft()
+            try:
+                self.active[trial_id] = _Active(run, Parcel(self._job(run)), self.capacity.deaths)
+                return {"job": self.active[trial_id].parcel}
+            except InputError as error:
+                self._end(run, "FAIL", {"reason": str(error)})
+        return None if self.active else Searcher.FINISHED
+
+    def take(self, trial_id: str, report: Report) -> bool:
+        """Record one step's report, and say whether the training goes on."""
+        active, record = self.active[trial_id], self.record
+        run = active.run
+        active.parcel.discard()
+        if report.refusal:
+            advice = "give it access, or go through the head with --set checkpoint_storage="
+            raise InputError(f"checkpoint_storage: the worker {report.refusal}; {advice}")
+        if report.warning and report.warning not in self._warned:
+            self._warned.add(report.warning)
+            self.progress.warn(report.warning)
+        for note in report.notes:
+            self.progress.say(f"{run.role} {run.number} {note}")
+        for epoch in report.epochs:
+            record.add_epoch(run, epoch)
+            if self.task.RESUMES:
+                self.tries.pop(run.key, None)
+        if report.failure is not None:
+            self.lose(trial_id, report.failure, report.may_pass)
+        elif report.outcome is not None:
+            if report.weights:
+                write_bytes(record.weights(run), report.weights)
+            self._end(self.active.pop(trial_id).run, "COMPLETE", report.outcome)
+        elif self._hopeless(run, report.total_epochs):
+            self._end(self.active.pop(trial_id).run, "PRUNED", self.task.best_of(run.history))
+        else:
+            active.alive, active.share_done = True, len(run.history) / (report.total_epochs or math.inf)
+            if report.checkpoint:
+                write_bytes(record.checkpoint(run), report.checkpoint)
+        self.progress.update(*self.plan.progress(), sum(each.share_done for each in self.active.values()))
+        return trial_id in self.active
+
+    def lose(self, trial_id: str, reason: str, may_pass: bool, died: bool = False) -> None:
+        if (active := self.active.pop(trial_id, None)) is None:
+            return
+        active.parcel.discard()
+        self.tries[active.run.key] += MACHINE_LOSS if died and deaths() > active.deaths else 1
+        if may_pass and self.tries[active.run.key] < TRIES:
+            self.waiting.append(active.run)
+        else:
+            self._end(active.run, "FAIL", {"reason": reason})
+
+    def _hopeless(self, run: Run, total_epochs: int | None) -> bool:
+        objective, rule = self.record.spec.objective, self.plan.pruning(run)
+        merits = (objective.merit(epoch[objective.metric]) for epoch in run.history)
+        return bool(rule and rule(max(merits), len(run.history), total_epochs))
+
+    def _job(self, run: Run) -> Job:
+        if not self.task.RESUMES:
+            self.record.start_over(run)
+        work, path = self.plan.work(run), self.record.checkpoint(run)
+        return Job(
+            replace(work, needs=tuple(map(self._share, work.needs))),
+            self.record.spec.objective,
+            checkpoint=path.read_bytes() if path.exists() else None,
+            known_epochs=len(run.history),
+            weights_from=self.plan.weights_from(run),
+            hopeless=self.plan.pruning(run),
+            storage=self.storage,
+            key=run.key,
+        )
+
+    def _share(self, need: object) -> Any:
+        """Ray holds one copy of it for as long as the task keeps it."""
+        if id(need) not in self._shared:
+            self._shared[id(need)] = ray.put(need)
+            weakref.finalize(need, self._shared.pop, id(need))
+        return self._shared[id(need)]
+
+    def _end(self, run: Run, state: str, outcome: Outcome) -> None:
+        run = self.record.finish(run, state, outcome)
+        self.plan.on_end(run)
+        if self.storage:
+            self.storage.delete(run.key)
+        if state != "FAIL":
+            return
+        self.failures.append(run)
+        self.progress.say(f"{run.role} {run.number} failed: {outcome['reason']}")
+        hope = any(each.state == "COMPLETE" for each in self.record.runs[self.record.main_role])
+        hope = hope or any(each.alive and each.run.role == run.role for each in self.active.values())
+        if len(self.failures) >= FAILURES_TO_GIVE_UP and not hope:
+            raise all_failed(self.failures[0])
+
+
+def all_failed(first: Run) -> SanSearchError:
+    return SanSearchError(f"every training failed; {first.role} {first.number} with: {first.outcome['reason']}")

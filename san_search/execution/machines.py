@@ -1,0 +1,79 @@
+"""The machines that a Ray cluster has now, and those that its autoscaler may start."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+import yaml
+
+from san_search.internals.of_ray import HEAD
+from san_search.tasks.task import Resources
+
+#: KubeRay does not tell what its workers will be. Before the first has come, it is asked for one like this.
+UNSEEN_WORKER = {"CPU": 4.0, "GPU": 1.0}
+
+
+@dataclass(frozen=True)
+class Machines:
+    """What is known about the cluster beyond its live nodes."""
+
+    #: The cluster at its largest, by the autoscaler's file. Empty if that file names no worker's resources.
+    planned: tuple[Resources, ...] = ()
+    #: Whether the file lists machines of the user's own, whose resources show only as they join.
+    awaited: bool = False
+    kuberay: bool = False
+
+    @staticmethod
+    def of_cluster() -> "Machines":
+        ask = ray.remote(num_cpus=0, resources={HEAD: 0.001})(_on_the_head)
+        here = ray.get_runtime_context().get_node_id()
+        on_head = any(node["NodeID"] == here and HEAD in node["Resources"] for node in ray.nodes())
+        port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
+        config, kuberay = _on_the_head(port) if on_head else ray.get(ask.remote(port))
+        return Machines.of_config(config) if config else Machines(kuberay=kuberay)
+
+    @staticmethod
+    def of_config(config: dict[str, Any]) -> "Machines":
+        kinds, most = config["available_node_types"], config.get("max_workers", 0)
+        workers = [
+            kind["resources"]
+            for name, kind in kinds.items()
+            if name != config["head_node_type"] and kind.get("resources")
+            for _ in range(min(kind.get("max_workers", most), most))
+        ]
+        if not workers:
+            return Machines(awaited=config["provider"]["type"] == "local" and most > 0)
+        workers.sort(key=lambda resources: (-resources.get("GPU", 0), -resources.get("CPU", 0)))
+        return Machines((kinds[config["head_node_type"]].get("resources", {}), *workers[:most]))
+
+    def possible(self) -> list[Resources]:
+        """Every machine that a training might get."""
+        now = live()
+        return [*now, *self.planned, *([UNSEEN_WORKER] if self.kuberay and len(now) == 1 else [])]
+
+
+def live() -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def deaths() -> int:
+    """How many nodes the cluster has lost so far."""
+    return sum(not node["Alive"] for node in ray.nodes())
+
+
+def slots(machines: Iterable[Resources], needs: Resources) -> int:
+    """How many trainings with these needs run at once."""
+    return sum(int(min(each.get(name, 0) / amount + 1e-9 for name, amount in needs.items())) for each in machines)
+
+
+def _on_the_head(port: str) -> tuple[dict[str, Any] | None, bool]:
+    """Ray has no call for its autoscaler's file, but the autoscaler's own arguments name it."""
+    for process in psutil.process_iter(["cmdline"]):
+        flags = dict(word.split("=", 1) for word in process.info["cmdline"] or () if word[:2] == "--" and "=" in word)
+        if flags.get("--gcs-address", "").endswith(f":{port}") and "--autoscaling-config" in flags:
+            return yaml.safe_load(Path(flags["--autoscaling-config"]).expanduser().read_bytes()), False
+    return None, "KUBERAY_GEN_RAY_START_CMD" in os.environ

@@ -1,0 +1,112 @@
+"""Ray for the length of one search. A local one listens only on loopback, calls nobody, and leaves nothing behind."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import subprocess
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import ray
+
+from san_search.errors import InputError, SanSearchError
+from san_search.internals import of_ray
+from san_search.patching import environment
+
+#: Ray's socket paths hold 107 bytes, of which it needs 64 itself.
+LONGEST_TEMP_PATH = 43
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    # Tune's own snapshots are never read: the record is what a search resumes from.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    # With Tune's limit of one, actors and machines would start one after another. The executor has its own.
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",
+}
+
+
+@contextmanager
+def ray_session(address: str | None, code: Sequence[Path] = ()) -> Iterator[Path]:
+    """Start Ray, join the cluster at `address`, or use the caller's own. Yields a folder for Tune's files.
+
+    A cluster's workers get a copy of the modules in `code`.
+    """
+    with ExitStack() as stack:
+        folder = stack.enter_context(_scratch())
+        stack.enter_context(environment(QUIET))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        for name in ("ray", "ray.tune"):
+            logger = logging.getLogger(name)
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        if not ray.is_initialized():
+            of_ray.forget_token()
+            stack.callback(of_ray.forget_token)
+            stack.enter_context(of_ray.silent_deaths())
+            stack.callback(ray.shutdown)
+            if address is None:
+                # With these two, Ray listens on loopback alone.
+                stack.enter_context(environment({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}))
+                stack.enter_context(of_ray.single_machine())
+            with _own_signals():
+                _join(address, code) if address else _start(folder)
+        yield folder
+
+
+def check_address(address: str | None) -> None:
+    if address and "://" in address:
+        raise InputError(
+            f"a driver cannot join {address}; give HOST:6379 from one of the cluster's machines, or submit the work "
+            "to its dashboard with --cluster http://HOST:8265, or from Python with san_search.Cluster"
+        )
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    short = len(os.fsencode(tempfile.gettempdir())) + len("/san-12345678") <= LONGEST_TEMP_PATH
+    folder = tempfile.mkdtemp(prefix="san-", dir=None if short else "/tmp")
+    reaper = [sys.executable, "-P", "-m", "san_search.execution.reaper", folder]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(reaper, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0):
+        yield Path(folder)
+
+
+@contextmanager
+def _own_signals() -> Iterator[None]:
+    """Ray takes over SIGTERM as it starts, to exit at once: first in Python, and then in C++, which is undone."""
+    handler = signal.getsignal(signal.SIGTERM)
+    with of_ray.no_sigterm_handler():
+        yield
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _start(folder: Path) -> None:
+    """Ray asks cloud metadata addresses unless HOME has this file, and keeps its token there. So it gets its own."""
+    home = folder / "home"
+    (home / ".ray").mkdir(0o700, parents=True)
+    (token := home / ".ray" / "auth_token").touch(0o600)
+    token.write_text(secrets.token_hex(32))
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    private = {"HOME": str(home), "SAN_SEARCH_USER_HOME": str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    with environment(private):
+        of_ray.start_local(folder)
+
+
+def _join(address: str, code: Sequence[Path]) -> None:
+    try:
+        modules = {"py_modules": [str(path) for path in code]} if code else None
+        ray.init(address, runtime_env=modules, log_to_driver=False, configure_logging=False)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise SanSearchError(f"cannot join Ray at {address}: {str(error).splitlines()[0]}") from error

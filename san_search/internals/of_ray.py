@@ -1,0 +1,67 @@
+"""What we need of Ray that it has no public way to do."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants, utils, worker
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray.exceptions import RayActorError, RayTaskError
+
+from san_search.patching import replaced
+
+#: The resource that only a cluster's head has.
+HEAD = "node:__internal_head__"
+
+
+def start_local(folder: Path) -> None:
+    ray.init("local", include_dashboard=False, log_to_driver=False, configure_logging=False, _temp_dir=str(folder))
+
+
+def forget_token() -> None:
+    """Ray keeps the first token that a process reads, and each local Ray has a new one."""
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def silent_deaths() -> AbstractContextManager[None]:
+    """Ray prints each death of a worker or a machine, whatever it is told about logging."""
+    return replaced(worker, "print_to_stdstream", lambda *_, **__: None)
+
+
+def single_machine() -> AbstractContextManager[None]:
+    """Ray reads this switch from the environment when it is imported, which in this process has happened."""
+    return replaced(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+def no_sigterm_handler() -> AbstractContextManager[None]:
+    return replaced(utils, "set_sigterm_handler", lambda handler: None)
+
+
+@contextmanager
+def losses_as_deaths() -> Iterator[None]:
+    """Tune crashes on a result that was lost with its machine, or on Ray's own kill for memory. Both are a death."""
+    from ray.air.execution._internal.actor_manager import RayActorManager
+
+    original = RayActorManager._actor_task_failed
+
+    def failed(manager: Any, tracked_actor_task: Any, exception: Exception) -> None:
+        if not isinstance(exception, RayActorError | RayTaskError):
+            exception = RayActorError(error_msg=str(exception).partition("\n")[0])
+        original(manager, tracked_actor_task, exception)
+
+    with replaced(RayActorManager, "_actor_task_failed", failed):
+        yield
+
+
+def ssh_options(key: str | None, proxy: str | None, seconds: int) -> list[str]:
+    """The options that `ray up` itself gives to ssh."""
+    from ray.autoscaler._private.command_runner import SSHOptions
+
+    return SSHOptions(key, ProxyCommand=proxy, BatchMode="yes").to_ssh_options_list(timeout=seconds)
+
+
+def dashboard_get(client: Any, path: str, **options: Any) -> Any:
+    """A request with the address and the token of a `JobSubmissionClient`. The options are those of `requests`."""
+    return client._do_request("GET", path, **options)

@@ -1,0 +1,61 @@
+"""The values that one hyperparameter may take."""
+
+import math
+from typing import Any, TypedDict
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+
+class Dimension(TypedDict, total=False):
+    """Either `choices`, or a range. Whole bounds mean whole values."""
+
+    choices: list[Any]
+    low: float
+    high: float
+    log: bool
+    step: float
+
+
+def distribution(dimension: Dimension) -> BaseDistribution:
+    if "choices" in dimension:
+        return CategoricalDistribution(dimension["choices"])
+    low, high, log, step = dimension["low"], dimension["high"], dimension["log"], dimension.get("step")
+    if isinstance(low, int):
+        return IntDistribution(low, int(high), log, int(step or 1))
+    return FloatDistribution(low, high, log, step)
+
+
+def is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def numbers_of(dimension: Dimension) -> list[float]:
+    """The ends of a range, or the choices if all of them are numbers, or else nothing."""
+    values = dimension.get("choices") or [dimension["low"], dimension["high"]]
+    return values if all(map(is_number, values)) else []
+
+
+def holds(dimension: Dimension, value: Any) -> bool:
+    """Whether the sampler could have drawn the value."""
+    if "choices" in dimension:
+        return value in dimension["choices"]
+    return is_number(value) and abs(nearest(dimension, value) - value) <= 1e-8 * dimension.get("step", 0)
+
+
+def nearest(dimension: Dimension, value: Any) -> Any:
+    """The value itself, or the closest one that the sampler could draw."""
+    if choices := dimension.get("choices"):
+        if value in choices or not (is_number(value) and numbers_of(dimension)):
+            return value if value in choices else choices[0]
+        return min(choices, key=lambda choice: abs(choice - value))
+    low, step = dimension["low"], dimension.get("step") or isinstance(dimension["low"], int)
+    value = min(max(value, low), dimension["high"]) if is_number(value) else low
+    return round(low + round((value - low) / step) * step, 12) if step else value
+
+
+def middle(dimension: Dimension) -> Any:
+    """The centre of a range on its own scale, or the first choice."""
+    if "choices" in dimension:
+        return dimension["choices"][0]
+    low, high = dimension["low"], dimension["high"]
+    return nearest(dimension, float(f"{math.sqrt(low * high) if dimension['log'] else (low + high) / 2:.4g}"))

@@ -1,0 +1,131 @@
+"""The one way in which a search, a sweep or a table is opened or resumed, carried out, and finished."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import metadata
+from typing import Any, ClassVar
+
+from san_search import __version__
+from san_search.analysis.report import write_report
+from san_search.analysis.summary import summarize
+from san_search.analysis.trials_file import write_trials
+from san_search.errors import InputError, SanSearchError
+from san_search.execution.executor import Executor, all_failed
+from san_search.execution.plan import Plan
+from san_search.execution.ray_session import check_address, ray_session
+from san_search.progress import Progress
+from san_search.record.record import Record, writing
+from san_search.record.spec import Kind, Spec
+from san_search.record.store import SPEC_FILE, Store, check_name, new_dated_folder
+from san_search.tasks.task import Task
+from san_search.tracking.background import copying_to_mlflow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(ABC):
+    """What the user asked for. What it leaves open stays as the stored record of that name has it."""
+
+    KIND: ClassVar[Kind]
+
+    store: Store
+    name: str | None = None
+    #: In MLflow. By default it is the record's name.
+    experiment: str | None = None
+
+    @property
+    @abstractmethod
+    def stem(self) -> str:
+        """What a record without a name is named after."""
+
+    @abstractmethod
+    def describe(self) -> tuple[Spec, Task]:
+        """Check a new request against its data. The spec has no name yet."""
+
+    @abstractmethod
+    def differences(self, spec: Spec) -> tuple[list[str], Task | None]:
+        """Why the stored record cannot go on as asked, or else the task with which it does."""
+
+    @abstractmethod
+    def plan(self, record: Record, task: Task, progress: Progress) -> Plan:
+        """Note the budget in the record, and plan what is left of it."""
+
+    def stored(self) -> Record | None:
+        folder = None if self.name is None else self.store.searches / check_name(self.name)
+        return Record(folder) if folder and (folder / SPEC_FILE).exists() else None
+
+    def resume(self, spec: Spec) -> Task:
+        if spec.kind != self.KIND:
+            raise InputError(f"{spec.name} is a {spec.kind}, not a {self.KIND}; give another --name")
+        found, task = self.differences(spec)
+        if found or not task:
+            advice = f"To start a new {spec.kind}, give another --name"
+            raise InputError(f"{spec.name} cannot go on: {'; '.join(found)}. {advice}")
+        return task
+
+
+@contextmanager
+def opened(request: Request, progress: Progress) -> Iterator[Plan]:
+    """Hold the record for writing. A request that is refused leaves nothing behind."""
+    store, name = request.store, request.name
+    folder = store.searches / check_name(name) if name is not None else None
+    progress.status("preparing")
+    if folder and (folder / SPEC_FILE).exists():
+        with writing(folder):
+            record = Record(folder)
+            yield request.plan(record, request.resume(record.spec), progress)
+        return
+    spec, task = request.describe()
+    folder = folder or new_dated_folder(store.searches, request.stem)
+    with writing(folder):
+        if (folder / SPEC_FILE).exists():
+            raise InputError(f"{name} was started by another process just now; give another --name")
+        spec = replace(spec, name=folder.name, experiment=request.experiment or folder.name, versions=_versions())
+        yield request.plan(Record.create(folder, spec), task, progress)
+
+
+def carry_out(request: Request, address: str | None, shown: bool) -> Any:
+    """Train what is left with MLflow following, conclude, write the report, and return the summary of its kind."""
+    check_address(address)
+    with Progress(shown, "trainings") as progress, opened(request, progress) as plan:
+        record, spec = plan.record, plan.record.spec
+        progress.say(f"{spec.kind} {spec.name} on {spec.data['name']}")
+        progress.notes(spec.notes)
+        for warning in plan.task.warnings:
+            progress.warn(warning)
+        record.note(state="stopped")
+        with copying_to_mlflow(record.folder, request.store, progress), _ending(record):
+            executor = Executor(plan, progress)
+            if executor.has_work():
+                progress.status("starting Ray")
+                with ray_session(address, plan.task.code) as scratch:
+                    executor.run(scratch)
+            runs = record.runs[record.main_role]
+            if not any(run.state == "COMPLETE" for run in runs):
+                raise all_failed(runs[0])
+            progress.status("concluding")
+            plan.conclude(progress)
+            record.note(state="finished")
+            write_trials(record)
+            write_report(record)
+            progress.status("copying to MLflow")
+        return summarize(record)
+
+
+@contextmanager
+def _ending(record: Record) -> Iterator[None]:
+    name = record.spec.name
+    try:
+        yield
+    except (KeyboardInterrupt, OSError) as stop:
+        stop.add_note(f"Nothing finished is lost. To go on, run the same command with --name '{name}'")
+        raise
+    except SanSearchError:
+        record.note(state="failed")
+        raise
+
+
+def _versions() -> dict[str, str]:
+    libraries = "torch", "ray", "optuna", "mlflow", "numpy"
+    return {"san-search": __version__} | {name: metadata.version(name) for name in libraries}

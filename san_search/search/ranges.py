@@ -1,0 +1,78 @@
+"""One hyperparameter of a space, checked against its setting's rule. A user's function has no rules."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, cast
+
+from san_search.errors import InputError, unknown
+from san_search.record.dimensions import Dimension
+from san_search.settings import Rule
+
+KEYS = ("low", "high", "log", "step", "choices")
+
+
+def check_dimension(key: str, given: Any, rules: Mapping[str, Rule] | None, default: Any = None) -> Dimension:
+    """`default` is the value under `settings`, if there is one."""
+    if rules is not None and key not in rules:
+        raise InputError(f"space: {unknown('setting', key, rules)}")
+    rule = None if rules is None else rules[key]
+    if rule and not rule.searchable:
+        raise InputError(f"space: {key} cannot be searched; give it under settings")
+    try:
+        if not isinstance(given, Mapping):
+            raise InputError("expected {low: …, high: …} or {choices: […]}; one fixed value goes under settings")
+        given = {str(part).lower(): value for part, value in given.items()}
+        for part in given:
+            if part not in KEYS:
+                raise InputError(unknown("key", part, KEYS))
+        return _choices(key, given, rule) if "choices" in given else _range(key, given, rule or _rule(given, default))
+    except InputError as error:
+        raise InputError(f"space.{key}: {error}") from None
+
+
+def _rule(given: Mapping[str, Any], default: Any) -> Rule:
+    """Whole numbers if every number was written as one. Nobody who writes 0 to 1 means just those two."""
+    written = [
+        value for value in (given.get("low"), given.get("high"), given.get("step"), default) if value is not None
+    ]
+    whole = all(isinstance(value, int) for value in written) and written[:2] != [0, 1]
+    return Rule(1 if whole else 1.0)
+
+
+def _choices(key: str, given: Mapping[str, Any], rule: Rule | None) -> Dimension:
+    if len(given) > 1:
+        raise InputError("give choices or a range, not both")
+    if not isinstance(given["choices"], list | tuple) or not given["choices"]:
+        raise InputError("choices must be a list of at least one value")
+    values = (rule.check(key, value) if rule else _single(value) for value in given["choices"])
+    return {"choices": list(dict.fromkeys(values))}
+
+
+def _single(value: Any) -> Any:
+    value = value.item() if getattr(value, "shape", None) == () else value
+    if not isinstance(value, int | float | str | None) or (isinstance(value, float) and not math.isfinite(value)):
+        raise InputError(
+            f"a choice must be a number, a text, true, false or null, not {repr(value)[:40]}; "
+            "give each such value a name, and look it up in your function"
+        )
+    return value
+
+
+def _range(key: str, given: Mapping[str, Any], rule: Rule) -> Dimension:
+    if isinstance(rule.default, str):
+        raise InputError(f"it is not a number, so give choices: [{', '.join(rule.choices) or '…'}]")
+    if "low" not in given or "high" not in given:
+        raise InputError("a range needs low and high")
+    if not isinstance(log := given.get("log", False), bool):
+        raise InputError(f"log must be true or false, not {log!r}")
+    if log and float(Rule(0.0).check("low", given["low"])) <= 0:
+        raise InputError("a log range cannot include zero; make low positive, or drop log")
+    low, high = (cast(float, rule.check(key, given[end])) for end in ("low", "high"))
+    if low > high:
+        raise InputError(f"the range is empty: low ({given['low']}) is above high ({given['high']})")
+    if given.get("step") is None:
+        return {"low": low, "high": high, "log": log}
+    if log:
+        raise InputError("give step or log, not both")
+    step = cast(float, Rule(rule.default, above=0).check("step", given["step"]))
+    return {"low": low, "high": round(low + int((high - low) / step + 1e-8) * step, 12), "log": log, "step": step}

@@ -1,0 +1,119 @@
+"""A search, from its arguments to its plan."""
+
+import time as clock
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from san_search.analysis.results import SearchSummary
+from san_search.errors import InputError
+from san_search.progress import Progress
+from san_search.record.dimensions import Dimension, nearest
+from san_search.record.record import Record
+from san_search.record.spec import Spec
+from san_search.record.store import Location, Store
+from san_search.search.budget import check_count, parse_duration
+from san_search.search.lifecycle import carry_out
+from san_search.search.search_plan import SearchPlan
+from san_search.search.space_request import SpaceRequest
+from san_search.search.spaces import MAX_REPEATS, MAX_TRIALS, SpaceLike, load_space
+from san_search.settings import Settings
+from san_search.tasks.task import Recipe, Task
+from san_search.user_code import name_of
+
+#: A new search takes this many of an old one's best trials.
+SEEDED_TRIALS = 5
+
+
+def run(
+    space: SpaceLike,
+    *,
+    data: Any = None,
+    trials: int | None = None,
+    time: str | float | None = None,
+    name: str | None = None,
+    method: str | type | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    trainable: str | Callable[[Settings], Any] | None = None,
+    metric: str | None = None,
+    mode: str | None = None,
+    resources: Mapping[str, float] | None = None,
+    repeats: int | None = None,
+    prune: bool | None = None,
+    start_from: str | None = None,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    domain: str | int | None = None,
+    group: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    address: str | None = None,
+    store: Location = None,
+    progress: bool = False,
+) -> SearchSummary:
+    """Run, resume or extend a search, and return what `run --json` prints.
+
+    `space` is a shipped name, a YAML file, or a dict with the content of such a file or with its ranges alone. `data`
+    is a built-in corpus, a file, a folder or a table. `time` is in seconds, or a text such as `1h30m`. `trainable`,
+    `metric`, `mode` and `resources` take the place of the space's keys of those names.
+    """
+    started, seconds = clock.monotonic(), None if time is None else parse_duration(time)
+    trials, repeats = check_count("trials", trials, 1, MAX_TRIALS), check_count("repeats", repeats, 0, MAX_REPEATS)
+    reading = {"text": text, "label": label, "domain": domain, "group": group}
+    reading |= {"encoding": encoding, "separator": separator, "header": header}
+    asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
+    request = SearchRequest(
+        store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
+        trials=trials, seconds=seconds, repeats=repeats, prune=prune, started=started,
+    )  # fmt: skip
+    return carry_out(request, address, progress)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchRequest(SpaceRequest):
+    KIND = "search"
+
+    trials: int | None = None
+    seconds: float | None = None
+    repeats: int | None = None
+    prune: bool | None = None
+    #: When the time budget began, on the clock of `time.monotonic`.
+    started: float = 0
+
+    def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
+        return [key for key in space if key in changes]
+
+    def complete(self, spec: Spec, old: Record | None) -> Spec:
+        return replace(spec, seeded_trials=_best_values(old, spec)) if old else spec
+
+    def plan(self, record: Record, task: Task, progress: Progress) -> SearchPlan:
+        space, facts, trials, seconds = self.space, record.facts, self.trials, self.seconds
+        if trials is None and seconds is None:
+            seconds = facts.get("seconds") if facts.get("state") != "finished" else None
+            trials = facts.get("trials", space.trials)
+            if not space.shipped and space.trials != facts.get("space_trials", space.trials):
+                trials = space.trials
+        record.note(
+            trials=max((trials or MAX_TRIALS) if record.spec.space else 1, len(record.runs["trial"])),
+            space_trials=space.trials,
+            seconds=seconds,
+            repeats=facts.get("repeats", space.repeats) if self.repeats is None else self.repeats,
+            prune=facts.get("prune", True) if self.prune is None else self.prune,
+        )
+        return SearchPlan(record, task, self.started + seconds if seconds else None)
+
+
+def _best_values(old: Record, spec: Spec) -> list[Settings]:
+    """The old search's winner and next best trials, each moved into the new space."""
+    winner, space = old.facts["result"]["trial"] if "result" in old.facts else None, spec.space
+    scored = [run for run in old.runs.get("trial", []) if run.state == "COMPLETE"]
+    if not scored:
+        raise InputError(f"{old.spec.name} has no completed trials; --from needs a search that has")
+    seeded: list[Settings] = []
+    for run in sorted(scored, key=lambda run: (run.number != winner, -old.merit(run))):
+        values = {key: nearest(space[key], (spec.settings | old.settings_of(run))[key]) for key in space}
+        if values not in [*seeded, {key: spec.settings[key] for key in space}]:
+            seeded.append(values)
+    return seeded[:SEEDED_TRIALS]

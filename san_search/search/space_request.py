@@ -1,0 +1,107 @@
+"""What a search and a sweep ask for alike: a space, and flags that change it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from san_search.errors import InputError
+from san_search.record.dimensions import Dimension
+from san_search.record.record import Record
+from san_search.record.spec import Spec
+from san_search.search.lifecycle import Request
+from san_search.search.spaces import MAX_REPEATS, Space
+from san_search.settings import Settings
+from san_search.tasks.task import Recipe, Start, Task, as_flags
+
+COMMANDS = {"search": "run", "sweep": "sweep"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpaceRequest(Request):
+    space: Space
+    asked: Recipe = field(default_factory=Recipe)
+    start_from: str | None = None
+
+    @property
+    def stem(self) -> str:
+        return self.space.stem
+
+    def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
+        """The hyperparameters that `--set` takes out of the space."""
+        return []
+
+    def inherited(self, old: Record) -> Settings | None:
+        """The settings of the training in `--from` that this record repeats."""
+        return None
+
+    def complete(self, spec: Spec, old: Record | None) -> Spec:
+        """Add what only this kind of record has, or refuse what it cannot do."""
+        return spec
+
+    def describe(self) -> tuple[Spec, Task]:
+        space, asked, kind = self.space, self.asked, Task.named(self.space.task)
+        old = Record(self.store.existing(self.start_from)) if self.start_from else None
+        if old and old.spec.task != space.task:
+            raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
+        inherited = self.inherited(old) if old else None
+        changes = kind.check_changes(space.recipe, asked, old.spec if old and inherited else None)
+        fixed = self.fixed(space.dimensions, changes)
+        varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
+        start = Start(space.source, space.recipe, replace(asked, settings=changes), varied, old and old.spec, inherited)
+        task, setup = kind.begin(start, self.store.cache)
+        flags = as_flags({"method": asked.method, "preset": asked.preset, "from": self.start_from}, changes)
+        spec = Spec(
+            kind=self.KIND,
+            space_source=space.source,
+            space_content=self._lasting(),
+            task=space.task,
+            objective=setup.objective,
+            reported=setup.reported,
+            data=setup.data,
+            preset=setup.preset,
+            settings=setup.settings,
+            space=setup.space,
+            arguments=[COMMANDS[self.KIND], space.source, *setup.flags, *flags],
+            seeds_used=old.spec.seeds_used + MAX_REPEATS if old else 0,
+            notes=[*setup.notes, *(f"{key} is set to {changes[key]}, so it is not searched" for key in fixed)],
+        )
+        return self.complete(spec, old), task
+
+    def differences(self, spec: Spec) -> tuple[list[str], Task | None]:
+        """A shipped space is not compared with its stored self, so that a new release may change it."""
+        space, asked, kind = self.space, self.asked, Task.named(self.space.task)
+        if spec.task != space.task:
+            return [f"it was a {spec.kind} on {spec.data['name']}, with a space of another kind"], None
+        changes = kind.check_changes(space.recipe, asked, spec)
+        named = {key: value for key, value in (("method", asked.method), ("preset", asked.preset)) if value is not None}
+        given = {key: value for key, value in (changes | named).items() if key not in kind.MACHINE_SETTINGS}
+        stored = {"preset": spec.preset} | spec.settings
+        found = _differences({key: stored.get(key) for key in given}, given)
+        found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes)]
+        written = space.recipe
+        if space.shipped and space.source == spec.space_source:
+            written = replace(written, data=None)
+        else:
+            # The data may have moved, as from a cluster's head. Its checksum is what counts.
+            found += _differences({**spec.space_content, "data": written.data}, self._lasting())
+        if found:
+            return found, None
+        task, found = kind.resume(written, replace(asked, settings=changes), spec, self.store.cache)
+        return found, task
+
+    def _lasting(self) -> dict[str, Any]:
+        """What a space may not change under one name."""
+        content, machine = self.space.as_written(), Task.named(self.space.task).MACHINE_SETTINGS
+        content["settings"] = {key: value for key, value in content["settings"].items() if key not in machine}
+        return {key: value for key, value in content.items() if key not in ("trials", "repeats", "seeds", "resources")}
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any], within: str = "") -> list[str]:
+    found = []
+    for key in old | new:
+        was, now = old.get(key), new.get(key)
+        if isinstance(was, dict) and isinstance(now, dict):
+            found += _differences(was, now, f"{within}{key}.")
+        elif was != now:
+            was, now = ("not given" if value is None else value for value in (was, now))
+            found.append(f"{within}{key} was {was}, and is now {now}")
+    return found

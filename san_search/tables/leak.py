@@ -1,0 +1,25 @@
+"""The leak in the public SAN scripts, shown as a warning: one fold's model teaches every fold.
+
+That teacher has trained on the test rows of the other folds. Only the table `teacher-leak` comes here.
+"""
+
+import numpy as np
+import torch
+
+from san_search.data.examples import Examples
+from san_search.methods.committee import Committee
+from san_search.settings import Settings
+from san_search.tasks.text.trainer import TextTrainer
+from san_search.tasks.trainer import Grant
+
+
+class LeakingTrainer(TextTrainer):
+    def __init__(
+        self, settings: Settings, grant: Grant, examples: Examples, logits: np.ndarray, features: np.ndarray
+    ) -> None:
+        """`logits` and `features` are the foreign teacher's, for the unlabeled rows."""
+        super().__init__(settings, grant, examples)
+        method, device = self.training.method, self.training.inputs.device
+        answers = torch.tensor(logits, device=device), torch.tensor(features, device=device)
+        for student in method.members if isinstance(method, Committee) else [method]:
+            student.ask = lambda teacher: answers  # type: ignore[attr-defined, method-assign]

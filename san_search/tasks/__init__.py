@@ -1,0 +1,1 @@
+"""What a training is: text classification, or the user's own function."""

@@ -1,0 +1,152 @@
+"""A kind of training as the driver sees it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Self
+
+from san_search.objective import Epoch, Objective, Outcome
+from san_search.progress import Progress
+from san_search.record.dimensions import Dimension
+from san_search.record.record import Record, Run
+from san_search.record.spec import DataFacts, Spec
+from san_search.settings import Rule, Settings
+from san_search.tasks.trainer import Grant, Work
+
+#: Amounts by Ray's names, such as CPU and GPU.
+Resources = dict[str, float]
+#: Calls a function on each batch, on as many workers as would train, and gives each batch's position and result.
+Spread = Callable[[Callable[[Any, Grant], Any], Sequence[Any]], Iterator[tuple[int, Any]]]
+#: Each is imported only when it is used, so searching a user's function does not load torch.
+TASKS = {"text": "san_search.tasks.text.task:TextTask", "function": "san_search.tasks.function.task:FunctionTask"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to train, as a space or as a command's flags say it. None, or nothing, leaves a choice open."""
+
+    data: Any = None
+    #: How to read the data: flags such as `text` and `encoding`.
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    method: str | None = None
+    preset: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    trainable: str | None = None
+    metric: str | None = None
+    mode: str | None = None
+    resources: Mapping[str, float] | None = None
+    #: Where a space's file lies. Its paths and its module are looked for from there.
+    folder: Path | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a new record is to be made from."""
+
+    #: The space's name or path.
+    source: str
+    written: Recipe
+    asked: Recipe
+    space: dict[str, Dimension]
+    #: The record that `--from` names, and its winner's settings if this record is to repeat that training.
+    earlier: Spec | None = None
+    inherited: Settings | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A task's share of a new record's spec."""
+
+    objective: Objective
+    reported: list[str]
+    data: DataFacts
+    preset: str
+    settings: Settings
+    #: Those of the space's hyperparameters that this training has.
+    space: dict[str, Dimension]
+    notes: list[str]
+    #: The flags that name the data.
+    flags: list[str]
+
+
+class Task(ABC):
+    """The class checks what was asked for. An instance holds the data or the code, and serves one record."""
+
+    #: Whether an unfinished training goes on where it was. If not, it starts over.
+    RESUMES: ClassVar[bool] = True
+    #: The settings that say where and how a training runs. A record may go on with other values.
+    MACHINE_SETTINGS: ClassVar[tuple[str, ...]] = ()
+    #: How a user keeps the trainings off GPUs, as part of a sentence.
+    WITHOUT_GPU: ClassVar[str]
+
+    #: Where workers write their checkpoints. Without it they go through the driver into the store.
+    checkpoint_storage = ""
+    #: Whether trainings take a GPU if the cluster has one.
+    seeks_gpu = False
+    #: Modules that workers on other machines need a copy of.
+    code: Sequence[Path] = ()
+    #: What the user should hear as the record goes on.
+    warnings: Sequence[str] = ()
+
+    @staticmethod
+    def named(name: str) -> "type[Task]":
+        return resolve_name(TASKS[name])
+
+    @staticmethod
+    def setting_name(key: str) -> str:
+        """The name that the user means by what they typed."""
+        return key
+
+    @classmethod
+    @abstractmethod
+    def check(cls, written: Recipe, asked: Recipe, space: Mapping[str, Any]) -> tuple[Recipe, dict[str, Rule] | None]:
+        """A space's recipe with its defaults and checked values, and the rule of each setting, or None if any goes."""
+
+    @classmethod
+    @abstractmethod
+    def check_changes(cls, written: Recipe, asked: Recipe, stored: Spec | None) -> Settings:
+        """The checked values of `--set`. `stored` is the record whose training they change, if there is one."""
+
+    @classmethod
+    @abstractmethod
+    def begin(cls, start: Start, cache: Path) -> tuple[Self, Setup]:
+        """Read the data or import the code, and resolve every setting."""
+
+    @classmethod
+    @abstractmethod
+    def resume(cls, written: Recipe, asked: Recipe, spec: Spec, cache: Path) -> tuple[Self, list[str]]:
+        """Also gives the ways in which the data is no longer that of the record."""
+
+    @abstractmethod
+    def needs(self, machines: list[Resources]) -> Resources:
+        """What one training asks of Ray. Needs that none of the machines meets are refused."""
+
+    def prepare(self, spread: Spread, progress: Progress) -> None:  # noqa: B027
+        """Do what all trainings share, once Ray is up."""
+
+    @abstractmethod
+    def work(self, settings: Settings) -> Work: ...
+
+    @abstractmethod
+    def best_of(self, history: Sequence[Epoch]) -> Outcome:
+        """The outcome of a training that was stopped early."""
+
+    def baseline(self) -> Settings | None:
+        """The settings of the simple training that a search is compared with."""
+        return None
+
+    def publish(self, record: Record, run: Run) -> None:  # noqa: B027
+        """Turn a chosen training into the result that the user takes away."""
+
+
+def as_flags(flags: Mapping[str, Any], changes: Mapping[str, Any] = {}) -> list[str]:
+    """Words of a command line. A switch is True or False, and a flag without a value is left out."""
+    words = []
+    for flag, value in [*flags.items(), *(("set", f"{key}={it}") for key, it in changes.items())]:
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            words += [f"--{flag}", str(value)]
+    return words

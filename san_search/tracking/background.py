@@ -1,0 +1,61 @@
+"""The driver's side of tracking. A process of its own copies the record to MLflow, so logging holds nothing up."""
+
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from san_search.progress import Progress
+from san_search.record.store import Store
+from san_search.tracking.connection import environment, tracking_uri, web_address
+
+#: How long the end of a search waits for the copy to a database, for one to a server, and when it was interrupted.
+DATABASE_SECONDS, SERVER_SECONDS, INTERRUPTED_SECONDS = 300, 45, 20
+
+
+def start_copier(folder: Path, store: Store) -> "subprocess.Popen[str]":
+    """It makes its last copy when its input closes, which also happens if this process is killed."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "san_search.tracking.copier", str(folder), str(store.root)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        env=environment(),
+        process_group=0,
+    )
+
+
+@contextmanager
+def copying_to_mlflow(folder: Path, store: Store, progress: Progress) -> Iterator[None]:
+    """The user is warned once at most."""
+    copier, warned = start_copier(folder, store), threading.Event()
+    assert copier.stdin and copier.stdout
+
+    def warn(trouble: str) -> None:
+        if not warned.is_set():
+            warned.set()
+            progress.warn(f"{trouble}. Its copy catches up by itself, or by: san-search sync '{folder.name}'")
+
+    def relay() -> None:
+        for line in copier.stdout or ():
+            warn(f"cannot log to MLflow ({line.strip()})")
+
+    listener = threading.Thread(target=relay, daemon=True)
+    listener.start()
+    patience = INTERRUPTED_SECONDS
+    try:
+        yield
+        patience = SERVER_SECONDS if web_address(tracking_uri(store)) else DATABASE_SECONDS
+    finally:
+        copier.stdin.close()
+        try:
+            failed = copier.wait(patience)
+            listener.join()
+            copier.stdout.close()
+            if failed:
+                warn("cannot log to MLflow")
+        except subprocess.TimeoutExpired:
+            warn("MLflow is slow")

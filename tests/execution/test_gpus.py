@@ -1,0 +1,56 @@
+"""A local Ray that is told that it has GPUs."""
+
+import os
+from functools import partial
+
+import pytest
+import ray
+
+import san_search
+from san_search.execution.capacity import Capacity
+from san_search.execution.ray_session import ray_session
+from san_search.execution.spreading import spread
+from san_search.progress import Progress
+from tests.playing import request
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ray_with_gpus():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 8, "GPU": 2}')
+        with ray_session(None):
+            yield
+
+
+def capacity_for(store, **settings):
+    return Capacity(request(store, settings=settings).describe()[1], Progress(False, ""))
+
+
+def test_trials_ask_for_a_share_of_a_gpu_where_ray_has_one(store):
+    assert capacity_for(store).needs == {"CPU": 1, "GPU": 0.25}
+    assert capacity_for(store, trials_per_gpu=3).needs == {"CPU": 1, "GPU": 0.3333}
+    assert capacity_for(store, device="cpu", threads=2).needs == {"CPU": 2}
+
+
+def test_batches_are_spread_over_gpus_and_one_whose_worker_dies_is_made_again(store, tmp_path):
+    def work(died, batch, grant):
+        if batch == 3 and not died.exists():
+            died.touch()
+            os._exit(1)
+        return batch, grant.gpus, ray.get_runtime_context().get_assigned_resources()["GPU"]
+
+    made = list(spread(capacity_for(store, trials_per_gpu=1), partial(work, tmp_path / "died"), range(8)))
+    assert sorted(made) == [(number, (number, 1, 1)) for number in range(8)] and (tmp_path / "died").exists()
+
+
+def test_a_function_gets_the_resources_that_its_space_names():
+    def train(config):
+        return {"score": config["x"], **ray.get_runtime_context().get_assigned_resources()}
+
+    asked = {"trainable": train, "mode": "max", "trials": 1}
+    result = san_search.run({"x": {"choices": [1]}}, resources={"cpu": 5, "gpu": 0.5}, **asked)
+    assert (result["best"]["metrics"]["CPU"], result["best"]["metrics"]["GPU"]) == (5, 0.5)
+    with pytest.raises(
+        san_search.InputError, match="asks for 1 CPU and 3 GPU, and the largest machine has 8 CPU and 2"
+    ):
+        san_search.run({"x": {"choices": [1]}}, resources={"gpu": 3}, **asked)

@@ -1,0 +1,48 @@
+import shutil
+
+import pytest
+
+import san_search
+from san_search.execution import machines
+from san_search.execution.machines import Machines, slots
+from san_search.tasks.text.resources import training_resources
+from tests.support import setup
+from trainables.storage import Storage
+
+
+def test_the_needs_follow_the_machines_that_could_come():
+    _, settings, examples = setup(device="auto")
+    head, gpu = {"CPU": 2}, {"CPU": 8, "GPU": 2}
+    assert training_resources(examples, settings, [head]) == {"CPU": 1}
+    assert training_resources(examples, settings, [head, gpu]) == {"CPU": 1, "GPU": 0.25}
+    assert training_resources(examples, settings | {"device": "cpu"}, [head, gpu]) == {"CPU": 1}
+    assert slots([head, gpu, gpu], {"CPU": 1, "GPU": 0.3333}) == 12
+    with pytest.raises(san_search.InputError, match="can start no machine with one"):
+        training_resources(examples, settings | {"device": "cuda"}, [head])
+
+
+def test_kuberay_is_asked_for_a_gpu_only_until_it_has_a_worker(monkeypatch):
+    monkeypatch.setenv("KUBERAY_GEN_RAY_START_CMD", "ray start --head")
+    assert machines._on_the_head("1") == (None, True)
+    for nodes, gpu in (([{"CPU": 1}], True), ([{"CPU": 1}, {"CPU": 4}], False)):
+        monkeypatch.setattr(machines, "live", nodes.copy)
+        assert any("GPU" in each for each in Machines(kuberay=True).possible()) == gpu
+
+
+def test_a_folder_that_a_worker_does_not_share_is_refused(tmp_path):
+    storage = Storage(str(tmp_path / "shared"), "search")
+    storage.open()
+    storage.write("trial-0", b"state")
+    assert (storage.refusal(), storage.read("trial-0"), storage.read("trial-1")) == (None, b"state", None)
+    shutil.rmtree(tmp_path / "shared")
+    assert "does not see" in storage.refusal()
+    (tmp_path / "file").touch()
+    with pytest.raises(san_search.InputError, match="cannot write to"):
+        Storage(str(tmp_path / "file"), "search").open()
+
+
+@pytest.mark.parametrize("place", ["checkpoints", "s3://key:secret@bucket/a", "s3://", "ftp://host/a"])
+def test_other_places_for_checkpoints_are_refused_without_being_repeated(place):
+    with pytest.raises(san_search.InputError, match="absolute path or s3://BUCKET") as refusal:
+        san_search.run("demo", settings={"checkpoint_storage": place})
+    assert "secret" not in str(refusal.value)

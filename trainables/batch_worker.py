@@ -1,0 +1,17 @@
+"""The Ray actor that calls one function on batch after batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+from san_search.tasks.trainer import Grant
+
+
+class BatchWorker:
+    def __init__(self, function: Callable[[Any, Grant], Any], grant: Grant) -> None:
+        self.function, self.grant = function, grant
+
+    def started(self) -> None:
+        """Its answer shows that the actor is ready."""
+
+    def call(self, batch: Any) -> Any:
+        return self.function(batch, self.grant)
