@@ -1,20 +1,27 @@
 """Scores of several treatments on shared repeats, as a randomised block design: score = treatment + repeat + noise.
 
 What a repeat's seed and dev part add to all of its scores is taken out, and the rest is pooled over the treatments.
-Where some treatments are noisier than others, pooling claims too much, so the degrees of freedom shrink.
+Where some treatments are noisier than others, pooling claims too much, so they are judged by their own noise.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 #: Intervals cover with probability 1 − ALPHA.
 ALPHA = 0.05
-#: Scores that never vary are given this much variance, so that equal means are equal and unequal ones differ.
-LEAST_VARIANCE = 1e-18
+#: Scores that never vary are given this much variance, relative to the square of the largest, so that equal means are
+#: equal and unequal ones differ.
+LEAST_VARIANCE = 1e-24
+
+
+class Interval(TypedDict):
+    mean: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -25,11 +32,19 @@ class Estimate:
 
     def margin(self, alpha: float = ALPHA) -> float:
         """Half the width of a two-sided interval."""
-        return float(stats.t.isf(alpha / 2, self.freedom) * self.error)
+        return float(-special.stdtrit(self.freedom, alpha / 2) * self.error)
 
-    def interval(self, alpha: float = ALPHA) -> dict[str, float]:
+    def interval(self, alpha: float = ALPHA) -> Interval:
         margin = self.margin(alpha)
         return {"mean": self.mean, "low": self.mean - margin, "high": self.mean + margin}
+
+
+def sample_mean(sample: np.ndarray) -> Estimate | None:
+    """Student's estimate from the numbers that are not NaN, if there are two or more."""
+    sample = sample[~np.isnan(sample)]
+    if len(sample) < 2:
+        return None
+    return Estimate(float(sample.mean()), float(sample.std(ddof=1)) / math.sqrt(len(sample)), len(sample) - 1)
 
 
 def evenness(residuals: np.ndarray) -> float:
@@ -38,7 +53,7 @@ def evenness(residuals: np.ndarray) -> float:
     With few repeats Greenhouse and Geisser's estimate is too low and Huynh and Feldt's too high, so this is their mean.
     """
     contrasts, repeats = len(residuals) - 1, residuals.shape[1]
-    products = residuals.T @ residuals
+    products = residuals @ residuals.T
     if np.trace(products) < LEAST_VARIANCE:
         return 1.0
     rank = np.trace(products) ** 2 / np.square(products).sum()
@@ -47,55 +62,92 @@ def evenness(residuals: np.ndarray) -> float:
 
 
 class Blocks:
-    """`scores` is [treatment, repeat], with NaN where a training failed or has not run."""
+    """`scores` is [treatment, repeat] on any scale, with NaN where a training failed or has not run."""
 
     def __init__(self, scores: np.ndarray) -> None:
-        from statsmodels.regression.linear_model import OLS
-
         present = ~np.isnan(scores)
         #: The treatments that have any score. Others have no estimate.
         self.treatments: list[int] = np.flatnonzero(present.any(1)).tolist()
         scores = scores[self.treatments][:, present.any(0)]
+        self._present = present = ~np.isnan(scores)
         count, self.repeats = scores.shape
-        treatment, repeat = np.nonzero(~np.isnan(scores))
-        # Repeats' effects sum to zero, so a treatment's coefficient is its mean over all of them.
-        self._effects = np.vstack([np.eye(self.repeats - 1), -np.ones(self.repeats - 1)]) if count else np.empty((0, 0))
-        design = np.hstack([np.eye(count)[treatment], self._effects[repeat]])
+        # With the repeats' effects eliminated, these are the normal equations of the treatments' offsets from their
+        # average. They have rank count − 1 if shared repeats link all the treatments.
+        self._shares = present / present.sum(0)
+        normal = np.diag(present.sum(1)) - self._shares @ present.T
+        self._residual_freedom = int(present.sum()) - count - self.repeats + 1
         #: False where too few scores are shared between treatments to tell anything from noise.
-        self.usable = len(design) > design.shape[1] > 0 and np.linalg.matrix_rank(design) == design.shape[1]
-        if self.usable:
-            self._fit: Any = OLS(scores[treatment, repeat], design).fit()
-            self.variance = max(float(self._fit.scale), LEAST_VARIANCE)
-            self._residuals = np.full(scores.shape, np.nan)
-            self._residuals[treatment, repeat] = self._fit.resid
-            self.evenness = evenness(np.nan_to_num(self._residuals))
-            self.freedom = max(float(self._fit.df_resid) * self.evenness, 1)
+        self.usable = bool(count > 1 and self._residual_freedom > 0 and np.linalg.eigvalsh(normal)[1] > 1e-9)
+        if not self.usable:
+            return
+        # Attributes with an underscore are in this unit, so that no threshold depends on the scores' scale.
+        self._unit = float(np.nanmax(np.abs(scores))) or 1e-30
+        scaled = np.where(present, scores / self._unit, 0)
+        repeat_means = (scaled * self._shares).sum(0)
+        self._inverse = np.linalg.inv(normal + 1 / count) - 1 / count
+        self._offsets = self._inverse @ ((scaled - repeat_means) * present).sum(1)
+        self._levels = repeat_means - self._offsets @ self._shares
+        self._residuals = (scaled - self._offsets[:, None] - self._levels) * present
+        self._variance = max(float(np.square(self._residuals).sum()) / self._residual_freedom, LEAST_VARIANCE)
+        self.variance = self._variance * self._unit**2
+        self.evenness = evenness(self._residuals)
+        self.freedom = max(self._residual_freedom * self.evenness, 1)
+        self._measure_pairs()
 
     def difference(self, treatment: int, other: int) -> Estimate:
         """Its error is the pooled one, or the pair's own if that is larger."""
-        pooled = self._contrast(self._unit(treatment) - self._unit(other))
-        gaps = np.subtract(*self._residuals[[self.treatments.index(treatment), self.treatments.index(other)]])
-        own = gaps.std(ddof=1) / math.sqrt(len(gaps)) if len(gaps := gaps[~np.isnan(gaps)]) > 1 else 0
-        return Estimate(pooled.mean, max(pooled.error, float(own)), pooled.freedom)
+        first, second = self.treatments.index(treatment), self.treatments.index(other)
+        error = max(self._pooled_errors[first, second], self._own_errors[first, second])
+        return self._estimate(self._offsets[first] - self._offsets[second], error, self.freedom)
 
     def mean(self, treatment: int) -> Estimate:
         """Over new repeats, so its error includes how repeats differ. The freedom is Satterthwaite's."""
-        count = len(self.treatments)
-        offset = self._contrast(self._unit(treatment) - np.mean([self._unit(each) for each in self.treatments], 0))
-        between = np.var(self._effects @ self._fit.params[count:], ddof=1) / self.repeats
-        variance = max(between + offset.error**2, LEAST_VARIANCE)
-        freedom = variance**2 / max(between**2 / (self.repeats - 1) + offset.error**4 / self.freedom, 1e-300)
-        return Estimate(float(self._unit(treatment) @ self._fit.params), math.sqrt(variance), freedom)
+        at = self.treatments.index(treatment)
+        between, within = self._levels.var(ddof=1) / self.repeats, self._variance * self._inverse[at, at]
+        freedom = (between + within) ** 2 / (between**2 / (self.repeats - 1) + within**2 / self.freedom)
+        return self._estimate(self._levels.mean() + self._offsets[at], math.sqrt(between + within), freedom)
+
+    def range_at_most(self, alpha: float) -> float:
+        """An upper bound on the best treatment's mean minus the worst's, which fails with probability `alpha`.
+
+        It fails only if the one-sided interval of that very pair does, so the number of pairs needs no correction. Each
+        pair takes its paired t interval, which holds for any noise, or the pooled one if that is wider.
+        """
+        pooled = -special.stdtrit(self._residual_freedom, alpha) * self._pooled_errors
+        freedom, places = np.unique(self._own_freedom, return_inverse=True)
+        own = -special.stdtrit(freedom, alpha)[places] * self._own_errors
+        return float((self._offsets[:, None] - self._offsets + np.maximum(pooled, own)).max()) * self._unit
 
     def p_value(self) -> float:
-        """Of the F test that all treatments have one mean."""
-        contrasts = np.array([self._unit(each) - self._unit(self.treatments[0]) for each in self.treatments[1:]])
-        ratio = self._fit.f_test(contrasts, cov_p=self._fit.normalized_cov_params * self.variance).fvalue
-        return float(stats.f.sf(ratio, len(contrasts) * self.evenness, self.freedom))
+        """Of the test that all treatments have one mean, which allows for noise that is uneven or shared by some.
 
-    def _unit(self, treatment: int) -> np.ndarray:
-        return np.eye(len(self._fit.params))[self.treatments.index(treatment)]
+        It is Wald's test, in which each principal direction of the noise has its own variance, or the pooled one if
+        that is larger. If j directions carry all the noise, the statistic is about j times an F with j degrees of
+        freedom. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
+        """
+        contrasts = len(self.treatments) - 1
+        freedom = self._residual_freedom / contrasts
+        variances, directions = np.linalg.eigh(self._residuals @ self._residuals.T / freedom)
+        noise = directions * np.maximum(variances, self._variance) @ directions.T
+        # How the scores of each repeat move the offsets of all treatments but the last: [repeat, offset, treatment].
+        influence = (self._inverse[:-1] - (self._inverse[:-1] @ self._shares).T[:, :, None]) * self._present.T[:, None]
+        covariance = (influence @ noise @ influence.transpose(0, 2, 1)).sum(0)
+        wald = self._offsets[:-1] @ np.linalg.solve(covariance, self._offsets[:-1])
+        noisy = np.arange(1, contrasts + 1)
+        tail = special.fdtrc(noisy, noisy * freedom, max(wald, 0) / noisy).max()
+        # In simulations of 3 to 14 treatments, the least favourable noise reaches the tail about this much too often.
+        allowance = max(contrasts / 3, 1.2) if contrasts > 1 else 1
+        return min(float(tail) * allowance, 1.0)
 
-    def _contrast(self, weights: np.ndarray) -> Estimate:
-        variance = self.variance * weights @ self._fit.normalized_cov_params @ weights
-        return Estimate(float(weights @ self._fit.params), math.sqrt(variance), self.freedom)
+    def _measure_pairs(self) -> None:
+        """The error of each difference between two treatments, from the pooled noise and from the pair's own."""
+        diagonal = np.diag(self._inverse)
+        self._pooled_errors = np.sqrt(self._variance * (diagonal[:, None] + diagonal - 2 * self._inverse).clip(0))
+        shared = self._present[:, None] & self._present
+        gaps, repeats = (self._residuals[:, None] - self._residuals) * shared, np.maximum(shared.sum(2), 1)
+        squares = (np.square(gaps).sum(2) - gaps.sum(2) ** 2 / repeats).clip(0)
+        self._own_freedom = np.maximum(repeats - 1, 1)
+        self._own_errors = np.sqrt(squares / self._own_freedom / repeats)
+
+    def _estimate(self, mean: float, error: float, freedom: float) -> Estimate:
+        return Estimate(float(mean) * self._unit, float(error) * self._unit, float(freedom))

@@ -1,13 +1,18 @@
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from san_search.analysis.blocks import Blocks
 from san_search.analysis.changes import score_shift
+from san_search.analysis.looks import MOST_REPEATS, auto_looks, spend
 from san_search.analysis.sensitivity import grid, judge
 from san_search.analysis.winner import compare
+from san_search.objective import Objective
 
 VALUES = [1, 2, 3, 4]
+LOSS = Objective("loss", "min", "loss")
 
 
 def simulated(effects, repeats, noise, seed=0):
@@ -17,8 +22,8 @@ def simulated(effects, repeats, noise, seed=0):
     return (85 + np.array(effects)[:, None] + shared + own) / 100
 
 
-def verdict(scores, failed=()):
-    return judge(scores, VALUES, 2, 0.005, 4, failed)
+def verdict(scores, failed=(), looks=None):
+    return judge(scores, VALUES, 2, 0.005, 4, failed, looks=looks)
 
 
 def test_two_treatments_give_the_paired_t_test_and_a_mean_about_its_own_interval():
@@ -46,9 +51,148 @@ def test_noise_seldom_matters_and_intervals_cover():
     assert 0.91 < np.mean([it["versus_base"]["low"] < 0 < it["versus_base"]["high"] for it in points]) < 0.995
 
 
-def test_noise_seldom_matters_where_one_value_is_far_noisier():
-    found = [verdict(simulated([0] * 4, 5, np.array([[0.8], [0.05], [0.05], [0.05]]), seed)) for seed in range(200)]
-    assert sum(each["verdict"] == "matters" for each in found) <= 8
+def test_missing_scores_give_the_least_squares_fit():
+    scores = simulated([0, 1, 2, 0], 6, 0.5)
+    scores[0, :2] = scores[2, 3] = np.nan
+    value, repeat = np.nonzero(~np.isnan(scores))
+    design = np.hstack([np.eye(4)[value], np.vstack([np.eye(5), -np.ones(5)])[repeat]])
+    fit, (squares,), *_ = np.linalg.lstsq(design, scores[value, repeat])
+    blocks = Blocks(scores)
+    assert [blocks.mean(at).mean for at in range(4)] == pytest.approx(fit[:4])
+    assert blocks.variance == pytest.approx(squares / (len(value) - 9))
+
+
+@pytest.mark.parametrize("noise", [[0.2, 0.1, 0.1, 0.3, 0.8], [0.8, 0.1, 0.1, 0.1, 0.1]])
+def test_the_test_holds_its_level_where_noise_is_uneven(noise):
+    p_values = [Blocks(simulated([0] * 5, 5, np.array(noise)[:, None], seed)).p_value() for seed in range(2000)]
+    assert np.mean(np.array(p_values) < 0.0125) < 0.018
+
+
+def test_the_test_holds_its_level_where_some_values_share_noise():
+    common = np.random.default_rng(0).normal(0, 0.01, (2000, 1, 5)) * (np.arange(5) > 2)[:, None]
+    p_values = [Blocks(simulated([0] * 5, 5, 0.1, seed + 1) + each).p_value() for seed, each in enumerate(common)]
+    assert np.mean(np.array(p_values) < 0.0125) < 0.018
+
+
+def test_two_points_are_found_in_five_repeats():
+    """The rate is 92%, and the bound allows for the error of 300 draws."""
+    p_values = [Blocks(simulated(np.linspace(0, 2, 5), 5, 0.5, seed)).p_value() for seed in range(300)]
+    assert np.mean(np.array(p_values) < 0.0125) > 0.88
+
+
+def test_the_base_is_recommended_unless_it_is_shown_to_be_beaten():
+    kept = verdict(simulated([0.05, 0, 0, -3], 5, 0.2))
+    assert (kept["verdict"], kept["recommended"], kept["at_edge"]) == ("matters", 2, False)
+    assert kept["advice"].startswith("Keep 2: nothing was shown to be better. Avoid 4, which scores ")
+    inner, edge = (verdict(simulated(effects, 5, 0.2)) for effects in ([0, 0, 3, 1], [0, 0, 1, 3]))
+    assert (inner["recommended"], inner["at_edge"], edge["recommended"], edge["at_edge"]) == (3, False, 4, True)
+    assert inner["advice"].startswith("Use 3: it beats 2 by ") and "edge" in edge["advice"]
+    for values in (["a", "b"], [False, True], [None, "b"]):
+        found = judge(simulated([0, 3], 5, 0.2), values, values[0], 0.005, 1)
+        assert (found["recommended"], found["at_edge"]) == (values[1], False)
+
+
+@pytest.mark.parametrize("repeats", [2, 3, 5])
+@pytest.mark.parametrize("collapsing", [[3], [0, 2, 3]])
+def test_values_that_always_collapse_matter_and_are_to_be_avoided(repeats, collapsing):
+    scores = simulated([0, 0, 0, 0], repeats, 0.2)
+    scores[collapsing] = 0.5
+    found = verdict(scores)
+    assert (found["verdict"], found["recommended"], found["at_edge"]) == ("matters", 2, False)
+    assert [point["collapsed"] for point in found["points"]] == [repeats * (at in collapsing) for at in range(4)]
+    assert found["advice"].endswith("4, where training collapses.") and 4 not in found["as_good"]
+    assert found["effect"] < 0.01 and found["points"][3]["mean"] == 0.5
+
+
+@pytest.mark.parametrize("value", [1, 3])
+def test_one_collapse_is_named_and_leaves_the_error_alone(value):
+    scores = simulated([0, 0, 0, 0], 8, 0.1)
+    clean, scores[value, 2] = verdict(scores), 0.5
+    found = verdict(scores)
+    assert (clean["verdict"], found["verdict"], found["settled"], found["recommended"]) == ("flat", "unclear", True, 2)
+    assert found["effect_at_most"] < 1.5 * clean["effect_at_most"] and found["points"][value]["collapsed"] == 1
+    assert found["advice"].endswith(f"At {VALUES[value]}, 1 of 8 trainings collapsed.")
+    scores[0] += 0.02
+    assert verdict(scores)["recommended"] == 1
+
+
+def test_a_base_that_mostly_collapses_or_fails_is_not_recommended():
+    scores = simulated([0, 0, 2, 0], 5, 0.2)
+    scores[1, 1:] = 0.5
+    found = verdict(scores)
+    assert found["recommended"] == 3 and found["advice"].endswith("Avoid 2, where 4 of 5 trainings collapsed.")
+    assert found["points"][1]["high"] <= 1
+    scores[1] = np.nan
+    assert verdict(scores, [0, 5, 0, 0])["advice"].endswith("train reliably. Avoid 2, where training fails.")
+
+
+def test_what_is_no_collapse():
+    hard_repeat = simulated([0, 0, 0, 0], 5, 0.3)
+    hard_repeat[:, 0] -= 0.3
+    found = [verdict(hard_repeat), verdict(simulated([-40, -40, 0, -40], 5, 0.3))]
+    found += [verdict(simulated([-20] * 4, 5, 3, seed)) for seed in range(10)]
+    found.append(judge(simulated([-30, -60, 0, 60], 5, 0.3), VALUES, 2, 0.005, 4, objective=LOSS))
+    assert not any(point["collapsed"] for each in found for point in each["points"])
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_a_loss_of_any_scale(scale):
+    def found(effects, repeats=5):
+        return judge(scale * simulated(effects, repeats, 0.1), VALUES, 2, scale * 0.005, 4, objective=LOSS)
+
+    better = found([-3, 0, 0, 3])
+    assert (better["verdict"], better["recommended"], better["best"], better["as_good"]) == ("matters", 1, 1, [1])
+    assert better["points"][0]["versus_base"]["mean"] / scale == pytest.approx(-0.03, abs=0.003)
+    assert better["points"][0]["mean"] / scale == pytest.approx(0.82, abs=0.03)
+    flat, diverged = found([0] * 4, 10), found([0, 0, 0, 1e5])
+    assert flat["verdict"] == "flat" and diverged["advice"].endswith("Avoid 4, where training collapses.")
+    assert not any("points" in each["advice"] for each in (better, flat, found([0] * 4, 2)))
+
+
+def test_any_scores_give_advice_and_plain_json():
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        count, repeats = random.integers(1, 5), random.integers(0, 7)
+        odd = random.choice([np.nan, np.inf, 0, 0.5, 0.9], (count, repeats))
+        scores = np.where(random.random(odd.shape) < random.random(), odd, random.normal(0.9, 0.01, odd.shape))
+        failed = np.isnan(scores) & (random.random() < 0.5)
+        options = {"looks": [None, (2, 4)][random.integers(2)]} | ({"objective": LOSS} if random.random() < 0.5 else {})
+        found = judge(scores, VALUES[:count], 1, 0.005, 4, failed, **options)
+        assert json.loads(json.dumps(found, allow_nan=False))["advice"].startswith(("Keep 1", "Use "))
+
+
+def test_looks_together_spend_the_error_rate():
+    assert auto_looks()[-1] == MOST_REPEATS and auto_looks(8) == (5, 7, 8) and auto_looks(3) == (3,)
+    looks = spend(auto_looks(), 0.05)
+    assert sum(look.matters for look in looks) == pytest.approx(0.05)
+    repeats = np.array(auto_looks())
+    sums = np.random.default_rng(0).normal(size=(20_000, MOST_REPEATS)).cumsum(1)[:, repeats - 1]
+    passed = sums / np.sqrt(repeats) > stats.norm.isf([look.flat for look in looks])
+    assert passed.any(1).mean() == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize(("effects", "expected"), [([0, 0, 0, 0], "flat"), ([0, 0, 0, 0.8], "matters")])
+def test_a_settled_verdict_stays_while_the_base_trains_on(effects, expected):
+    truth, scores = simulated(effects, MOST_REPEATS, 0.3), np.full((4, MOST_REPEATS), np.nan)
+    while repeats := (found := verdict(scores, looks=auto_looks()))["next_look"]:
+        assert found["verdict"] == "unclear"
+        scores[1:, :repeats] = truth[1:, :repeats]
+        assert verdict(scores, looks=auto_looks())["next_look"] == repeats
+        scores[0, :repeats] = truth[0, :repeats]
+    assert found["verdict"] == expected and found["seeds"] < MOST_REPEATS
+    assert verdict(scores[:, : found["seeds"]], looks=auto_looks()) == found
+    scores[1], scores[1, -2:] = truth[1], [0.5, np.nan]
+    assert verdict(scores, [0, 1, 0, 0], auto_looks()) == found
+
+
+def test_looks_end_at_the_maximum_or_when_only_failures_are_in_the_way():
+    noisy = verdict(simulated([0] * 4, 7, 2), looks=(5, 7))
+    assert (noisy["verdict"], noisy["settled"], noisy["next_look"]) == ("unclear", False, None)
+    scores = simulated([0] * 4, 5, 0.02)
+    scores[3] = np.nan
+    assert verdict(scores, looks=(5, 7))["next_look"] == 5
+    failing = verdict(scores, [0, 0, 0, 5], (5, 7))
+    assert (failing["verdict"], failing["settled"], failing["next_look"]) == ("unclear", True, None)
 
 
 def test_one_failed_repeat_does_not_crown_a_worse_candidate_and_many_lose():

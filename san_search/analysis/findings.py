@@ -1,0 +1,56 @@
+"""What a sweep finds for one hyperparameter, as its JSON has it. docs/sweeps.md says what the verdicts mean."""
+
+from typing import Any, Literal, TypedDict
+
+from san_search.analysis.blocks import Interval
+
+Verdict = Literal["matters", "flat", "unclear"]
+
+
+class Point(TypedDict):
+    value: Any
+    #: The mean score and its 95% interval. Collapses are left out, unless they are most of the value's trainings.
+    mean: float | None
+    low: float | None
+    high: float | None
+    #: This value's score minus the base's.
+    versus_base: Interval | None
+    #: The trainings that have a score, those of them that collapsed, and the trainings that failed and have none.
+    repeats: int
+    collapsed: int
+    failed: int
+
+
+class Finding(TypedDict):
+    verdict: Verdict
+    #: What to do, in full sentences.
+    advice: str
+    #: The base, unless another value is shown to beat it.
+    recommended: Any
+    base: Any
+    points: list[Point]
+    #: The value with the best mean, which may be luck, and the values that are not shown to be materially worse.
+    best: Any
+    as_good: list[Any] | None
+    #: The best mean minus the worst and an upper bound on that, among the values that do not mostly collapse.
+    effect: float | None
+    effect_at_most: float | None
+    p_value: float | None
+    #: About how many more repeats would give even odds of a verdict.
+    more_seeds: int | None
+    #: Whether the recommended value is a shown improvement at an end of the grid.
+    at_edge: bool
+    #: The repeats that all this rests on, and whether they are enough: there is a verdict, or more would bring none.
+    seeds: int
+    settled: bool
+    #: With looks, the number of repeats to train this hyperparameter's values up to, or None when it is done.
+    next_look: int | None
+
+
+def mostly_collapses(point: Point) -> bool:
+    return 2 * point["collapsed"] > point["repeats"]
+
+
+def is_broken(point: Point) -> bool:
+    """Whether most of the value's trainings failed or collapsed."""
+    return 2 * (point["failed"] + point["collapsed"]) > point["failed"] + point["repeats"]
