@@ -1,10 +1,13 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
+
+if TYPE_CHECKING:
+    from san_search.data.overview import Inspection
 
 #: With more labels than this, they are listed below the domains instead of beside them.
 LABEL_COLUMNS = 8
@@ -17,15 +20,19 @@ def inspect(
     domain: o.Domain = None,
     encoding: o.Encoding = None,
     header: o.Header = None,
+    separator: o.Separator = None,
+    group: o.Group = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
     """Show what is read from the data, before any training."""
-    found = san_search.inspect(data, text=text, label=label, domain=domain, encoding=encoding, header=header)
-    emit(found, as_json, _print)
+    found = san_search.inspect(
+        data, text=text, label=label, domain=domain, encoding=encoding, header=header, separator=separator, group=group
+    )
+    emit(dict(found), as_json, lambda _: _print(found))
 
 
-def _print(found: dict[str, Any]) -> None:
+def _print(found: "Inspection") -> None:
     beside = list(found["labels"]) if len(found["labels"]) <= LABEL_COLUMNS else []
     rows = [
         [name, found["domains"][name], found["domains"][name] - sum(counts.values()), *(counts[it] for it in beside)]
@@ -34,13 +41,14 @@ def _print(found: dict[str, Any]) -> None:
     table(["domain", "rows", "unlabeled", *(f"label {name}" for name in beside)], rows)
     if found["labels"] and not beside:
         table(["label", "rows"], found["labels"].items())
-    lengths = dict(found["lengths"])
-    unit, empty = lengths.pop("unit"), lengths.pop("empty")
+    unit, empty = found["lengths"]["unit"], found["lengths"]["empty"]
+    lengths = {name: size for name, size in found["lengths"].items() if isinstance(size, int) and name != "empty"}
     facts(
         [
             ("data", f"{found['data']}: {found['rows']:,} rows, {found['labeled']:,} labelled"),
             ("lengths", f"{_listed(lengths)} {unit}; {empty:,} empty"),
             ("split", f"{_listed(found['split'])} ({'as given' if found['split_given'] else 'by seed'})"),
+            *([("groups", f"{found['groups']:,}, each kept in one fold")] if found["groups"] else []),
             ("duplicates", f"{found['duplicates']:,} rows repeat an earlier one"),
             ("  within", _listed(found["duplicates_within"])),
             ("  across", _listed(found["duplicates_across"])),

@@ -22,6 +22,8 @@ Label = Annotated[str | None, Option(metavar="C", help="The label's column.")]
 Domain = Annotated[str | None, Option(metavar="C", help="The domain's column.")]
 Encoding = Annotated[str | None, Option(metavar="E", help="The files' encoding, if the detected one is wrong.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the files have one, if that is unclear.")]
+Separator = Annotated[str | None, Option(metavar="S", help="What parts the cells of a line, such as '@' or space.")]
+Group = Annotated[str | None, Option(metavar="C", help="A column, such as the author, whose rows stay in one fold.")]
 Address = Annotated[str | None, Option(metavar="RAY", help="Join this Ray cluster instead of starting a local one.")]
 CLUSTER_HELP = "The file that `ray up` was given, or a dashboard such as http://HOST:8265."
 Cluster = Annotated[str | None, Option(metavar="FILE", help=f"Do it on a cluster's head. {CLUSTER_HELP}")]

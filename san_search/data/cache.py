@@ -10,7 +10,7 @@ import pyarrow as pa
 from san_search.files import atomic
 
 #: Part of every key. Raise it when reading, splitting or featurising gives other results than before.
-VERSION = 1
+VERSION = 2
 #: Past this, the oldest files go. A space that samples the features would otherwise add a copy for each trial.
 MOST_BYTES = 5 * 10**9
 

@@ -1,6 +1,6 @@
 """What was read, before any training."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -11,6 +11,38 @@ from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, repeats, split_corpus
 
 
+class Lengths(TypedDict):
+    unit: str
+    empty: int
+    shortest: int
+    median: int
+    p95: int
+    longest: int
+
+
+class Inspection(TypedDict):
+    """What `inspect --json` prints. The mappings count rows."""
+
+    data: str
+    rows: int
+    labeled: int
+    unlabeled: int
+    domains: dict[str, int]
+    labels: dict[str, int]
+    labels_by_domain: dict[str, dict[str, int]]
+    lengths: Lengths
+    split: dict[str, int]
+    split_given: bool
+    #: How many sets of rows `--group` keeps together, or None without it.
+    groups: int | None
+    duplicates: int
+    duplicates_within: dict[str, int]
+    duplicates_across: dict[str, int]
+    texts_with_conflicting_labels: int
+    checksum: str
+    notes: list[str]
+
+
 def inspect(
     data: Any,
     *,
@@ -19,18 +51,23 @@ def inspect(
     domain: str | int | None = None,
     encoding: str | None = None,
     header: bool | None = None,
-) -> dict[str, Any]:
+    separator: str | None = None,
+    group: str | int | None = None,
+) -> Inspection:
     """Read `data` as a search would, and return what `inspect --json` prints. The split is the default one."""
-    return overview(load_corpus(data, ReadOptions(text, label, domain, encoding, header)), SplitSettings())
+    options = ReadOptions(text, label, domain, encoding, header, separator, group)
+    return overview(load_corpus(data, options), SplitSettings())
 
 
-def overview(corpus: Corpus, settings: SplitSettings) -> dict[str, Any]:
+def overview(corpus: Corpus, settings: SplitSettings) -> Inspection:
     domain, label = corpus.codes("domain"), corpus.codes("label")
     # Unlabeled rows are counted in the last column.
     counts = np.zeros((len(corpus.domains), len(corpus.labels) + 1), np.int64)
     np.add.at(counts, (domain, label), 1)
     names = [str(each) for each in corpus.labels]
-    split, groups, sizes = split_corpus(corpus, settings), corpus.copy_groups, content_sizes(corpus.content)
+    split, sizes = split_corpus(corpus, settings), content_sizes(corpus.content)
+    # Empty texts are no copies of each other.
+    groups = np.where(corpus.is_empty, len(label) + np.arange(len(label)), corpus.copy_groups)
     parts = {"train": split.train, "dev": split.dev, "test": split.test, "unlabeled": split.unlabeled}
     pairs = np.unique(np.stack([groups, label])[:, label != NONE], axis=1)
     return {
@@ -53,6 +90,7 @@ def overview(corpus: Corpus, settings: SplitSettings) -> dict[str, Any]:
         },
         "split": {name: len(rows) for name, rows in parts.items()} | {"left_out": len(split.left_out)},
         "split_given": bool((corpus.codes("split")[label != NONE] != NONE).any()),
+        "groups": len(np.unique(corpus.fold_groups)) if corpus.has_groups else None,
         "duplicates": len(groups) - len(np.unique(groups)),
         "duplicates_within": {name: len(rows) - len(np.unique(groups[rows])) for name, rows in parts.items()},
         "duplicates_across": {

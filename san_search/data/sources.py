@@ -21,7 +21,7 @@ AMAZON_DOMAINS = ("books", "dvd", "electronics", "kitchen")
 
 
 def load_corpus(data: Any, options: ReadOptions | None = None, cache: Path | None = None) -> Corpus:
-    """Read a built-in corpus, a file, a folder, or a pandas or Arrow table."""
+    """Read a built-in corpus, a file, a folder, a pandas, Polars or Arrow table, or a Dataset or DatasetDict."""
     options = options or ReadOptions()
     if not is_built_in(data):
         if isinstance(data, str | Path) and not Path(data).expanduser().exists():
@@ -30,7 +30,7 @@ def load_corpus(data: Any, options: ReadOptions | None = None, cache: Path | Non
         # Presets know the built-in corpora by name, and a user's folder may be called the same.
         return replace(corpus, name=f"./{corpus.name}") if corpus.name in BUILT_IN else corpus
     if options != ReadOptions():
-        raise InputError(f"{data} is built in, and takes no --text, --label, --domain, --encoding or --header")
+        raise InputError(f"{data} is built in, and takes no --text, --label, --domain or other flag on reading files")
     if data == "demo":
         return demo.demo_corpus()
     folder = corpus_folder(data)

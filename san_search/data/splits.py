@@ -10,6 +10,8 @@ from san_search.settings import setting
 
 FOLDS = 5
 TRAIN, DEV, TEST = range(len(SPLITS))
+#: Of a user's groups, this many of the largest are placed one by one. The rest are too small to need it.
+_PLACED_GROUPS = 5_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Split:
     dev: np.ndarray
     test: np.ndarray
     unlabeled: np.ndarray
-    #: Unlabeled rows that nothing trains on: copies of dev and test rows, and rows marked dev or test.
+    #: Rows that nothing trains on or scores: empty texts that fell to dev or test, and unlabeled rows that are marked
+    #: dev or test or are copies or group mates of such rows.
     left_out: np.ndarray
 
 
@@ -62,10 +65,12 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
         part[in_target & (part != TEST)] = NONE
         labelled = (labelled | sealed) & (part != NONE)
         unlabeled = in_target & ~labelled
-    held_out = np.isin(corpus.copy_groups, corpus.copy_groups[part > TRAIN])
-    train, dev, test = (np.flatnonzero(labelled & (part == code)) for code in (TRAIN, DEV, TEST))
+    held_out = np.isin(corpus.fold_groups, corpus.fold_groups[part > TRAIN])
+    unscored = labelled & corpus.is_empty & (part > TRAIN)
+    train, dev, test = (np.flatnonzero(labelled & ~unscored & (part == code)) for code in (TRAIN, DEV, TEST))
     test = test if target is None else test[in_target[test]]
-    return Split(train, dev, test, np.flatnonzero(unlabeled & ~held_out), np.flatnonzero(unlabeled & held_out))
+    left_out = np.flatnonzero((unlabeled & held_out) | unscored)
+    return Split(train, dev, test, np.flatnonzero(unlabeled & ~held_out), left_out)
 
 
 def target_of(corpus: Corpus, settings: SplitSettings) -> int | None:
@@ -95,7 +100,9 @@ def check_trainable(corpus: Corpus, split: Split) -> None:
     labels = corpus.codes("label")
     if len(found := np.unique(labels[labels != NONE])) < 2:
         seen = f"only the label {corpus.labels[found[0]]!r}" if len(found) else "no labelled rows"
-        raise InputError(f"{corpus.name} has {seen}; training needs two classes or more (is --label the right column?)")
+        hints = [note for note in corpus.notes if "--label file" in note or "--separator" in note]
+        problem = f"{corpus.name} has {seen}; training needs two classes or more (is --label the right column?)"
+        raise InputError("\n".join([problem, *hints]))
     if len(found) > max(20, (labels != NONE).sum() / 2):
         raise InputError(
             f"{corpus.name} has {len(found)} labels, most of them on one row; is --label the right column?"
@@ -117,10 +124,34 @@ def check_target(corpus: Corpus, split: Split, target: int) -> None:
 
 
 def deal(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) -> np.ndarray:
-    """A part for each row. Groups of copies are dealt like cards, by label and domain, the largest first."""
+    """A part for each row. Rows that stay together are dealt like cards, by label and domain, the largest first."""
     _, first, group, sizes = np.unique(
         corpus.fold_groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
     luck = np.random.default_rng(seed).random(len(first))
-    order = np.lexsort((luck, -sizes, corpus.codes("domain")[rows[first]], corpus.codes("label")[rows[first]]))
-    return (np.argsort(order) % parts)[group]
+    domain, label = corpus.codes("domain")[rows], corpus.codes("label")[rows]
+    dealt = np.argsort(np.lexsort((luck, -sizes, domain[first], label[first]))) % parts
+    if corpus.has_groups and len(rows):
+        if len(sizes) < parts:
+            raise InputError(
+                f"--group leaves {len(sizes)} groups to deal into {parts} folds (groups that share a text count as "
+                "one); give a column with more different values"
+            )
+        strata = np.unique(label * len(corpus.domains) + domain, return_inverse=True)[1]
+        _even_out(dealt, group, strata, np.argsort(-sizes * (1 + luck))[:_PLACED_GROUPS], parts)
+        dealt = np.random.default_rng([*seed, 2]).permutation(parts)[dealt]
+    return dealt[group]
+
+
+def _even_out(dealt: np.ndarray, group: np.ndarray, strata: np.ndarray, large: np.ndarray, parts: int) -> None:
+    """Groups differ in size and mix labels, so move each of `large` to the part with the fewest rows like its own."""
+    held, small = np.zeros((parts, strata.max() + 1)), ~np.isin(group, large)
+    np.add.at(held, (dealt[group[small]], strata[small]), 1)
+    members = np.argsort(group, kind="stable")
+    starts = np.searchsorted(group[members], np.arange(len(dealt) + 1))
+    totals = held.sum(1)
+    for each in large:
+        own, counts = np.unique(strata[members[starts[each] : starts[each + 1]]], return_counts=True)
+        dealt[each] = part = np.lexsort((totals, held[:, own] @ counts))[0]
+        held[part, own] += counts
+        totals[part] += counts.sum()

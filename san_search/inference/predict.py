@@ -4,10 +4,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, zip_longest
+from numbers import Integral
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +16,24 @@ import pyarrow as pa
 from san_search import files
 from san_search.data.readers.cells import fold
 from san_search.data.readers.columns import find_text, lookup, unclear
+from san_search.data.readers.formats import COUNT_COLUMNS
+from san_search.data.readers.layouts import Part
 from san_search.data.readers.options import DEFAULTS, ReadOptions
-from san_search.data.readers.sheet import Batch, Sheet, column_type, kind_of
-from san_search.data.readers.sources import COUNT_COLUMNS, domain_of, holds_counts, list_files, open_file, reading
+from san_search.data.readers.sheet import Batch, Sheet
+from san_search.data.readers.sources import list_files, open_source, reading
 from san_search.errors import InputError, SanSearchError
+from san_search.inference.answers import Scored, answer_fields, answers, least_sure_rows
 from san_search.inference.model import Model, load
-from san_search.inference.writers import Columns, write_csv, writer_for
+from san_search.inference.writers import Columns, Writer, write_csv, writer_for
+
+
+class Predictions(TypedDict):
+    """What `predict --json` prints."""
+
+    #: How many were written.
+    rows: int
+    output: str | None
+    notes: list[str]
 
 
 def predict(
@@ -33,16 +46,21 @@ def predict(
     domain: str | int | None = None,
     encoding: str | None = None,
     header: bool | None = None,
-) -> dict[str, Any]:
+    separator: str | None = None,
+    group: str | int | None = None,
+    top: int | None = None,
+    least_sure: int | None = None,
+) -> Predictions:
     """Write every row of a file or folder with its label and probabilities, and return what `predict --json` prints.
 
-    The suffix of `output` gives the format; without it, CSV goes to standard output.
+    The suffix of `output` gives the format; without it, CSV goes to standard output. `top` gives that many of the
+    likeliest labels in place of every label's probability. `least_sure` keeps only that many rows, least sure first.
     """
     notes: list[str] = []
     target = None if output is None else Path(output).expanduser()
-    options = ReadOptions(text, label, domain, encoding, header)
-    rows = predict_file(load(model), Path(file).expanduser(), target, options, notes.append)
-    return {"rows": rows, "output": target and str(target), "notes": notes}
+    options = ReadOptions(text, label, domain, encoding, header, separator, group)
+    rows = predict_file(load(model), Path(file).expanduser(), target, options, notes.append, top, least_sure)
+    return {"rows": rows, "output": None if target is None else str(target), "notes": notes}
 
 
 def predict_file(
@@ -51,67 +69,77 @@ def predict_file(
     output: Path | None,
     options: ReadOptions = DEFAULTS,
     on_note: Callable[[str], object] = lambda note: None,
+    top: int | None = None,
+    least_sure: int | None = None,
 ) -> int:
-    """Write the rows of `source` with their predictions, and return how many there were.
+    """Write the rows of `source` with their predictions, and return how many were written.
 
     The suffix of `output` gives the format; None is CSV on standard output. `on_note` hears what the reader assumed
     or set aside.
     """
+    for flag, given in (("--top", top), ("--least-sure", least_sure)):
+        if given is not None and (not isinstance(given, Integral) or given < 1):
+            raise InputError(f"{flag} must be a whole number of at least 1, not {given!r}")
     write = write_csv if output is None else writer_for(output)
-    notes: list[str] = []
-    with reading(source):
-        paths = list_files(source, notes)
-        if output is not None and output.exists() and any(output.samefile(path) for path in paths):
-            raise InputError(f"{output} is also the input; choose another --output")
-        if output is not None and output.is_dir():
-            raise InputError(f"{output} is a folder; give --output the name of a file")
-        if holds_counts(paths) == model.is_text:
-            wanted, found = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")
-            raise InputError(f"{source} holds {found}, and this model was trained on {wanted}")
-        inputs = [_Input.open(path, model, options) for path in paths]
-    if model.uses_domains and len(model.domains) > 1 and not source.is_dir() and inputs[0].domain is None:
-        notes.append(f"{source.name} has no domain column, so its rows count as of a new domain; see --domain")
-    kept = _kept_columns(inputs)
+    _check_output(source, output)
+    trained = model.text_column
+    # The heading that the model was trained with marks a row as the header.
+    by_name = options.text is None and trained is not None and not str(trained).isdecimal()
     written = 0
+    with open_source(source, replace(options, text=trained) if by_name else options, streamed=True) as found:
+        if found.counts == model.is_text:
+            wanted, held = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")
+            raise InputError(f"{source} holds {held}, and this model was trained on {wanted}")
+        inputs = [_Input.of(sheet, part, model, options) for sheet, part in zip_longest(found.sheets, found.parts)]
+        if model.uses_domains and len(model.domains) > 1 and not found.parts and inputs[0].domain is None:
+            found.notes.append(
+                f"{source.name} has no domain column, so its rows count as of a new domain; see --domain"
+            )
+        kept = _kept_columns(inputs)
 
-    def batches() -> Iterator[Columns]:
-        nonlocal written
-        with reading(source):
-            for each in inputs:
-                for batch in each.sheet.batches:
-                    rows = len(batch.numbers)
-                    cells = dict(zip(each.names, batch.columns, strict=False))
-                    domains = each.domains(batch, source.is_dir()) if model.uses_domains else None
-                    probabilities = np.asarray(model.probabilities(each.content(batch), domains), np.float64)
-                    yield [
-                        *(cells.get(name, [None] * rows) for name in kept),
-                        *([[each.path.name] * rows] if source.is_dir() else []),
-                        [model.labels[best] for best in probabilities.argmax(axis=1)],
-                        *map(pa.array, probabilities.T),
-                    ]
-                    written += rows
+        def batches() -> Iterator[Columns]:
+            nonlocal written
+            with reading(source):
+                scored = (each.score(batch, model, kept) for each in inputs for batch in each.sheet.batches)
+                for columns, probabilities in scored if least_sure is None else least_sure_rows(scored, least_sure):
+                    yield [*columns, *answers(probabilities, model.labels, top)]
+                    written += len(probabilities)
 
-    schema = _schema(kept, model, source.is_dir())
-    if output is None:
-        write(_standard_output(), schema, batches())
-        sys.stdout.flush()
-    else:
-        try:
-            with files.atomic(output) as draft, draft.open("wb") as file:
-                write(file, schema, batches())
-        except (PermissionError, FileExistsError, NotADirectoryError) as error:
-            raise InputError(f"cannot write {output}: {error.strerror}; choose another --output") from error
-        except OSError as error:
-            raise SanSearchError(f"cannot write {output}: {error.strerror or error}") from error
-    for note in notes + [note for each in inputs for note in each.sheet.notes]:
+        fields = [*kept.items(), *([("source_file", pa.string())] if found.parts else [])]
+        names, types = zip(*fields, *answer_fields(model.labels, top), strict=True)
+        _write(write, output, pa.schema(zip(_distinct(names), types, strict=True)), batches())
+    for note in found.notes:
         on_note(note)
     return written
 
 
+def _check_output(source: Path, output: Path | None) -> None:
+    with reading(source):
+        if output is not None and output.exists() and any(map(output.samefile, list_files(source, []))):
+            raise InputError(f"{output} is also the input; choose another --output")
+        if output is not None and output.is_dir():
+            raise InputError(f"{output} is a folder; give --output the name of a file")
+
+
+def _write(write: Writer, output: Path | None, schema: pa.Schema, batches: Iterable[Columns]) -> None:
+    if output is None:
+        write(_standard_output(), schema, batches)
+        sys.stdout.flush()
+        return
+    try:
+        with files.atomic(output) as draft, draft.open("wb") as file:
+            write(file, schema, batches)
+    except (PermissionError, FileExistsError, NotADirectoryError) as error:
+        raise InputError(f"cannot write {output}: {error.strerror}; choose another --output") from error
+    except OSError as error:
+        raise SanSearchError(f"cannot write {output}: {error.strerror or error}") from error
+
+
 @dataclass(frozen=True)
 class _Input:
-    path: Path
     sheet: Sheet
+    #: Where the sheet is one of a folder's.
+    part: Part | None
     #: Of the leading columns, which are copied to the output: all of them, or the label of an svmlight file.
     names: list[str]
     #: The position of the text, or None for counts.
@@ -120,32 +148,38 @@ class _Input:
     domain: int | None = None
 
     @classmethod
-    def open(cls, path: Path, model: Model, options: ReadOptions) -> "_Input":
+    def of(cls, sheet: Sheet, part: Part | None, model: Model, options: ReadOptions) -> "_Input":
         if not model.is_text:
-            return cls(path, open_file(path, options), ["label"], None)
+            return cls(sheet, part, ["label"], None)
         given, trained = options.text, model.text_column
-        by_name = given is None and trained is not None and not str(trained).isdecimal()
-        sheet = open_file(path, replace(options, text=trained) if by_name else options)
         # A position from training says nothing about a file that has headings.
-        if given is None and trained is not None and (by_name or not any(sheet.headings)):
+        if given is None and trained is not None and not (str(trained).isdecimal() and any(sheet.headings)):
             given = trained if lookup(sheet, trained) is not None else None
-        others = (options.label or "label", options.domain or "domain", "split")
+        others = (options.label or "label", options.domain or "domain", "split", options.group or "split")
         taken = {at for at, heading in enumerate(sheet.headings) if fold(heading) in [fold(str(o)) for o in others]}
         text = find_text(sheet, given, taken if given is None else set())
         unnamed = (heading or f"column_{at + 1}" for at, heading in enumerate(sheet.headings))
         domain = lookup(sheet, options.domain or "domain") if model.uses_domains else None
         if model.uses_domains and domain is None and options.domain is not None:
             raise unclear(sheet, f"there is no column {options.domain!r} for --domain")
-        return cls(path, sheet, _distinct(unnamed), text, domain)
+        return cls(sheet, part, _distinct(unnamed), text, domain)
 
-    def domains(self, batch: Batch, in_folder: bool) -> Iterable[object] | None:
+    def score(self, batch: Batch, model: Model, kept: Iterable[str]) -> Scored:
+        cells = dict(zip(self.names, batch.columns, strict=False))
+        columns = [cells.get(name, [None] * len(batch.numbers)) for name in kept]
+        if self.part is not None:
+            columns.append(list(map(self.part.file_of, batch.numbers)))
+        domains = self._domains(batch) if model.uses_domains else None
+        return columns, np.asarray(model.probabilities(self._content(batch), domains), np.float64)
+
+    def _domains(self, batch: Batch) -> Iterable[object] | None:
         if self.domain is not None:
             return batch.columns[self.domain]
-        return [domain_of(self.path)] * len(batch.numbers) if in_folder else None
+        return None if self.part is None else [self.sheet.domain] * len(batch.numbers)
 
-    def content(self, batch: Batch) -> pa.Table:
+    def _content(self, batch: Batch) -> pa.Table:
         if self.text is None:
-            return pa.table(batch.columns[1:], names=COUNT_COLUMNS)
+            return pa.table(batch.columns[1:3], names=COUNT_COLUMNS)
         return pa.table({"text": self.sheet.texts(batch, self.text)})
 
 
@@ -156,17 +190,6 @@ def _kept_columns(inputs: list[_Input]) -> dict[str, pa.DataType]:
         for name, kind in zip(each.names, each.sheet.types, strict=False):
             kept[name] = kind if kept.get(name, kind) == kind else pa.string()
     return kept
-
-
-def _schema(kept: dict[str, pa.DataType], model: Model, is_folder: bool) -> pa.Schema:
-    label_type = column_type({kind_of(label) for label in model.labels})
-    fields = [
-        *kept.items(),
-        *([("source_file", pa.string())] if is_folder else []),
-        ("predicted_label", label_type),
-        *((f"probability_{label}", pa.float64()) for label in model.labels),
-    ]
-    return pa.schema(zip(_distinct(name for name, _ in fields), (kind for _, kind in fields), strict=True))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -61,23 +61,23 @@ def writer_for(path: Path) -> Writer:
     return _WRITERS[path.suffix.lower()]
 
 
-def _values(cells: Any) -> Sequence[Any]:
+def values_of(cells: Any) -> Sequence[Any]:
     return cells.to_pylist() if isinstance(cells, pa.Array) else cells
 
 
 def _rows(batches: Iterable[Columns]) -> Iterator[tuple[Any, ...]]:
     for columns in batches:
-        yield from zip(*map(_values, columns), strict=True)
+        yield from zip(*map(values_of, columns), strict=True)
 
 
 def _array(cells: Any, kind: pa.DataType) -> pa.Array:
     if isinstance(cells, pa.Array) and cells.type == kind:
         return cells
     if kind == pa.float64():  # Arrow would refuse whole numbers past 2**53 among floats.
-        return pa.array([None if cell is None else float(cell) for cell in _values(cells)], kind)
+        return pa.array([None if cell is None else float(cell) for cell in values_of(cells)], kind)
     if kind == pa.string():
-        return pa.array([None if cell is None else _text(cell) for cell in _values(cells)], kind)
-    return pa.array(_values(cells), kind)
+        return pa.array([None if cell is None else _text(cell) for cell in values_of(cells)], kind)
+    return pa.array(values_of(cells), kind)
 
 
 def _spreadsheet_cell(cell: Any) -> str:

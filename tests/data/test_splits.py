@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import san_search
+from san_search.data.readers import ReadOptions
 from san_search.data.sources import load_corpus
-from san_search.data.splits import SplitSettings, split_corpus
+from san_search.data.splits import SplitSettings, deal, split_corpus
 from san_search.errors import InputError
 from tests.support import CNN, DATA, needs_corpora, reviews, setup, trained, untimed
 
@@ -38,6 +39,74 @@ def test_copies_stay_together_and_a_new_dev_part_leaves_test_alone(rows, fold, d
     assert not (train | unlabeled) & (dev | test) and not dev & test
     assert sorted(np.concatenate(parts)) == list(range(len(rows)))
     assert list(split.test) == list(split_corpus(corpus, SplitSettings(fold)).test)
+
+
+@pytest.mark.parametrize("fold", range(5))
+def test_empty_texts_are_never_scored(fold):
+    corpus = load_corpus(pa.table({"text": [f"row {n}" if n % 3 else " " for n in range(120)], "label": [0, 1] * 60}))
+    split = split_corpus(corpus, SplitSettings(fold))
+    assert all(15 <= len(part) <= 17 and (part % 3).all() for part in (split.dev, split.test))
+    assert len(split.train) + len(split.dev) + len(split.test) + len(split.left_out) == 120
+    assert "empty in 40 of the labelled rows" in corpus.notes[0]
+
+
+def test_empty_texts_are_no_duplicates_and_a_given_test_row_never_trains():
+    rows = {
+        "text": ["", "a", "b", "", "c"],
+        "label": [0, 1, 0, 1, 0],
+        "split": ["train", "train", "dev", "test", "test"],
+    }
+    found = san_search.inspect(pa.table(rows))
+    assert found["split"] == {"train": 2, "dev": 1, "test": 1, "unlabeled": 0, "left_out": 1}
+    assert found["duplicates"] == found["texts_with_conflicting_labels"] == 0
+
+
+def grouped(authors, texts=None, labels=None, **columns):
+    texts, labels = texts or [f"row {n}" for n in range(len(authors))], labels or [n % 2 for n in range(len(authors))]
+    return load_corpus(
+        pa.table({"text": texts, "y": labels, "author": authors, **columns}), ReadOptions(group="Author")
+    )
+
+
+def test_groups_join_through_copies_but_not_through_empty_cells_or_texts():
+    corpus = grouped(["Ann", "ann ", "Bo", "Bo", None, "", "Cy", "Di"], ["a", "b", "B", "c", "d", "e", "", ""])
+    assert corpus.fold_groups.tolist() == [0, 0, 0, 0, 1, 2, 3, 4]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from([0, 1, None])), max_size=80), st.integers(0, 4))
+def test_no_author_is_on_both_sides(rows, fold):
+    authors, labels = zip(*rows, *((n, n % 2) for n in range(20)), strict=True)
+    split = split_corpus(grouped(authors, labels=labels), SplitSettings(fold))
+    train, dev, test, unlabeled = (
+        {authors[n] for n in it} for it in (split.train, split.dev, split.test, split.unlabeled)
+    )
+    assert dev and test and not (train | unlabeled) & (dev | test) and not dev & test
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_of_many_sizes_give_even_folds_that_depend_on_the_seed(seed):
+    corpus = grouped([author for author in range(60) for _ in range(1 + 120 // (author + 1))])
+    rows = np.arange(len(corpus.table))
+    parts = deal(corpus, rows, 5, [seed])
+    assert np.ptp(np.bincount(parts)) <= 5
+    assert len(set(zip(parts, deal(corpus, rows, 5, [seed + 1]), strict=True))) > 5
+
+
+def test_groups_enter_the_checksum_only_when_given():
+    table = pa.table({"text": ["a", "b", "c"], "label": [0, 1, 0], "one": [1, 1, 2], "other": [1, 2, 2]})
+    assert load_corpus(table).checksum == load_corpus(table.select([0, 1])).checksum
+    assert len({load_corpus(table, ReadOptions(group=it)).checksum for it in (None, "one", "other")}) == 3
+
+
+def test_groups_that_cannot_give_sound_folds_are_refused_or_noted():
+    with pytest.raises(InputError, match="leaves 4 groups to deal into 5 folds"):
+        split_corpus(grouped([0, 1, 2, 3] * 5), SplitSettings())
+    assert "only 8 groups" in grouped([*range(8)] * 2).notes[-1]
+    assert "one group holds 50%" in grouped([99] * 30 + [*range(30)]).notes[-1]
+    assert "in 1 cases it parts" in grouped([*range(30), 0], split=["train"] * 30 + ["test"]).notes[-1]
+    with pytest.raises(InputError, match="cannot be the label"):
+        load_corpus(reviews(), ReadOptions(group="label"))
 
 
 def with_split(table):

@@ -1,3 +1,4 @@
+import gzip
 import json
 from dataclasses import dataclass, field
 from datetime import date
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from san_search.data.readers import ReadOptions
+from san_search.data.readers import ReadOptions, read_corpus
 from san_search.data.readers.sheet import BATCH_ROWS
 from san_search.errors import InputError
 from san_search.inference.predict import predict_file
@@ -98,6 +99,64 @@ def test_added_columns_do_not_clash(predict):
 )
 def test_the_text_column(predict, content, trained, given):
     assert [row["predicted_label"] for row in predict(content, model=StandIn(text_column=trained), text=given)] == [1]
+
+
+@pytest.mark.parametrize("options", [{}, {"text": 2, "label": 1}])
+def test_the_header_that_the_model_was_trained_with_is_no_row(predict, tmp_path, options):
+    (tmp_path / "old.csv").write_text("Verdict,Remark\n" + "".join(f"{n % 2},remark number {n}\n" for n in range(9)))
+    model = StandIn(text_column=read_corpus(tmp_path / "old.csv", ReadOptions(**options)).text_column)
+    assert [row["Remark"] for row in predict("Remark\ngood one\nbad one\n", model=model)] == ["good one", "bad one"]
+
+
+class Numeric(StandIn):
+    """Gives the first label the percentage that the text states, and the others a third and two thirds of the rest."""
+
+    def probabilities(self, content, domains):
+        first = np.array(content["text"].to_pylist(), float) / 100
+        return np.stack([first, (1 - first) / 3, (1 - first) * 2 / 3], axis=1)
+
+
+def ranked(tmp_path, percentages, **options):
+    pq.write_table(pa.table({"id": range(len(percentages)), "text": percentages}), tmp_path / "in.parquet")
+    written = predict_file(Numeric(("a", "b", "c")), tmp_path / "in.parquet", tmp_path / "out.parquet", **options)
+    table = pq.read_table(tmp_path / "out.parquet")
+    assert written == len(table)
+    return table.to_pydict()
+
+
+def test_top_gives_the_likeliest_labels_in_order(tmp_path):
+    assert list(ranked(tmp_path, [70, 10], top=2).items())[2:] == [
+        ("predicted_label", ["a", "c"]),
+        ("top_1_label", ["a", "c"]),
+        ("top_1_probability", pytest.approx([0.7, 0.6])),
+        ("top_2_label", ["c", "b"]),
+        ("top_2_probability", pytest.approx([0.2, 0.3])),
+    ]
+    assert list(ranked(tmp_path, [70], top=9))[-1] == "top_3_probability"
+
+
+def test_least_sure_picks_from_all_batches(tmp_path):
+    found = ranked(tmp_path, [55, 50, *[99] * BATCH_ROWS, 50, 45], least_sure=3)
+    assert found["id"] == [BATCH_ROWS + 3, 1, BATCH_ROWS + 2]
+    assert found["probability_a"] == [0.45, 0.5, 0.5]
+    assert ranked(tmp_path, [90, 60], least_sure=5, top=1)["top_1_probability"] == [0.6, 0.9]
+
+
+@pytest.mark.parametrize("options", [{"top": 0}, {"least_sure": -1}, {"top": 1.5}])
+def test_top_and_least_sure_need_a_count(tmp_path, options):
+    with pytest.raises(InputError, match="at least 1"):
+        ranked(tmp_path, [50], **options)
+
+
+def test_compressed_files_and_a_file_for_each_text(tmp_path, capsys):
+    for name, text in {"x/1.txt": "good", "x/2.txt": "bad", "y/1.txt": "good"}.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_text(text)
+    (tmp_path / "in.jsonl.gz").write_bytes(gzip.compress(b'{"doc": {"body": "good"}}'))
+    predict_file(StandIn(), tmp_path / "in", None)
+    assert capsys.readouterr().out.splitlines()[2:] == ["bad,x,x/2.txt,-1,0.75,0.25", "good,y,y/1.txt,1,0.25,0.75"]
+    predict_file(StandIn(text_column="doc.body"), tmp_path / "in.jsonl.gz", None)
+    assert capsys.readouterr().out.endswith(",good,1,0.25,0.75\n")
 
 
 def test_a_folder_has_the_columns_of_all_its_files(tmp_path):

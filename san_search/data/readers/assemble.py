@@ -1,55 +1,40 @@
 """From sheets to a corpus."""
 
-import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from decimal import Decimal
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from san_search.data import limits
 from san_search.data.corpus import NONE, SPLITS, Corpus
-from san_search.data.readers.arrow import open_table
 from san_search.data.readers.categories import Categories
-from san_search.data.readers.cells import LOOK_MISSING, as_text, excerpt, fold, is_blank
-from san_search.data.readers.columns import find_columns, has_label
+from san_search.data.readers.cells import as_text, excerpt, fold, identity, is_blank
+from san_search.data.readers.columns import find_columns, has_label, label_missing_from_test
+from san_search.data.readers.formats import COUNT_COLUMNS
+from san_search.data.readers.names import EVAL, SPLIT_NAMES, stem_of
 from san_search.data.readers.options import DEFAULTS, ReadOptions
+from san_search.data.readers.remarks import remarks, where_labels_may_be
 from san_search.data.readers.sheet import Batch, Sheet, tally
-from san_search.data.readers.sources import COUNT_COLUMNS, domain_of, holds_counts, list_files, open_file, reading
+from san_search.data.readers.sources import Source, open_source, reading
 from san_search.data.readers.tasks import TASK_FILE, open_task
+from san_search.data.splits import DEV, TEST
 from san_search.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas
-
-#: The domain of rows that have none. It is not the file's name, so that renaming a file changes no checksum.
-ONLY_DOMAIN = "all"
-_SPLIT_CODES = {name: code for code, name in enumerate(SPLITS)} | {"training": 0, "testing": 2}
-_SPLIT_CODES |= dict.fromkeys(["val", "valid", "validation"], SPLITS.index("dev"))
-_PART = rf"(?P<part>{'|'.join(_SPLIT_CODES)}|unlabel(?:l?ed)?)"
-_PART_NAMES = re.compile(rf"(?:(?P<domain>.+)[._ -])?{_PART}", re.I), re.compile(rf"{_PART}[._ -](?P<domain>.+)", re.I)
+_SPLIT_CODES = {name: code for code, name in enumerate([*SPLITS, EVAL])} | {"": NONE}
+#: With fewer test rows than this, chance could give them all the label -1.
+_FEWEST_HIDDEN = 10
 
 
-def read_corpus(source: "str | Path | pandas.DataFrame | pa.Table", options: ReadOptions = DEFAULTS) -> Corpus:
-    """Read a file, a folder with a file for each domain, or a table in memory."""
-    if not isinstance(source, str | Path):
-        return _assemble("table", [(open_table(source), ONLY_DOMAIN)], options, [])
-    path = Path(source).expanduser()
-    notes: list[str] = []
-    with reading(path):
-        files = list_files(path, notes)
-        limits.check_bytes(path, sum(file.stat().st_size for file in files))
-        if len({domain_of(file) for file in files}) > limits.MAX_DOMAINS:
-            raise InputError(f"{path} has files for over {limits.MAX_DOMAINS} domains, the limit; join some of them")
-        counts = holds_counts(files)
-        sheets = [open_file(file, options) for file in files]
-        domains = [domain_of(file) if path.is_dir() else ONLY_DOMAIN for file in files]
-        if len(files) > 1:
-            _split_by_names(path, sheets, domains, notes)
-        name = path.resolve().name if path.is_dir() else path.stem
-        return _assemble(name, list(zip(sheets, domains, strict=True)), options, notes, counts)
+def read_corpus(source: Any, options: ReadOptions = DEFAULTS) -> Corpus:
+    """Read a file, a folder, a table in memory, or a mapping from splits to such tables."""
+    with open_source(source, options) as found, reading(found.name):
+        corpus = _assemble(found, options)
+    return replace(corpus, notes=(*found.notes, *corpus.notes))
 
 
 def read_task_folder(folder: Path, name: str, encoding_of: Callable[[Path], str | None]) -> Corpus:
@@ -57,57 +42,47 @@ def read_task_folder(folder: Path, name: str, encoding_of: Callable[[Path], str 
     with reading(folder):
         encodings = {file: encoding_of(file) for file in sorted(folder.iterdir()) if TASK_FILE.fullmatch(file.name)}
         sheets = [
-            (open_task(file, ReadOptions(encoding=encoding), keep_broken=encoding is not None), domain_of(file))
+            replace(open_task(file, ReadOptions(encoding=encoding), encoding is not None), domain=stem_of(file))
             for file, encoding in encodings.items()
         ]
-        return _assemble(name, sheets, DEFAULTS, [])
+        corpus = _assemble(Source(name, sheets), DEFAULTS)
+    return replace(corpus, notes=(*(note for sheet in sheets for note in sheet.notes), *corpus.notes))
 
 
-def _split_by_names(folder: Path, sheets: list[Sheet], domains: list[str], notes: list[str]) -> None:
-    """Give files such as `test.csv` and `shop_train.csv` a split and a domain. A lone `blood_test.csv` is a domain."""
-    found = {
-        at: it
-        for at, name in enumerate(domains)
-        if (it := _PART_NAMES[0].fullmatch(name) or _PART_NAMES[1].fullmatch(name))
-    }
-    parts = {at: match["part"].lower() for at, match in found.items() if match["part"].lower() in _SPLIT_CODES}
-    if not (len({_SPLIT_CODES[part] for part in parts.values()}) > 1 or any(not found[at]["domain"] for at in parts)):
-        notes.extend(f"{sheets[at].name}: took its name as a domain, not as a split" for at in parts)
-        return
-    notes.append(f"{folder}: took the files' names as splits")
-    for at, match in found.items():
-        sheets[at].split_of, domains[at] = _always(parts.get(at, "")), match["domain"] or ONLY_DOMAIN
-
-
-def _always(split: str) -> Callable[[int], str]:
-    return lambda _: split
-
-
-def _assemble(
-    name: str, sheets: list[tuple[Sheet, str]], options: ReadOptions, notes: list[str], counts: bool = False
-) -> Corpus:
-    """`sheets` pairs each with the domain that its rows have if no column says."""
-    rows = _Rows()
-    labelled = {fold(heading) for sheet, _ in sheets if has_label(sheet, options) for heading in sheet.headings}
-    for sheet, domain in sheets:
-        rows.add(sheet, {"label": 0} if counts else find_columns(sheet, options, labelled), domain)
-        notes += sheet.notes
+def _assemble(source: Source, options: ReadOptions) -> Corpus:
+    """The corpus, with the notes that are about all its rows."""
+    sheets, rows, notes = source.sheets, _Rows(options.group is not None), []
+    if source.counts and options.group is not None:
+        raise InputError(f"{source.name} holds svmlight counts, which have no column for --group")
+    if options.label is None and (heading := label_missing_from_test(sheets)):
+        options = replace(options, label=heading)
+        notes.append(f"took the column {heading!r} as the label, since it is the one that some files lack")
+    labelled = {fold(heading) for sheet in sheets if has_label(sheet, options) for heading in sheet.headings}
+    text_headings = []
+    for sheet in sheets:
+        rows.add(sheet, roles := {"label": 0} if source.counts else find_columns(sheet, options, labelled))
+        text_headings += [sheet.headings[roles["text"]]] if "text" in roles else []
     if not rows.count:
-        raise InputError(f"{sheets[0][0].name if len(sheets) == 1 else name} has no rows of data")
-    return rows.finish(name, notes)
+        raise InputError(f"{sheets[0].name if len(sheets) == 1 else source.name} has no rows of data")
+    corpus = rows.finish(source.name, notes)
+    if not corpus.labels:
+        notes += where_labels_may_be(corpus, sheets)
+    text_column = options.text if options.text in options.names else next(filter(None, text_headings), options.text)
+    return replace(corpus, notes=(*notes, *remarks(corpus)), text_column=text_column)
 
 
 class _Rows:
     """The rows read so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, grouped: bool) -> None:
         self.count = 0
         self._labels = Categories("label", limits.MAX_CLASSES)
         self._domains = Categories("domain", limits.MAX_DOMAINS)
+        self._groups: dict[Decimal | str, int] | None = {} if grouped else None
         self._tables: list[pa.Table] = []
         self._first_without_split: str | None = None
 
-    def add(self, sheet: Sheet, roles: dict[str, int], domain: str) -> None:
+    def add(self, sheet: Sheet, roles: dict[str, int]) -> None:
         before = self.count
         empty: list[int] = []
         for batch in sheet.batches:
@@ -115,11 +90,11 @@ class _Rows:
                 batch = _without_empty(batch, roles["text"], empty)
                 content = {"text": sheet.texts(batch, roles["text"])}
             else:
-                content = dict(zip(COUNT_COLUMNS, batch.columns[1:], strict=True))
+                content = dict(zip(COUNT_COLUMNS, batch.columns[1:3], strict=True))
             numbers = batch.numbers
             cells = {role: batch.cells(at) for role, at in roles.items() if role != "text"}
             labels = self._labels.encode(sheet, numbers, cells.get("label", [None] * len(numbers)))
-            domains = self._domains.encode(sheet, numbers, cells.get("domain", [domain] * len(numbers)))
+            domains = self._domains.encode(sheet, numbers, cells.get("domain", [sheet.domain] * len(numbers)))
             if (domains == NONE).any():
                 raise InputError(
                     f"{sheet.where(numbers[int(domains.argmin())])}: the domain is empty; give every row one"
@@ -127,6 +102,8 @@ class _Rows:
             splits = _split_codes(sheet, numbers, cells.get("split"))
             if self._first_without_split is None and (lacking := (splits == NONE) & (labels != NONE)).any():
                 self._first_without_split = sheet.where(numbers[lacking.argmax()])
+            if self._groups is not None:
+                content["group"] = _group_codes(cells.get("group", [None] * len(numbers)), self._groups)
             self._tables.append(pa.table({"domain": domains, "label": labels, "split": splits, **content}))
             self.count += len(numbers)
             if self.count > limits.MAX_ROWS:
@@ -138,21 +115,29 @@ class _Rows:
 
     def finish(self, name: str, notes: list[str]) -> Corpus:
         table = pa.concat_tables(self._tables)
-        domain, domains = self._domains.finish(table["domain"].to_numpy(), notes)
-        label, labels = self._labels.finish(table["label"].to_numpy(), notes)
-        split = table["split"].to_numpy()
+        label, split = table["label"].to_numpy(), table["split"].to_numpy()
         if self._first_without_split and (split != NONE).any():
             raise InputError(f"{self._first_without_split}: a labelled row with no split; write train, dev or test")
-        for doubtful in (label for label in labels if fold(str(label)) in LOOK_MISSING):
-            notes.append(f"{doubtful!r} is read as a class; empty those cells if they mean that a row has no label")
-        sizes = np.bincount(label[label != NONE])
-        if sizes.sum() >= 10 * len(sizes) and (lone := [labels[code] for code in np.flatnonzero(sizes == 1)]):
-            notes.append(
-                f"only one row has the label {excerpt(lone[:5])}; mend it if it is a slip, a heading or a total"
-            )
+        if (evaluated := split == _SPLIT_CODES[EVAL]).any():
+            meant = TEST if DEV in split and TEST not in split else DEV
+            split = np.where(evaluated, np.int8(meant), split)
+            notes.append(f"took the rows for evaluation as {SPLITS[meant]}")
+        hidden = np.isin(label, self._labels.codes_of(Decimal(-1)))
+        if _FEWEST_HIDDEN <= hidden.sum() < len(hidden) and np.array_equal(hidden, split == TEST):
+            label = np.where(hidden, np.int32(NONE), label)
+            notes.append("every test row, and no other, has the label -1, so it stands for no label")
+        domain, domains = self._domains.finish(table["domain"].to_numpy(), notes)
+        label, labels = self._labels.finish(label, notes)
         for at, (column, codes) in enumerate({"domain": domain, "label": label, "split": split}.items()):
             table = table.set_column(at, column, pa.array(codes, mask=codes == NONE))
-        return Corpus(name, table, tuple(map(str, domains)), labels, tuple(notes))
+        return Corpus(name, table, tuple(map(str, domains)), labels)
+
+
+def _group_codes(cells: Sequence[Any], known: dict[Decimal | str, int]) -> pa.Array:
+    """Groups are matched like labels, and numbered as they turn up."""
+    texts = list(map(as_text, cells))
+    codes = {text: known.setdefault(identity(text), len(known)) for text in dict.fromkeys(texts) if text}
+    return pa.array(map(codes.get, texts), pa.int32())
 
 
 def _without_empty(batch: Batch, text: int, empty: list[int]) -> Batch:
@@ -167,14 +152,15 @@ def _without_empty(batch: Batch, text: int, empty: list[int]) -> Batch:
 
 def _split_codes(sheet: Sheet, numbers: Sequence[int], cells: Sequence[Any] | None) -> np.ndarray:
     if cells is None:
-        cells = list(map(sheet.split_of, numbers)) if sheet.split_of else [""] * len(numbers)
-    names = [as_text(cell) for cell in cells]
+        splits = map(sheet.split_of, numbers) if sheet.split_of else [""] * len(numbers)
+        return np.fromiter(map(_SPLIT_CODES.__getitem__, splits), np.int8, len(numbers))
+    names = list(map(as_text, cells))
     codes = {"": NONE}
     for name in dict.fromkeys(filter(None, names)):
-        if fold(name) not in _SPLIT_CODES:
+        if (split := SPLIT_NAMES.get(fold(name))) is None:
             raise InputError(
                 f"{sheet.where(numbers[names.index(name)])}: the split is {excerpt([name])}; write train, dev or test, "
                 "leave it empty on an unlabeled row, or rename the column"
             )
-        codes[name] = _SPLIT_CODES[fold(name)]
+        codes[name] = _SPLIT_CODES[split]
     return np.array([codes[name] for name in names], np.int8)

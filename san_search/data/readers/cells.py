@@ -6,10 +6,14 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
+
 from san_search.data.corpus import Label
 
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)(?:\.0*|,00?)")
 _NUMBER = re.compile(r"[+-]?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?")
+#: A list as Python, NumPy or JSON prints it, of words or of one number.
+_PRINTED_LIST = re.compile(r"""\[\s*(?:(?:(?:'[^']*'|"[^"]*")[,\s]*)*|-?\d+\s*)\]""")
 LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?"}
 
 
@@ -21,7 +25,18 @@ def fold(name: str) -> str:
 def is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
+    if isinstance(cell, np.ndarray):
+        return not cell.size
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
+
+
+def items_of(cell: Any) -> list[Any] | None:
+    """The items of a cell that is a list, or a list that was saved as text."""
+    if isinstance(cell, list | tuple | set | np.ndarray):
+        return list(cell)
+    if isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell.strip()):
+        return [item.strip("'\"") for item in re.findall(r"""'[^']*'|"[^"]*"|-?\d+""", cell)]
+    return None
 
 
 def tidy(cell: Any) -> Label:

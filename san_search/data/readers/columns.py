@@ -1,6 +1,9 @@
 """Which column of a sheet is the text, the label, the domain or the split."""
 
-from san_search.data.readers.cells import as_text, excerpt, fold, is_blank
+import re
+
+from san_search.data import limits
+from san_search.data.readers.cells import as_text, excerpt, fold, is_blank, items_of
 from san_search.data.readers.options import ROLES, ReadOptions
 from san_search.data.readers.sheet import Sheet
 from san_search.errors import InputError
@@ -33,7 +36,7 @@ def find_text(sheet: Sheet, given: str | int | None, taken: set[int]) -> int:
         return found
     free = _free(sheet, taken)
     prose = free if len(free) == 1 and not _is_numeric(sheet, free[0]) else [at for at in free if _is_prose(sheet, at)]
-    if len(prose) != 1:
+    if len(prose := _without_strays(sheet, prose)) != 1:
         raise unclear(sheet, "cannot tell which column is the text; give its name or position with --text")
     if len(sheet.headings) > 1:
         sheet.notes.append(f"{sheet.name}: took {_title(sheet, prose[0])} as the text")
@@ -46,8 +49,12 @@ def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]
     `labelled_headings` are those of the folder's files that have a label column. Beside those, a file may lack one.
     """
     given = {"text": options.text, "label": options.label, "domain": options.domain, "split": None}
+    given["group"] = options.group
     if labelled_headings and not has_label(sheet, options):
         given["label"] = None
+        if options.group is not None and lookup(sheet, options.group) is None:
+            given["group"] = None
+            sheet.notes.append(f"{sheet.name}: no column {options.group!r}, so each of its rows is a group of its own")
     roles = {
         role: at for role in ROLES if given[role] is not None and (at := _find(sheet, role, given[role])) is not None
     }
@@ -56,6 +63,10 @@ def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]
     for role in ROLES:
         if role not in roles and (at := named(sheet, role)) is not None and at not in roles.values():
             roles[role] = at
+    if given["group"] is not None and (at := _find(sheet, "group", given["group"])) is not None:
+        if at == roles.get("label"):
+            raise unclear(sheet, "--group cannot be the label; give a column such as the author or the thread")
+        roles["group"] = at
     if "text" not in roles:
         roles["text"] = find_text(sheet, None, set(roles.values()))
     free = _free(sheet, set(roles.values()))
@@ -63,9 +74,9 @@ def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]
         if any(fold(sheet.headings[at]) not in labelled_headings and _repeats(sheet, at) for at in free):
             raise unclear(sheet, "it lacks the label column of the other files; add or rename one, even if it is empty")
     elif "label" not in roles and free:
-        if len(free) > 1 or not _repeats(sheet, free[0]):
+        if len(likely := _without_strays(sheet, free)) > 1 or not _repeats(sheet, likely[0]):
             raise unclear(sheet, "cannot tell which column is the label; give its name or position with --label")
-        roles["label"] = free.pop()
+        roles["label"] = free.pop(free.index(likely[0]))
         sheet.notes.append(f"{sheet.name}: took {_title(sheet, roles['label'])} as the label")
     if "label" not in roles and sheet.headings != ["text"]:
         sheet.notes.append(f"{sheet.name}: no label column, so its rows are unlabeled")
@@ -77,6 +88,32 @@ def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]
 
 def has_label(sheet: Sheet, options: ReadOptions) -> bool:
     return lookup(sheet, "label" if options.label is None else options.label) is not None
+
+
+def label_missing_from_test(sheets: list[Sheet]) -> str | None:
+    """The one heading that the training file has and the test file lacks, as `target` in a competition's data."""
+    by_split = {sheet.split_of(0): sheet for sheet in sheets if sheet.split_of}
+    if not {"train", "test"} <= by_split.keys() or not any(by_split["test"].headings):
+        return None
+    train, test = by_split["train"], by_split["test"]
+    shared = set(map(fold, test.headings))
+    extra = [at for at, heading in enumerate(train.headings) if heading and fold(heading) not in shared]
+    if len(extra) != 1 or "label" in shared or len(train.headings) <= len(test.headings):
+        return None
+    heading = train.headings[extra[0]]
+    return heading if fold(heading) not in ROLES and _repeats(train, extra[0]) else None
+
+
+def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
+    """Whether a sheet is no data but, say, a list of classes. `by_name` is whether its file's name suggests that."""
+    if any(fold(heading) in ("text", fold(str(options.text))) for heading in sheet.headings):
+        return False
+    columns = range(len(sheet.headings))
+    has_prose = any(_is_prose(sheet, at) for at in columns)
+    has_repeats = any(len(set(values := _values(sheet, at))) < len(values) for at in columns)
+    if by_name:
+        return not (has_prose and has_repeats)
+    return not has_prose and not has_repeats and 0 < len(sheet.sample.numbers) <= limits.MAX_CLASSES
 
 
 def unclear(sheet: Sheet, problem: str) -> InputError:
@@ -103,12 +140,25 @@ def _title(sheet: Sheet, column: int) -> str:
 
 
 def _values(sheet: Sheet, column: int) -> list[str]:
-    return [as_text(cell) for cell in sheet.sample.cells(column) if not is_blank(cell)]
+    cells = (items[0] if (items := items_of(cell)) and len(items) == 1 else cell for cell in sheet.sample.cells(column))
+    return [as_text(cell) for cell in cells if not is_blank(cell)]
 
 
 def _free(sheet: Sheet, taken: set[int]) -> list[int]:
     """The columns that have no role yet, but for those with neither a heading nor a value."""
     return [at for at, heading in enumerate(sheet.headings) if at not in taken and (heading or _values(sheet, at))]
+
+
+def _without_strays(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Leave out the columns that hold objects, or have no heading and almost no content, unless that leaves none."""
+
+    def is_stray(at: int) -> bool:
+        cells = sheet.sample.cells(at)
+        if re.fullmatch(r"(Unnamed: \d+)?", sheet.headings[at]):
+            return 10 * len(_values(sheet, at)) <= len(cells)
+        return any(isinstance(item, dict) for cell in cells for item in items_of(cell) or [cell])
+
+    return [at for at in columns if not is_stray(at)] or columns
 
 
 def _repeats(sheet: Sheet, column: int) -> bool:
@@ -123,6 +173,8 @@ def _is_numeric(sheet: Sheet, column: int) -> bool:
 
 def _is_prose(sheet: Sheet, column: int) -> bool:
     """Whether most values have several words or a script without spaces, and are too long or varied to be labels."""
+    if any(isinstance(cell, list | dict) for cell in sheet.sample.cells(column)):
+        return False
     values = _values(sheet, column)
     worded = sum((" " in value or not value.isascii()) and any(map(str.isalpha, value)) for value in values)
     return 2 * worded > len(values) and (2 * len(set(values)) > len(values) or sum(map(len, values)) > 25 * len(values))

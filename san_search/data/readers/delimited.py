@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,45 +12,100 @@ from typing import Any
 from san_search.data import limits
 from san_search.data.readers.decoding import choose_encoding, read_lines
 from san_search.data.readers.grid import SAMPLE_ROWS, known_headings, named_header, open_grid
+from san_search.data.readers.lines import cut_rows, is_fasttext, open_fasttext, open_lines
 from san_search.data.readers.options import ReadOptions
 from san_search.data.readers.sheet import Row, Sheet, tally
 from san_search.errors import InputError
 
 SEPARATORS = "\t,;|"
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 def open_delimited(path: Path, options: ReadOptions) -> Sheet:
+    """Lines that turn out to hold no quoted cells, such as fastText's, go to the readers in `lines`."""
     notes: list[str] = []
     encoding = choose_encoding(path, options.encoding, notes)
+    lines = partial(read_lines, path, encoding)
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
-    head = list(islice(read_lines(path, encoding), SAMPLE_ROWS))
+    head = list(islice(lines(), SAMPLE_ROWS))
     if "\0" in "".join(head[:1]):
         raise InputError(f"{path}, line 1: zero bytes, so this is not text; if it is UTF-16, give --encoding utf-16-le")
+    given = _given_separator(options)
+    if given and _stands_in_texts(given, head, options):
+        return open_grid(str(path), cut_rows(path, lines(), head, given, options), options, notes)
+    if not given and is_fasttext(head):
+        return open_fasttext(path, lines(), notes)
     declared = re.fullmatch(r'"?sep=([^"\n])"?\s*', "".join(head[:1]), re.IGNORECASE)  # Excel's hint
-    separator = declared[1] if declared else _separator(head, "," if path.suffix.lower() == ".csv" else "\t", options)
+    usual = "," if path.suffix.lower() == ".csv" else "\t"
+    separator = given or (declared[1] if declared else _separator(head, usual, options))
     dialect = _dialect(head[bool(declared) :], separator)
+    has_cells = given or options.header or options.text or path.suffix.lower() in (".csv", ".tsv")
+    if options.label_is_file and not has_cells and named_header(_parsed(head, dialect), options) is None:
+        return open_lines(path, lines(), notes)
     headed = bool(options.header or known_headings(head[:1], options))
-    if separator == "\t" and (stray := _stray_quote(read_lines(path, encoding), headed)):
+    if dialect["quotechar"] == "'":
+        notes.append(f"{path}: took single quotes to enclose cells")
+    elif separator == "\t" and (stray := _stray_quote(lines(), headed)):
         dialect["quoting"] = csv.QUOTE_NONE
         notes.append(f"{path}: quotes are kept as part of the text, since those on line {stray} do not enclose a cell")
-    rows = _rows(path, read_lines(path, encoding), dialect, notes)
-    return open_grid(str(path), islice(rows, bool(declared), None), options, notes)
+    return open_grid(str(path), islice(_rows(path, lines(), dialect, notes), bool(declared), None), options, notes)
+
+
+def _given_separator(options: ReadOptions) -> str | None:
+    if options.separator is None:
+        return None
+    if not options.separator or "\n" in options.separator:
+        raise InputError("--separator needs what stands between the cells of a line, such as ';', '@', space or tab")
+    return _SPELLED.get(options.separator.lower(), options.separator)
+
+
+def _stands_in_texts(separator: str, head: list[str], options: ReadOptions) -> bool:
+    """Whether texts hold the separator unquoted. A usual separator shows that by rows of many widths and no header."""
+    if separator not in list(SEPARATORS):
+        return True
+    rows = _parsed(head, _dialect(head, separator))
+    is_ragged = len(set(map(len, rows))) > 1 and named_header(rows, options) is None
+    return is_ragged and not any(_encloses('"', separator, head))
+
+
+def _encloses(quote: str, separator: str, head: list[str]) -> list[bool]:
+    """For each filled line, whether it has a cell between these quotes."""
+    edge = re.escape(separator)
+    cell = re.compile(rf"(?:^|{edge} ?){quote}[^{quote}]*(?:(?:\\|{quote}){quote}[^{quote}]*)*{quote}(?:{edge}|$)")
+    return [bool(cell.search(line)) for line in head if line.strip()]
 
 
 def _dialect(head: list[str], separator: str) -> dict[str, Any]:
     lines = [line for line in head if separator in line.rstrip()]
     spaced = bool(lines) and all(separator + " " in line for line in lines)
-    return {"delimiter": separator, "skipinitialspace": spaced or any(f'{separator} "' in line for line in lines[:1])}
+    spaced |= any(f'{separator} "' in line for line in lines[:1])
+    double = {"delimiter": separator, "skipinitialspace": spaced, "quotechar": '"'}
+    single = double | {"quotechar": "'", "escapechar": "\\" if any("\\'" in line for line in head) else None}
+    return single if _has_single_quotes(head, single, double) else double
+
+
+def _has_single_quotes(head: list[str], single: dict[str, Any], double: dict[str, Any]) -> bool:
+    """Whether they enclose a cell on every line, or are what gives all rows one width."""
+    if not any(enclosed := _encloses("'", single["delimiter"], head)):
+        return False
+    widths, usual = ([len(row) for row in _parsed(head, it)] for it in (single | {"strict": True}, double))
+    if len(set(widths)) != 1 or widths[0] < 2:
+        return False
+    return all(enclosed) or (widths != usual and not any(_encloses('"', single["delimiter"], head)))
+
+
+def _parsed(head: list[str], dialect: dict[str, Any]) -> list[list[str]]:
+    try:
+        return [row for row in csv.reader(head, **dialect) if "".join(row).strip()]
+    except csv.Error:
+        return []
 
 
 def _separator(head: list[str], usual: str, options: ReadOptions) -> str:
     """The separator that reveals a header, or else the one that gives most rows the same number of cells."""
 
     def merit(separator: str) -> tuple[int, float, bool, bool]:
-        try:
-            rows = [row for row in csv.reader(head, **_dialect(head, separator)) if "".join(row).strip()]
-        except csv.Error:
-            rows = []
+        rows = _parsed(head, _dialect(head, separator))
         if (header := named_header(rows, options)) is not None:
             return known_headings(rows[header], options), len(rows[header]) > 1, separator == usual, False
         widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -99,7 +155,7 @@ def _rows(path: Path, lines: Iterable[str], dialect: dict[str, Any], notes: list
     except csv.Error as error:
         raise InputError(
             f"{path}, line {number}: a cell opens with a quote and does not end with one; "
-            'enclose the whole cell in quotes, and write a quote inside it as ""'
+            f"enclose the whole cell in quotes, and write a quote inside it as {dialect['quotechar'] * 2}"
         ) from error
     if doubtful:
         notes.append(

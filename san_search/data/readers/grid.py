@@ -38,16 +38,19 @@ def open_grid(
         notes.append(f"{name}: took {unit} {head[header][0]} as the header; if it is data, give --no-header")
     if header is None:
         top = start = _titles(head)
-        headings = [""] * _usual_width(cells[start:])
+        headings, room = [""] * _usual_width(cells[start:]), 0
         if options.header is None:
             notes.append(f"{name}: found no header, so {unit} {head[start][0]} is data; if not, give --header")
     else:
         top, start = header, header + 1
-        headings = [as_text(cell) for cell in cells[header][: width(cells[header])]]
+        room = len(cells[header])
+        headings = [
+            as_text(cell) for cell in cells[header][: max(width(row) for row in cells[header:] if len(row) <= room)]
+        ]
     headings += [""] * (min_width - len(headings))
     limits.check_columns(name, len(headings))
     notes.extend(f"{name}, {unit} {number}: set aside as a title: {excerpt(row)}" for number, row in head[:top])
-    body = _squared(name, chain(head[start:], filled), headings, notes, unit)
+    body = _squared(name, chain(head[start:], filled), headings, room, notes, unit)
     return Sheet(name, headings, [pa.string()] * len(headings), batched(body), notes, unit)
 
 
@@ -70,7 +73,8 @@ def named_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | N
 
 
 def _first_full(rows: list[list[Any]]) -> int | None:
-    full = _usual_width(rows)
+    """The first row that fills the columns, but for those at the end that almost no row fills."""
+    full = min(_usual_width(rows), max(2, sorted(map(width, rows))[-1 - len(rows) // 10]))
     return next(
         (at for at, row in enumerate(rows[:HEADER_ROWS]) if width(row) >= full and _filled(row) >= min(full, 2)), None
     )
@@ -127,26 +131,32 @@ def _without_empty(name: str, rows: Iterable[Row], notes: list[str], unit: str) 
         notes.append(f"{name}: skipped {empty:,} empty {unit}{'s' * (empty > 1)}")
 
 
-def _squared(name: str, rows: Iterable[Row], headings: list[str], notes: list[str], unit: str) -> Iterator[Row]:
-    """Rows with exactly a cell for each column."""
+def _squared(
+    name: str, rows: Iterable[Row], headings: list[str], room: int, notes: list[str], unit: str
+) -> Iterator[Row]:
+    """Rows with exactly a cell for each column. `room` counts the header's cells, the empty ones at its end too."""
     columns, folded = len(headings), [heading.lower() for heading in headings]
-    short, repeats = [], []
+    short, repeats, strays = [], [], []
     for number, row in rows:
         if len(row) < columns:
             short.append(number)
             row = row + [None] * (columns - len(row))
         elif len(row) > columns:
-            if width(row) > columns:
+            if columns < width(row) <= len(row) <= room:
+                strays.append(number)
+            elif width(row) > columns:
                 raise InputError(
                     f"{name}, {unit} {number}: {width(row)} cells where the table has {columns}; "
-                    "put double quotes around a text that holds the separator"
+                    "put double quotes around a text that holds the separator, or name another with --separator"
                 )
             row = row[:columns]
-        if columns > 1 and all(str(cell).lower() == heading for cell, heading in zip(row, folded, strict=True)):
+        if columns > 1 and str(row[0]).lower() == folded[0] and [str(cell).lower() for cell in row] == folded:
             repeats.append(number)
         else:
             yield number, row
     if short:
         notes.append(f"{name}, {tally(short, unit)}: fewer than {columns} cells; took the last ones as empty")
+    if strays:
+        notes.append(f"{name}, {tally(strays, unit)}: did not use the cells in columns that have no heading")
     if repeats:
         notes.append(f"{name}, {tally(repeats, unit)}: set aside as a repeat of the header")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from san_search.data.readers.cells import fold
 
 ROLES = ("text", "label", "domain", "split")
+#: As `--label`, where no column has this heading: each file of a folder holds one class.
+FILE = "file"
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,26 @@ class ReadOptions:
     group: str | int | None = None
 
     @property
+    def names(self) -> list[str]:
+        """The columns that are given by name."""
+        return [name for name in self._columns if isinstance(name, str) and not name.isdecimal()]
+
+    @property
     def headings(self) -> set[str]:
         """The folded names that mark a row as the header."""
-        given = (self.text, self.label, self.domain)
-        return {*ROLES, *(fold(name) for name in given if isinstance(name, str) and not name.isdecimal())}
+        return {*ROLES, *map(fold, self.names)}
 
     @property
     def by_position(self) -> bool:
-        return any(str(column).isdecimal() for column in (self.text, self.label, self.domain))
+        return any(str(column).isdecimal() for column in self._columns)
+
+    @property
+    def label_is_file(self) -> bool:
+        return fold(str(self.label)) == FILE
+
+    @property
+    def _columns(self) -> tuple[str | int | None, ...]:
+        return self.text, self.label, self.domain, self.group
 
 
 DEFAULTS = ReadOptions()

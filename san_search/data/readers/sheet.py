@@ -14,6 +14,8 @@ from san_search.data.readers.cells import as_text
 from san_search.errors import InputError
 
 BATCH_ROWS = 2_000
+#: The domain of rows that have none. It is not the file's name, so that renaming a file changes no checksum.
+ONLY_DOMAIN = "all"
 
 #: A row's line or row number in its file, and its cells.
 Row = tuple[int, list[Any]]
@@ -44,6 +46,8 @@ class Sheet:
     unit: str = "line"
     #: The split of the row with a given number, where the file's name says it.
     split_of: Callable[[int], str] | None = None
+    #: The domain of its rows, unless a column gives it.
+    domain: str = ONLY_DOMAIN
 
     @cached_property
     def sample(self) -> Batch:
@@ -51,6 +55,18 @@ class Sheet:
         first = list(islice(self.batches, 1))
         self.batches = chain(first, self.batches)
         return first[0] if first else Batch([], [[] for _ in self.headings])
+
+    def set_split(self, split: str) -> None:
+        self.split_of = lambda _: split
+
+    def add_column(self, heading: str, cells_of: Callable[[Batch], Sequence[Any]]) -> None:
+        self.batches = (Batch(batch.numbers, [*batch.columns, cells_of(batch)]) for batch in self.batches)
+        self.headings, self.types = [*self.headings, heading], [*self.types, pa.string()]
+        vars(self).pop("sample", None)
+
+    def fill_column(self, heading: str, cell: str) -> None:
+        """Add a column that holds the same in every row."""
+        self.add_column(heading, lambda batch: [cell] * len(batch.numbers))
 
     def where(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
@@ -60,7 +76,10 @@ class Sheet:
         texts = []
         for number, cell in zip(batch.numbers, batch.cells(column), strict=True):
             if isinstance(cell, list | dict):
-                raise InputError(f"{self.where(number)}: the text is a list or an object; make it one string")
+                raise InputError(
+                    f"{self.where(number)}: the text is a list or an object; make it one string, "
+                    "or name a field inside it, as in --text data.text"
+                )
             texts.append(text := as_text(cell))
             if len(text) > limits.MAX_TEXT_CHARACTERS:
                 raise InputError(

@@ -1,78 +1,172 @@
-"""Which files a path stands for, and which reader opens each."""
+"""From a file, a folder or tables in memory to sheets, each with its domain and split."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from san_search.data.readers.arrow import open_parquet, open_svmlight
-from san_search.data.readers.delimited import open_delimited
-from san_search.data.readers.excel import open_workbook
-from san_search.data.readers.jsonl import open_jsonl
-from san_search.data.readers.options import ReadOptions
-from san_search.data.readers.sheet import Sheet
-from san_search.data.readers.tasks import TASK_FILE, open_task
+from san_search.data import limits
+from san_search.data.readers.archives import Unpacker, is_packed, unpacked_name
+from san_search.data.readers.arrow import open_table
+from san_search.data.readers.columns import describes_data, named
+from san_search.data.readers.formats import holds_counts, open_file
+from san_search.data.readers.layouts import Part, find_parts
+from san_search.data.readers.lines import open_texts
+from san_search.data.readers.names import SIDE_FILE, find_split, splits_of, stem_of, without_shard
+from san_search.data.readers.nested import add_nested_fields
+from san_search.data.readers.options import FILE, ReadOptions
+from san_search.data.readers.sheet import ONLY_DOMAIN, Sheet
 from san_search.errors import InputError
 
-Opener = Callable[[Path, ReadOptions], Sheet]
-
-#: The columns of an svmlight file that a model reads. They follow its `label`.
-COUNT_COLUMNS = ["feature_ids", "counts"]
-_NOT_DATA = {"readme", "license", "licence", "changelog"}
+_MOST_NESTED_ARCHIVES = 3
 
 
-_OPENERS: dict[str, Opener] = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], open_delimited),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], open_jsonl),
-    **dict.fromkeys([".parquet", ".pq"], open_parquet),
-    **dict.fromkeys([".xlsx", ".xlsm"], open_workbook),
-    **dict.fromkeys([".svmlight", ".svm", ".libsvm"], open_svmlight),
-}
-_FORMATS = ".csv, .tsv, .txt, .jsonl, .parquet, .xlsx or .svmlight"
-
-
-def _opener(path: Path) -> Opener | None:
-    return open_task if TASK_FILE.fullmatch(path.name) else _OPENERS.get(path.suffix.lower())
-
-
-def open_file(path: Path, options: ReadOptions) -> Sheet:
-    if (opener := _opener(path)) is None:
-        raise InputError(f"{path}: cannot tell the format from the name; save it as {_FORMATS}")
-    return opener(path, options)
-
-
-def holds_counts(files: list[Path]) -> bool:
-    """Whether files hold counts rather than text. A mixture is refused."""
-    counts = [file for file in files if _opener(file) is open_svmlight]
-    if counts and (texts := [file for file in files if file not in counts]):
-        raise InputError(f"{counts[0]} holds counts and {texts[0].name} text; keep one kind in the folder")
-    return bool(counts)
+@dataclass
+class Source:
+    name: str
+    sheets: list[Sheet]
+    notes: list[str] = field(default_factory=list)
+    #: Whether the sheets hold svmlight counts rather than text.
+    counts: bool = False
+    #: For a folder or an archive of several files, the part that each sheet was read from.
+    parts: list[Part] = field(default_factory=list)
 
 
 def list_files(source: Path, notes: list[str]) -> list[Path]:
-    """The file itself, or the data files of a folder in order of name."""
-    if not source.exists():
-        raise InputError(f"{source} does not exist")
-    if source.is_file():
-        return [source]
-    if not source.is_dir():
-        raise InputError(f"{source} is not a file or a folder; save the data to a file first")
-    entries = sorted(path for path in source.iterdir() if not path.name.startswith((".", "~$")))
-    files = [path for path in entries if path.is_file() and _opener(path) and path.stem.lower() not in _NOT_DATA]
-    if not files:
-        raise InputError(f"{source} holds no data files; put a file for each domain in it, as {_FORMATS}")
-    if ignored := sorted(path.name for path in set(entries) - set(files)):
-        notes.append(f"{source}: ignored {', '.join(ignored[:10])}" + (" and more" if len(ignored) > 10 else ""))
-    return files
-
-
-def domain_of(file: Path) -> str:
-    return task["domain"] if (task := TASK_FILE.fullmatch(file.name)) else file.stem
+    """The file itself, or all the files under a folder that reading it needs."""
+    return [file for part in _parts_of(source, notes) for file in part.files]
 
 
 @contextmanager
-def reading(source: Path) -> Iterator[None]:
+def open_source(source: Any, options: ReadOptions, streamed: bool = False) -> Iterator[Source]:
+    """Open a path, a table in memory, or a mapping from splits to tables. Its sheets can be read until exit.
+
+    On exit the sheets' notes join the source's. Those, and any error, name an archive rather than its unpacked copy.
+    The limit on size does not apply to files that are `streamed` rather than kept.
+    """
+    with Unpacker() as unpacker:
+        try:
+            with reading(source):
+                is_path = isinstance(source, str | Path)
+                found = (
+                    _open_path(Path(source).expanduser(), options, unpacker, streamed)
+                    if is_path
+                    else _open_tables(source)
+                )
+                for sheet in found.sheets:
+                    add_nested_fields(sheet, options)
+            yield found
+        except InputError as error:
+            error.args = (unpacker.as_given(str(error)),)
+            raise
+        notes = [*found.notes, *(note for sheet in found.sheets for note in sheet.notes)]
+        found.notes = [unpacker.as_given(note) for note in notes]
+
+
+@contextmanager
+def reading(source: Any) -> Iterator[None]:
     """Report what the operating system refuses as bad input."""
     try:
         yield
     except OSError as error:
         raise InputError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
+
+
+def _open_tables(tables: Any) -> Source:
+    if not isinstance(tables, Mapping):
+        return Source("table", [open_table(tables)])
+    sheets = []
+    for key, table in tables.items():
+        if not (found := find_split(str(key))):
+            raise InputError(f"{key!r} is no split; give one table, or tables under the keys train, dev and test")
+        sheets.append(sheet := replace(open_table(table), name=f"the table {key!r}"))
+        if len(tables) > 1:
+            sheet.set_split(found[0])
+    return Source("table", sheets)
+
+
+def _parts_of(source: Path, notes: list[str]) -> list[Part]:
+    if not source.exists():
+        raise InputError(f"{source} does not exist")
+    if not (source.is_file() or source.is_dir()):
+        raise InputError(f"{source} is not a file or a folder; save the data to a file first")
+    return [Part(source)] if source.is_file() else find_parts(source, notes)
+
+
+def _unpacked_parts(source: Path, unpacker: Unpacker, notes: list[str], depth: int = 0) -> Iterator[Part]:
+    for part in _parts_of(source, notes):
+        if part.texts or not is_packed(part.path):
+            yield replace(part, name=part.path.relative_to(source).as_posix() if source.is_dir() else source.name)
+            continue
+        if depth == _MOST_NESTED_ARCHIVES:
+            raise InputError(f"{part.path} is an archive inside {depth} others; unpack it first")
+        for inner in _unpacked_parts(unpacker.unpack(part.path), unpacker, notes, depth + 1):
+            yield inner if part.split is None else replace(inner, split=part.split)
+
+
+def _open_path(path: Path, options: ReadOptions, unpacker: Unpacker, streamed: bool) -> Source:
+    notes: list[str] = []
+    parts = list(_unpacked_parts(path, unpacker, notes))
+    if not streamed:
+        limits.check_bytes(path, sum(file.stat().st_size for part in parts for file in part.files))
+    name = path.resolve().name if path.is_dir() else unpacked_name(path).stem
+    counts = holds_counts([part.path for part in parts])
+    if len(parts) == 1 and not path.is_dir():
+        return Source(name, [open_file(parts[0].path, options)], notes, counts)
+    if len({_name_of(part) for part in parts}) > limits.MAX_DOMAINS:
+        raise InputError(f"{path} has files for over {limits.MAX_DOMAINS} domains, the limit; join some of them")
+    sheets = {
+        part: open_texts(part.path, part.texts, options) if part.texts else open_file(part.path, options)
+        for part in parts
+    }
+    if not counts:
+        sheets = _without_side_files(sheets, options, notes)
+    _name_sheets(path, sheets, options, notes)
+    return Source(name, list(sheets.values()), notes, counts, list(sheets))
+
+
+def _without_side_files(sheets: dict[Part, Sheet], options: ReadOptions, notes: list[str]) -> dict[Part, Sheet]:
+    """Leave out what only describes the other files, such as a list of their classes."""
+    tables = [part for part, sheet in sheets.items() if len(sheet.headings) > 1]
+    side = [
+        part
+        for part, sheet in sheets.items()
+        if (by_name := bool(SIDE_FILE.fullmatch(part.path.stem))) or tables not in ([], [part])
+        if describes_data(sheet, options, by_name)
+    ]
+    if len(side) == len(sheets):
+        return sheets
+    notes.extend(f"{part.path}: set aside, since it holds no texts to classify" for part in side)
+    return {part: sheet for part, sheet in sheets.items() if part not in side}
+
+
+def _name_of(part: Part) -> str:
+    """What is left of a part's name to give its domain or split."""
+    name = "" if part.texts else without_shard(stem_of(part.path))
+    return "" if part.split is not None and name.isdecimal() else name
+
+
+def _name_sheets(folder: Path, sheets: dict[Part, Sheet], options: ReadOptions, notes: list[str]) -> None:
+    """Give each sheet the split, and the domain or label, that its name stands for."""
+    names = {part: _name_of(part) for part in sheets}
+    several = len(set(names.values())) > 1
+    splits = splits_of(set(names.values())) if several else {}
+    if splits:
+        notes.append(f"{folder}: took the files' names as splits")
+    # Where each split's folder holds one table, what that is called says nothing.
+    nameless = len({(part.split, names[part]) for part in sheets}) == len({part.split for part in sheets} - {None})
+    by_file = options.label_is_file and all(named(sheet, FILE) is None for sheet in sheets.values())
+    for part, sheet in sheets.items():
+        split, name = splits.get(names[part], (None, names[part]))
+        if part.split is not None or split is not None:
+            sheet.set_split((split if part.split is None else part.split) or "")
+        elif several and (unsure := find_split(name)) and unsure[0]:
+            notes.append(f"{sheet.name}: took its name as a domain, not as a split")
+        if part.label is not None:
+            sheet.fill_column(FILE if by_file else "label", part.label)
+        elif by_file:  # Where the files share a name, as `reviews.pos` and `reviews.neg` do, the suffix is the class.
+            sheet.fill_column(FILE, name if several or part.texts else part.path.suffix[1:])
+        else:
+            is_whole = not several and name != stem_of(part.path)
+            sheet.domain = ONLY_DOMAIN if nameless or is_whole or not name else name

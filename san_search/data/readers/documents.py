@@ -1,0 +1,125 @@
+"""The records in a JSON document, in the shapes that tools export."""
+
+from collections.abc import Callable
+from typing import Any
+
+from san_search.data.readers.cells import fold
+from san_search.data.readers.grid import known_headings
+from san_search.data.readers.names import find_split
+from san_search.data.readers.options import ReadOptions
+
+#: The key, before its position, of a cell that has no heading.
+UNNAMED = "\0"
+
+
+def records_of(document: Any, options: ReadOptions, notes: list[str]) -> list[Any]:
+    """By the first shape that fits. An object that fits none is itself the one record."""
+    if isinstance(document, list):
+        return _from_list(document, options)
+    if not isinstance(document, dict) or not any(isinstance(value, list | dict) for value in document.values()):
+        return [document]
+    if _is_task(document) or known_headings([key for key, it in document.items() if isinstance(it, str)], options):
+        return [document]
+    shapes = (shape(document, options, notes) for shape in _SHAPES)
+    return next((records for records in shapes if records is not None), [document])
+
+
+def as_record(item: Any) -> Any:
+    """A row that is a list of cells, or a task of Label Studio, as a flat object. Anything else stays as it is."""
+    if isinstance(item, list):
+        return {f"{UNNAMED}{at}": cell for at, cell in enumerate(item)}
+    return _from_task(item) if isinstance(item, dict) and _is_task(item) else item
+
+
+def _is_task(item: dict[str, Any]) -> bool:
+    return isinstance(item.get("annotations"), list) and isinstance(item.get("data"), dict) and "text" not in item
+
+
+def _from_task(task: dict[str, Any]) -> dict[str, Any]:
+    """The task's data, each question's answers under its name, and all of them as `label`. Skipped tasks have none."""
+    answers: dict[str, list[Any]] = {"label": []}
+    for annotation in task["annotations"]:
+        results = isinstance(annotation, dict) and not annotation.get("was_cancelled") and annotation.get("result")
+        for result in results if isinstance(results, list) else ():
+            match result:
+                case {"value": {"choices": list(choices)}}:
+                    for name in ("label", str(result.get("from_name", "label"))):
+                        known = answers.setdefault(name, [])
+                        known += [choice for choice in choices if choice not in known]
+    return {key: task[key] for key in ("id", "data", "annotations") if key in task} | task["data"] | answers
+
+
+def _from_list(items: list[Any], options: ReadOptions) -> list[Any]:
+    if all(isinstance(item, str) for item in items):
+        return [[item] for item in items]
+    if all(isinstance(item, list) for item in items) and known_headings(items[0], options) > 1:
+        return _with_headings(items[0], items[1:])
+    return items
+
+
+def _with_headings(headings: list[Any], rows: list[Any]) -> list[Any]:
+    return [dict(zip(map(str, headings), row, strict=False)) if isinstance(row, list) else row for row in rows]
+
+
+def _by_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
+    """`{"train": […], "test": […]}`."""
+    splits = {
+        key: found[0] for key, it in document.items() if isinstance(it, list | dict) and (found := find_split(key))
+    }
+    if "train" not in splits.values():
+        return None
+    _note_ignored(document, list(splits), notes)
+    records = [
+        (as_record(it), split) for key, split in splits.items() for it in records_of(document[key], options, notes)
+    ]
+    return [
+        it | {"split": it.get("split", split)} if isinstance(it, dict) and len(splits) > 1 else it
+        for it, split in records
+    ]
+
+
+def _pandas_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
+    """`{"columns": […], "data": [[…], …]}`."""
+    match document:
+        case {"columns": list(headings), "data": list(rows)}:
+            return _with_headings(headings, rows)
+    return None
+
+
+def _wrapped(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
+    """`{"version": 1, "data": […]}`: the longest list of records, or else the only value that could hold some."""
+    nested = {key: it for key, it in document.items() if isinstance(it, list | dict)}
+    tables = [key for key, it in nested.items() if isinstance(it, list) and it and isinstance(it[0], list | dict)]
+    is_column = any(fold(key) in options.headings for key in nested)
+    if is_column or (len(nested) > 1 and not tables):
+        return None
+    key = max(tables or nested, key=lambda key: len(nested[key]))
+    if isinstance(inner := nested[key], dict) and not any(isinstance(it, list | dict) for it in inner.values()):
+        return None
+    _note_ignored(document, [key], notes)
+    return records_of(document[key], options, notes)
+
+
+def _by_column(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
+    """`{"text": […], "label": […]}`, or pandas' objects of columns or of rows, keyed by its index."""
+    values = list(document.values())
+    if all(isinstance(it, list) and len(it) == len(values[0]) for it in values):
+        return _with_headings(list(document), [list(row) for row in zip(*values, strict=True)])
+    if not all(isinstance(it, dict) for it in values):
+        return None
+    if all(key.isdecimal() for key in document) or known_headings(list(values[0]), options):
+        return values
+    return [{key: cells.get(row) for key, cells in document.items()} for row in values[0]]
+
+
+_SHAPES: list[Callable[[dict[str, Any], ReadOptions, list[str]], list[Any] | None]] = [
+    _by_split,
+    _pandas_split,
+    _wrapped,
+    _by_column,
+]
+
+
+def _note_ignored(document: dict[str, Any], used: list[str], notes: list[str]) -> None:
+    if ignored := [key for key in document if key not in used]:
+        notes.append(f"read {', '.join(map(repr, used))} and ignored {', '.join(map(repr, ignored[:10]))}")
