@@ -70,7 +70,9 @@ def _by_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) 
         return None
     _note_ignored(document, list(splits), notes)
     records = [
-        (as_record(it), split) for key, split in splits.items() for it in records_of(document[key], options, notes)
+        (as_record(it), split)
+        for key, split in sorted(splits.items())
+        for it in records_of(document[key], options, notes)
     ]
     return [
         it | {"split": it.get("split", split)} if isinstance(it, dict) and len(splits) > 1 else it

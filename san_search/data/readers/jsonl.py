@@ -16,6 +16,7 @@ from san_search.data.readers.options import ReadOptions
 from san_search.data.readers.sheet import Row, Sheet, batched, column_type, kind_of
 from san_search.errors import InputError
 
+_decode = json.JSONDecoder(strict=False).decode
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ADVICE = 'write one object to a line, such as {"text": "...", "label": "..."}'
 
@@ -59,7 +60,7 @@ def _has_lines(path: Path, encoding: str) -> bool:
     if not second:
         return not first or (first.startswith("{") and path.suffix.lower() in (".jsonl", ".ndjson"))
     try:
-        json.loads(first.removesuffix(","), strict=False)
+        _decode(first.removesuffix(","))
     except (ValueError, RecursionError):
         return first.startswith("{") and second.startswith("{") and first.endswith("}")
     return True
@@ -86,7 +87,7 @@ def _items(path: Path, encoding: str, options: ReadOptions, notes: list[str]) ->
 
 def _parse(path: Path, first_line: int, source: str) -> Any:
     try:
-        value = json.loads(source, strict=False)
+        value = _decode(source)
     except (ValueError, RecursionError) as error:
         number, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too deep or too long")
         raise InputError(f"{path}, line {number}: not valid JSON ({cause}); {_ADVICE}") from error

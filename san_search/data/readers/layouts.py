@@ -91,6 +91,26 @@ def _parts(path: Path, notes: list[str]) -> list[Part]:
     return []
 
 
+def _folder_for_each_class(folder: _Folder, notes: list[str]) -> list[Part]:
+    """`pos/001.txt`, `neg/002.txt`. The texts in `unlabeled/` or `unsup/` have no label.
+
+    Classes may be called `training` and `development`, but splits have no other names beside them, or hold folders.
+    """
+    if not folder.has_only_lists:
+        return []
+    splits = splits_of({each.name for each in folder.folders})
+    if any(_Folder(folder.path / name).folders for name in splits):
+        return []
+    parts = [
+        Part(each, texts, split="") if find_split(each.name) == ("", "") else Part(each, texts, each.name)
+        for each in folder.folders
+        if (texts := _Folder(each).texts)
+    ]
+    notes.append(f"{folder.path}: took each file as a text, and its folder's name as the label")
+    has_classes = len(parts) > 1 and any(part.path.name not in splits for part in parts)
+    return parts if has_classes and folder.outweighed_by(parts) else []
+
+
 def _folder_for_each_split(folder: _Folder, notes: list[str]) -> list[Part]:
     """`train/` and `test/`, each with a layout of its own. Beside folders of classes, loose files are texts too."""
     splits = splits_of({each.name for each in folder.folders})
@@ -106,17 +126,6 @@ def _folder_for_each_split(folder: _Folder, notes: list[str]) -> list[Part]:
     ]
     notes.append(f"{folder.path}: took the folders' names as splits")
     return parts if folder.outweighed_by(parts) else []
-
-
-def _folder_for_each_class(folder: _Folder, notes: list[str]) -> list[Part]:
-    """`pos/001.txt`, `neg/002.txt`. The texts in `unlabeled/` or `unsup/` have no label."""
-    parts = [
-        Part(each, texts, split="") if find_split(each.name) == ("", "") else Part(each, texts, each.name)
-        for each in folder.folders
-        if folder.has_only_lists and (texts := _Folder(each).texts)
-    ]
-    notes.append(f"{folder.path}: took each file as a text, and its folder's name as the label")
-    return parts if len(parts) > 1 and folder.outweighed_by(parts) else []
 
 
 def _tables(folder: _Folder, notes: list[str]) -> list[Part]:
@@ -137,8 +146,8 @@ def _other_files(folder: _Folder, notes: list[str]) -> list[Part]:
 
 
 _LAYOUTS: list[Callable[[_Folder, list[str]], list[Part]]] = [
-    _folder_for_each_split,
     _folder_for_each_class,
+    _folder_for_each_split,
     _tables,
     _one_subfolder,
     _other_files,

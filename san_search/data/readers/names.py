@@ -22,7 +22,11 @@ NOT_DATA = re.compile(
     r"readme|licen[cs]e|changelog|dataset_(infos?|dict)|(sample|example)[-_ ]?submission.*|submission[-_]example", re.I
 )
 #: Files that usually describe the data beside them, though a user may give such a name to a table of rows.
-SIDE_FILE = re.compile(r"(.*[-_])?(class(es)?|categories|labels?|id2label|label2id|mapping)([-_]?(names|map.*))?", re.I)
+SIDE_FILE = re.compile(
+    r"(.*[-_])?(class(es)?|categories|labels?|id2label|label2id|mapping|meta(data)?|citation|submission)"
+    r"([-_]?(names|map.*))?|description",
+    re.I,
+)
 
 
 def stem_of(file: Path) -> str:

@@ -43,7 +43,7 @@ def open_source(source: Any, options: ReadOptions, streamed: bool = False) -> It
     """Open a path, a table in memory, or a mapping from splits to tables. Its sheets can be read until exit.
 
     On exit the sheets' notes join the source's. Those, and any error, name an archive rather than its unpacked copy.
-    The limit on size does not apply to files that are `streamed` rather than kept.
+    The limits on size and domains do not apply to files that are `streamed` rather than kept.
     """
     with Unpacker() as unpacker:
         try:
@@ -110,12 +110,12 @@ def _open_path(path: Path, options: ReadOptions, unpacker: Unpacker, streamed: b
     parts = list(_unpacked_parts(path, unpacker, notes))
     if not streamed:
         limits.check_bytes(path, sum(file.stat().st_size for part in parts for file in part.files))
+        if len({_name_of(part) for part in parts}) > limits.MAX_DOMAINS:
+            raise InputError(f"{path} has files for over {limits.MAX_DOMAINS} domains, the limit; join some of them")
     name = path.resolve().name if path.is_dir() else unpacked_name(path).stem
     counts = holds_counts([part.path for part in parts])
     if len(parts) == 1 and not path.is_dir():
         return Source(name, [open_file(parts[0].path, options)], notes, counts)
-    if len({_name_of(part) for part in parts}) > limits.MAX_DOMAINS:
-        raise InputError(f"{path} has files for over {limits.MAX_DOMAINS} domains, the limit; join some of them")
     sheets = {
         part: open_texts(part.path, part.texts, options) if part.texts else open_file(part.path, options)
         for part in parts

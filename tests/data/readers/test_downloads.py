@@ -168,8 +168,8 @@ FOLDERS = {
     "shards under splits": ({"default/train/0000.parquet": hub(TRAIN), "default/test/0000.parquet": hub(TEST)}, SPLIT),
     "hidden test": ({"train.parquet": hub(TRAIN), "test.parquet": hub(hidden(TEST))}, HIDDEN_TEST),
     "hidden test in CSV": (TABLES | {"test.csv": csv([(text, -1) for text, _ in TEST])}, HIDDEN_TEST),
-    "kaggle": (KAGGLE, HIDDEN_TEST),
-    "side files": (TABLES | SIDE_FILES, SPLIT),
+    "kaggle": (KAGGLE | {"my_submission.csv": "id,target\n1,sun\n2,sun\n"}, HIDDEN_TEST),
+    "side files": (TABLES | SIDE_FILES | {"meta.json": '{"name": "The sky", "about": "Its moods"}'}, SPLIT),
     "eval as dev": ({"train.csv": csv(TRAIN), "eval.csv": csv(TEST)}, rows(TRAIN, "train") + rows(TEST, "dev")),
     "eval as test": (
         {"trainset.csv": csv(TRAIN[3:]), "validate.csv": csv(TRAIN[:3]), "eval.csv": csv(TEST)},
@@ -213,6 +213,19 @@ def test_a_file_for_each_class(read, name):
     check(read("set", files, label="file"), WHOLE)
     with pytest.raises(InputError, match="give --label file"):
         check_trainable(corpus := read("set", files), split_corpus(corpus, SplitSettings()))
+
+
+def test_classes_may_be_called_like_splits(read):
+    pairs = [("A course", "training"), ("A release", "development"), ("An offer", "sales")]
+    check(read("set", texts(pairs)), rows(pairs))
+
+
+def test_a_file_for_each_class_under_each_split(read):
+    parts = {"train": TRAIN, "test": TEST}
+    files = {
+        f"{it}/{kind}.txt": lines("{text}", [r for r in parts[it] if r[1] == kind]) for it in parts for kind in KINDS
+    }
+    check(read("set", files, label="file"), SPLIT)
 
 
 def test_a_column_called_file_is_still_a_column(read):
