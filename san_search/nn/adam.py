@@ -1,22 +1,29 @@
-"""Adam as torch defines it, fused, and with a kernel of its own for tables that were read sparsely."""
+"""AdamW as torch defines it, fused, and with a kernel of its own for tables that were read sparsely."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.data.features import Bags
 from san_search.nn import kernels
+from san_search.nn.gaussian import GaussianLinear
 from san_search.nn.table import Table
+from san_search.nn.torch_private import fused_adamw
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    def __init__(self, modules: Sequence[nn.Module], learning_rate: float) -> None:
+    """Weight decay shrinks matrices only. It spares biases, batch norm, and ρ, which at zero would mean σ = 0.69."""
+
+    def __init__(self, modules: Sequence[nn.Module], learning_rate: float, weight_decay: float = 0.0) -> None:
+        parts = [part for module in modules for part in module.modules()]
         self.weights = [weight for module in modules for weight in module.parameters()]
-        self.tables = {part.weight: part for module in modules for part in module.modules() if isinstance(part, Table)}
+        self.tables = {part.weight: part for part in parts if isinstance(part, Table)}
+        spared = {part.rho for part in parts if isinstance(part, GaussianLinear)}
+        self.decays = [weight_decay if weight.ndim > 1 and weight not in spared else 0.0 for weight in self.weights]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
         # Tensors, so that a replayed CUDA graph reads their present values.
@@ -32,44 +39,35 @@ class Adam:
             tensor.zero_()
 
     def minimize(self, loss: Tensor) -> None:
-        """Take one step. Gradients are computed for this optimizer's weights alone, and are not kept."""
-        gradients = torch.autograd.grad(loss, self.weights, allow_unused=True)
+        """Take one step. Gradients are computed for this optimizer's unfrozen weights alone, and are not kept."""
+        places = [place for place, weight in enumerate(self.weights) if weight.requires_grad]
+        gradients = torch.autograd.grad(loss, [self.weights[place] for place in places], allow_unused=True)
         self.steps += 1
-        dense = []
-        for weight, gradient, mean, square in zip(self.weights, gradients, self.means, self.squares, strict=True):
+        by_decay = defaultdict(list)
+        for place, gradient in zip(places, gradients, strict=True):
+            weight = self.weights[place]
+            if (table := self.tables.get(weight)) and table.pending:
+                if gradient is None:
+                    self._step_table(table, place)
+                    continue
+                gradient = table.add_pending(gradient)
             if gradient is not None:
-                dense.append((weight, gradient.contiguous(), mean, square))
-            elif weight in self.tables and self.tables[weight].pending:
-                self._step_table(self.tables[weight], mean, square)
-        if dense:
-            weights, found, means, squares = zip(*dense, strict=True)
-            # The operation behind torch.optim.Adam(fused=True), whose first use spends seconds importing the compiler.
-            with torch.no_grad():
-                torch._fused_adam_(
-                    weights,
-                    found,
-                    means,
-                    squares,
-                    max_exp_avg_sqs=[],
-                    state_steps=[self.steps] * len(dense),
-                    lr=self.learning_rate,
-                    beta1=BETA1,
-                    beta2=BETA2,
-                    weight_decay=0.0,
-                    eps=EPSILON,
-                    amsgrad=False,
-                    maximize=False,
-                )
+                state = weight, gradient.contiguous(), self.means[place], self.squares[place]
+                by_decay[self.decays[place]].append(state)
+        for decay, states in by_decay.items():
+            fused_adamw(
+                *zip(*states, strict=True),
+                steps=self.steps,
+                learning_rate=self.learning_rate,
+                betas=(BETA1, BETA2),
+                epsilon=EPSILON,
+                weight_decay=decay,
+            )
 
-    def _step_table(self, table: Table, mean: Tensor, square: Tensor) -> None:
-        bags, gradient = table.pending[0]
-        if len(table.pending) > 1:
-            parts = [(np.diff(it.offsets), it.ids, it.values, found) for it, found in reversed(table.pending)]
-            lengths, ids, values, gradient = map(np.concatenate, zip(*parts, strict=True))
-            bags = Bags(np.cumulative_sum(lengths, include_initial=True), ids, values)
-        table.pending.clear()
-        steps = self.steps.item()
-        step_size, unbias = self.learning_rate.item() / (1 - BETA1**steps), (1 - BETA2**steps) ** -0.5
-        constants = np.array([step_size, BETA1, 1 - BETA1, BETA2, 1 - BETA2, unbias, EPSILON], np.float32)
-        state = table.weight.detach().numpy(), mean.numpy(), square.numpy()
+    def _step_table(self, table: Table, place: int) -> None:
+        bags, gradient = table.take_pending()
+        steps, rate = self.steps.item(), self.learning_rate.item()
+        step_size, unbias, kept = rate / (1 - BETA1**steps), (1 - BETA2**steps) ** -0.5, 1 - rate * self.decays[place]
+        constants = np.array([step_size, BETA1, 1 - BETA1, BETA2, 1 - BETA2, unbias, EPSILON, kept], np.float32)
+        state = table.weight.detach().numpy(), self.means[place].numpy(), self.squares[place].numpy()
         kernels.adam_rows(*state, bags.offsets, bags.ids, bags.values, gradient, constants)

@@ -101,6 +101,14 @@ def _by_id(offsets: ndarray, ids: ndarray, values: ndarray, width: int) -> tuple
 
 
 @kernel
+def add_table_gradient(target: ndarray, offsets: ndarray, ids: ndarray, values: ndarray, gradient: ndarray) -> None:
+    """Add the gradient of the table of `sum_rows`, given that of its result."""
+    for row in range(len(offsets) - 1):
+        for k in range(offsets[row], offsets[row + 1]):
+            _add_scaled(target[ids[k]], values[k], gradient[row])
+
+
+@kernel
 def adam_rows(
     table: ndarray,
     mean: ndarray,
@@ -111,14 +119,17 @@ def adam_rows(
     output_gradient: ndarray,
     constants: ndarray,
 ) -> None:
-    """Exact Adam on the table of `sum_rows`. Each row's gradient is made, used and dropped while it is in cache."""
-    step_size, beta1, rest1, beta2, rest2, unbias, epsilon = constants
+    """Exact AdamW on the table of `sum_rows`. Each row's gradient is made, used and dropped while it is in cache."""
+    step_size, beta1, rest1, beta2, rest2, unbias, epsilon, kept = constants
     starts, rows, weights = _by_id(offsets, ids, values, len(table))
     gradient = np.zeros(table.shape[1], np.float32)
     for feature in range(len(table)):
         start, stop = starts[feature], starts[feature + 1]
         _add_rows(gradient, weights[start:stop], rows[start:stop], output_gradient)
         w, m, v = table[feature], mean[feature], square[feature]
+        if kept != 1:
+            for j in range(len(w)):
+                w[j] *= kept
         for j in range(len(gradient)):
             g = gradient[j]
             gradient[j] = 0

@@ -24,6 +24,23 @@ class Table(nn.Module):
     def rows(self, ids: np.ndarray) -> Tensor:
         return self(Bags(np.arange(len(ids) + 1), ids, np.ones(len(ids), np.float32)))
 
+    def take_pending(self) -> tuple[Bags, np.ndarray]:
+        """The rows of every sparse read since the last step, and the gradients of what was read."""
+        bags, gradient = self.pending[0]
+        if len(self.pending) > 1:
+            parts = [(np.diff(it.offsets), it.ids, it.values, found) for it, found in reversed(self.pending)]
+            lengths, ids, values, gradient = map(np.concatenate, zip(*parts, strict=True))
+            bags = Bags(np.cumulative_sum(lengths, include_initial=True), ids, values)
+        self.pending.clear()
+        return bags, gradient
+
+    def add_pending(self, dense: Tensor) -> Tensor:
+        """The whole gradient of a table that a loss also read directly, as an L2 term does."""
+        bags, gradient = self.take_pending()
+        whole = dense.clone(memory_format=torch.contiguous_format)
+        kernels.add_table_gradient(whole.numpy(), bags.offsets, bags.ids, bags.values, gradient)
+        return whole
+
 
 class _SumRows(torch.autograd.Function):
     @staticmethod

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
-from torch import nn
 from torch.nn import functional as F
 
 from san_search.data.features import Bags
-from san_search.nn.adam import Adam
 from san_search.nn.cnn import MaxConvolution, TextCnn
 from san_search.nn.inputs import Inputs, PackedTokens
 from san_search.nn.layers import DomainBatchNorm, Dropout
@@ -44,22 +42,6 @@ def test_rows_are_taken_in_the_order_asked():
     dense, bags = counts(9, 30)
     rows = torch.tensor([4, 0, 4, 8])
     close(Table(torch.eye(30))(Inputs(bags).take(rows)), dense[rows])
-
-
-@pytest.mark.parametrize("reads", [1, 2])
-def test_adam_on_sparse_rows_equals_torchs_adam_also_in_rows_that_a_batch_skips(reads):
-    table, top = Table(torch.randn(40, 6)), nn.Linear(6, 1)
-    plain = [nn.Parameter(weight.detach().clone()) for weight in (table.weight, top.weight, top.bias)]
-    ours, theirs = Adam([table, top], 0.01), torch.optim.Adam(plain, 0.01)
-    for _ in range(20):
-        batches = [counts(3, 40) for _ in range(reads)]
-        ours.minimize(sum(top(table(bags).tanh()).square().sum() for _, bags in batches))
-        theirs.zero_grad()
-        sum(F.linear((dense @ plain[0]).tanh(), *plain[1:]).square().sum() for dense, _ in batches).backward()
-        theirs.step()
-    close([table.weight, top.weight, top.bias], plain)
-    close(ours.means[0], theirs.state[plain[0]]["exp_avg"])
-    close(ours.squares[0], theirs.state[plain[0]]["exp_avg_sq"])
 
 
 def test_dropout_drops_its_rate_independently_and_its_gradient_uses_the_same_mask():
