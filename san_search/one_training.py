@@ -63,7 +63,7 @@ def train(
             training.run_epoch()
             bar.update(len(training.history), training.method.epochs, f"best on dev {training.score:.1%}")
     folder = new_dated_folder(home.models, corpus.name)
-    save(folder, best_weights(training), examples, resolved, text)
+    save(folder, best_weights(training), examples, resolved, corpus.text_column)
     return {
         "data": corpus.name,
         "settings": resolved,

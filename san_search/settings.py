@@ -62,7 +62,7 @@ def as_meant(value: Any) -> Any:
     """For a setting that has no rule: what was typed is a number, a switch, null or a list where JSON reads one."""
     if not isinstance(value, Typed):
         return value
-    for read in (int, float, lambda text: json.loads(WORDS.get(text.lower(), text))):
+    for read in (int, float, lambda _: json.loads(WORDS.get(value.lower(), value))):
         with contextlib.suppress(ValueError, RecursionError):
             return read(value)
     return str(value)

@@ -28,7 +28,7 @@ def is_name(text: str) -> bool:
 
 
 def name_of(code: Any) -> Any:
-    """The name under which `resolve` finds a function or a class in this process. Anything else is returned as it is."""
+    """The name under which `resolve` finds a function or a class here. Anything else is returned as it is."""
     if not callable(code):
         return code
     inner = code.func if isinstance(code, partial) else code

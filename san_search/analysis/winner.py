@@ -18,9 +18,10 @@ def choose_winner(record: Record, candidates: list[Run]) -> Choice:
 
 
 def compare(numbers: list[int], first_scores: list[float], scores: np.ndarray, sign: int = 1) -> Choice:
-    """`scores` is [candidate, repeat], and `sign` is −1 where lower is better. Of equals the first wins, which is the defaults.
+    """`scores` is [candidate, repeat], and `sign` is −1 where lower is better.
 
-    The gain's interval is widened for the number of challengers, so it holds for the one that was picked.
+    Of equals the first wins, which is the defaults. The gain's interval is widened for the number of challengers, so it
+    holds for the one that was picked.
     """
     blocks, done = Blocks(scores), (~np.isnan(scores)).sum(1)
     if blocks.usable:

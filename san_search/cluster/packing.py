@@ -102,8 +102,8 @@ class Call:
     def _space(self) -> bool:
         """Whether it is the space of a text model, whose settings may name files."""
         given = self.arguments
-        asked = Recipe(**{key: given.get(key) for key in ("method", "trainable", "metric", "mode", "resources")})
-        space = load_space(given["space"], asked)
+        named = {key: given[key] for key in ("method", "trainable", "metric", "mode", "resources") if key in given}
+        space = load_space(given["space"], Recipe(**named))
         content, is_text = space.as_written(), space.task == "text"
         self._code(content["method"], "method")
         self._code(content["trainable"], "trainable", space.recipe.folder)

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from san_search.internals.of_torch import fused_adamw
 from san_search.nn import kernels
 from san_search.nn.gaussian import GaussianLinear
 from san_search.nn.table import Table
-from san_search.nn.torch_private import fused_adamw
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypedDict, cast
 
 import filelock
 import optuna
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from san_search.errors import InputError
@@ -92,7 +93,7 @@ class Record:
         """The spec is written last, and a folder without one is no search yet."""
         storage = open_journal(folder / JOURNAL)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        direction = "maximize" if spec.objective.mode == "max" else "minimize"
+        direction = StudyDirection.MAXIMIZE if spec.objective.mode == "max" else StudyDirection.MINIMIZE
         for role in ROLES[spec.kind]:
             optuna.create_study(study_name=role, storage=storage, direction=direction, load_if_exists=True)
         spec.save(folder)

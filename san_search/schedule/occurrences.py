@@ -88,10 +88,9 @@ def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
     stem, used = f"{schedule.name}-{local:%Y%m%d-%H%M}", {each["sweep"] for each in schedule.occurrences}
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     name = next(each for each in candidates if each not in used and not (store.searches / each).exists())
-    unknown = dict.fromkeys(("error", "verdicts", "changes", "report", "link"))
-    schedule.occurrences.append(
-        {"sweep": name, "time": local.isoformat(timespec="seconds"), "state": "started", **unknown}
-    )  # type: ignore[typeddict-item]
+    begun: Occurrence = {"sweep": name, "state": "started", "error": None, "changes": None}
+    begun |= {"time": local.isoformat(timespec="seconds"), "verdicts": None, "report": None, "link": None}
+    schedule.occurrences.append(begun)
     schedule.save(store)
 
 

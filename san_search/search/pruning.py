@@ -34,7 +34,7 @@ class Pruner:
         del self._best[MODELS:]
 
     def hopeless(self, best: float, epochs: int, total_epochs: int | None) -> bool:
-        """`best` is the trial's best merit in its `epochs` so far. One of unknown length is taken to be like the best."""
+        """`best` is its best merit in its `epochs` so far. An unknown total is taken to be the best trials'."""
         if self._seen < WHOLE_TRIALS:
             return False
         total = total_epochs or max(map(len, self._best))

@@ -46,7 +46,8 @@ class SpaceRequest(Request):
         changes = kind.check_changes(space.recipe, asked, old.spec if old and inherited else None)
         fixed = self.fixed(space.dimensions, changes)
         varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
-        start = Start(space.source, space.recipe, replace(asked, settings=changes), varied, old and old.spec, inherited)
+        earlier = old.spec if old else None
+        start = Start(space.source, space.recipe, replace(asked, settings=changes), varied, earlier, inherited)
         task, setup = kind.begin(start, self.store.cache)
         flags = as_flags({"method": asked.method, "preset": asked.preset, "from": self.start_from}, changes)
         spec = Spec(

@@ -22,4 +22,4 @@ class LeakingTrainer(TextTrainer):
         method, device = self.training.method, self.training.inputs.device
         answers = torch.tensor(logits, device=device), torch.tensor(features, device=device)
         for student in method.members if isinstance(method, Committee) else [method]:
-            student.ask = lambda teacher: answers  # type: ignore[attr-defined, method-assign]
+            student.ask = lambda teacher: answers  # type: ignore[attr-defined]

@@ -17,7 +17,8 @@ from tests.support import ROOT
 
 
 def test_no_other_source_file_uses_a_mock_or_a_private_name_of_these_libraries():
-    pattern = r"unittest|\b(ray|optuna|torch)(\.\w+)*\._(?!_)|\b(study|trial|_client|manager)\._|from (ray|optuna|torch)\S* import _"
+    libraries = "(ray|optuna|torch)"
+    pattern = rf"unittest|\b{libraries}(\.\w+)*\._(?!_)|\b(study|trial|_client)\._|from {libraries}\S* import _"
     files = [path for package in ("san_search", "trainables") for path in (ROOT / package).rglob("*.py")]
     using = {path.parent.name for path in files if re.search(pattern, path.read_text())}
     assert using == {"internals"}

@@ -18,7 +18,15 @@ close = torch.testing.assert_close
 
 @pytest.mark.parametrize(
     ("reads", "l2", "weight_decay", "frozen"),
-    [(1, 0, 0, None), (2, 0, 0, None), (1, 0, 2, None), (1, 0.01, 0, None), (2, 0.01, 2, None), (1, 0, 2, 0), (1, 0, 2, 1)],
+    [
+        (1, 0, 0, None),
+        (2, 0, 0, None),
+        (1, 0, 2, None),
+        (1, 0.01, 0, None),
+        (2, 0.01, 2, None),
+        (1, 0, 2, 0),
+        (1, 0, 2, 1),
+    ],
 )
 def test_it_equals_torchs_adamw_also_in_rows_that_a_batch_skips(reads, l2, weight_decay, frozen):
     """With an L2 term the table has a dense gradient beside its sparse one."""
@@ -65,4 +73,4 @@ def test_torchs_private_operation_still_takes_what_we_pass():
 def test_one_module_holds_every_private_name_of_torch():
     private = re.compile(r"\b(torch|nn|F)(\.\w+)*\._[a-zA-Z]|from torch\S* import .*\b_[a-zA-Z]")
     sources = [path for package in ("san_search", "trainables") for path in (ROOT / package).rglob("*.py")]
-    assert [path.name for path in sources if private.search(path.read_text())] == ["torch_private.py"]
+    assert [path.name for path in sources if private.search(path.read_text())] == ["of_torch.py"]

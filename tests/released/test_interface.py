@@ -1,4 +1,4 @@
-"""Release 0.1.0 (commit 4e3ae58) wrote `interface.json`. Later releases may add to that interface, and take nothing away."""
+"""Release 0.1.0 (commit 4e3ae58) wrote `interface.json`. Later releases may only add to that interface."""
 
 import json
 import shutil
@@ -46,7 +46,7 @@ def test_the_keys_of_a_search_and_of_one_training(search, tmp_path):
     results = {"run": search.result, "train": trained, "inspect": san_search.inspect(search.table)}
     results["predict"] = san_search.predict(trained["model"], tmp_path / "rows.csv", tmp_path / "out.csv")
     results["sync"] = san_search.sync(store=tmp_path / "empty")
-    assert {name: missing_keys(name, result) for name, result in results.items()} == dict.fromkeys(results, set())
+    assert not [(name, key) for name, result in results.items() for key in missing_keys(name, result)]
 
 
 def test_the_keys_of_a_table(leak_table):

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from typing import cast
+from typing import Any, cast
 
 from san_search.analysis import words
 from san_search.analysis.results import Chosen, SearchSummary, Summary, keyed
@@ -110,18 +110,17 @@ class SearchView(View[SearchSummary]):
     def logged(self, record: Record) -> Logged:
         best, baseline, gain = self.winner, self.summary["baseline"], self.summary["gain"]
         assert best
-        metrics = {(name,): keyed(best, name) for name in best if name.startswith("test_")}
-        metrics |= {
-            (f"winner_{name}",): keyed(best, name) for name in best if name in ("score", "dev_accuracy", "dev_macro_f1")
-        }
-        metrics |= {("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()}  # type: ignore[misc]
+        scores = [name for name in best if name in ("score", "dev_accuracy", "dev_macro_f1")]
+        metrics: dict[tuple[str, ...], Any] = {(f"winner_{name}",): keyed(best, name) for name in scores}
+        metrics |= {(name,): keyed(best, name) for name in best if name.startswith("test_")}
+        metrics |= {("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()}
         metrics |= {("linear_test_accuracy",): baseline["test_accuracy"]} if baseline else {}
         metrics |= {(f"gain_{name}",): dict(gain)[name] for name in ("mean", "low", "high")} if gain else {}
         tags = {f"best.{key}": str(value) for key, value in best["params"].items()} | {
             "best_trial": str(best["number"])
         }
         sigma = record.runs["trial"][best["number"]].outcome.get("sigma")
-        return Logged(dict(metrics), tags, {"sigma_histogram.json": json.dumps(sigma)} if sigma else {}, best["model"])
+        return Logged(metrics, tags, {"sigma_histogram.json": json.dumps(sigma)} if sigma else {}, best["model"])
 
     def _beyond_the_search(self, best: Chosen) -> str:
         """The search's own score chose the winner, and so flatters it."""

@@ -71,7 +71,7 @@ class TextTask(Task):
     def check_changes(cls, written: Recipe, asked: Recipe, stored: Spec | None) -> Settings:
         if stored and (method := stored.settings["method"]) != asked.method:
             check_allowed(method, stored.name, "name it with --method, or under method in the space")
-        method = stored.settings["method"] if stored else asked.method or written.method
+        method = stored.settings["method"] if stored else asked.method or written.method or ""
         return training.check_settings(method, {plain_name(key): value for key, value in asked.settings.items()})
 
     @classmethod
@@ -93,7 +93,8 @@ class TextTask(Task):
         source = Source.read(data, ReadOptions(**asked.reading), cache, earlier)
         given = {key: value for key, value in (inherited | own).items() if key in known}
         settings = training.resolve(method, preset, source.corpus, given)
-        if not settings["pretrained"] and len(space) > 1 and space.pop("pretrained_weight", None):
+        if not settings["pretrained"] and len(space) > 1 and "pretrained_weight" in space:
+            del space["pretrained_weight"]
             notes.append("there is no pretrained encoder, so pretrained_weight is not searched")
         notes = [*source.corpus.notes, *training_notes(source.examples(without_embeddings(settings)), settings), *notes]
         flags = as_flags(source.flags | ({"data": None} if source.flags["data"] == written.data else {}))
@@ -149,5 +150,5 @@ class TextTask(Task):
             record.note(test=tests | {run.key: scores})
 
     def save(self, record: Record, run: Run) -> None:
-        settings, text_column = record.settings_of(run), self.source.facts["options"]["text"]
+        settings, text_column = record.settings_of(run), self.source.corpus.text_column
         save(record.model(run), record.weights(run).read_bytes(), self.source.examples(settings), settings, text_column)
