@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from san_search.cluster.client import Cluster
     from san_search.data.overview import inspect
     from san_search.errors import InputError, SanSearchError
+    from san_search.evaluation import evaluate
     from san_search.inference.model import Model, load
     from san_search.inference.predict import predict
     from san_search.methods.custom import CustomMethod
@@ -33,6 +34,7 @@ __all__ = [
     "InputError",
     "Model",
     "SanSearchError",
+    "evaluate",
     "inspect",
     "load",
     "predict",
@@ -58,6 +60,7 @@ _HOMES = {
     "InputError": "errors",
     "Model": "inference.model",
     "SanSearchError": "errors",
+    "evaluate": "evaluation",
     "inspect": "data.overview",
     "load": "inference.model",
     "predict": "inference.predict",

@@ -14,11 +14,25 @@ from typing import Annotated, NoReturn
 import typer
 
 from san_search import __version__
-from san_search.cli import fetch, inspect, predict, report, reproduce, run, schedule, show, sweep, sync, train, ui
+from san_search.cli import (
+    evaluate,
+    fetch,
+    inspect,
+    predict,
+    report,
+    reproduce,
+    run,
+    schedule,
+    show,
+    sweep,
+    sync,
+    train,
+    ui,
+)
 from san_search.errors import SanSearchError, explain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (run, sweep, show, ui, report, reproduce, train, inspect, predict, sync, fetch):
+for module in (run, sweep, show, ui, report, reproduce, train, inspect, predict, evaluate, sync, fetch):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.add_typer(schedule.app, name="schedule")
 

@@ -1,0 +1,287 @@
+"""How good a classifier's predictions are and where they go wrong, from its probabilities for labelled rows.
+
+The rows may be a user's file or a search's held-out predictions. docs/evaluate.md defines the figures.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import TypedDict
+
+import numpy as np
+from scipy import special
+from sklearn import metrics
+
+from san_search.analysis.blocks import ALPHA
+from san_search.data.corpus import Label
+
+CALIBRATION_BINS, RESAMPLES = 10, 500
+#: The confidences at which the share of rows kept is always given, besides those that keep each fiftieth.
+THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+MOST_MISTAKES, LONGEST_TEXT = 20, 500
+
+
+class Bounds(TypedDict):
+    """A 95% interval."""
+
+    low: float
+    high: float
+
+
+class ClassScores(TypedDict):
+    precision: float
+    recall: float
+    f1: float
+    rows: int
+
+
+class DomainScores(TypedDict):
+    accuracy: float
+    accuracy_interval: Bounds
+    macro_f1: float
+    rows: int
+
+
+class Confusion(TypedDict):
+    label: Label
+    predicted: Label
+    rows: int
+
+
+class ReliabilityBin(TypedDict):
+    """The rows whose confidence falls into one bin: its mean, and how often they were right."""
+
+    confidence: float
+    accuracy: float
+    accuracy_interval: Bounds
+    rows: int
+
+
+class Kept(TypedDict):
+    """The rows that have at least this confidence."""
+
+    confidence: float
+    share: float
+    accuracy: float
+
+
+class Mistake(TypedDict):
+    #: Counted from 1.
+    row: int
+    label: Label
+    predicted: Label
+    confidence: float
+    text: str | None
+
+
+class Assessment(TypedDict):
+    rows: int
+    #: Over all rows, whatever their domain.
+    accuracy: float
+    accuracy_interval: Bounds
+    macro_f1: float
+    macro_f1_interval: Bounds
+    #: Over the rows whose label the model knows, if there are any.
+    log_loss: float | None
+    calibration_error: float
+    #: By the label as text, for the classes that occur or are predicted.
+    per_class: dict[str, ClassScores]
+    #: Accuracy, as wherever else this key stands.
+    per_domain: dict[str, float]
+    domain_scores: dict[str, DomainScores]
+    #: The rows of each label that the model cannot predict.
+    unseen_labels: dict[str, int]
+    #: Every kind of mistake, the commonest first.
+    confusions: list[Confusion]
+    reliability: list[ReliabilityBin]
+    coverage: list[Kept]
+    #: The wrong predictions with the highest confidence.
+    mistakes: list[Mistake]
+
+
+def assess(
+    truth: np.ndarray,
+    probabilities: np.ndarray | Iterable[np.ndarray],
+    domains: Sequence[str] | np.ndarray,
+    labels: Sequence[Label],
+    texts: Sequence[object] | None = None,
+    numbers: np.ndarray | None = None,
+) -> Assessment:
+    """Score one row or more. `truth` holds positions in `labels`, and `domains` each row's domain by name.
+
+    `probabilities` is [row, class], whole or as blocks of rows. Labels past its last column are those that the model
+    never saw. `texts` may be an Arrow column. `numbers` are what the rows are called; by default they count from 1.
+    """
+    predicted, confidence, of_truth, classes = _read(truth, probabilities)
+    right, known = predicted == truth, truth < classes
+    occurring = np.union1d(truth, predicted)
+    precision, recall, f1, rows = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)
+    kinds, counts = np.unique(truth * len(labels) + predicted, return_counts=True)
+    cells = np.stack(np.divmod(kinds, len(labels)), 1)
+    reliability, by_domain = _reliability(confidence, right), _domains(truth, predicted, domains)
+    wrong = np.flatnonzero(~right)
+    surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
+    # A row's loss depends only on the probability of its true label.
+    loss = metrics.log_loss(np.ones(known.sum()), of_truth[known], labels=[0, 1]) if known.any() else None
+    return {
+        "rows": len(truth),
+        "accuracy": float(metrics.accuracy_score(truth, predicted)),
+        "accuracy_interval": _wilson(right.mean(), len(truth)),
+        "macro_f1": float(f1.mean()),
+        "macro_f1_interval": _macro_f1_interval(float(f1.mean()), cells, counts),
+        "log_loss": None if loss is None else float(loss),
+        "calibration_error": sum(it["rows"] * abs(it["accuracy"] - it["confidence"]) for it in reliability)
+        / len(truth),
+        "per_class": {
+            str(labels[code]): {
+                "precision": float(precision[at]),
+                "recall": float(recall[at]),
+                "f1": float(f1[at]),
+                "rows": int(rows[at]),
+            }
+            for at, code in enumerate(occurring)
+        },
+        "per_domain": {name: scores["accuracy"] for name, scores in by_domain.items()},
+        "domain_scores": by_domain,
+        "unseen_labels": {str(labels[code]): int(rows[at]) for at, code in enumerate(occurring) if code >= classes},
+        "confusions": [
+            {"label": labels[cells[at, 0]], "predicted": labels[cells[at, 1]], "rows": int(counts[at])}
+            for at in np.argsort(-counts, kind="stable")
+            if cells[at, 0] != cells[at, 1]
+        ],
+        "reliability": reliability,
+        "coverage": _coverage(confidence, right),
+        "mistakes": _listed(surest, truth, predicted, confidence, labels, texts, numbers),
+    }
+
+
+def probably_mislabelled(
+    truth: np.ndarray,
+    probabilities: np.ndarray,
+    labels: Sequence[Label],
+    texts: Sequence[object] | None = None,
+    numbers: np.ndarray | None = None,
+    most: int = 50,
+) -> list[Mistake]:
+    """The rows whose label is most in doubt, surest first. No row's probabilities may come from training on that row.
+
+    As in confident learning (Northcutt, Jiang and Chuang 2021), the model must be at least as sure of another class
+    as it is on average on that class's own rows. It must also find that class far likelier than the given one, and
+    know the given class well enough to predict some of its rows.
+    """
+    predicted, confidence, of_truth, classes = _read(truth, probabilities)
+    sizes = np.bincount(truth, minlength=classes)
+    usual = np.bincount(truth, of_truth, classes) / np.maximum(sizes, 1)
+    learnt = np.isin(truth, truth[predicted == truth])
+    doubted = np.flatnonzero(learnt & (confidence >= usual[predicted]) & (confidence > 10 * of_truth))
+    surest = doubted[np.argsort((of_truth - confidence)[doubted], kind="stable")[:most]]
+    return _listed(surest, truth, predicted, confidence, labels, texts, numbers)
+
+
+def weakest_classes(found: Assessment) -> list[tuple[str, ClassScores]]:
+    """The classes that have rows, from the lowest F1 up."""
+    having = (it for it in found["per_class"].items() if it[1]["rows"])
+    return sorted(having, key=lambda it: (it[1]["f1"], -it[1]["rows"]))
+
+
+def _read(
+    truth: np.ndarray, probabilities: np.ndarray | Iterable[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Each row's prediction, its confidence and the true label's probability, and the number of the model's classes."""
+    parts, done, classes = [], 0, 0
+    for block in [probabilities] if isinstance(probabilities, np.ndarray) else probabilities:
+        own, classes = truth[done : done + len(block)], block.shape[1]
+        of_truth = block[np.arange(len(block)), np.minimum(own, classes - 1)] * (own < classes)
+        parts.append((block.argmax(1), block.max(1), of_truth))
+        done += len(block)
+    predicted, confidence, of_truth = map(np.concatenate, zip(*parts, strict=True))
+    # A blend's probabilities can pass 1 by rounding.
+    return predicted, confidence.astype(float).clip(0, 1), of_truth.astype(float).clip(0, 1), classes
+
+
+def _wilson(share: float, rows: float) -> Bounds:
+    """Wilson's interval, which keeps a width at 0 and at 1. `rows` need not be a whole number."""
+    weight = special.ndtri(ALPHA / 2) ** 2 / rows
+    centre, margin = share + weight / 2, np.sqrt(weight * (share * (1 - share) + weight / 4))
+    low, high = (centre - margin) / (1 + weight), (centre + margin) / (1 + weight)
+    return {"low": float(np.clip(low, 0, share)), "high": float(np.clip(high, share, 1))}
+
+
+def _macro_f1_interval(macro_f1: float, cells: np.ndarray, counts: np.ndarray) -> Bounds:
+    """Wilson's interval for as many rows as would give a share the variance that the bootstrap finds for macro-F1.
+
+    The bootstrap's own percentiles are too low where classes have few rows, and have no width for a perfect score.
+    """
+    random, rows, scores = np.random.default_rng(0), int(counts.sum()), []
+    (label, predicted), size = cells.T, cells.max() + 1
+    for _ in range(RESAMPLES):
+        drawn = random.multinomial(rows, counts / rows)
+        appearances = np.bincount(label, drawn, size) + np.bincount(predicted, drawn, size)
+        hits = np.bincount(label, drawn * (label == predicted), size)
+        scores.append(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
+    variance = float(np.var(scores))
+    return _wilson(macro_f1, min(macro_f1 * (1 - macro_f1) / variance, rows) if variance else rows)
+
+
+def _domains(truth: np.ndarray, predicted: np.ndarray, domains: Sequence[str] | np.ndarray) -> dict[str, DomainScores]:
+    places: dict[str, int] = {}
+    codes = np.fromiter((places.setdefault(name, len(places)) for name in domains), np.int64, len(truth))
+    found: dict[str, DomainScores] = {}
+    for name, code in sorted(places.items()):
+        own = codes == code
+        accuracy, rows = float(metrics.accuracy_score(truth[own], predicted[own])), int(own.sum())
+        found[str(name)] = {
+            "accuracy": accuracy,
+            "accuracy_interval": _wilson(accuracy, rows),
+            "macro_f1": float(metrics.f1_score(truth[own], predicted[own], average="macro")),
+            "rows": rows,
+        }
+    return found
+
+
+def _reliability(confidence: np.ndarray, right: np.ndarray) -> list[ReliabilityBin]:
+    bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], confidence)
+    return [
+        {
+            "confidence": float(confidence[own].mean()),
+            "accuracy": float(right[own].mean()),
+            "accuracy_interval": _wilson(right[own].mean(), own.sum()),
+            "rows": int(own.sum()),
+        }
+        for own in (bins == each for each in np.unique(bins))
+    ]
+
+
+def _coverage(confidence: np.ndarray, right: np.ndarray) -> list[Kept]:
+    order = np.argsort(-confidence)
+    quantiles = np.quantile(confidence, np.arange(50) / 50, method="lower")
+    thresholds = np.union1d(quantiles, THRESHOLDS)
+    kept, hits = np.searchsorted(-confidence[order], -thresholds, "right"), right[order].cumsum()
+    return [
+        {"confidence": threshold, "share": rows / len(right), "accuracy": float(hits[rows - 1] / rows)}
+        for threshold, rows in zip(thresholds.tolist(), kept.tolist(), strict=True)
+        if rows
+    ]
+
+
+def _listed(
+    rows: np.ndarray,
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    confidence: np.ndarray,
+    labels: Sequence[Label],
+    texts: Sequence[object] | None,
+    numbers: np.ndarray | None,
+) -> list[Mistake]:
+    return [
+        {
+            "row": at + 1 if numbers is None else int(numbers[at]),
+            "label": labels[truth[at]],
+            "predicted": labels[predicted[at]],
+            "confidence": float(confidence[at]),
+            "text": None if texts is None else _shortened(str(texts[at])),
+        }
+        for at in rows.tolist()
+    ]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"

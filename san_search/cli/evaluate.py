@@ -1,0 +1,84 @@
+import sys
+from typing import Annotated, Any, cast
+
+from typer import Argument, Option
+
+import san_search
+from san_search.analysis.layouts import plain
+from san_search.cli import options as o
+from san_search.cli.printing import emit, facts, table
+
+#: Of the weakest classes, and of the commonest confusions.
+LISTED = 5
+
+
+def evaluate(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model folder.")],
+    file: Annotated[str, Argument(metavar="FILE", help="A file or folder with labelled rows.")],
+    output: Annotated[str | None, Option(metavar="F", help="Also write an .html page with plots and mistakes.")] = None,
+    text: o.Text = None,
+    label: o.Label = None,
+    domain: o.Domain = None,
+    encoding: o.Encoding = None,
+    header: o.Header = None,
+    separator: Annotated[
+        str | None, Option(metavar="S", help="What parts the cells of a line, such as '@' or space.")
+    ] = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Score a model on labelled rows, and show where it goes wrong."""
+    result = san_search.evaluate(
+        model,
+        file,
+        output,
+        text=text,
+        label=label,
+        domain=domain,
+        encoding=encoding,
+        header=header,
+        separator=separator,
+    )
+    emit(result, as_json, _print)
+
+
+def _print(result: dict[str, Any]) -> None:
+    from san_search.analysis.assessment import Assessment, weakest_classes
+
+    for note in result["notes"]:
+        print(f"note: {plain(note)}", file=sys.stderr)
+    if len(result["domain_scores"]) > 1:
+        table(
+            ["domain", "accuracy", "macro-F1", "rows"],
+            (
+                [name, _with_interval(it, "accuracy"), f"{it['macro_f1']:.2%}", f"{it['rows']:,}"]
+                for name, it in result["domain_scores"].items()
+            ),
+        )
+    table(
+        ["weakest classes", "F1", "precision", "recall", "rows"],
+        (
+            [name, f"{it['f1']:.1%}", f"{it['precision']:.1%}", f"{it['recall']:.1%}", f"{it['rows']:,}"]
+            for name, it in weakest_classes(cast(Assessment, result))[:LISTED]
+        ),
+    )
+    if confusions := result["confusions"][:LISTED]:
+        table(
+            ["commonest confusions", "taken for", "rows"],
+            ([it["label"], it["predicted"], f"{it['rows']:,}"] for it in confusions),
+        )
+    facts(
+        [
+            ("rows", f"{result['rows']:,}"),
+            ("accuracy", _with_interval(result, "accuracy", "95% interval ")),
+            ("macro-F1", _with_interval(result, "macro_f1", "95% interval ")),
+            ("log loss", "–" if result["log_loss"] is None else f"{result['log_loss']:.3f}"),
+            ("calibration", f"an error of {100 * result['calibration_error']:.2f} points"),
+            *([("page", result["output"])] if result["output"] else []),
+        ]
+    )
+
+
+def _with_interval(scores: dict[str, Any], key: str, named: str = "") -> str:
+    bounds = scores[f"{key}_interval"]
+    return f"{scores[key]:.2%} ({named}{bounds['low']:.2%} to {bounds['high']:.2%})"

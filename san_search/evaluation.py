@@ -1,0 +1,142 @@
+"""A saved model's scores and mistakes on a file of labelled rows."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from san_search.analysis.assessment import Assessment, assess
+from san_search.analysis.assessment_page import page
+from san_search.data.corpus import NONE, SPLITS, Corpus, Label
+from san_search.data.readers import ReadOptions, read_corpus
+from san_search.data.readers.assemble import ONLY_DOMAIN
+from san_search.data.readers.cells import excerpt, identity
+from san_search.data.readers.columns import lookup
+from san_search.data.readers.sources import holds_counts, list_files, open_file, reading
+from san_search.errors import InputError
+from san_search.files import write_bytes
+from san_search.inference.model import Model, load
+
+#: Rows are predicted this many at a time, so that a long file's probabilities are never all in memory.
+BLOCK_ROWS = 10_000
+_NAMED_LABELS = 10
+
+
+def evaluate(
+    model: str | os.PathLike[str],
+    file: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    domain: str | int | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+) -> dict[str, Any]:
+    """Score a model on labelled rows, and return what `evaluate --json` prints.
+
+    `file` is a file, a folder, or a pandas or Arrow table. Where it has splits, only its test rows are scored.
+    `output` names an HTML file to write, with plots and the surest mistakes.
+    """
+    target = None if output is None else Path(output).expanduser().resolve()
+    if target and (target.is_dir() or target.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"--output {output} must name a file that ends in .html")
+    loaded = load(model)
+    corpus = _read(loaded, file, ReadOptions(text, label, domain, encoding, header, separator))
+    notes: list[str] = []
+    found = _assess(loaded, corpus, _rows_to_score(corpus, notes))
+    if loaded.uses_domains and corpus.domains == (ONLY_DOMAIN,):
+        notes.append(
+            f"{corpus.name} has no domain column; a model of several domains does better with one, see --domain"
+        )
+    if found["unseen_labels"]:
+        notes.append(_unseen_note(found, loaded))
+    if target:
+        try:
+            write_bytes(target, page(found, f"Evaluation on {corpus.name}", str(model), notes, corpus.notes))
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            raise InputError(f"cannot write {output}: {error.strerror}; choose another --output") from error
+    return {**found, "output": target and str(target), "notes": [*corpus.notes, *notes]}
+
+
+def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
+    if isinstance(file, str | os.PathLike):
+        file = Path(file).expanduser()
+    if options.text is None and model.is_text and model.text_column is not None:
+        options = replace(options, text=_trained_text_column(model.text_column, file, options))
+    corpus = read_corpus(file, options)
+    if corpus.is_text != model.is_text:
+        wanted, held = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")
+        raise InputError(f"{corpus.name} holds {held}, and this model was trained on {wanted}")
+    return corpus
+
+
+def _trained_text_column(trained: str | int, file: Any, options: ReadOptions) -> str | int | None:
+    """What `--text` was at training, if the file has that column. A position says nothing where there are headings."""
+    by_name = not str(trained).isdecimal()
+    if not isinstance(file, Path):
+        return trained if by_name and trained in getattr(file, "column_names", getattr(file, "columns", ())) else None
+    with reading(file):
+        paths = list_files(file, [])
+        if holds_counts(paths):
+            return None
+        sheets = (open_file(path, replace(options, text=trained) if by_name else options) for path in paths)
+        fits = all((by_name or not any(sheet.headings)) and lookup(sheet, trained) is not None for sheet in sheets)
+    return trained if fits else None
+
+
+def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
+    """The labelled rows. Where the file has splits, those of the split that a model is least likely to have seen."""
+    labelled, split = corpus.codes("label") != NONE, corpus.codes("split")
+    if not labelled.any():
+        raise InputError(f"{corpus.name} has no labelled rows; name the label's column with --label, or use `predict`")
+    if not labelled.all():
+        notes.append(f"left out {_rows(int((~labelled).sum()))} without a label")
+    last = split[labelled].max()
+    chosen = labelled & (split == last)
+    if others := int((labelled & ~chosen).sum()):
+        notes.append(
+            f"scored only the {SPLITS[last]} split, and left out {_rows(others)} of other splits, "
+            "which the model may have trained on"
+        )
+    if last != NONE and SPLITS[last] != "test":
+        notes.append(
+            f"these are {SPLITS[last]} rows; if the model was trained or chosen on them, its scores are too high"
+        )
+    return np.flatnonzero(chosen)
+
+
+def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
+    # The file's labels are matched to the model's as the readers match spellings. Unseen ones follow its own.
+    labels: list[Label] = list(model.labels)
+    codes = {identity(label): code for code, label in enumerate(labels)}
+    for label in corpus.labels:
+        if codes.setdefault(identity(label), len(labels)) == len(labels):
+            labels.append(label)
+    truth = np.array([codes[identity(label)] for label in corpus.labels])[corpus.codes("label")[rows]]
+    content, domains = corpus.content.take(rows), np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
+    blocks = (
+        model.probabilities(content.slice(start, BLOCK_ROWS), domains[start : start + BLOCK_ROWS])
+        for start in range(0, len(rows), BLOCK_ROWS)
+    )
+    return assess(truth, blocks, domains, labels, content["text"] if corpus.is_text else None, rows + 1)
+
+
+def _unseen_note(found: Assessment, model: Model) -> str:
+    unseen = found["unseen_labels"]
+    note = f"the model never saw the label{'s' * (len(unseen) > 1)} {_some(list(unseen))}"
+    if found["log_loss"] is None:
+        return f"{note}, so every row counts as an error; it knows {_some(model.labels)}. Is --label the right column?"
+    return f"{note}; counted {_rows(sum(unseen.values()))} as wrong for that, and took the log loss over the others"
+
+
+def _some(labels: list[Any]) -> str:
+    more = len(labels) - _NAMED_LABELS
+    return excerpt(labels[:_NAMED_LABELS]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
