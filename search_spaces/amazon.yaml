@@ -6,3 +6,25 @@ space:
   gamma:       {low: 0.5, high: 1.0}
   lambda_rplr: {low: 1e-5, high: 10, log: true}
   sigma_init:  {low: 1e-3, high: 1, log: true}
+
+# Values that were tuned on this corpus's dev rows, by method and preset. They apply whenever `amazon` is the data,
+# with any space or none, and never to other data.
+tuned:
+  san:
+    # Narrow and slow to learn, which suits two balanced classes and fails on many, or on a rare one.
+    best:
+      members: 4
+      linear_share: 0.0
+      classifier_norm: domain
+      first_hidden: 64
+      second_hidden: 64
+      shared_size: 64
+      private_size: 32
+      dropout: 0.4
+      input_dropout: 0.4
+      sigma_init: 0.127
+      lambda_rplr: 3.0
+      learning_rate: 0.001
+      batch_size: 32
+      warmup_epochs: 4
+      rplr_epochs: 10

@@ -1,6 +1,6 @@
 """The one place that reads test rows. It scores a model as loaded from its folder, so the score is of what ships."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -8,23 +8,38 @@ from san_search.data.corpus import Corpus
 from san_search.data.splits import SplitSettings, repeats, split_corpus
 from san_search.inference.model import Model
 from san_search.settings import pick
-from san_search.training.scores import score
+from san_search.training.scores import log_loss, score
 
 
-def score_on_test(model: Model, corpus: Corpus) -> dict[str, Any]:
+class ScoresOnTest(TypedDict):
     """Scores are None where there are no rows to take them on."""
+
+    test_accuracy: float | None
+    test_macro_f1: float | None
+    test_log_loss: float | None
+    #: The test accuracy by domain.
+    per_domain: dict[str, float]
+    test_rows: int
+    #: How many test rows are copies of a training row.
+    test_repeats: int
+    test_accuracy_without_repeats: float | None
+
+
+def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
     split = split_corpus(corpus, pick(SplitSettings, model.settings))
     rows = split.test
     truth, domain = corpus.truth[rows], corpus.codes("domain")[rows]
-    predicted = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain]).argmax(1)
+    probabilities = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain])
+    predicted = probabilities.argmax(1)
     new = ~repeats(corpus, rows, split.train)
     scores = score(truth, predicted, domain, corpus.domains) if len(rows) else None
     without = score(truth[new], predicted[new], domain[new], corpus.domains) if new.any() else None
     return {
-        "test_accuracy": scores and scores["accuracy"],
-        "test_macro_f1": scores and scores["macro_f1"],
+        "test_accuracy": scores["accuracy"] if scores else None,
+        "test_macro_f1": scores["macro_f1"] if scores else None,
+        "test_log_loss": log_loss(truth, probabilities, domain) if scores else None,
         "per_domain": scores["per_domain"] if scores else {},
         "test_rows": len(rows),
         "test_repeats": int((~new).sum()),
-        "test_accuracy_without_repeats": without and without["accuracy"],
+        "test_accuracy_without_repeats": without["accuracy"] if without else None,
     }

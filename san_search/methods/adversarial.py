@@ -19,6 +19,7 @@ from san_search.settings import Settings, pick, setting
 class AdversarialSettings:
     lambda_adv: float = setting(1e-4, least=0)
     learning_rate: float = setting(1e-4, above=0)
+    weight_decay: float = setting(0.0, least=0)
     shared_size: int = setting(128, least=1, most=16384)
     private_size: int = setting(64, least=1, most=16384)
     discriminator_steps: int = setting(5, least=1, most=100)
@@ -35,8 +36,9 @@ class Adversarial(Method):
         common = self.common = pick(AdversarialSettings, settings)
         parts = dict(self.network.named_children())
         self.shared, self.classifier, self.discriminator = parts["shared"], parts["classifier"], parts["discriminator"]
-        self.optimizer = Adam([part for part in parts.values() if part is not self.discriminator], common.learning_rate)
-        self.discriminator_optimizer = Adam([self.discriminator], common.learning_rate)
+        learners = [part for part in parts.values() if part is not self.discriminator]
+        self.optimizer = Adam(learners, common.learning_rate, common.weight_decay)
+        self.discriminator_optimizer = Adam([self.discriminator], common.learning_rate, common.weight_decay)
         self.optimizers = [self.optimizer, self.discriminator_optimizer]
         self.lambda_adv = torch.tensor(common.lambda_adv, device=batches.inputs.device)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,10 +12,11 @@ from torch import Tensor, nn
 
 from san_search.data.examples import Examples
 from san_search.methods.batches import Batches, Draw
+from san_search.methods.losses import ClassSettings, balanced_weights
 from san_search.nn.adam import Adam
 from san_search.nn.encoders import set_word_vectors
 from san_search.nn.steps import Rows
-from san_search.settings import Settings
+from san_search.settings import Settings, pick
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Method(ABC):
 
     #: The dataclasses of the settings that the method reads.
     PARTS: ClassVar[tuple[type, ...]]
-    #: Settings by preset. A key such as `paper/fdu-mtl` adds to a preset on one built-in corpus, `fast/text` on text.
+    #: Settings by preset. A key such as `fast/text` adds to a preset on one kind of data; see `presets.kinds_of`.
     PRESETS: ClassVar[dict[str, Settings]]
     #: Whether it can train under `protocol=leave-one-out`.
     LEAVES_ONE_OUT: ClassVar[bool] = False
@@ -76,6 +78,15 @@ class Method(ABC):
     @property
     @abstractmethod
     def epochs(self) -> int: ...
+
+    @cached_property
+    def class_weights(self) -> Tensor | None:
+        """Each class's weight in the loss, or None if they all count as their rows do."""
+        if pick(ClassSettings, self.settings).class_weights == "none":
+            return None
+        examples = self.batches.examples
+        weights = balanced_weights(examples.label[: examples.train.stop], len(examples.labels))
+        return torch.tensor(weights, dtype=torch.float32, device=self.batches.inputs.device)
 
     def draws(self, epoch: int) -> dict[str, Draw]:
         """The rows that each step of an epoch needs, by name."""

@@ -9,6 +9,7 @@ from san_search.data.features import FeatureSettings
 from san_search.methods import presets
 from san_search.methods.base import Shape
 from san_search.methods.batches import LabelledBatchSettings
+from san_search.methods.losses import ClassSettings
 from san_search.methods.multitask import (
     ENCODER_PARTS,
     MultiTask,
@@ -55,7 +56,7 @@ class BagFeatures(FeatureSettings):
 class MtDnn(MultiTask):
     """A bag of words, one shared hidden layer, and one for each domain."""
 
-    PARTS = (TaskSettings, LabelledBatchSettings, MlpSettings, BagFeatures, TransferSettings)
+    PARTS = (TaskSettings, ClassSettings, LabelledBatchSettings, MlpSettings, BagFeatures, TransferSettings)
     PRESETS: ClassVar[dict[str, Settings]] = presets.MT_DNN
     LEAVES_ONE_OUT = True
 

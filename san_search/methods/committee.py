@@ -6,25 +6,24 @@ from torch import Tensor, nn
 
 from san_search.methods.base import Best, Method, Shape
 from san_search.methods.batches import Batches, Draw
-from san_search.methods.linear import Linear
+from san_search.methods.linear import Linear, LinearNetwork
 from san_search.methods.san import San
 from san_search.nn.inputs import Batch
 from san_search.nn.steps import Rows
 from san_search.settings import Settings
 
-#: scikit-learn's C for the linear member.
-INVERSE_PENALTY = 10.0
-
 
 class Vote(nn.Module):
-    def __init__(self, members: list[nn.Module], linear: nn.Module | None, linear_share: float) -> None:
+    def __init__(self, members: list[nn.Module], linear: LinearNetwork | None, linear_share: float) -> None:
         super().__init__()
         self.members, self.linear, self.linear_share = nn.ModuleList(members), linear, linear_share
 
     def forward(self, batch: Batch) -> Tensor:
         mean = torch.stack([member(batch) for member in self.members]).softmax(2).mean(0)
         if self.linear is not None:
-            mean = mean.lerp(self.linear(batch).softmax(1), self.linear_share)
+            # A linear model that has not been fitted yet has only zeros, and no vote.
+            share = self.linear_share * self.linear.table.weight.any()
+            mean = mean.lerp(self.linear(batch).softmax(1), share)
         return mean.clamp(min=1e-30).log()
 
 
@@ -47,7 +46,7 @@ class Committee(Method):
     def build_network(cls, shape: Shape, settings: Settings) -> nn.Module:
         members = [San.build_network(shape, settings) for _ in range(settings["members"])]
         share = settings["linear_share"]
-        return Vote(members, Linear.build_network(shape, settings) if share else None, share)
+        return Vote(members, LinearNetwork(shape) if share else None, share)
 
     @property
     def epochs(self) -> int:
@@ -63,10 +62,15 @@ class Committee(Method):
 
     def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
         assert isinstance(best.network, Vote)
-        if self.linear and epoch == 0:
-            self.linear.fit(INVERSE_PENALTY)
+        own = self.members[0].own
+        joins = own.warmup_epochs - 1 if self.linear and own.linear_start == "late" else 0
+        if self.linear and epoch == joins:
+            # With many classes Newton's method is several times quicker.
+            solver = "newton-cg" if len(self.batches.examples.labels) > 2 else "lbfgs"
+            self.linear.fit(own.inverse_penalty, solver)
         each = [
             member.train_epoch(epoch, Best(teacher, best.epoch), random)
             for member, teacher in zip(self.members, best.network.members, strict=True)
         ]
-        return {name: float(np.mean([metrics[name] for metrics in each])) for name in each[0]}
+        stage = {"before_vote": float(epoch < joins)} if joins else {}
+        return {name: float(np.mean([metrics[name] for metrics in each])) for name in each[0]} | stage

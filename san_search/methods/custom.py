@@ -49,7 +49,10 @@ class CustomMethod(Method):
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
         super().__init__(batches, settings)
-        self.optimizers = [Adam([self.network], pick(TaskSettings, settings).learning_rate)]
+        task = pick(TaskSettings, settings)
+        # A method that declares a weight_decay of its own applies it in its loss, and must not get it twice.
+        weight_decay = 0.0 if "weight_decay" in self.SETTINGS else task.weight_decay
+        self.optimizers = [Adam([self.network], task.learning_rate, weight_decay)]
         self.domains = batches.targets.new_tensor(batches.examples.domain)
 
     @classmethod

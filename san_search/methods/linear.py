@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from san_search.data.features import Bags, FeatureSettings
 from san_search.methods.base import Best, Method, Shape
+from san_search.methods.losses import ClassSettings
 from san_search.nn.table import Table
-from san_search.settings import Settings, setting
+from san_search.settings import Settings, pick, setting
 
 #: scikit-learn's C, by epoch. The choice of epoch on dev is then the choice of C.
 INVERSE_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
@@ -22,6 +23,12 @@ class LinearFeatures(FeatureSettings):
     encoder: str = setting("mlp", choices=("mlp",))
     max_features: int = setting(200_000, least=1, most=2_000_000)
     weighting: str = setting("tfidf", choices=("counts", "tfidf", "bayes"))
+
+
+@dataclass(frozen=True)
+class LinearSettings(ClassSettings):
+    #: scikit-learn's C. With 0, each of `INVERSE_PENALTIES` is an epoch.
+    inverse_penalty: float = setting(0.0, least=0)
 
 
 class LinearNetwork(nn.Module):
@@ -35,7 +42,7 @@ class LinearNetwork(nn.Module):
 
 
 class Linear(Method):
-    PARTS = (LinearFeatures,)
+    PARTS = (LinearSettings, LinearFeatures)
     PRESETS: ClassVar[dict[str, Settings]] = {"paper": {}, "fast": {}}
     #: It has nothing to freeze, and learns the target with the rest.
     LEAVES_ONE_OUT = True
@@ -46,15 +53,20 @@ class Linear(Method):
         return LinearNetwork(shape)
 
     @property
+    def inverse_penalties(self) -> tuple[float, ...]:
+        given = pick(LinearSettings, self.settings).inverse_penalty
+        return (given,) if given else INVERSE_PENALTIES
+
+    @property
     def epochs(self) -> int:
-        return len(INVERSE_PENALTIES)
+        return len(self.inverse_penalties)
 
     def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
-        self.fit(INVERSE_PENALTIES[epoch])
-        return {"inverse_penalty": INVERSE_PENALTIES[epoch]}
+        self.fit(self.inverse_penalties[epoch])
+        return {"inverse_penalty": self.inverse_penalties[epoch]}
 
     @torch.no_grad()
-    def fit(self, inverse_penalty: float) -> None:
+    def fit(self, inverse_penalty: float, solver: str = "lbfgs") -> None:
         from scipy import sparse
         from sklearn.linear_model import LogisticRegression
         from threadpoolctl import threadpool_limits
@@ -64,8 +76,10 @@ class Linear(Method):
         stored = bags.offsets[rows]
         shape = rows, len(network.table.weight)
         features = sparse.csr_array((bags.values[:stored], bags.ids[:stored], bags.offsets[: rows + 1]), shape=shape)
+        weighing = None if self.class_weights is None else "balanced"
+        regression = LogisticRegression(C=inverse_penalty, class_weight=weighing, solver=solver, max_iter=300)
         with warnings.catch_warnings(action="ignore"), threadpool_limits(torch.get_num_threads()):
-            fitted = LogisticRegression(C=inverse_penalty, max_iter=300).fit(features, examples.label[:rows])
+            fitted = regression.fit(features, examples.label[:rows])
         # Of two classes scikit-learn scores only the second. A class without training rows is never predicted.
         scored = fitted.classes_[-len(fitted.coef_) :]
         network.bias.fill_(-1e4)[fitted.classes_] = 0

@@ -13,7 +13,7 @@ from san_search.data.vectors import VectorSettings
 from san_search.methods.adversarial import Adversarial, AdversarialSettings
 from san_search.methods.base import Best, DomainNetwork, Shape
 from san_search.methods.batches import Batches, Draw, LabelledBatchSettings
-from san_search.methods.losses import class_loss, domain_loss
+from san_search.methods.losses import ClassSettings, class_loss, domain_loss
 from san_search.methods.presets import MAN
 from san_search.nn.encoders import EncoderSettings, build_extractor
 from san_search.nn.inputs import Batch
@@ -54,7 +54,7 @@ class ManNetwork(DomainNetwork):
 class ManNll(Adversarial):
     """D learns the domain by cross-entropy, and F_s raises that loss."""
 
-    PARTS = (ManSettings, LabelledBatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
+    PARTS = (ManSettings, ClassSettings, LabelledBatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
     PRESETS: ClassVar[dict[str, Settings]] = MAN
     network: ManNetwork
 
@@ -89,7 +89,7 @@ class ManNll(Adversarial):
         shared = self.encode(self.shared, rows, "labelled", "adversarial")
         private = self.encode_apart(self.network.private, rows["labelled"])
         logits = self.classifier(torch.cat([shared["labelled"], private], 2))
-        loss = metrics["class_loss"] = class_loss(logits, self.batches.targets[rows["labelled"]])
+        loss = metrics["class_loss"] = class_loss(logits, self.batches.targets[rows["labelled"]], self.class_weights)
         if "adversarial" in rows:
             metrics["adversarial_loss"] = self.extractor_loss(self.discriminate(shared["adversarial"]))
             loss = loss + self.lambda_adv * metrics["adversarial_loss"]

@@ -14,7 +14,7 @@ from san_search.data.features import FeatureSettings
 from san_search.data.vectors import VectorSettings
 from san_search.methods.base import Best, DomainNetwork, Method, Shape
 from san_search.methods.batches import Batches, Draw, LabelledBatchSettings
-from san_search.methods.losses import class_loss
+from san_search.methods.losses import ClassSettings, class_loss
 from san_search.methods.presets import RECURRENT
 from san_search.nn.adam import Adam
 from san_search.nn.encoders import EncoderSettings, build_encoder, share_embedding
@@ -27,6 +27,7 @@ from san_search.settings import Settings, pick, setting
 @dataclass(frozen=True)
 class TaskSettings:
     learning_rate: float = setting(1e-3, above=0)
+    weight_decay: float = setting(0.0, least=0)
     epochs: int = setting(15, least=1, most=100_000)
 
 
@@ -41,7 +42,7 @@ class PrivateTransferSettings(TransferSettings):
     transfer_private: int = setting(0, least=0, most=1)
 
 
-ENCODER_PARTS = (TaskSettings, LabelledBatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
+ENCODER_PARTS = (TaskSettings, ClassSettings, LabelledBatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
 
 
 class MultiTaskNetwork(DomainNetwork):
@@ -90,10 +91,12 @@ class MultiTask(Method):
         network, self.target = self.network, self.network.slots.get(batches.examples.target)
         #: The slots of the domains that train together.
         self.sources = [slot for slot in network.slots.values() if slot != self.target]
-        self.optimizers = [Adam([network], self.task.learning_rate)]
+        self.optimizers = [Adam([network], self.task.learning_rate, self.task.weight_decay)]
         if self.target is not None:
             own = [network.heads[self.target], *network.private[self.target : self.target + 1]]
-            self.optimizers.append(Adam(own[: 1 + self.transfer.transfer_private], self.task.learning_rate))
+            self.optimizers.append(
+                Adam(own[: 1 + self.transfer.transfer_private], self.task.learning_rate, self.task.weight_decay)
+            )
             network.has_private[self.target] = self.transfer.transfer_private
 
     @classmethod
@@ -134,7 +137,7 @@ class MultiTask(Method):
         shared = {} if network.shared is None else self.encode(network.shared, rows, *rows)
         private = self.encode_apart([network.private[it] for it in self.sources], labelled) if network.private else None
         logits = self.logits(self.sources, shared.get("labelled"), private)
-        metrics = {"class_loss": class_loss(logits, self.batches.targets[labelled])}
+        metrics = {"class_loss": class_loss(logits, self.batches.targets[labelled], self.class_weights)}
         self.optimizers[0].minimize(metrics["class_loss"] + self.regularizers(Encoded(rows, shared, private), metrics))
         return metrics
 
@@ -144,7 +147,8 @@ class MultiTask(Method):
         with torch.no_grad():
             shared = network.shared.eval()(batch)
         private = network.private[self.target](batch) if self.transfer.transfer_private else None
-        loss = class_loss(network.classify(self.target, shared, private)[None], self.batches.targets[rows])
+        logits = network.classify(self.target, shared, private)[None]
+        loss = class_loss(logits, self.batches.targets[rows], self.class_weights)
         self.optimizers[1].minimize(loss)
         return {"class_loss": loss}
 

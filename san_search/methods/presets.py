@@ -1,13 +1,58 @@
-"""Each method's presets, as changes to its settings' own defaults."""
+"""Each method's presets, as changes to its settings' own defaults, and the kinds of data that add to a preset."""
 
+import numpy as np
+
+from san_search.data.corpus import NONE, Corpus
 from san_search.data.pretrained import ENGLISH
+from san_search.data.splits import TEST
 from san_search.settings import Settings
 
 Presets = dict[str, Settings]
 
+#: Data has few rows below this many labelled ones, and a domain is small below this many. Rows marked as
+#: test do not count.
+FEW_ROWS, SMALL_DOMAIN = 1500, 300
+
+
+def kinds_of(corpus: Corpus) -> list[str]:
+    """What the data is like, from the general to the particular. It reads no text, and no row's class."""
+    known = (corpus.codes("label") != NONE) & (corpus.codes("split") != TEST)
+    sizes = np.bincount(corpus.codes("domain")[known])
+    kinds = {
+        "text" if corpus.is_text else "counts": True,
+        "many classes": len(corpus.labels) > 2,
+        "a small domain": ((sizes > 0) & (sizes < SMALL_DOMAIN)).any(),
+        "few rows": sizes.sum() < FEW_ROWS,
+    }
+    return [kind for kind, holds in kinds.items() if holds]
+
+
+#: Plain `fast` is narrow, noisy and slow to learn, which guards two classes with many rows against overfitting. With
+#: more classes or fewer rows it ends its warm-up knowing little, and then starts afresh on that teacher's mistakes.
+#: This network is wider and learns sooner. It memorises sooner too, so a linear model votes with it.
+_QUICK_LEARNER: Settings = {
+    "weighting": "tfidf",
+    "max_features": 20_000,
+    "first_hidden": 128,
+    "second_hidden": 128,
+    "shared_size": 128,
+    "private_size": 64,
+    "dropout": 0.1,
+    "input_dropout": 0.7,
+    "sigma_init": 0.01,
+    "label_smoothing": 0.3,
+    "learning_rate": 3e-3,
+    "batch_size": 64,
+    "warmup_epochs": 8,
+    "rplr_epochs": 3,
+    "rplr_start": "continue",
+    "linear_share": 0.7,
+    "linear_start": "late",
+    "inverse_penalty": 50.0,
+}
+
 SAN: Presets = {
     "paper": {},
-    "paper/fdu-mtl": {"encoder": "cnn", "max_features": 200_000},
     "fast": {
         "weighting": "bayes",
         "first_hidden": 128,
@@ -24,21 +69,10 @@ SAN: Presets = {
         "norm_statistics": "recomputed",
     },
     "fast/text": {"max_features": 100_000, "first_hidden": 32, "input_dropout": 0.3, "dropout": 0.5},
-    # Its words are shuffled, and Bayes weights would mute the rare ones that pseudo-labels are there to teach.
-    "fast/demo (synthetic)": {"ngrams": 1, "weighting": "tfidf"},
-    "fast/fdu-mtl": {
-        "ngrams": 3,
-        "max_features": 500_000,
-        "input_dropout": 0.85,
-        "dropout": 0.3,
-        "batch_size": 64,
-        "unlabeled_batch_size": 128,
-        "learning_rate": 2e-3,
-        "rplr_start": "continue",
-    },
+    "fast/many classes": _QUICK_LEARNER,
+    "fast/a small domain": _QUICK_LEARNER,
+    "fast/few rows": _QUICK_LEARNER | {"batch_size": 16},
 }
-#: Narrow and slow to learn, which suits two balanced classes and fails on many, or on a rare one.
-_NARROW = SAN["fast"] | {"members": 4, "sigma_init": 0.127, "dropout": 0.4, "input_dropout": 0.4}
 #: SAN's alone.
 BEST: Presets = {
     "best": SAN["fast"]
@@ -60,11 +94,6 @@ BEST: Presets = {
         "rplr_start": "continue",
     },
     "best/text": {"max_features": 30_000, "pretrained": ENGLISH, "pretrained_weight": 2.0},
-    "best/amazon": _NARROW | {"first_hidden": 64, "lambda_rplr": 3.0, "linear_share": 0.0, "classifier_norm": "domain"},
-    "best/fdu-mtl": _NARROW
-    | SAN["fast/text"]
-    | SAN["fast/fdu-mtl"]
-    | {"members": 2, "lambda_rplr": 0.0, "rplr_epochs": 4},
 }
 
 
@@ -79,12 +108,10 @@ _FAST_BAGS = {"learning_rate": 2e-3, "epochs": 10}
 
 MAN = _only(
     f"{_BAGS} encoder shared_size private_size learning_rate discriminator_steps norm_statistics",
-    # Sixteen private tables of half a million rows would take a step ten times as long.
-    {"fast": {"epochs": 14}, "fast/fdu-mtl": {"max_features": 100_000, "input_dropout": 0.7}},
+    {"fast": {"epochs": 14}},
 )
 CUSTOM = _only(_BAGS, {"fast": _FAST_BAGS})
 MT_DNN = _only(_BAGS, {"paper": {"batch_size": 16}, "paper/text": {"max_features": 50_000}, "fast": _FAST_BAGS})
-MT_DNN["paper/fdu-mtl"] = {}
 
 _TOKENS = {"batch_size": 16, "max_features": 50_000, "embedding_size": 200}
 _FAST_TOKENS = {"batch_size": 16, "max_features": 30_000, "learning_rate": 3e-3, "max_epoch_steps": 200}
@@ -94,10 +121,7 @@ _ON_COUNTS = {"paper": {}, "fast": {}, "fast/counts": CUSTOM["fast"]}
 RECURRENT: Presets = _ON_COUNTS | {
     "paper/text": _TOKENS | {"encoder": "lstm"},
     "fast/text": _FAST_TOKENS | {"encoder": "lstm", "lstm_size": 64, "max_tokens": 200, "epochs": 12},
-    "fast/fdu-mtl": {"epochs": 8},
 }
-#: Its loss holds its answers on dev still, so dev cannot tell when it overfits. It stops where SP-MTL is at its best.
-UPS: Presets = RECURRENT | {"fast/fdu-mtl": {"epochs": 4}}
 MT_CNN: Presets = _ON_COUNTS | {
     "paper/text": _TOKENS | {"encoder": "cnn"},
     "fast/text": _FAST_TOKENS | {"encoder": "cnn", "kernels": 50, "epochs": 12},

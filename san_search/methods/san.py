@@ -13,7 +13,7 @@ from san_search.data.vectors import VectorSettings
 from san_search.methods.adversarial import Adversarial, AdversarialSettings
 from san_search.methods.base import Best, Shape
 from san_search.methods.batches import Batches, BatchSettings, Draw
-from san_search.methods.losses import class_loss, domain_loss, smoothed_domain_labels
+from san_search.methods.losses import ClassSettings, class_loss, domain_loss, smoothed_domain_labels
 from san_search.methods.presets import BEST, SAN
 from san_search.methods.rplr import PseudoLabels, weighted_cross_entropy
 from san_search.nn.encoders import EncoderSettings, build_encoder, build_extractor
@@ -36,6 +36,13 @@ class SanSettings(AdversarialSettings):
     #: These two make a `Committee`: so many networks, and a linear model with this share of the vote.
     members: int = setting(1, least=1, most=100)
     linear_share: float = setting(0.0, least=0, below=1)
+    #: scikit-learn's C for that linear model.
+    inverse_penalty: float = setting(10.0, above=0)
+    #: With `late` it joins in the warm-up's last epoch. With `early` it can make the first epoch the best on dev,
+    #: and networks that know nothing yet are then kept, and made teachers.
+    linear_start: str = setting("early", choices=("early", "late"))
+    #: Of the classes' labels. It keeps the network from growing sure of rows that it has only memorised.
+    label_smoothing: float = setting(0.0, least=0, below=1)
 
 
 class SanNetwork(nn.Module):
@@ -63,7 +70,15 @@ class SanNetwork(nn.Module):
 
 
 class San(Adversarial):
-    PARTS = (SanSettings, GaussianSettings, BatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
+    PARTS = (
+        SanSettings,
+        GaussianSettings,
+        ClassSettings,
+        BatchSettings,
+        EncoderSettings,
+        FeatureSettings,
+        VectorSettings,
+    )
     PRESETS: ClassVar[dict[str, Settings]] = SAN | BEST
     network: SanNetwork
 
@@ -115,6 +130,8 @@ class San(Adversarial):
             self.teacher_epoch = teacher.epoch
         weights = self.pseudo_labels.weights(random)
         self.batches.targets[rows], self.weights[rows] = self.pseudo_labels.labels, weights.to(self.weights.device)
+        if self.class_weights is not None:
+            self.weights[rows] *= self.class_weights[self.pseudo_labels.labels]
         return (weights > 0).float().mean().item()
 
     def ask(self, teacher: nn.Module) -> tuple[Tensor, Tensor]:
@@ -137,7 +154,8 @@ class San(Adversarial):
         logits = {
             name: network.classifier(torch.cat([shared[name], network.gaussian(private[name])], 2)) for name in private
         }
-        loss = metrics["class_loss"] = class_loss(logits["labelled"], targets[rows["labelled"]])
+        labels, smoothing = targets[rows["labelled"]], self.own.label_smoothing
+        loss = metrics["class_loss"] = class_loss(logits["labelled"], labels, self.class_weights, smoothing)
         if "pseudo" in rows:
             pseudo = rows["pseudo"]
             metrics["rplr_loss"] = weighted_cross_entropy(logits["pseudo"], targets[pseudo], self.weights[pseudo])

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from san_search.methods import presets
 from san_search.methods.baselines import SharedPrivate
 from san_search.methods.batches import BatchSettings, Draw
 from san_search.methods.losses import entropy
 from san_search.methods.multitask import Encoded
-from san_search.settings import Settings, pick, setting
+from san_search.settings import pick, setting
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,6 @@ class UpsMtl(SharedPrivate):
     """It lowers its uncertainty on dev text, whose labels it never reads."""
 
     PARTS = (*SharedPrivate.PARTS, UpsSettings, BatchSettings)
-    PRESETS: ClassVar[dict[str, Settings]] = presets.UPS
 
     @property
     def text(self) -> range:
@@ -59,8 +56,6 @@ class UpsMtl(SharedPrivate):
 
 class UpsMtlPlus(UpsMtl):
     """It lowers its uncertainty on the unlabeled rows instead."""
-
-    PRESETS: ClassVar[dict[str, Settings]] = presets.RECURRENT
 
     @property
     def text(self) -> range:

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -20,11 +20,8 @@ from san_search.nn.gaussian import sigma_histogram
 from san_search.nn.inputs import DenseInputs, Inputs
 from san_search.nn.steps import GraphSteps, Steps
 from san_search.settings import Settings, pick
-from san_search.training.scores import best_of, score, standing
+from san_search.training.scores import OBJECTIVES, Epoch, Outcome, best_of, has_learnt, log_loss, score, standing
 from san_search.training.settings import LoopSettings
-
-#: An epoch's metrics by name, with `epoch` (from 0), `seconds`, and `per_domain`, the dev accuracy by domain.
-Epoch = dict[str, Any]
 
 
 class Diverged(SanSearchError):
@@ -58,6 +55,7 @@ class Training:
 
     def __init__(self, examples: Examples, settings: Settings, inputs: Inputs | None = None) -> None:
         self.examples, self.settings, self.own = examples, settings, pick(LoopSettings, settings)
+        self.objective = OBJECTIVES[self.own.objective]
         if inputs is None:
             device = choose_device(self.own.device)
             on_cpu = device.type == "cpu"
@@ -79,11 +77,18 @@ class Training:
     @property
     def score(self) -> float:
         """The objective on dev at the best epoch so far."""
-        return self.history[self.best.epoch][f"dev_{self.own.objective}"]
+        return cast(dict[str, Any], self.history[self.best.epoch])[self.objective.metric]
 
     @property
-    def outcome(self) -> dict[str, Any]:
-        return best_of(self.history, f"dev_{self.own.objective}")
+    def outcome(self) -> Outcome:
+        """The dev scores of the best epoch so far. Reading it predicts the dev rows once more."""
+        examples, dev = self.examples, self.examples.scored
+        with self.seeded(0):
+            answers = examples.label[dev], self._dev_probabilities(self.best.network), examples.domain[dev]
+        best = best_of(self.history, self.objective.metric)
+        if best["dev_log_loss"] is None:
+            best["dev_log_loss"] = log_loss(*answers)
+        return {**best, "learnt": has_learnt(*answers, examples.label[: examples.train.stop], self.own.objective)}
 
     @property
     def parameters(self) -> int:
@@ -94,22 +99,27 @@ class Training:
         with self.seeded(number + 1) as random:
             network.train()
             metrics = self.method.train_epoch(number, self.best, random)
-            dev = self.examples.scored
-            logits = predict_logits(network.eval(), self.inputs, dev, self.examples.domain[dev])
+            probabilities = self._dev_probabilities(network.eval())
         broken = [name for name, value in metrics.items() if not math.isfinite(value)]
-        if broken or not logits.isfinite().all():
+        if broken or not np.isfinite(probabilities).all():
             raise Diverged(f"{broken[0] if broken else 'a prediction'} is NaN or infinite in epoch {number}")
-        predicted = logits.argmax(1).cpu().numpy()
-        scores = score(self.examples.label[dev], predicted, self.examples.domain[dev], self.examples.domains)
-        epoch: Epoch = {"epoch": number, **metrics, "per_domain": scores["per_domain"]}
-        epoch |= {"dev_accuracy": scores["accuracy"], "dev_macro_f1": scores["macro_f1"]}
-        objective = f"dev_{self.own.objective}"
-        if not self.history or standing(epoch, objective) > standing(self.history[self.best.epoch], objective):
+        dev = self.examples.scored
+        truth, domain = self.examples.label[dev], self.examples.domain[dev]
+        scores = score(truth, probabilities.argmax(1), domain, self.examples.domains)
+        epoch = cast(Epoch, {"epoch": number, **metrics, "per_domain": scores["per_domain"]})
+        epoch["dev_accuracy"], epoch["dev_macro_f1"] = scores["accuracy"], scores["macro_f1"]
+        epoch["dev_log_loss"] = log_loss(truth, probabilities, domain)
+        metric = self.objective.metric
+        if not self.history or standing(epoch, metric) > standing(self.history[self.best.epoch], metric):
             self.best.network.load_state_dict(network.state_dict())
             self.best.epoch = number
         epoch["seconds"] = time.perf_counter() - started
         self.history.append(epoch)
         return epoch
+
+    def _dev_probabilities(self, network: nn.Module) -> np.ndarray:
+        dev = self.examples.scored
+        return predict_logits(network, self.inputs, dev, self.examples.domain[dev]).cpu().double().softmax(1).numpy()
 
     def sigma_histograms(self) -> dict[str, list[tuple[float, int]]]:
         """σ as the training began, and at its best epoch."""

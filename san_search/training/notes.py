@@ -1,11 +1,13 @@
-"""What a user should know about how these rows will train."""
+"""What a user should know about how these rows will train, and about how a training went."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from san_search.data.corpus import Corpus
 from san_search.data.examples import Examples
 from san_search.settings import Settings
+from san_search.training.tuned import BENCHMARK_FILES, tuned_settings
 
 #: Classes count as imbalanced when the rarest has less than this share of the commonest's rows.
 IMBALANCE = 0.2
@@ -18,7 +20,9 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
     counts = np.bincount(examples.label[:train], minlength=len(examples.labels))
     notes = []
     if "lambda_adv" in settings and len(present) == 1:
-        notes.append("there is one domain, so there is no adversary: its settings have no effect")
+        alone = examples.domains[examples.domain[0]]
+        reason = "there is one domain" if len(examples.domains) == 1 else f"only the domain {alone!r} has training rows"
+        notes.append(f"{reason}, so there is no adversary: its settings have no effect")
     if "lambda_rplr" in settings and not examples.unlabeled:
         notes.append("there are no unlabeled rows, so there is no RPLR: lambda_rplr has no effect")
     if settings["method"] == "ups-mtl-plus" and not examples.unlabeled:
@@ -27,14 +31,36 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
         notes.append(f"no labelled training rows in {_some(bare)}; such a domain counts only as unlabeled text")
     if absent := [examples.labels[code] for code in np.flatnonzero(counts == 0)]:
         notes.append(f"no training row has the label {_some(absent)}, so it cannot be learned")
-    if counts[counts > 0].min() < IMBALANCE * counts.max() and settings["objective"] == "accuracy":
+    rarest = np.where(counts > 0, counts, train).argmin()
+    if counts[rarest] < IMBALANCE * counts.max() and settings["objective"] == "accuracy":
+        weighing = " --set class_weights=balanced" * (settings.get("class_weights") == "none")
         notes.append(
-            f"the classes are imbalanced ({examples.labels[counts.argmax()]!r} has {counts.max() / train:.0%} of the "
-            "training rows), which accuracy hides; consider --set objective=macro_f1"
+            f"the classes are imbalanced: the rarest, {examples.labels[rarest]!r}, has {counts[rarest]:,} of the "
+            f"{train:,} training rows, and the commonest has {counts.max():,}. Accuracy hides how a rare class does; "
+            f"consider --set objective=macro_f1{weighing}"
         )
     if len(examples.dev) < FEW_DEV_ROWS:
         notes.append(f"dev has only {len(examples.dev)} rows, so differences between scores are mostly luck")
     return notes
+
+
+def tuned_notes(corpus: Corpus, preset: str, settings: Settings) -> list[str]:
+    """Says so when the resolved settings hold values that only this built-in corpus gets."""
+    if not any(settings.get(key) == it for key, it in tuned_settings(settings["method"], preset, corpus).items()):
+        return []
+    return [
+        f"this uses settings that were tuned for {corpus.name}, which your own data does not get; "
+        f"they stand under `tuned` in search_spaces/{BENCHMARK_FILES[corpus.name]}"
+    ]
+
+
+def not_learnt_note(subject: str = "the model") -> str:
+    """For a training whose outcome has `learnt` false. `subject` names it, such as `trial 3`."""
+    return (
+        f"{subject} is not shown to have learnt anything: on dev it does no better than always predicting the "
+        "commonest class, or only by as much as luck explains. Check that --text and --label name the right columns, "
+        "or label more rows"
+    )
 
 
 def _some(names: Sequence[object]) -> str:

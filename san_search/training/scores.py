@@ -1,10 +1,10 @@
-"""Scores of predictions. Accuracy is taken within each domain that has rows, and then averaged.
+"""Scores of predictions. Accuracy and log loss are taken within each domain that has rows, and then averaged.
 
 Macro-F1 is taken over all rows. Within domains, one that lacks a rare class would reward never predicting it.
 """
 
-from collections.abc import Sequence
-from typing import Any, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -14,7 +14,13 @@ from san_search.objective import Objective
 OBJECTIVES = {
     "accuracy": Objective("dev_accuracy", "max", "dev accuracy", percent=True),
     "macro_f1": Objective("dev_macro_f1", "max", "dev macro-F1", percent=True),
+    "log_loss": Objective("dev_log_loss", "min", "dev log loss"),
 }
+_BY_METRIC = {objective.metric: objective for objective in OBJECTIVES.values()}
+#: A smaller probability counts as this one, so that a class without training rows gives a finite log loss.
+LEAST_PROBABILITY = 1e-15
+#: Predictions pass for luck when they fit at least this many of so many shuffles of the labels as well as the labels.
+LUCKY_SHUFFLES, SHUFFLES = 5, 500
 
 
 class Scores(TypedDict):
@@ -23,11 +29,43 @@ class Scores(TypedDict):
     per_domain: dict[str, float]
 
 
+class Epoch(TypedDict):
+    """What every epoch reports. Beside these keys stand the method's own metrics, such as `class_loss`."""
+
+    #: Counted from 0.
+    epoch: int
+    seconds: float
+    dev_accuracy: float
+    dev_macro_f1: float
+    #: Epochs that release 0.1.0 stored lack it.
+    dev_log_loss: NotRequired[float]
+    #: The dev accuracy by domain.
+    per_domain: dict[str, float]
+
+
+class BestEpoch(TypedDict):
+    best_epoch: int
+    dev_accuracy: float
+    dev_macro_f1: float
+    #: None for an epoch that release 0.1.0 stored.
+    dev_log_loss: float | None
+    dev_per_domain: dict[str, float]
+
+
+class Outcome(BestEpoch):
+    #: What `has_learnt` says of the best epoch's predictions on dev.
+    learnt: bool
+
+
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     """The mean F1 of the classes that occur or are predicted."""
     appearances = np.bincount(np.concatenate([truth, predicted]))
     hits = np.bincount(truth[truth == predicted], minlength=len(appearances))
     return float(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
+
+
+def log_loss(truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray) -> float:
+    return _mean_over_domains(-np.log(probabilities[np.arange(len(truth)), truth].clip(LEAST_PROBABILITY)), domain)
 
 
 def score(truth: np.ndarray, predicted: np.ndarray, domain: np.ndarray, names: Sequence[str]) -> Scores:
@@ -40,17 +78,53 @@ def score(truth: np.ndarray, predicted: np.ndarray, domain: np.ndarray, names: S
     }
 
 
-def standing(epoch: dict[str, Any], objective: str) -> tuple[bool, float]:
-    """An epoch in which a left-out domain has not had its turn yet loses to any in which it has."""
-    return not epoch.get("source_stage"), epoch[objective]
+def has_learnt(
+    truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray, known: np.ndarray, objective: str
+) -> bool:
+    """Whether held-out probabilities show that a model has learnt from its training rows, whose labels are `known`.
+
+    It must score better on the objective than a model that ignores the text: one that answers with each class's share
+    of the training rows, and so always predicts the commonest. And its answers must follow the labels more closely
+    than luck explains, by a permutation test at the 1% level.
+    """
+
+    def merit(answers: np.ndarray) -> float:
+        if objective == "log_loss":
+            return -log_loss(truth, answers, domain)
+        predicted = answers.argmax(1)
+        return macro_f1(truth, predicted) if objective == "macro_f1" else _mean_over_domains(truth == predicted, domain)
+
+    shares = np.bincount(known, minlength=probabilities.shape[1]) / len(known)
+    if merit(probabilities) <= merit(np.broadcast_to(shares, probabilities.shape)):
+        return False
+    random, rows = np.random.default_rng(0), np.arange(len(truth))
+    # The margin lets a shuffle tie with the labels although its sum is rounded differently.
+    fit = probabilities[rows, truth].mean() - 1e-9
+    return (
+        sum(bool(probabilities[rows, random.permutation(truth)].mean() >= fit) for _ in range(SHUFFLES))
+        < LUCKY_SHUFFLES
+    )
 
 
-def best_of(history: Sequence[dict[str, Any]], objective: str) -> dict[str, Any]:
-    """The dev scores of the first epoch that has the best one."""
-    best = max(history, key=lambda epoch: standing(epoch, objective))
+def standing(epoch: Mapping[str, Any], metric: str) -> tuple[bool, float]:
+    """The higher, the better.
+
+    An epoch before a left-out domain's turn, or before a committee's linear model has joined, loses to any later one.
+    """
+    return not (epoch.get("source_stage") or epoch.get("before_vote")), _BY_METRIC[metric].merit(epoch[metric])
+
+
+def best_of(history: Sequence[Mapping[str, Any]], metric: str) -> BestEpoch:
+    """The dev scores of the first epoch that has the best value of a metric such as `dev_accuracy`."""
+    best = max(history, key=lambda epoch: standing(epoch, metric))
     return {
         "best_epoch": best["epoch"],
         "dev_accuracy": best["dev_accuracy"],
         "dev_macro_f1": best["dev_macro_f1"],
+        "dev_log_loss": best.get("dev_log_loss"),
         "dev_per_domain": best["per_domain"],
     }
+
+
+def _mean_over_domains(values: np.ndarray, domain: np.ndarray) -> float:
+    return float(np.mean([values[domain == code].mean() for code in np.unique(domain)]))

@@ -1,4 +1,4 @@
-"""The loop's own settings, and how defaults, a preset and the user's changes become one full mapping."""
+"""The loop's own settings, and how defaults, a preset, tuned values and the user's changes become one full mapping."""
 
 import re
 from collections.abc import Mapping
@@ -10,8 +10,11 @@ from san_search.data.features import FeatureSettings
 from san_search.data.pretrained import full_name, pinned
 from san_search.data.splits import SplitSettings
 from san_search.errors import InputError, unknown
+from san_search.methods.presets import kinds_of
 from san_search.methods.registry import METHODS, method_class
 from san_search.settings import Rule, Settings, pick, rules_of, setting
+from san_search.training.scores import OBJECTIVES
+from san_search.training.tuned import tuned_settings
 
 DEFAULT_PRESET = "fast"
 #: Settings that say where and how a training runs. A search may go on with other values.
@@ -20,7 +23,7 @@ MACHINE_SETTINGS = ("device", "threads", "cuda_graph", "trials_per_gpu", "checkp
 
 @dataclass(frozen=True)
 class LoopSettings:
-    objective: str = setting("accuracy", choices=("accuracy", "macro_f1"), searchable=False)
+    objective: str = setting("accuracy", choices=tuple(OBJECTIVES), searchable=False)
     seed: int = setting(0, least=0, below=2**32, searchable=False)
     device: str = setting("auto", choices=("auto", "cpu", "cuda"), searchable=False)
     threads: int = setting(1, least=1, most=1024, searchable=False)
@@ -65,9 +68,9 @@ def resolve(method: str, preset: str, corpus: Corpus, changes: Mapping[str, Any]
     check_preset(method, preset)
     presets = method_class(method).PRESETS
     settings: Settings = {"method": method} | {key: rule.default for key, rule in rules(method).items()}
-    for name in (preset, f"{preset}/{'text' if corpus.is_text else 'counts'}", f"{preset}/{corpus.name}"):
+    for name in (preset, *(f"{preset}/{kind}" for kind in kinds_of(corpus))):
         settings |= presets.get(name, {})
-    settings |= check_settings(method, changes)
+    settings |= tuned_settings(method, preset, corpus) | check_settings(method, changes)
     if settings["protocol"] == "leave-one-out" and not method_class(method).LEAVES_ONE_OUT:
         able = ", ".join(name for name, each in METHODS.items() if each.LEAVES_ONE_OUT)
         raise InputError(f"{method} has no shared encoder to put a new head on; protocol=leave-one-out takes {able}")
