@@ -15,7 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from san_search.data.examples import prepare
+from san_search.data.examples import examples_key, prepare
 from san_search.data.sources import load_corpus
 from san_search.training.loop import Training
 from san_search.training.settings import resolve, rules
@@ -37,30 +37,51 @@ TINY = {
     "learning_rate": 0.01,
     "dropout": 0.4,
     "input_dropout": 0.4,
+    "linear_share": 0,
 }
+#: With these a tiny network learns `clear` rows from any seed.
+CALM = {"dropout": 0.1, "input_dropout": 0.1, "first_hidden": 32, "second_hidden": 16}
 CNN = {"encoder": "cnn", "embedding_size": 6, "kernels": 5}
 CUES = {"good": ("fine", "great", "lovely"), "bad": ("poor", "awful", "broken"), "mixed": ("so", "okay", "partly")}
 
 
-def reviews(domains=("shop", "mail"), labels=("good", "bad"), labelled=60, unlabeled=30, seed=0):
+#: What `setup` has prepared, since training word vectors again and again would take most of the tests' time.
+_PREPARED = {}
+
+
+def reviews(domains=("shop", "mail"), labels=("good", "bad"), labelled=60, unlabeled=30, seed=0, truthful=0.85):
     """A table of distinct short texts, in which two words give the label away most of the time."""
     random, rows = np.random.default_rng(seed), []
     for domain in domains:
         for number in range(labelled + unlabeled):
             label = labels[number % len(labels)]
-            cues = [random.choice(CUES[label if random.random() < 0.85 else random.choice(labels)]) for _ in range(2)]
+            cues = [
+                random.choice(CUES[label if random.random() < truthful else random.choice(labels)]) for _ in range(2)
+            ]
             words = [f"about{domains.index(domain)}", *cues, *(f"w{each}" for each in random.integers(40, size=4))]
             rows.append({"text": " ".join(words), "label": label if number < labelled else None, "domain": domain})
     return pa.Table.from_pylist(rows)
 
 
+def clear(*arguments, **options):
+    """`reviews` whose cues never lie, for tests that expect a small training to learn."""
+    return reviews(*arguments, **options, truthful=1)
+
+
+def tiny_settings(corpus, method, changes):
+    tiny = TINY | CNN | {"encoder": "mlp", "lstm_size": 5, "epochs": 2, "transfer_epochs": 6, "weighting": "bayes"}
+    tiny |= {"sigma_init": 0.127, "rplr_start": "fresh", "label_smoothing": 0, "linear_start": "early"}
+    tiny = {key: value for key, value in tiny.items() if key in rules(method) and method != "linear"}
+    return resolve(method, "fast", corpus, tiny | {"device": "cpu"} | changes)
+
+
 def setup(data=None, method="san", **changes):
     """The corpus, settings and examples of a tiny training."""
     corpus = load_corpus(reviews() if data is None else data)
-    tiny = TINY | CNN | {"encoder": "mlp", "lstm_size": 5, "epochs": 2, "transfer_epochs": 6, "weighting": "bayes"}
-    tiny = {key: value for key, value in tiny.items() if key in rules(method) and method != "linear"}
-    settings = resolve(method, "fast", corpus, tiny | {"device": "cpu"} | changes)
-    return corpus, settings, prepare(corpus, settings)
+    settings = tiny_settings(corpus, method, changes)
+    if (key := (corpus.checksum, examples_key(settings))) not in _PREPARED:
+        _PREPARED[key] = prepare(corpus, settings)
+    return corpus, settings, _PREPARED[key]
 
 
 def finish(training):
@@ -72,6 +93,21 @@ def finish(training):
 def trained(data=None, **changes):
     _, settings, examples = setup(data, **changes)
     return finish(Training(examples, settings))
+
+
+def gets_above(score, training):
+    """Whether a training gets above a dev score. Once it has, only its last epoch is run, which may use RPLR."""
+    while not training.done and not (training.history and training.score > score):
+        training.run_epoch()
+    if not training.done:
+        training.history += training.history[-1:] * (training.method.epochs - 1 - len(training.history))
+        training.run_epoch()
+    return training.score > score
+
+
+def reaches(score, data, **changes):
+    _, settings, examples = setup(data, **changes)
+    return gets_above(score, Training(examples, settings))
 
 
 def untimed(history):

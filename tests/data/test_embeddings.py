@@ -14,7 +14,7 @@ from san_search.errors import InputError
 from san_search.settings import pick
 from san_search.training.settings import resolve
 from tests.data.test_splits import rewritten, with_split
-from tests.support import TINY, reviews, setup, trained, untimed
+from tests.support import CALM, TINY, clear, reviews, setup, trained, untimed
 
 TEXTS = [f"fine w{number} " + "poor " * (number % 4) for number in range(30)]
 
@@ -63,12 +63,14 @@ def test_no_change_to_the_test_rows_changes_a_training(encoder):
 @pytest.mark.parametrize(("method", "ngrams"), [("san", 0), ("linear", 1)])
 def test_a_model_carries_its_encoders_folder_and_refuses_a_changed_one(encoder, tmp_path, method, ngrams):
     own = shutil.copytree(encoder, tmp_path / "own")
-    settings = (TINY if method == "san" else {}) | {"pretrained": own, "ngrams": ngrams}
-    result = san_search.train(reviews(labelled=150), method=method, settings=settings)
-    assert result["dev_accuracy"] > 0.65
+    settings = (TINY | CALM | {"warmup_epochs": 6} if method == "san" else {}) | {"pretrained": own, "ngrams": ngrams}
+    result = san_search.train(clear(labelled=150), method=method, settings=settings)
+    before = san_search.load(result["model"]).predict_proba(TEXTS)
+    assert result["learnt"] and np.ptp(before[:, 0]) > 0.01
     shutil.rmtree(own)
     moved = shutil.copytree(result["model"], tmp_path / "moved")
-    assert san_search.load(moved).predict(["about0 great lovely w1 w2", "about1 awful poor w3 w4"]) == ["good", "bad"]
+    shutil.rmtree(result["model"])
+    np.testing.assert_allclose(san_search.load(moved).predict_proba(TEXTS), before, atol=1e-6)
     damaged = shutil.copytree(moved, tmp_path / "damaged")
     (damaged / "encoder/config.json").write_text("{}")
     with pytest.raises(InputError, match="has changed"):
@@ -123,6 +125,11 @@ def test_the_default_encoder_is_pinned_and_tells_praise_from_blame():
     try:
         found = encoder_of("English")
     except InputError as error:
+        from huggingface_hub.errors import LocalEntryNotFoundError
+
+        # The library raises this only when it gets no answer. A wrong name or revision gives another error.
+        if not isinstance(error.__cause__, LocalEntryNotFoundError):
+            raise
         pytest.skip(f"the Hugging Face Hub cannot be reached: {error}")
     assert (found.name, len(found.revision), found.prompt) == ("intfloat/e5-small-v2", 40, "query: ")
     praise, more, blame = Embeddings(found, None).of(["I loved it", "A wonderful buy", "A waste of money"])

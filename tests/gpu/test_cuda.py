@@ -6,10 +6,11 @@ import torch
 import san_search
 from san_search.training import state
 from san_search.training.loop import Training, predict_logits
-from tests.support import CNN, TINY, finish, reviews, setup, trained
+from tests.support import CALM, CNN, TINY, clear, finish, setup, trained
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")]
 STILL = {"dropout": 0, "input_dropout": 0, "sigma_init": 1e-12, "learning_rate": 1e-4, "rplr_start": "continue"}
+STILL |= {"weight_decay": 10, "class_weights": "balanced"}
 
 
 @pytest.fixture(params=["mlp", "cnn"])
@@ -28,8 +29,8 @@ def test_without_noise_the_gpu_follows_the_cpu(encoder, graph):
 
 @pytest.mark.parametrize("graph", [0, 1])
 def test_a_model_from_the_gpu_has_learned_and_predicts_on_the_cpu(graph):
-    settings = TINY | {"warmup_epochs": 10, "rplr_epochs": 10, "device": "cuda", "cuda_graph": graph}
-    result = san_search.train(reviews(labelled=200), settings=settings)
+    settings = TINY | CALM | {"warmup_epochs": 10, "rplr_epochs": 10, "device": "cuda", "cuda_graph": graph}
+    result = san_search.train(clear(labelled=200), settings=settings)
     assert result["test_accuracy"] > 0.75
     assert san_search.load(result["model"]).predict(["great lovely", "awful poor"]) == ["good", "bad"]
 

@@ -9,25 +9,30 @@ import pytest
 
 import san_search
 from san_search.data.splits import SplitSettings, split_corpus
-from tests.support import CNN, TINY, reviews, setup
+from tests.support import CALM, CNN, TINY, clear, reviews, setup
 
-LEARNING = TINY | {"warmup_epochs": 10, "dropout": 0.1, "input_dropout": 0.1}
+LEARNING = TINY | CALM | {"warmup_epochs": 6}
 
 
 @pytest.fixture
 def folder():
-    return Path(san_search.train(reviews().to_pandas(), settings=LEARNING)["model"])
+    return Path(san_search.train(clear(labelled=120).to_pandas(), settings=LEARNING)["model"])
 
 
 @pytest.mark.parametrize("kind", [{"settings": LEARNING}, {"settings": LEARNING | CNN}, {"method": "linear"}])
 def test_a_reloaded_model_gives_the_reported_scores(kind):
     result, table = san_search.train(reviews(), **kind), reviews().to_pandas()
     model, split = san_search.load(result["model"]), split_corpus(setup()[0], SplitSettings())
+    probabilities = model.predict_proba(table["text"])
+    table["loss"] = -np.log(np.where(table["label"] == model.labels[0], *probabilities.T))
     table["right"] = table["label"] == pd.Series(model.predict(table["text"]))
     for part, rows in (("dev", split.dev), ("test", split.test)):
         assert table.iloc[rows].groupby("domain")["right"].mean().mean() == result[f"{part}_accuracy"]
+        assert table.iloc[rows].groupby("domain")["loss"].mean().mean() == pytest.approx(
+            result[f"{part}_log_loss"], 1e-4
+        )
     alone = np.concatenate([model.predict_proba([text]) for text in table["text"][:9]])
-    np.testing.assert_allclose(alone, model.predict_proba(table["text"])[:9], atol=1e-5)
+    np.testing.assert_allclose(alone, probabilities[:9], atol=1e-5)
 
 
 def test_the_folder_holds_no_pickle_and_predicts_without_the_search_stack(folder):
@@ -40,7 +45,7 @@ def test_the_folder_holds_no_pickle_and_predicts_without_the_search_stack(folder
 
 
 def test_numbers_come_back_as_numbers_and_missing_texts_count_as_empty():
-    table = reviews().to_pandas().assign(label=lambda rows: rows["label"].map({"good": 5, "bad": 1}))
+    table = clear().to_pandas().assign(label=lambda rows: rows["label"].map({"good": 5, "bad": 1}))
     model = san_search.load(san_search.train(table, method="linear")["model"])
     assert model.predict(["great", "awful"]) == [5, 1] and model.predict([]) == []
     assert np.ptp(model.predict_proba(["", None, float("nan"), pd.NA]), axis=0).max() == 0

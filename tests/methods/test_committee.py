@@ -4,7 +4,7 @@ import torch
 
 import san_search
 from san_search.inference.model import save
-from san_search.nn.inputs import DenseInputs
+from san_search.nn.inputs import DenseInputs, Inputs
 from san_search.training import state
 from san_search.training.loop import Training
 from tests.support import OnlyMeta, finish, setup, untimed
@@ -26,6 +26,16 @@ def test_it_resumes_exactly_and_its_saved_model_averages_members_that_differ(tmp
     found = san_search.load(tmp_path / "model").probabilities(corpus.content[:9])
     np.testing.assert_allclose(found, 0.3 * first + 0.3 * second + 0.4 * linear, atol=1e-5)
     assert not torch.allclose(first, second) and (linear - 0.5).abs().max() > 0.2
+
+
+def test_a_late_linear_model_has_no_vote_before_it_joins_and_no_earlier_epoch_is_kept():
+    _, settings, examples = setup(linear_share=0.5, linear_start="late", warmup_epochs=3)
+    training, batch = Training(examples, settings), Inputs(examples.bags).take(torch.arange(9))
+    vote = training.method.network
+    training.run_epoch()["dev_accuracy"] = 1.0
+    torch.testing.assert_close(vote(batch).softmax(1), vote.members[0](batch).softmax(1))
+    assert finish(training).outcome["best_epoch"] == training.best.epoch >= 2
+    assert not torch.allclose(vote(batch).softmax(1), vote.members[0](batch).softmax(1), atol=0.01)
 
 
 def test_its_steps_read_nothing_back():

@@ -1,5 +1,7 @@
 """What every method must do."""
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -16,25 +18,40 @@ from san_search.search.spaces import load_space
 from san_search.training import state
 from san_search.training.loop import Training, predict_logits
 from san_search.training.settings import LOOP_AND_SPLIT, resolve, rules
-from tests.support import OnlyMeta, finish, reviews, setup, trained, untimed
+from tests.support import (
+    CALM,
+    OnlyMeta,
+    clear,
+    finish,
+    gets_above,
+    reaches,
+    reviews,
+    setup,
+    tiny_settings,
+    trained,
+    untimed,
+)
 
+DEMO = load_corpus("demo")
 NEURAL = [name for name in METHODS if name != "linear"]
 PAIRS = [(name, encoder) for name in METHODS for encoder in rules(name)["encoder"].choices]
 
 
+@pytest.fixture(scope="module")
+def cache_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_it_learns_the_demo(method):
-    corpus = load_corpus("demo")
-    short = {key: 3 for key in ("epochs", "rplr_epochs") if key in rules(method)}
-    settings = resolve(method, "fast", corpus, short | {"device": "cpu", "encoder": "mlp", "max_features": 2000})
-    assert finish(Training(prepare(corpus, settings), settings)).score > 0.6
+def test_it_learns_the_demo(method, cache_folder):
+    settings = resolve(method, "fast", DEMO, {"device": "cpu", "encoder": "mlp", "max_features": 2000})
+    assert gets_above(0.6, Training(prepare(DEMO, settings, cache_folder), settings))
 
 
 @pytest.mark.parametrize("method", ["fs-mtl", "mt-cnn"])
-def test_the_encoders_of_tokens_learn_the_demo_too(method):
-    corpus = load_corpus("demo")
-    settings = resolve(method, "fast", corpus, {"device": "cpu", "epochs": 4, "embedding_size": 16})
-    assert settings["encoder"] != "mlp" and finish(Training(prepare(corpus, settings), settings)).score > 0.6
+def test_the_encoders_of_tokens_learn_the_demo_too(method, cache_folder):
+    settings = resolve(method, "fast", DEMO, {"device": "cpu", "embedding_size": 16})
+    assert settings["encoder"] != "mlp" and gets_above(0.6, Training(prepare(DEMO, settings, cache_folder), settings))
 
 
 def test_batching_by_length_does_not_fill_a_batch_with_one_row():
@@ -92,31 +109,37 @@ def test_the_gpus_dense_batches_train_as_the_sparse_ones(method, encoder):
 
 
 OTHER = {"max_epoch_steps": 2, "max_features": 30, "gamma": 0.6, "dropout": 0.2, "input_dropout": 0.2, "max_tokens": 4}
-OTHER |= {"linear_share": 0.9}
+OTHER |= {"linear_share": 0.9, "label_smoothing": 0.2}
 #: These are tested with their files.
 NEED_FILES = "word_vectors", "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight"
 #: Settings that count only with another.
 NEEDS = {key: {"encoder": "cnn"} for key in ("kernels", "embedding_size")}
 NEEDS |= {key: {"encoder": "lstm"} for key in ("lstm_size", "max_tokens")}
+NEEDS |= {key: {"linear_share": 0.5} for key in ("inverse_penalty", "linear_start")}
 NEEDS |= {key: {"protocol": "leave-one-out", "target": "mail"} for key in ("transfer_epochs", "transfer_private")}
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_setting_changes_the_training(method):
-    plain = untimed(trained(method=method).history)
+    """The classes are uneven, or weighing them would change nothing."""
+    table = reviews(labels=("good", "good", "bad"), labelled=30, unlabeled=12)
+
+    @cache
+    def history(**changes):
+        return untimed(trained(table, method=method, **changes).history)
+
     for key in sorted(set(rules(method)) - {*LOOP_AND_SPLIT, *NEED_FILES} | {"fold", "folds", "dev_seed"}):
-        base, rule = {"method": method} | NEEDS.get(key, {}), rules(method)[key]
-        now = setup(**base)[1][key]
+        base = {name: it for name, it in NEEDS.get(key, {}).items() if name in rules(method)}
+        rule, now = rules(method)[key], tiny_settings(load_corpus(table), method, base)[key]
         if rule.choices != (now,):
             other = next((it for it in rule.choices if it != now), None) or OTHER.get(key) or now + 1
-            before = untimed(trained(**base).history) if key in NEEDS else plain
-            assert before != untimed(trained(**base | {key: other}).history), key
+            assert history(**base) != history(**base | {key: other}), key
 
 
 @pytest.mark.parametrize("method", NEURAL)
 @pytest.mark.parametrize("case", ["one domain", "no unlabeled rows", "a domain without labels"])
 def test_it_trains_on_awkward_data(method, case):
-    table = {"one domain": reviews(("a",), labelled=150), "no unlabeled rows": reviews(unlabeled=0)}.get(case)
+    table = {"one domain": clear(("a",), labelled=150), "no unlabeled rows": clear(labelled=120, unlabeled=0)}.get(case)
     adapting = {} if table else {"protocol": "adaptation", "target": "shop"}
-    longer = {"warmup_epochs" if method == "san" else "epochs": 12, "dropout": 0.1, "input_dropout": 0.1}
-    assert trained(table or reviews(labelled=120), method=method, **longer, **adapting).score > 0.65
+    longer = {"warmup_epochs" if method == "san" else "epochs": 12}
+    assert reaches(0.8, table or clear(labelled=120), method=method, **CALM, **longer, **adapting)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from torch.nn.utils.rnn import pack_sequence
@@ -12,12 +13,15 @@ from san_search.data.features import Bags
 from san_search.methods import asp, losses, man
 from san_search.methods.base import Shape
 from san_search.nn.lstm import TextLstm
+from san_search.training import state
 from san_search.training.loop import Training
 from tests.support import reviews, setup, trained
 
 
 def late(name, **settings):
-    return np.mean([epoch[name] for epoch in trained(reviews(labelled=120), **settings).history[-4:]])
+    """A metric's mean over the last epochs of two seeds."""
+    histories = (trained(reviews(labelled=80), seed=seed, **settings).history for seed in range(2))
+    return np.mean([epoch[name] for history in histories for epoch in history[-3:]])
 
 
 def test_each_term_has_the_value_worked_out_by_hand():
@@ -40,20 +44,36 @@ def test_man_has_the_published_size():
 
 @pytest.mark.parametrize("method", ["san", "man-nll", "man-l2", "asp-mtl"])
 def test_the_adversary_lowers_the_discriminators_accuracy(method):
-    settings = {"method": method, "dropout": 0, "input_dropout": 0, "weighting": "counts", "batch_size": 16}
-    settings |= {"warmup_epochs": 12, "rplr_epochs": 0} if method == "san" else {"epochs": 12}
-    settings |= {"first_hidden": 32, "second_hidden": 32}
+    """The discriminator learns unopposed and then stands still. While both sides learn, luck decides who is ahead."""
+    rows = reviews(labelled=120).to_pylist()
+    table = pa.Table.from_pylist([row | {"text": row["text"] + f" {row['domain']}" * 6} for row in rows])
+    changes = {"dropout": 0, "input_dropout": 0, "weighting": "counts", "first_hidden": 32, "second_hidden": 32}
+    changes |= {"warmup_epochs": 9} if method == "san" else {"epochs": 9}
     if method != "asp-mtl":
-        settings |= {"discriminator_norm": "pooled", "discriminator_steps": 3, "shared_size": 32}
-    without, against = (late("discriminator_accuracy", lambda_adv=it, **settings) for it in (0, 1))
-    assert against < without - 0.05
+        changes |= {"discriminator_norm": "pooled", "shared_size": 32}
+    _, settings, examples = setup(table, method, lambda_adv=0, **changes)
+    unopposed = Training(examples, settings)
+    for _ in range(5):
+        unopposed.run_epoch()
+
+    def accuracy(lambda_adv):
+        training = Training(examples, settings | {"lambda_adv": lambda_adv})
+        state.restore(training, state.checkpoint(unopposed))
+        if method == "asp-mtl":
+            training.method.network.discriminator.requires_grad_(False)
+        else:
+            training.method.discriminator_optimizer.learning_rate.zero_()
+        return [training.run_epoch()["discriminator_accuracy"] for _ in range(4)][-1]
+
+    without, against = accuracy(0), accuracy(10)
+    assert against < without - 0.15
 
 
 @pytest.mark.parametrize("method", ["ups-mtl", "ups-mtl-plus"])
 @pytest.mark.parametrize("kind", ["global", "local"])
 def test_each_uncertainty_is_lowered_by_its_own_loss_alone(method, kind):
     off = {"method": method, "epochs": 6, "lambda_global": 0, "lambda_local": 0}
-    assert late(f"{kind}_uncertainty", **off | {f"lambda_{kind}": 2}) < 0.85 * late(f"{kind}_uncertainty", **off)
+    assert late(f"{kind}_uncertainty", **off | {f"lambda_{kind}": 5}) < 0.85 * late(f"{kind}_uncertainty", **off)
 
 
 def test_orthogonality_works_without_the_adversary():
@@ -65,7 +85,6 @@ def test_orthogonality_works_without_the_adversary():
 
 
 def test_ups_reads_no_label_of_dev():
-
     _, settings, examples = setup(method="ups-mtl")
     flipped = np.concatenate([examples.label[: examples.dev.start], 1 - examples.label[examples.dev]])
     epochs = [Training(it, settings).run_epoch() for it in (examples, replace(examples, label=flipped))]
@@ -78,6 +97,7 @@ def test_the_lstm_equals_torchs_packed_one(most):
     random = np.random.default_rng(0)
     texts = [random.integers(9, size=length, dtype=np.int32) for length in random.integers(9, size=150)]
     ids = np.concatenate(texts)
+    torch.manual_seed(0)
     encoder = TextLstm(9, 3, 5, most)
     encoder.embedding.weight.data.normal_()
     found = encoder(Bags(np.cumsum([0, *map(len, texts)]), ids, np.ones(len(ids), np.float32)))

@@ -1,7 +1,7 @@
 """Each method's first seeded losses, as release 0.1.0 computed them. No preset has a say in them.
 
-A refactoring must reproduce them. After a change that is meant to move them, `python -m tests.methods.test_pinned_losses`
-writes them anew.
+A refactoring must reproduce them. After a change that is meant to move them,
+`python -m tests.methods.test_pinned_losses` writes them anew.
 """
 
 import json

@@ -12,7 +12,7 @@ from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.training.loop import Training
 from san_search.training.scores import best_of
-from tests.support import DATA, needs_corpora, reviews, setup
+from tests.support import DATA, clear, needs_corpora, reviews, setup
 
 ADAPT, LEAVE = ({"protocol": protocol, "target": "Mail"} for protocol in ("adaptation", "leave-one-out"))
 
@@ -33,7 +33,6 @@ def test_adaptation_never_sees_a_label_of_the_target():
 
 @needs_corpora
 def test_amazons_sealed_labels_reach_only_the_score(monkeypatch):
-
     monkeypatch.setenv("SAN_SEARCH_DATA", str(DATA))
     corpus, _, examples = setup("amazon", protocol="adaptation", target="books")
     split = split_corpus(corpus, SplitSettings(protocol="adaptation", target="books"))
@@ -73,7 +72,7 @@ def test_a_protocol_that_cannot_run_says_why(settings, message):
 
 def test_predict_gives_each_row_its_own_domains_parts(tmp_path):
     """The two domains mean the opposite by the same words."""
-    rows = reviews(labelled=150).to_pylist()
+    rows = clear(labelled=150).to_pylist()
     for row in rows:
         if row["domain"] == "mail" and row["label"]:
             row["label"] = {"good": "bad", "bad": "good"}[row["label"]]

@@ -39,6 +39,7 @@ def test_a_step_equals_the_papers_written_out_one_domain_at_a_time():
     own = {"lambda_adv": 0.3, "lambda_rplr": 0.7, "gamma": 0.8, "discriminator_steps": 2}
     _, settings, examples = setup(reviews(("a", "b", "c")), **still, **own)
     method = Training(examples, settings).method
+    torch.manual_seed(0)
     method.network.gaussian.mu.data.normal_()
     method.weights.uniform_()
     plain, targets = copy.deepcopy(method.network), method.batches.targets

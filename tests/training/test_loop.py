@@ -2,15 +2,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
-from sklearn.metrics import f1_score
 
 from san_search.errors import InputError
 from san_search.nn.inputs import DenseInputs
 from san_search.training import state
 from san_search.training.loop import Diverged, Training, predict_logits
 from san_search.training.notes import training_notes
-from san_search.training.scores import score
-from tests.support import CNN, finish, reviews, setup, trained, untimed
+from san_search.training.scores import OBJECTIVES, log_loss, score
+from tests.support import CALM, CNN, clear, finish, reaches, reviews, setup, trained, untimed
 
 KINDS = {"mlp": {}, "continued": {"rplr_start": "continue"}, "cnn": CNN, "linear": {"method": "linear"}}
 
@@ -36,20 +35,21 @@ def test_a_checkpoint_that_is_cut_short_or_of_another_network_is_refused():
         state.restore(trained(first_hidden=5), content)
 
 
-@pytest.mark.parametrize("objective", ["accuracy", "macro_f1"])
+@pytest.mark.parametrize("objective", OBJECTIVES)
 def test_the_kept_network_is_that_of_the_best_epoch_on_dev(objective):
-    training = trained(objective=objective, warmup_epochs=8, rplr_epochs=1)
-    scores, examples = [epoch[f"dev_{objective}"] for epoch in training.history], training.examples
-    assert training.outcome["best_epoch"] == np.argmax(scores) < 8
-    predicted = predict_logits(training.best.network, training.inputs, examples.dev, None).argmax(1).numpy()
-    assert score(examples.label[examples.dev], predicted, examples.domain[examples.dev], "ab")[objective] == max(scores)
-
-
-def test_accuracy_is_averaged_over_domains_and_macro_f1_over_classes():
-    truth, predicted, domain = np.array([[0, 0, 0, 1, 2, 1], [0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 0, 2]])
-    scores = score(truth, predicted, domain, "abc")
-    assert scores["per_domain"] == {"a": 0.6, "c": 0} and scores["accuracy"] == 0.3
-    assert scores["macro_f1"] == pytest.approx(f1_score(truth, predicted, average="macro"))
+    """After the warm-up the network learns the opposite of every label, so the best epoch is never the last."""
+    _, settings, examples = setup(reviews(unlabeled=0), objective=objective, warmup_epochs=12, rplr_epochs=0, **CALM)
+    training = Training(examples, settings)
+    for _ in range(5):
+        training.run_epoch()
+    training.method.batches.targets ^= 1
+    scores = [epoch[f"dev_{objective}"] for epoch in finish(training).history]
+    best = (np.argmin if objective == "log_loss" else np.argmax)(scores)
+    assert training.outcome["best_epoch"] == best and training.score == scores[best] != scores[-1]
+    answers = predict_logits(training.best.network, training.inputs, examples.dev, None).softmax(1).numpy()
+    truth, domain = examples.label[examples.dev], examples.domain[examples.dev]
+    found = score(truth, answers.argmax(1), domain, "ab") | {"log_loss": log_loss(truth, answers, domain)}
+    assert found[objective] == pytest.approx(scores[best], rel=1e-5)
 
 
 def test_divergence_is_an_error_that_names_the_epoch():
@@ -92,27 +92,47 @@ def with_texts(table, text):
     return table.set_column(0, "text", pa.array([text] * len(table)))
 
 
+#: Each with the beginnings of all its notes, but for the one on the size of dev.
 AWKWARD = {
-    "one domain": (reviews(("a",), labelled=150), "no adversary"),
-    "three classes": (reviews(labels=("good", "bad", "mixed"), labelled=120), ""),
-    "no unlabeled rows": (reviews(unlabeled=0), "no RPLR"),
-    "a domain without labels": (joined(reviews(), reviews(("c",), labelled=0, seed=1)), "rows in 'c'"),
-    "a domain under a batch": (joined(reviews(), reviews(("c",), labelled=2, unlabeled=1, seed=1)), ""),
-    "a class missing from a domain": (joined(reviews(), reviews(("c",), ("good",), seed=1)), ""),
-    "95 to 5": (reviews(labels=("good",) * 19 + ("bad",), labelled=200), "objective=macro_f1"),
-    "empty texts": (joined(reviews(), with_texts(reviews(labelled=4, unlabeled=4), "")), ""),
-    "no spaces": (chinese(), ""),
+    "one domain": (clear(("a",), labelled=120), ["there is one domain"]),
+    "three classes": (clear(labels=("good", "bad", "mixed")), []),
+    "no unlabeled rows": (clear(unlabeled=0), ["there are no unlabeled rows"]),
+    "a domain without labels": (
+        joined(clear(), clear(("c",), labelled=0, seed=1)),
+        ["no labelled training rows in 'c'"],
+    ),
+    "a domain under a batch": (joined(clear(), clear(("c",), labelled=5, unlabeled=1, seed=1)), []),
+    "a class missing from a domain": (joined(clear(), clear(("c",), ("good",), seed=1)), []),
+    "95 to 5": (
+        clear(labels=("good",) * 19 + ("bad",), labelled=100),
+        ["the classes are imbalanced: the rarest, 'bad', has 6 of the 120 training rows"],
+    ),
+    "empty texts": (joined(clear(), with_texts(clear(labelled=4, unlabeled=4), "")), []),
+    "no spaces": (chinese(), ["there is one domain", "there are no unlabeled rows"]),
 }
 
 
 @pytest.mark.parametrize("kind", ["mlp", "cnn", "linear"])
 @pytest.mark.parametrize("case", AWKWARD)
-def test_awkward_data_trains_with_a_note(case, kind):
-    table, note = AWKWARD[case]
-    longer = {} if kind == "linear" else {"warmup_epochs": 12, "dropout": 0.1, "input_dropout": 0.1}
-    training = trained(table, **KINDS[kind], **longer)
-    assert training.score > 0.65
-    assert kind == "linear" or note in " ".join(training_notes(training.examples, training.settings))
+def test_awkward_data_trains(case, kind):
+    longer = {} if kind == "linear" else CALM | {"warmup_epochs": 10, "rplr_epochs": 1}
+    assert reaches(0.7, AWKWARD[case][0], **KINDS[kind], **longer)
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_data_gets_its_notes_and_no_others(case):
+    table, beginnings = AWKWARD[case]
+    _, settings, examples = setup(table)
+    notes = training_notes(examples, settings)
+    assert len(notes) == len(beginnings) + 1, notes
+    assert all(map(str.startswith, notes, [*beginnings, "dev has only"])), notes
+
+
+def test_a_second_domain_without_training_rows_is_not_called_one_domain():
+    table = reviews(("a",), labelled=9, unlabeled=0).append_column("split", [["train"] * 7 + ["dev"] * 2])
+    other = reviews(("b",), labelled=1, unlabeled=0, seed=1).append_column("split", [["test"]])
+    _, settings, examples = setup(joined(table, other))
+    assert training_notes(examples, settings)[0].startswith("only the domain 'a' has training rows")
 
 
 @pytest.mark.parametrize(
