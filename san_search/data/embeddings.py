@@ -35,9 +35,9 @@ class Embeddings:
 
     def __init__(self, encoder: Pretrained, folder: Path | None) -> None:
         self.encoder = encoder
-        # A folder is known by its files, wherever it lies.
-        identity = repr(("" if encoder.is_folder else encoder.name, encoder.revision, encoder.prompt))
-        self.path = folder and folder / f"embeddings-{VERSION}-{_digest(identity).hex()}.sqlite"
+        #: Equal for encoders that give the same embeddings. A folder is known by its files, wherever it lies.
+        self.identity = repr(("" if encoder.is_folder else encoder.name, encoder.revision, encoder.prompt))
+        self.path = folder and folder / f"embeddings-{VERSION}-{_digest(self.identity).hex()}.sqlite"
 
     def of(self, texts: list[str]) -> np.ndarray:
         """A row for each text. Those that are missing are made here, on the CPU."""

@@ -1,6 +1,7 @@
 """All that a training may see. Test rows turn off here."""
 
-from dataclasses import dataclass, replace
+import hashlib
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ import pyarrow as pa
 from san_search.data.cache import cached, file_digest
 from san_search.data.corpus import NONE, Corpus, Label
 from san_search.data.embeddings import Embeddings
-from san_search.data.features import Bags, Embedded, FeatureSettings, Featurizer, fit_vocabulary
-from san_search.data.splits import SplitSettings, check_target, check_trainable, split_corpus, target_of
+from san_search.data.features import Bags, Embedded, FeatureSettings, Featurizer, fit_vocabulary, weighted_terms
+from san_search.data.splits import Split, SplitSettings, check_target, check_trainable, split_corpus, target_of
 from san_search.data.vectors import VectorSettings, word_vectors
 from san_search.errors import InputError
 from san_search.settings import Settings, pick
@@ -34,6 +35,8 @@ class Examples:
     word_vectors: np.ndarray | None
     #: The domain that is left out at first, and whose dev rows alone are scored.
     target: int | None = None
+    #: Each row's number in the corpus.
+    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def scored(self) -> np.ndarray:
@@ -49,41 +52,59 @@ def examples_key(settings: Settings) -> tuple[object, ...]:
 
 def without_embeddings(settings: Settings) -> Settings:
     """Settings with the same rows, for what has to be checked and sized before the texts are embedded."""
-    return settings | {"pretrained": "", "ngrams": settings["ngrams"] or 1} if settings.get("pretrained") else settings
+    if not settings.get("pretrained"):
+        return settings
+    return settings | {"pretrained": "", "ngrams": settings["ngrams"] or int(not settings.get("characters"))}
+
+
+def checked_split(corpus: Corpus, settings: Settings) -> Split:
+    """The split that the settings name, without the rows that they do not read."""
+    split_settings, features = pick(SplitSettings, settings), pick(FeatureSettings, settings)
+    features.check(corpus.is_text)
+    split = split_corpus(corpus, split_settings)
+    check_trainable(corpus, split)
+    if (target := _left_out(corpus, settings)) is not None:
+        check_target(corpus, split, target)
+    return replace(split, unlabeled=split.unlabeled[:0]) if features.unlabeled_rows == "skip" else split
 
 
 def prepare(corpus: Corpus, settings: Settings, cache: Path | None = None) -> Examples:
     """Split the corpus, fit the features on its training and unlabeled rows, and featurise those and dev."""
-    split_settings, wanted = pick(SplitSettings, settings), pick(FeatureSettings, settings)
-    wanted.check(corpus.is_text)
-    features = wanted.terms_only
-    split = split_corpus(corpus, split_settings)
-    check_trainable(corpus, split)
+    return featurise(corpus, checked_split(corpus, settings), settings, cache)
+
+
+def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | None = None) -> Examples:
+    """As `prepare`, for any split. Its test rows are not read."""
+    wanted = pick(FeatureSettings, settings)
     rows = np.concatenate([split.train, split.unlabeled, split.dev])
     seen = len(split.train) + len(split.unlabeled)
-    target = target_of(corpus, split_settings) if split_settings.protocol == "leave-one-out" else None
-    if target is not None:
-        check_target(corpus, split, target)
-        split_settings = replace(split_settings, protocol="multi-domain", target="")
-    # Every domain that is left out has the same rows, and the CNN and the LSTM read the same tokens.
-    key = (corpus.checksum, split_settings, replace(features, encoder="cnn") if features.reads_tokens else features)
     content, labels = corpus.content, corpus.codes("label")[rows]
     labels[len(split.train) : seen] = NONE
-    known = labels[: len(split.train)]
-    vocabulary = cached(cache, ("vocabulary", key), lambda: fit_vocabulary(content.take(rows[:seen]), known, features))
-    featurizer = Featurizer(features, vocabulary)
-    bags = Bags.from_arrow(cached(cache, ("bags", key), lambda: featurizer.transform(content.take(rows)).to_arrow()))
+    rows_key = corpus.checksum, hashlib.sha256(rows.tobytes()).hexdigest(), len(split.train), seen
+
+    def key_of(block: FeatureSettings) -> tuple[object, ...]:
+        # The CNN and the LSTM read the same tokens.
+        return *rows_key, replace(block, encoder="cnn") if block.reads_tokens else block
+
+    def terms(block: FeatureSettings) -> tuple[pa.Table, Bags]:
+        key, known = key_of(block), labels[: len(split.train)]
+        found = cached(cache, ("vocabulary", key), lambda: fit_vocabulary(content.take(rows[:seen]), known, block))
+        bags = cached(cache, ("bags", key), lambda: weighted_terms(content.take(rows), found, block).to_arrow())
+        return found, Bags.from_arrow(bags)
+
+    vocabulary, words = terms(wanted.word_block)
+    runs, characters = terms(wanted.character_block) if wanted.characters else (None, None)
+    embedded = made = vectors = None
     if encoder := wanted.frozen_encoder:
         embeddings = Embeddings(encoder, cache)
         made = embeddings.of(content["text"].take(rows).to_pylist())
         embedded = Embedded.fit(embeddings, made[:seen], wanted.pretrained_weight)
-        featurizer, bags = Featurizer(wanted, vocabulary, embedded), embedded.after(bags, len(vocabulary), made)
-    vectors = None
-    if features.reads_tokens:
-        seen_bags = Bags(bags.offsets[: seen + 1], bags.ids[: bags.offsets[seen]], bags.values)
-        vectors = _cached_vectors(cache, key, vocabulary, seen_bags, pick(VectorSettings, settings))
+    if wanted.reads_tokens:
+        key = key_of(wanted.word_block)
+        vectors = _cached_vectors(cache, key, vocabulary, words.part(0, seen), pick(VectorSettings, settings))
+    featurizer = Featurizer(wanted, vocabulary, embedded, runs)
     return Examples(
-        bags,
+        featurizer.join(words, characters, made),
         corpus.codes("domain")[rows],
         labels,
         train=range(len(split.train)),
@@ -93,8 +114,14 @@ def prepare(corpus: Corpus, settings: Settings, cache: Path | None = None) -> Ex
         labels=corpus.labels,
         featurizer=featurizer,
         word_vectors=vectors,
-        target=target,
+        target=_left_out(corpus, settings),
+        rows=rows,
     )
+
+
+def _left_out(corpus: Corpus, settings: Settings) -> int | None:
+    split = pick(SplitSettings, settings)
+    return target_of(corpus, split) if split.protocol == "leave-one-out" else None
 
 
 def _cached_vectors(

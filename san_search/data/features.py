@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,12 @@ import pyarrow.compute as pc
 
 from san_search.data.embeddings import Embeddings
 from san_search.data.pretrained import Pretrained
-from san_search.data.tokens import tokenize, with_ngrams
+from san_search.data.tokens import character_ngrams, spaced_words, tokenize, with_ngrams
 from san_search.errors import InputError
 from san_search.settings import setting
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 #: While counting, the rarer half of the terms is forgotten whenever more than this many are held.
 MOST_TERMS_HELD = 6_000_000
@@ -20,16 +24,24 @@ MOST_TERMS_HELD = 6_000_000
 CHUNK = 4_000_000
 #: Added to every Bayes weight, so that pseudo-labels can still teach a term that no labelled row has.
 LEAST_WEIGHT = 0.2
+WEIGHTINGS = ("counts", "tfidf", "bayes", "cosine")
 
 
 @dataclass(frozen=True)
 class FeatureSettings:
     encoder: str = setting("mlp", choices=("mlp", "cnn", "lstm"))
     max_features: int = setting(5000, least=1, most=2_000_000)
-    weighting: str = setting("counts", choices=("counts", "tfidf", "bayes"))
-    #: With 0, the embeddings stand alone.
+    #: `cosine` is tf-idf in which a row's length includes its unknown terms, so new rows are scaled like training rows.
+    weighting: str = setting("counts", choices=WEIGHTINGS)
+    #: The longest run of words that is a term. With 0, no words are read.
     ngrams: int = setting(2, least=0, most=3)
-    pretrained: str = setting("", searchable=False)
+    #: The longest run of characters that is a term, from 2 up. With 0, no characters are read.
+    characters: int = setting(0, least=0, most=8)
+    #: The length of a row's weighted character n-grams, beside weighted words of length 1.
+    character_weight: float = setting(1.0, above=0)
+    #: With `skip`, unlabeled rows are not featurised, embedded or trained on.
+    unlabeled_rows: str = setting("use", choices=("use", "skip"))
+    pretrained: str = setting("")
     pretrained_revision: str = setting("", searchable=False)
     pretrained_prompt: str = setting("", searchable=False)
     #: The typical length of a row's embedding, beside weighted terms of length 1.
@@ -41,8 +53,14 @@ class FeatureSettings:
         return named if self.pretrained else None
 
     @property
-    def terms_only(self) -> "FeatureSettings":
-        return replace(self, pretrained="", pretrained_revision="", pretrained_prompt="", pretrained_weight=1.0)
+    def word_block(self) -> "FeatureSettings":
+        """The settings that decide the words' features, or those of counts, and no others."""
+        return FeatureSettings(self.encoder, self.max_features, self.weighting, self.ngrams)
+
+    @property
+    def character_block(self) -> "FeatureSettings":
+        """The settings that decide the character n-grams' features before their weight, and no others."""
+        return replace(self.word_block, ngrams=0, characters=self.characters)
 
     @property
     def reads_tokens(self) -> bool:
@@ -50,8 +68,14 @@ class FeatureSettings:
         return self.encoder != "mlp"
 
     def check(self, is_text: bool) -> None:
-        if not (self.pretrained or self.ngrams):
-            raise InputError("with ngrams=0 there is nothing to read; name an encoder, as in --set pretrained=english")
+        if not (self.pretrained or self.ngrams or self.characters):
+            raise InputError("with ngrams=0 there is nothing to read; set characters=5, or pretrained=english")
+        if self.characters == 1:
+            raise InputError("characters is the longest run of characters to read, from 2 to 8, or 0 for none; not 1")
+        if self.characters and not is_text:
+            raise InputError("character n-grams need text, and this data has only counts; set characters=0")
+        if self.characters and self.reads_tokens:
+            raise InputError(f"encoder={self.encoder} reads no character n-grams; set encoder=mlp, or characters=0")
         if self.pretrained and not is_text:
             raise InputError("a pretrained encoder reads text, and this data has only counts; set pretrained=none")
         if self.pretrained and self.reads_tokens:
@@ -68,6 +92,27 @@ class Bags:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def beside(self, other: "Bags", width: int, weight: float = 1.0) -> "Bags":
+        """Each row followed by the same row of `other` times `weight`. `width` is the number of features here."""
+        lengths = np.c_[np.diff(self.offsets), np.diff(other.offsets)].ravel()
+        own = np.repeat(np.tile([True, False], len(self)), lengths)
+        ids, values = np.empty(len(own), np.int32), np.empty(len(own), np.float32)
+        ids[own], values[own] = self.ids, self.values
+        ids[~own], values[~own] = other.ids + width, other.values * weight
+        return Bags(self.offsets + other.offsets, ids, values)
+
+    def matrix(self, width: int) -> "sparse.csr_array":
+        from scipy import sparse
+
+        # With offsets of another type than the ids, scipy would copy the ids.
+        offsets = self.offsets.astype(np.int32) if self.offsets[-1] < 2**31 else self.offsets
+        return sparse.csr_array((self.values, self.ids, offsets), shape=(len(self), width))
+
+    def part(self, start: int, stop: int) -> "Bags":
+        """These rows, without a copy."""
+        stored = slice(self.offsets[start], self.offsets[stop])
+        return Bags(self.offsets[start : stop + 1] - self.offsets[start], self.ids[stored], self.values[stored])
 
     def to_arrow(self) -> pa.Table:
         lists = [pa.LargeListArray.from_arrays(self.offsets, flat) for flat in (self.ids, self.values)]
@@ -93,82 +138,110 @@ class Embedded:
         scaling = {"centre": vectors.mean(0, dtype=np.float64), "weight": weight}
         return Embedded(embeddings, pa.table({name: it.astype(np.float32) for name, it in scaling.items()}))
 
-    def after(self, terms: Bags, width: int, vectors: np.ndarray) -> Bags:
-        """`width` is the size of the vocabulary."""
+    def bags(self, vectors: np.ndarray) -> Bags:
         rows, size = vectors.shape
-        offsets = terms.offsets + size * np.arange(rows + 1)
-        is_term = np.repeat(np.tile([True, False], rows), np.c_[np.diff(terms.offsets), np.full(rows, size)].ravel())
-        ids, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32)
-        ids[is_term], values[is_term] = terms.ids, terms.values
-        ids[~is_term] = np.tile(np.arange(width, width + size, dtype=np.int32), rows)
-        values[~is_term] = ((vectors - self.scaling["centre"].to_numpy()) * self.scaling["weight"].to_numpy()).ravel()
-        return Bags(offsets, ids, values)
+        values = (vectors - self.scaling["centre"].to_numpy()) * self.scaling["weight"].to_numpy()
+        return Bags(size * np.arange(rows + 1), np.tile(np.arange(size, dtype=np.int32), rows), values.ravel())
 
 
 @dataclass(frozen=True)
 class Featurizer:
+    """A row's features are up to three blocks, each scaled on its own: words, character n-grams and an embedding."""
+
     settings: FeatureSettings
-    #: A row per feature: its `term` (an n-gram, or an id of the counts) and its `weight`.
+    #: A row per feature: its `term` (an n-gram of words, or an id of the counts) and its `weight`.
     vocabulary: pa.Table
     embedded: Embedded | None = None
+    #: The same for character n-grams.
+    characters: pa.Table | None = None
+
+    @property
+    def terms(self) -> int:
+        """The number of features before the embedding."""
+        return len(self.vocabulary) + (0 if self.characters is None else len(self.characters))
 
     @property
     def width(self) -> int:
-        return len(self.vocabulary) + (len(self.embedded.scaling) if self.embedded else 0)
+        return self.terms + (len(self.embedded.scaling) if self.embedded else 0)
 
     @property
     def is_text(self) -> bool:
         return not pa.types.is_integer(self.vocabulary["term"].type)
 
-    def transform(self, content: pa.Table) -> Bags:
-        """Terms outside the vocabulary are skipped. Among tokens they are one extra id, so the rest stay in place."""
-        terms = Bags.from_arrow(pa.concat_tables(self._transform(chunk).to_arrow() for chunk in chunks(content)))
-        if not self.embedded:
-            return terms
-        vectors = self.embedded.embeddings.of(content["text"].to_pylist())
-        return self.embedded.after(terms, len(self.vocabulary), vectors)
+    def transform(self, content: pa.Table, vectors: np.ndarray | None = None) -> Bags:
+        """`vectors` are the rows' embeddings, for a caller that has them already."""
+        words, characters = weighted_terms(content, self.vocabulary, self.settings.word_block), None
+        if self.characters is not None:
+            characters = weighted_terms(content, self.characters, self.settings.character_block)
+        if self.embedded and vectors is None:
+            vectors = self.embedded.embeddings.of(content["text"].to_pylist())
+        return self.join(words, characters, vectors)
 
-    def _transform(self, chunk: pa.Table) -> Bags:
-        from scipy import sparse
-
-        terms, rows, counts = _terms(chunk, self.settings)
-        width = len(self.vocabulary)
-        ids = pc.index_in(terms, self.vocabulary["term"]).fill_null(width).to_numpy()
-        if self.settings.reads_tokens:
-            return Bags(np.searchsorted(rows, np.arange(len(chunk) + 1)), ids, counts)
-        known = ids < width
-        matrix = sparse.csr_array((counts[known], (rows[known], ids[known])), shape=(len(chunk), width))
-        values = matrix.data
-        if self.settings.weighting != "counts":
-            values = np.sign(values) * np.log1p(np.abs(values)) * self.vocabulary["weight"].to_numpy()[matrix.indices]
-            rows = np.repeat(np.arange(len(chunk)), np.diff(matrix.indptr))
-            values = values / np.sqrt(np.maximum(np.bincount(rows, values**2), 1e-30))[rows]
-        return Bags(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), values.astype(np.float32))
+    def join(self, words: Bags, characters: Bags | None, vectors: np.ndarray | None) -> Bags:
+        bags = words
+        if characters is not None:
+            bags = bags.beside(characters, len(self.vocabulary), self.settings.character_weight)
+        if self.embedded and vectors is not None:
+            bags = bags.beside(self.embedded.bags(vectors), self.terms)
+        return bags
 
 
-def fit_vocabulary(content: pa.Table, labels: np.ndarray, settings: FeatureSettings) -> pa.Table:
-    """The `max_features` terms that occur in the most rows, with their weights. `labels` are the first rows'."""
-    if settings.reads_tokens and "text" not in content.column_names:
-        raise InputError(f"encoder={settings.encoder} reads text, and this data has only counts; use encoder=mlp")
-    if not settings.ngrams:
+def weighted_terms(content: pa.Table, vocabulary: pa.Table, block: FeatureSettings) -> Bags:
+    """Terms outside the vocabulary are skipped. Among tokens they are one extra id, so the rest stay in place."""
+    if not len(vocabulary):
+        return Bags(np.zeros(len(content) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+    parts = (_weighted_chunk(chunk, vocabulary, block).to_arrow() for chunk in chunks(content))
+    return Bags.from_arrow(pa.concat_tables(parts))
+
+
+def _weighted_chunk(chunk: pa.Table, vocabulary: pa.Table, block: FeatureSettings) -> Bags:
+    from scipy import sparse
+
+    terms, rows, counts = _terms(chunk, block)
+    width, weights = len(vocabulary), vocabulary["weight"].to_numpy()
+    ids = pc.index_in(terms.dictionary, vocabulary["term"]).fill_null(width).to_numpy()[terms.indices.to_numpy()]
+    if block.reads_tokens:
+        return Bags(np.searchsorted(rows, np.arange(len(chunk) + 1)), ids, counts)
+    known = ids < width
+    matrix = sparse.csr_array((counts[known], (rows[known], ids[known])), shape=(len(chunk), width))
+    values = matrix.data
+    if block.weighting != "counts":
+        values = np.sign(values) * np.log1p(np.abs(values)) * weights[matrix.indices]
+        owners = np.repeat(np.arange(len(chunk)), np.diff(matrix.indptr))
+        squares = np.bincount(owners, values**2, len(chunk))
+        if block.weighting == "cosine":
+            # An unknown term weighs as much as the rarest known one.
+            unknown = np.log1p(np.abs(counts[~known])) * weights.max()
+            squares = squares + np.bincount(rows[~known], unknown**2, len(chunk))
+        values = values / np.sqrt(np.maximum(squares, 1e-30))[owners]
+    return Bags(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), values.astype(np.float32))
+
+
+def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings) -> pa.Table:
+    """The `max_features` terms of one block that occur in the most rows, with their weights.
+
+    `labels` are the first rows'.
+    """
+    if block.reads_tokens and "text" not in content.column_names:
+        raise InputError(f"encoder={block.encoder} reads text, and this data has only counts; use encoder=mlp")
+    if not (block.ngrams or block.characters):
         return pa.table({"term": pa.array([], pa.large_string()), "weight": pa.array([], pa.float32())})
     held: list[pa.Table] = []
     for chunk in chunks(content):
-        terms, rows, _ = _terms(chunk, settings)
-        coded = terms.dictionary_encode()
-        pairs = np.sort(coded.indices.to_numpy().astype(np.int64) * len(chunk) + rows)
-        in_rows = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // len(chunk), minlength=len(coded.dictionary))
-        held.append(pa.table({"term": coded.dictionary, "rows": in_rows}))
+        terms, rows, _ = _terms(chunk, block)
+        pairs = np.sort(terms.indices.to_numpy().astype(np.int64) * len(chunk) + rows)
+        in_rows = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // len(chunk), minlength=len(terms.dictionary))
+        held.append(pa.table({"term": terms.dictionary, "rows": in_rows}))
         if sum(map(len, held)) > MOST_TERMS_HELD:
             held = [_commonest(held, MOST_TERMS_HELD // 2)]
-    kept = _commonest(held, settings.max_features).sort_by([("rows", "descending"), ("term", "ascending")])
+    kept = _commonest(held, block.max_features).sort_by([("rows", "descending"), ("term", "ascending")])
     if not len(kept):
         raise InputError("every training text is empty; is --text the right column?")
     idf = np.log((1 + len(content)) / (1 + kept["rows"].to_numpy())) + 1
     vocabulary = pa.table({"term": kept["term"].combine_chunks(), "weight": idf.astype(np.float32)})
-    if settings.weighting != "bayes" or settings.reads_tokens:
+    if block.weighting != "bayes" or block.reads_tokens:
         return vocabulary
-    labelled = Featurizer(settings, vocabulary).transform(content[: len(labels)])
+    labelled = weighted_terms(content[: len(labels)], vocabulary, block)
     return vocabulary.set_column(1, "weight", pa.array(bayes_weights(labelled, labels, len(kept)), pa.float32()))
 
 
@@ -209,11 +282,29 @@ def _commonest(counted: list[pa.Table], keep: int) -> pa.Table:
     return pa.table({"term": coded.dictionary.take(order), "rows": rows[order]})
 
 
-def _terms(chunk: pa.Table, settings: FeatureSettings) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """Every occurrence of a term: the term, its row, and how much it counts."""
-    if "text" in chunk.column_names:
-        texts = chunk["text"].combine_chunks().cast(pa.large_string())
-        terms, rows = with_ngrams(*tokenize(texts), 1 if settings.reads_tokens else settings.ngrams)
-        return terms, rows, np.ones(len(rows), np.float32)
-    ids, counts = chunk["feature_ids"].combine_chunks(), chunk["counts"].combine_chunks()
-    return ids.flatten(), pc.list_parent_indices(ids).to_numpy(), counts.flatten().to_numpy()
+def _terms(chunk: pa.Table, block: FeatureSettings) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:
+    """Every occurrence of a block's terms: the term, its row, and how much it counts."""
+    if "text" not in chunk.column_names:
+        ids, counts = chunk["feature_ids"].combine_chunks(), chunk["counts"].combine_chunks()
+        return ids.flatten().dictionary_encode(), pc.list_parent_indices(ids).to_numpy(), counts.flatten().to_numpy()
+    texts = chunk["text"].combine_chunks().cast(pa.large_string())
+    if block.characters:
+        return _character_terms(texts, block.characters)
+    terms, rows = with_ngrams(*tokenize(texts), 1 if block.reads_tokens else block.ngrams)
+    return terms.dictionary_encode(), rows, np.ones(len(rows), np.float32)
+
+
+def _character_terms(texts: pa.Array, longest: int) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:
+    """Each distinct word is cut into n-grams once, and a product of sparse matrices adds them up for the texts."""
+    from scipy import sparse
+
+    def counted(coded: pa.DictionaryArray, owners: np.ndarray, size: int) -> sparse.csr_array:
+        places = owners, coded.indices.to_numpy()
+        return sparse.csr_array((np.ones(len(owners), np.float32), places), shape=(size, len(coded.dictionary)))
+
+    words, rows = spaced_words(texts)
+    words = words.dictionary_encode()
+    runs, owners = character_ngrams(words.dictionary, longest)
+    runs = runs.dictionary_encode()
+    counts = (counted(words, rows, len(texts)) @ counted(runs, owners, len(words.dictionary))).tocoo()
+    return pa.DictionaryArray.from_arrays(counts.col, runs.dictionary), counts.row, counts.data

@@ -17,6 +17,7 @@ from san_search.errors import InputError, unknown
 from san_search.settings import Settings
 
 ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ALIASES = {"english": ENGLISH, "multilingual": MULTILINGUAL, "none": ""}
 #: One pass takes texts of about this many characters together. On a CPU a small pass stays within the cache.
 PASS_CHARACTERS = {"cpu": 4_000, "cuda": 100_000}
@@ -46,7 +47,7 @@ def full_name(given: str) -> str:
 
 def pinned(settings: Settings) -> Settings:
     """The encoder's revision and prompt, where the user has left them open."""
-    _prepare_library()
+    prepare_library()
     name, revision = settings["pretrained"], settings["pretrained_revision"]
     if revision and not re.fullmatch("[0-9a-f]{40}", revision):
         raise InputError(f"pretrained_revision must be a commit's 40 characters, not {revision!r}")
@@ -92,10 +93,11 @@ class Embedder:
         return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float16)
 
 
-@lru_cache(1)
+# A blend predicts each chunk of texts with all of its encoders in turn.
+@lru_cache(4)
 def load_embedder(encoder: Pretrained) -> Embedder:
     """Code that comes with a model is never run."""
-    _prepare_library()
+    prepare_library()
     if encoder.is_folder and _folder_digest(Path(encoder.name)) != encoder.revision:
         raise InputError(f"the encoder in {encoder.name} is gone or has changed; put its files back as they were")
     if not encoder.is_folder and Path(encoder.name).exists():
@@ -122,7 +124,7 @@ def load_embedder(encoder: Pretrained) -> Embedder:
     return Embedder(model, encoder.prompt or None)
 
 
-def _prepare_library() -> None:
+def prepare_library() -> None:
     if importlib.util.find_spec("sentence_transformers") is None:
         raise InputError(
             "a pretrained encoder needs the extra `pretrained`: run `pip install 'sentence-transformers>=6,<7'`, "

@@ -3,9 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,45 +22,87 @@ from san_search.data.features import Embedded, FeatureSettings, Featurizer, chun
 from san_search.data.pretrained import encoder_files
 from san_search.data.readers.cells import as_text, fold
 from san_search.errors import InputError
-from san_search.files import atomic, check_format
+from san_search.files import atomic
+from san_search.inference.folder import (
+    CHARACTERS,
+    ENCODER,
+    FACTS,
+    MEMBERS,
+    SCALING,
+    VOCABULARY,
+    WEIGHTS,
+    member_folders,
+    read_facts,
+)
 from san_search.methods.base import DomainNetwork, Shape
 from san_search.methods.registry import check_allowed, trained_by, weightless_network
 from san_search.nn.inputs import Inputs
 from san_search.settings import Settings, pick
+from san_search.training.blend import Blend
 from san_search.training.loop import predict_logits
 
-FORMAT = 1
-FACTS, WEIGHTS, VOCABULARY = "model.json", "weights.safetensors", "vocabulary.parquet"
-SCALING, ENCODER = "embedding.parquet", "encoder"
+
+@dataclass(frozen=True)
+class Trained:
+    """A network to save: `weights` from a training on these examples with these settings."""
+
+    weights: bytes
+    examples: Examples
+    settings: Settings
+
+
+class _Member:
+    """One network with its features."""
+
+    def __init__(self, folder: Path, cache: Path | None) -> None:
+        facts = read_facts(folder)
+        settings = facts["settings"]
+        advice = "import its module first, or set SAN_SEARCH_METHOD to that name"
+        if os.environ.get("SAN_SEARCH_METHOD") != settings["method"]:
+            check_allowed(settings["method"], folder, advice)
+        self.featurizer = _read_featurizer(folder, pick(FeatureSettings, settings), cache)
+        with safetensors.safe_open(folder / WEIGHTS, "pt") as file, torch.random.fork_rng([]):
+            self.shape = Shape(**json.loads(file.metadata()["shape"]))
+            self.network = trained_by(settings).build_network(self.shape, settings).eval()
+            self.network.load_state_dict({name: file.get_tensor(name) for name in list(file.keys())})
+
+    def probabilities(self, content: pa.Table, domains: np.ndarray, embedded: dict[str, np.ndarray]) -> np.ndarray:
+        """`embedded` holds these rows' embeddings by encoder. What this member has to make is added to it."""
+        vectors = None
+        if self.featurizer.embedded:
+            embeddings = self.featurizer.embedded.embeddings
+            if embeddings.identity not in embedded:
+                embedded[embeddings.identity] = embeddings.of(content["text"].to_pylist())
+            vectors = embedded[embeddings.identity]
+        inputs = Inputs(self.featurizer.transform(content, vectors))
+        return predict_logits(self.network, inputs, range(len(content)), domains).double().softmax(1).numpy()
 
 
 class Model:
-    """A classifier for texts from any domain. It predicts on the CPU.
+    """A classifier for texts from any domain: one network, or a blend of several. It predicts on the CPU.
 
     A method with parts for each domain does better when it is told the `domains` of the texts. SAN needs none.
     """
 
     def __init__(self, folder: Path, cache: Path | None = None) -> None:
-        facts = json.loads((folder / FACTS).read_bytes())
-        check_format(folder, facts["format"], FORMAT)
+        facts = read_facts(folder)
         #: The classes as the training data spelled them, in the order of the probabilities.
         self.labels: list[Label] = facts["labels"]
+        #: Of a blend, its first member's.
         self.settings: Settings = facts["settings"]
         #: The domains of the training data.
         self.domains: list[str] = facts["domains"]
         self.uses_domains: bool = facts.get("uses_domains", False)
-        advice = "import its module first, or set SAN_SEARCH_METHOD to that name"
-        if os.environ.get("SAN_SEARCH_METHOD") != self.settings["method"]:
-            check_allowed(self.settings["method"], folder, advice)
         #: What `--text` was at training.
         self.text_column: str | int | None = facts["text_column"]
-        self._featurizer = _read_featurizer(folder, pick(FeatureSettings, self.settings), cache)
-        with safetensors.safe_open(folder / WEIGHTS, "pt") as file, torch.random.fork_rng([]):
-            shape = Shape(**json.loads(file.metadata()["shape"]))
-            self._network = trained_by(self.settings).build_network(shape, self.settings).eval()
-            self._network.load_state_dict({name: file.get_tensor(name) for name in list(file.keys())})
-        if (shape.features, shape.classes) != (self._featurizer.width, len(self.labels)):
+        self._blend = Blend.from_json(facts["blend"]) if "blend" in facts else None
+        self._members = [_Member(member, cache) for member in member_folders(folder, facts)]
+        if not self._members or any(
+            (member.shape.features, member.shape.classes) != (member.featurizer.width, len(self.labels))
+            for member in self._members
+        ):
             raise ValueError("its files are of different models")
+        self._featurizer, self._network = self._members[0].featurizer, self._members[0].network
 
     @property
     def is_text(self) -> bool:
@@ -86,8 +129,9 @@ class Model:
         if len(codes) != len(content):
             raise InputError(f"there are {len(content)} texts and {len(codes)} domains; give one domain for each text")
         for chunk in filter(len, chunks(content)):
-            inputs, rows = Inputs(self._featurizer.transform(chunk)), range(len(chunk))
-            parts.append(predict_logits(self._network, inputs, rows, codes[: len(chunk)]).double().softmax(1).numpy())
+            embedded: dict[str, np.ndarray] = {}
+            each = [member.probabilities(chunk, codes[: len(chunk)], embedded) for member in self._members]
+            parts.append(self._blend.combine(each) if self._blend else each[0])
             codes = codes[len(chunk) :]
         return np.concatenate(parts)
 
@@ -102,7 +146,8 @@ def _read_featurizer(folder: Path, settings: FeatureSettings, cache: Path | None
     if encoder := settings.frozen_encoder:
         encoder = replace(encoder, name=str((folder / ENCODER).resolve())) if encoder.is_folder else encoder
         embedded = Embedded(Embeddings(encoder, cache), pq.read_table(folder / SCALING))
-    return Featurizer(settings, pq.read_table(folder / VOCABULARY), embedded)
+    characters = pq.read_table(folder / CHARACTERS) if settings.characters else None
+    return Featurizer(settings, pq.read_table(folder / VOCABULARY), embedded, characters)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -121,24 +166,45 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def save(folder: Path, weights: bytes, examples: Examples, settings: Settings, text_column: str | int | None) -> None:
     """`weights` come from `best_weights`, of a training on these examples with these settings."""
-    network = weightless_network(examples, settings)
+    with atomic(folder) as draft:
+        _write(draft, Trained(weights, examples, settings), text_column)
+
+
+def save_blend(folder: Path, blend: Blend, members: Sequence[Trained], text_column: str | int | None) -> None:
+    """`members` are in the order of the blend's."""
+    with atomic(folder) as draft:
+        places = [draft / MEMBERS / str(number) for number in range(len(blend.members))]
+        each = [_write(place, member, text_column) for place, member in zip(places, members, strict=True)]
+        uses_domains = any(facts["uses_domains"] for facts in each)
+        _write_facts(draft, each[0] | {"format": 2, "uses_domains": uses_domains, "blend": blend.to_json()})
+
+
+def _write(folder: Path, trained: Trained, text_column: str | int | None) -> dict[str, Any]:
+    examples, settings, featurizer = trained.examples, trained.settings, trained.examples.featurizer
+    is_new = settings["method"] == "ridge" or featurizer.settings.characters or settings["weighting"] == "cosine"
     facts = {
-        "format": FORMAT,
+        "format": 2 if is_new else 1,
         "san_search": __version__,
         "labels": examples.labels,
         "domains": examples.domains,
-        "uses_domains": isinstance(network, DomainNetwork),
+        "uses_domains": isinstance(weightless_network(examples, settings), DomainNetwork),
         "text_column": text_column,
         "settings": settings,
     }
-    with atomic(folder) as draft:
-        draft.mkdir()
-        (draft / FACTS).write_text(json.dumps(facts, indent=2) + "\n")
-        (draft / WEIGHTS).write_bytes(weights)
-        pq.write_table(examples.featurizer.vocabulary, draft / VOCABULARY)
-        if embedded := examples.featurizer.embedded:
-            pq.write_table(embedded.scaling, draft / SCALING)
-            encoder = embedded.embeddings.encoder
-            for name in encoder_files(Path(encoder.name)) if encoder.is_folder else ():
-                (draft / ENCODER / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(Path(encoder.name) / name, draft / ENCODER / name)
+    folder.mkdir(parents=True)
+    _write_facts(folder, facts)
+    (folder / WEIGHTS).write_bytes(trained.weights)
+    pq.write_table(featurizer.vocabulary, folder / VOCABULARY)
+    if featurizer.characters is not None:
+        pq.write_table(featurizer.characters, folder / CHARACTERS)
+    if embedded := featurizer.embedded:
+        pq.write_table(embedded.scaling, folder / SCALING)
+        encoder = embedded.embeddings.encoder
+        for name in encoder_files(Path(encoder.name)) if encoder.is_folder else ():
+            (folder / ENCODER / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(Path(encoder.name) / name, folder / ENCODER / name)
+    return facts
+
+
+def _write_facts(folder: Path, facts: dict[str, Any]) -> None:
+    (folder / FACTS).write_text(json.dumps(facts, indent=2) + "\n")

@@ -18,6 +18,7 @@ from san_search.methods.committee import Committee
 from san_search.methods.custom import CustomMethod
 from san_search.methods.linear import Linear
 from san_search.methods.man import ManL2, ManNll
+from san_search.methods.ridge import Ridge
 from san_search.methods.san import San
 from san_search.methods.ups import UpsMtl, UpsMtlPlus
 from san_search.settings import Settings
@@ -25,6 +26,7 @@ from san_search.settings import Settings
 METHODS: dict[str, type[Method]] = {
     "san": San,
     "linear": Linear,
+    "ridge": Ridge,
     "man-nll": ManNll,
     "man-l2": ManL2,
     "ups-mtl": UpsMtl,

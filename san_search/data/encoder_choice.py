@@ -1,0 +1,104 @@
+"""Which pretrained encoders suit some texts, whether they can be had, and what embedding with them would cost."""
+
+import contextlib
+import importlib.util
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from san_search.data.pretrained import ENGLISH, MULTILINGUAL, SMALL_ENGLISH, full_name, prepare_library
+
+#: Common in English and rare in other languages, unlike `a`, `in`, `is`, `to` or `was`.
+_ENGLISH_WORDS = re.compile(
+    r"\b(the|and|that|this|with|it|you|your|my|not|but|are|have|has|had|what|how|who|why|when|where|which|from|they"
+    r"|their|there|would|been|does|did|were|its|his|she|very|about|of)\b"
+)
+#: Texts are joined into passages of this many words, of which nearly every English one has one of those words.
+PASSAGE_WORDS = 25
+#: Text counts as English if at least this share of its passages is.
+LEAST_ENGLISH = 0.8
+#: The language is judged from at most this many texts.
+SAMPLE = 2_000
+#: How long to wait for the Hub.
+HUB_SECONDS = 4.0
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+#: For each encoder, the seconds for 1,000 tokens on one core with AVX2, and the most tokens that it reads.
+_SPEEDS = {ENGLISH: (1.2, 512), SMALL_ENGLISH: (0.6, 256), MULTILINGUAL: (1.2, 128)}
+#: Any other encoder is taken to be as large as BERT-base.
+_OTHER_SPEED = (4.5, 512)
+
+
+@dataclass(frozen=True)
+class Availability:
+    name: str
+    #: Why the encoder cannot be used, in words for the user. Empty if it can.
+    obstacle: str = ""
+    #: The size of the weights that would be downloaded from the Hugging Face Hub, or 0 if they are here already.
+    download_bytes: int = 0
+
+    @property
+    def usable(self) -> bool:
+        return not self.obstacle
+
+
+def suitable_encoders(texts: Sequence[str]) -> tuple[str, ...]:
+    """The encoders worth trying on these texts, the most promising first."""
+    return (ENGLISH, SMALL_ENGLISH) if english_share(texts) >= LEAST_ENGLISH else (MULTILINGUAL,)
+
+
+def english_share(texts: Sequence[str]) -> float:
+    """Roughly the share of the texts that is English. Short texts are judged together with their neighbours."""
+    passages, words = [], []
+    for text in texts[:: len(texts) // SAMPLE + 1]:
+        # A character of a script without spaces counts as a word.
+        words += re.findall(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]|[^\W\d]+", text[:400].lower())
+        if len(words) >= PASSAGE_WORDS:
+            passages.append(words)
+            words = []
+    return float(np.mean([bool(_ENGLISH_WORDS.search(" ".join(passage))) for passage in passages or [words]]))
+
+
+def embedding_seconds(name: str, texts: Sequence[str]) -> float:
+    """About how long one core takes to embed the texts. With AVX-512 or bfloat16 it is two to four times as fast."""
+    seconds, most_tokens = _SPEEDS.get(full_name(name), _OTHER_SPEED)
+    tokens = sum(min(len(text.encode()) / 4 + 3, most_tokens) for text in set(texts))
+    return seconds * tokens / 1000
+
+
+def availability(name: str) -> Availability:
+    """Downloads nothing. The Hub is asked only about an encoder that is not here, and has HUB_SECONDS to answer."""
+    name = full_name(name)
+    if importlib.util.find_spec("sentence_transformers") is None:
+        return Availability(name, "the extra `pretrained` is not installed")
+    if Path(name).is_dir():
+        return Availability(name)
+    if name.startswith((".", "/", "~")):
+        return Availability(name, "there is no such folder")
+    prepare_library()
+    # A look-up of the Hub's address has no time limit of its own, so the question is asked in a thread.
+    answers = [Availability(name, "it is not downloaded yet, and the Hugging Face Hub does not answer")]
+    asking = threading.Thread(target=lambda: answers.append(_ask_hub(name)), daemon=True)
+    importlib.import_module("huggingface_hub.file_download")
+    asking.start()
+    asking.join(HUB_SECONDS)
+    return answers[-1]
+
+
+def _ask_hub(name: str) -> Availability:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        if any(isinstance(try_to_load_from_cache(name, file), str) for file in WEIGHT_FILES):
+            return Availability(name)
+        for file in WEIGHT_FILES:
+            with contextlib.suppress(EntryNotFoundError):
+                found = get_hf_file_metadata(hf_hub_url(name, file), timeout=HUB_SECONDS)
+                return Availability(name, download_bytes=found.size or 1)
+    except Exception as error:
+        return Availability(name, f"it is not downloaded yet, and the Hugging Face Hub fails ({type(error).__name__})")
+    return Availability(name, "the Hugging Face Hub has no weights for it")

@@ -1,0 +1,52 @@
+"""The files of a model folder, and what can be learnt from them without loading torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from san_search.data.corpus import Label
+from san_search.files import check_format
+
+#: Format 2 adds blends, ridge, character n-grams and cosine weighting. A model without these is written as format 1.
+FORMATS = (1, 2)
+FACTS, WEIGHTS, VOCABULARY = "model.json", "weights.safetensors", "vocabulary.parquet"
+CHARACTERS, SCALING, ENCODER, MEMBERS = "characters.parquet", "embedding.parquet", "encoder", "members"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model takes and gives."""
+
+    labels: list[Label]
+    uses_domains: bool
+    #: For a model of counts, its highest feature index plus one. None for a model of text.
+    count_features: int | None
+    needs_encoder: bool
+
+
+def read_facts(folder: Path) -> dict[str, Any]:
+    facts = json.loads((folder / FACTS).read_bytes())
+    if facts["format"] not in FORMATS:
+        check_format(folder, facts["format"], FORMATS[-1])
+    return facts
+
+
+def member_folders(folder: Path, facts: dict[str, Any]) -> list[Path]:
+    """Each is a model folder of its own. A model that is no blend is its only member."""
+    if "blend" not in facts:
+        return [folder]
+    return [folder / MEMBERS / str(number) for number in range(len(facts["blend"]["members"]))]
+
+
+def signature_of(folder: Path) -> Signature:
+    facts = read_facts(folder)
+    members = member_folders(folder, facts)
+    terms = [pq.read_table(member / VOCABULARY)["term"] for member in members]
+    width = max(pc.max(each).as_py() for each in terms) + 1 if pa.types.is_integer(terms[0].type) else None
+    needs_encoder = any(read_facts(member)["settings"].get("pretrained") for member in members)
+    return Signature(facts["labels"], facts.get("uses_domains", False), width, needs_encoder)

@@ -1,0 +1,88 @@
+"""Training a saved model's recipe on new data, in this process."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from san_search.data.corpus import Corpus
+from san_search.data.embeddings import Embeddings, in_this_process
+from san_search.data.features import FeatureSettings
+from san_search.data.splits import SplitSettings
+from san_search.errors import InputError
+from san_search.inference.folder import ENCODER, member_folders, read_facts
+from san_search.inference.model import Trained, save_blend
+from san_search.methods.registry import check_allowed
+from san_search.progress import Progress
+from san_search.settings import Settings, pick, rules_of
+from san_search.training.blend import Blend, calibrate
+from san_search.training.loop import choose_device
+from san_search.training.settings import MACHINE_SETTINGS, check_settings, rules
+from san_search.training.trainers import Trainer, refit_settings, start_training
+from san_search.training.validation import TrainingData, choose_validation, prepare_for, texts_to_embed
+
+#: Settings that were chosen for the old rows or the old machine, and go back to their defaults.
+_FORGOTTEN = (*rules_of(SplitSettings), *MACHINE_SETTINGS, "refit_epochs", "sharpness")
+
+
+def recipe_of(folder: Path) -> dict[str, Settings]:
+    """The settings of each member of a model, by its name in the blend. A model that is no blend has one member."""
+    facts = read_facts(folder)
+    names = [member["name"] for member in facts["blend"]["members"]] if "blend" in facts else ["model"]
+    recipe = {}
+    for name, member in zip(names, member_folders(folder, facts), strict=True):
+        stored = read_facts(member)["settings"]
+        check_allowed(stored["method"], member, "import its module first")
+        defaults = {key: rule.default for key, rule in rules(stored["method"]).items()}
+        recipe[name] = defaults | {key: value for key, value in stored.items() if key not in _FORGOTTEN}
+        if (member / ENCODER).is_dir():
+            recipe[name]["pretrained"] = str((member / ENCODER).resolve())
+    return recipe
+
+
+def retrain(
+    source: Path,
+    corpus: Corpus,
+    folder: Path,
+    *,
+    changes: Mapping[str, Any] | None = None,
+    text_column: str | int | None = None,
+    cache: Path | None = None,
+    progress: Progress | None = None,
+) -> Blend:
+    """Train the members of the model in `source` on a corpus, and save their blend in `folder`.
+
+    The members and their settings stay, but for `changes`, which every member must know. Each member's epochs or
+    penalty, and the blend's weights, are chosen anew on held-out rows, since the labels and the number of rows may be
+    other than before. Then the members are refitted on all the rows that are not test.
+    """
+    held_out, members = {}, []
+    for name, stored in recipe_of(source).items():
+        changed = check_settings(stored["method"], changes or {})
+        settings = stored | changed
+        settings["validation"] = changed.get("validation") or choose_validation(corpus, settings)
+        features = pick(FeatureSettings, settings)
+        features.check(corpus.is_text)
+        if encoder := features.frozen_encoder:
+            work = partial(in_this_process, device=choose_device(settings["device"]).type)
+            Embeddings(encoder, cache).fill(texts_to_embed(corpus, settings), work, progress)
+        candidate = _finished(prepare_for(corpus, settings, cache), settings, f"scoring {name}", progress)
+        if (held := candidate.held_out()) is None:
+            raise InputError("the blend's weights are fitted to held-out rows; set validation=dev or validation=cross")
+        held_out[name], settings = held, refit_settings(settings, candidate.outcome)
+        data = prepare_for(corpus, settings, cache)
+        weights = _finished(data, settings, f"refitting {name}", progress).weights()
+        assert weights is not None
+        members.append(Trained(weights, data.examples, settings))
+    blend = calibrate(held_out, corpus, members[0].settings["objective"])
+    save_blend(folder, blend, members, text_column)
+    return blend
+
+
+def _finished(data: TrainingData, settings: Settings, what: str, progress: Progress | None) -> Trainer:
+    trainer = start_training(data, settings)
+    while not trainer.done:
+        trainer.run_epoch()
+        if progress:
+            progress.show(f"{what}: epoch {len(trainer.history)}", len(trainer.history), trainer.epochs)
+    return trainer

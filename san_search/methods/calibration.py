@@ -1,0 +1,35 @@
+"""Weights that turn one or more models' scores into probabilities that can be taken at their word."""
+
+import numpy as np
+
+#: No weight is larger, however well the scores tell the classes apart.
+MOST_WEIGHT = 100.0
+
+
+def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """The weights, none below `least`, under which the softmax of the weighted scores has the lowest log loss.
+
+    `scores` is [model, row, class]. For one model this is temperature scaling. As in Platt's method the labels are
+    softened by one row's worth, so that a few rows that are all predicted correctly do not lead to certainty.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    models, rows, classes = scores.shape
+    targets = np.full((rows, classes), 1 / (rows + 1) / classes)
+    targets[np.arange(rows), truth] += rows / (rows + 1)
+    flat, wanted = scores.reshape(models, -1).astype(np.float64), targets.ravel()
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax((weights @ flat).reshape(rows, classes), axis=1).ravel()
+        return -(wanted @ logs) / rows, flat @ (np.exp(logs) - wanted) / rows
+
+    bounds = [(least, MOST_WEIGHT)] * models
+    return minimize(loss, np.full(models, 1 / models), jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+
+
+def calibration_error(truth: np.ndarray, probabilities: np.ndarray, bins: int = 10) -> float:
+    """The mean gap between confidence and accuracy, over equally wide bins of confidence."""
+    confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
+    gaps = np.bincount(np.minimum(confidence * bins, bins - 1).astype(int), confidence - right)
+    return float(np.abs(gaps).sum() / len(truth))

@@ -1,0 +1,213 @@
+"""Choosing a small, calibrated blend of candidates from their held-out probabilities.
+
+A blend's probabilities are the softmax of a weighted sum of its members' log probabilities. The weights need not add
+up to 1, so fitting them also calibrates the blend.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from san_search.data.corpus import Corpus
+from san_search.methods.calibration import calibration_error, fit_weights
+from san_search.training.held_out import HeldOut
+from san_search.training.scores import OBJECTIVES, log_loss, macro_f1, score
+
+MOST_MEMBERS = 4
+#: A member's smaller probabilities count as this one, so that it cannot overrule the others by being far too sure.
+LEAST_PROBABILITY = 1e-6
+#: A candidate joins if it lowers the log loss by this many standard errors.
+LEAST_EVIDENCE = 1.0
+#: A member with a smaller share of the weights is not worth its cost.
+LEAST_SHARE = 0.03
+#: Of more held-out rows than fit this many probabilities, a sample is used.
+MOST_NUMBERS = 400_000
+#: For macro-F1, each class's probability is divided by its share of the rows to one of these powers.
+TILTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+@dataclass(frozen=True)
+class Member:
+    #: The candidate's name, as given to `choose_blend`.
+    name: str
+    weight: float
+    #: The objective of this member alone, on the blend's rows.
+    alone: float
+    #: How much better the objective became when it joined the members before it. It is 0 for the first.
+    added: float
+    #: How much the log loss fell when it joined.
+    log_loss_saved: float
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Its scores are of the rows that chose it, so they flatter it. Only test rows tell its quality."""
+
+    members: tuple[Member, ...]
+    #: Added to each class's score.
+    bias: tuple[float, ...]
+    #: The value of the setting `objective`.
+    objective: str
+    #: The number of rows that all members held out, on which the weights were fitted and the scores taken.
+    rows: int
+    score: float
+    log_loss: float
+    calibration_error: float
+
+    def combine(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        """From each member's probabilities to the blend's."""
+        return _pool(_logs(probabilities), np.array([member.weight for member in self.members]), np.array(self.bias))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"members": [asdict(member) for member in self.members], "bias": list(self.bias)}
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Blend":
+        members = tuple(Member(**member) for member in stored["members"])
+        return Blend(**{**stored, "members": members, "bias": tuple(stored["bias"])})
+
+
+def choose_blend(
+    candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, most_members: int = MOST_MEMBERS
+) -> Blend:
+    """Start from the best candidate, and add the one that helps most for as long as one clearly does.
+
+    Members are chosen by log loss, which is far less noisy than accuracy or macro-F1. The candidate with the best
+    objective is kept alone if the blend is not clearly better in log loss, or is clearly worse in the objective.
+
+    Candidates that held out fewer rows come last, and every comparison is made on the rows that both sides held out.
+    """
+    judge = _Judge(candidates, corpus, objective)
+    sizes = sorted({len(held.rows) for held in candidates.values()}, reverse=True)
+    widest = [judge.fit([name]) for name, held in candidates.items() if len(held.rows) == sizes[0]]
+    chosen = min(widest, key=lambda fit: fit.losses.mean()).names
+    for size in sizes:
+        waiting = [name for name, held in candidates.items() if len(held.rows) == size and name not in chosen]
+        while joining := judge.most_helpful(chosen, waiting):
+            waiting.remove(joining)
+            chosen = judge.trimmed([*chosen, joining], most_members)
+    single = max(widest, key=lambda fit: (judge.merit(fit), -fit.losses.mean())).names
+    return judge.blend(chosen if judge.is_better(chosen, single) else single)
+
+
+def calibrate(members: Mapping[str, HeldOut], corpus: Corpus, objective: str) -> Blend:
+    """The blend of exactly these members, in this order."""
+    return _Judge(members, corpus, objective).blend(list(members))
+
+
+@dataclass(frozen=True)
+class _Fit:
+    names: list[str]
+    rows: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    probabilities: np.ndarray
+    #: Each row's log loss, before the bias.
+    losses: np.ndarray
+
+
+class _Judge:
+    """Fits weights for some of the candidates, and compares the results."""
+
+    def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str) -> None:
+        self.candidates, self.objective, self.corpus = candidates, objective, corpus
+        self.truth, self.domain = corpus.codes("label"), corpus.codes("domain")
+        self.fits: dict[tuple[object, ...], _Fit] = {}
+
+    def shared_rows(self, names: Sequence[str]) -> np.ndarray:
+        rows = reduce(np.intersect1d, (self.candidates[name].rows for name in names))
+        most = max(MOST_NUMBERS // len(self.corpus.labels), 5_000)
+        return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+    def fit(self, names: list[str], rows: np.ndarray | None = None) -> _Fit:
+        rows = self.shared_rows(names) if rows is None else rows
+        if (key := (*names, hash(rows.tobytes()))) not in self.fits:
+            logs, truth = _logs([self.candidates[name].at(rows) for name in names]), self.truth[rows]
+            # A lone member keeps some weight, or all its classes would tie.
+            weights = fit_weights(logs, truth, least=0.01 if len(names) == 1 else 0.0)
+            weights = weights if weights.any() else np.full(len(names), 0.01)
+            bias = np.zeros(logs.shape[2])
+            losses = -np.log(_pool(logs, weights, bias)[np.arange(len(rows)), truth].clip(1e-15))
+            if self.objective == "macro_f1":
+                counts = np.bincount(truth, minlength=len(bias))
+                rarity = -np.log(np.where(counts, counts / counts.max(), 1))
+                biases = (tilt * rarity for tilt in TILTS)
+                bias = max(biases, key=lambda each: macro_f1(truth, _pool(logs, weights, each).argmax(1)))
+            self.fits[key] = _Fit(names, rows, weights, bias, _pool(logs, weights, bias), losses)
+        return self.fits[key]
+
+    def score(self, fit: _Fit) -> float:
+        return self._score(fit.rows, fit.probabilities)
+
+    def merit(self, fit: _Fit) -> float:
+        return OBJECTIVES[self.objective].merit(self.score(fit))
+
+    def most_helpful(self, chosen: list[str], waiting: list[str]) -> str | None:
+        gains = {}
+        for name in waiting:
+            if len(rows := self.shared_rows([*chosen, name])) > 1:
+                gains[name] = _sure_gain(self.fit(chosen, rows), self.fit([*chosen, name], rows))
+        return max(gains, key=gains.__getitem__) if gains and max(gains.values()) > 0 else None
+
+    def trimmed(self, names: list[str], most: int) -> list[str]:
+        """Without members that have lost their weight, and without the least useful if there are too many."""
+        whole = self.fit(names)
+        shares = whole.weights / whole.weights.sum()
+        names = [name for name, share in zip(names, shares, strict=True) if share >= LEAST_SHARE]
+        if len(names) <= most:
+            return names
+        fewer = (self.fit([other for other in names if other != name], whole.rows) for name in names)
+        return min(fewer, key=lambda fit: fit.losses.mean()).names
+
+    def is_better(self, names: list[str], others: list[str]) -> bool:
+        rows = self.shared_rows([*names, *others])
+        ours, theirs = self.fit(names, rows), self.fit(others, rows)
+        if _sure_gain(theirs, ours) <= 0:
+            return False
+        # The noise in the difference between their scores, from a bootstrap over the rows.
+        samples = np.random.default_rng(0).integers(len(rows), size=(30, len(rows)))
+        scores = [[self._score(rows[it], fit.probabilities[it]) for it in samples] for fit in (ours, theirs)]
+        return self.merit(ours) >= self.merit(theirs) - LEAST_EVIDENCE * np.subtract(*scores).std()
+
+    def blend(self, names: list[str]) -> Blend:
+        whole, members = self.fit(names), []
+        for place, name in enumerate(names):
+            before, after = self.fit(names[: max(place, 1)], whole.rows), self.fit(names[: place + 1], whole.rows)
+            alone, added = self.score(self.fit([name], whole.rows)), self.merit(after) - self.merit(before)
+            saved = float(before.losses.mean() - after.losses.mean())
+            members.append(Member(name, float(whole.weights[place]), alone, added, saved))
+        truth = self.truth[whole.rows]
+        return Blend(
+            tuple(members),
+            tuple(whole.bias.tolist()),
+            self.objective,
+            len(whole.rows),
+            self.score(whole),
+            log_loss(truth, whole.probabilities, self.domain[whole.rows]),
+            calibration_error(truth, whole.probabilities),
+        )
+
+    def _score(self, rows: np.ndarray, probabilities: np.ndarray) -> float:
+        truth, domain = self.truth[rows], self.domain[rows]
+        if self.objective == "log_loss":
+            return log_loss(truth, probabilities, domain)
+        scores = score(truth, probabilities.argmax(1), domain, self.corpus.domains)
+        return scores["macro_f1"] if self.objective == "macro_f1" else scores["accuracy"]
+
+
+def _sure_gain(before: _Fit, after: _Fit) -> float:
+    """The fall in log loss, less LEAST_EVIDENCE standard errors."""
+    gains = before.losses - after.losses
+    return float(gains.mean() - LEAST_EVIDENCE * gains.std() / np.sqrt(len(gains))) - 1e-5
+
+
+def _logs(probabilities: Sequence[np.ndarray]) -> np.ndarray:
+    return np.log(np.stack(probabilities).astype(np.float64).clip(LEAST_PROBABILITY))
+
+
+def _pool(logs: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    return softmax(np.tensordot(weights, logs, 1) + bias, axis=1)
