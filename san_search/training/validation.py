@@ -107,7 +107,7 @@ def _folds(corpus: Corpus, whole: Split, settings: Settings) -> list[Split]:
         train, held = whole.train[dealt != number], whole.train[dealt == number]
         if len(np.unique(labels[train])) < 2:
             raise InputError(
-                f"a fold of {corpus.name} would train on one class; label more rows, or set validation=dev"
+                f"a fold of {corpus.name} has one class; label more rows, or set validation=dev"
             )
         unlabeled = whole.unlabeled[~np.isin(groups[whole.unlabeled], groups[held])]
         folds.append(replace(whole, train=train, dev=held, unlabeled=unlabeled))
