@@ -17,10 +17,10 @@ _ENGLISH_WORDS = re.compile(
     r"\b(the|and|that|this|with|it|you|your|my|not|but|are|have|has|had|what|how|who|why|when|where|which|from|they"
     r"|their|there|would|been|does|did|were|its|his|she|very|about|of)\b"
 )
-#: Texts are joined into passages of this many words, of which nearly every English one has one of those words.
-PASSAGE_WORDS = 25
+#: Shorter texts are joined into passages of this many words. Nearly every English passage has one of those words.
+PASSAGE_WORDS = 12
 #: Text counts as English if at least this share of its passages is.
-LEAST_ENGLISH = 0.8
+LEAST_ENGLISH = 0.75
 #: The language is judged from at most this many texts.
 SAMPLE = 2_000
 #: How long to wait for the Hub.

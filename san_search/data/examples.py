@@ -41,7 +41,7 @@ class Examples:
     @property
     def scored(self) -> np.ndarray:
         """The rows by which the epoch is chosen."""
-        rows = np.asarray(self.dev)
+        rows = np.asarray(self.dev, np.int64)
         return rows if self.target is None else rows[self.domain[rows] == self.target]
 
 

@@ -128,8 +128,7 @@ class Ridge(Method):
         examples, penalty = self.batches.examples, self.own.penalties[epoch]
         with threadpool_limits(torch.get_num_threads()):
             self.network.weights.copy_(torch.from_numpy(self._fit(penalty)))
-            dev = examples.scored
-            sharpness = self.own.sharpness_for(self._dev_scores(), examples.label[dev])
+            sharpness = self.own.sharpness_for(self._dev_scores(), examples.label[examples.scored])
         self.network.sharpness.fill_(sharpness)
         return {"penalty": penalty, "sharpness": sharpness}
 
@@ -149,7 +148,7 @@ class Ridge(Method):
     def _dev_rows(self) -> Any:
         """The scored rows' features or, under a Gaussian kernel, their likeness to the training rows."""
         examples = self.batches.examples
-        rows = examples.bags.matrix(self.width)[examples.scored.astype(np.int64)]
+        rows = examples.bags.matrix(self.width)[examples.scored]
         return self._kernel(rows) if self.gaussian else rows
 
     @cached_property

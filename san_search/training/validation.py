@@ -106,9 +106,7 @@ def _folds(corpus: Corpus, whole: Split, settings: Settings) -> list[Split]:
     for number in np.unique(dealt):
         train, held = whole.train[dealt != number], whole.train[dealt == number]
         if len(np.unique(labels[train])) < 2:
-            raise InputError(
-                f"a fold of {corpus.name} has one class; label more rows, or set validation=dev"
-            )
+            raise InputError(f"a fold of {corpus.name} has one class; label more rows, or set validation=dev")
         unlabeled = whole.unlabeled[~np.isin(groups[whole.unlabeled], groups[held])]
         folds.append(replace(whole, train=train, dev=held, unlabeled=unlabeled))
     return folds

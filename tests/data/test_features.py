@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from san_search.data import features
 from san_search.data.examples import prepare
-from san_search.data.features import Bags, FeatureSettings, Featurizer, bayes_weights, fit_vocabulary
+from san_search.data.features import Bags, FeatureSettings, Featurizer, bayes_weights, fit_vocabulary, weighted_terms
 from san_search.data.tokens import tokenize
 from san_search.errors import InputError
 from tests.support import CNN, reviews, setup
@@ -80,3 +80,37 @@ def test_word_vectors_come_from_a_file(tmp_path, form):
     ]
     with pytest.raises(InputError, match="set embedding_size=6"):
         setup(**CNN | {"embedding_size": 7}, word_vectors=path)
+
+
+def test_character_ngrams_equal_scikit_learns_in_any_script(monkeypatch):
+    monkeypatch.setattr(features, "CHUNK", 20)
+    texts = ["Très  bien, très BIEN", "", "很好用 ok🙂", "किताब a", "   ", "banana bandana"]
+    content, block = pa.table({"text": texts}), FeatureSettings(ngrams=0, characters=4)
+    vocabulary = fit_vocabulary(content, np.zeros(0), block)
+    theirs = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4))
+    expected = theirs.fit_transform(texts).toarray()
+    assert sorted(terms := vocabulary["term"].to_pylist()) == sorted(theirs.vocabulary_)
+    ours = weighted_terms(content, vocabulary, block).matrix(len(terms)).toarray()
+    assert np.array_equal(ours, expected[:, [theirs.vocabulary_[term] for term in terms]])
+
+
+def test_each_block_has_its_own_length_and_words_may_be_off():
+    examples = setup(weighting="tfidf", characters=4, character_weight=3)[2]
+    rows, words = examples.bags.matrix(examples.featurizer.width).toarray(), len(examples.featurizer.vocabulary)
+    np.testing.assert_allclose(np.linalg.norm(rows[:, :words], axis=1), 1, atol=1e-5)
+    np.testing.assert_allclose(np.linalg.norm(rows[:, words:], axis=1), 3, atol=1e-5)
+    alone = setup(weighting="tfidf", characters=4, character_weight=3, ngrams=0)[2]
+    assert np.array_equal(alone.bags.matrix(alone.featurizer.width).toarray(), rows[:, words:])
+
+
+def test_cosine_weighting_scales_a_text_alike_whether_or_not_its_own_terms_are_known():
+    block, texts = FeatureSettings(ngrams=1, weighting="cosine"), ["good one", "good two", "bad three"]
+    vocabulary = fit_vocabulary(pa.table({"text": texts}), np.zeros(0), block)
+    rows = weighted_terms(pa.table({"text": ["good one", "good new", "new"]}), vocabulary, block).matrix(5).toarray()
+    assert vocabulary["term"][0].as_py() == "good" and rows[0, 0] == pytest.approx(rows[1, 0]) and not rows[2].any()
+
+
+@pytest.mark.parametrize(("changes", "message"), [({"characters": 1}, "2 to 8"), (CNN | {"characters": 3}, "mlp")])
+def test_character_ngrams_that_cannot_be_read_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        setup(**changes)

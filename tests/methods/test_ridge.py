@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from san_search.data.features import Bags
+from san_search.methods import ridge, ridge_solvers
+from san_search.methods.calibration import calibration_error, fit_weights
+from san_search.methods.ridge_solvers import Kernel, NormalEquations, dual_weights, leave_groups_out
+from san_search.nn.inputs import DenseInputs
+from san_search.training.loop import Training, predict_logits
+from tests.support import finish, reviews, setup, trained
+
+
+@pytest.fixture
+def problem(monkeypatch):
+    """Rows with rare and common features and an empty one, which are multiplied in several blocks."""
+    monkeypatch.setattr(ridge_solvers, "BLOCK_NUMBERS", 70)
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(60, 200)) * (random.random((60, 200)) < np.r_[np.ones(5), np.full(195, 0.03)])
+    rows[7] = 0
+    return sparse.csr_array(rows.astype(np.float32)), random.integers(3, size=60)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.7])
+def test_leaving_groups_out_equals_fitting_without_each(problem, gamma):
+    rows, labels = problem
+    scale, targets = rows.power(2).sum() / 60, np.eye(3, dtype=np.float32)[labels]
+    expected = 1 + (rbf_kernel(rows, gamma=gamma / scale) if gamma else (rows @ rows.T).toarray() / scale)
+    kernel = Kernel(rows, gamma)(rows)
+    np.testing.assert_allclose(kernel, expected, atol=1e-5)
+    groups = np.r_[np.arange(30), np.random.default_rng(1).integers(25, 33, size=30)]
+    for penalty in (3.0, 0.03):
+        found = leave_groups_out(kernel, targets, penalty, groups)
+        for out in (groups == group for group in np.unique(groups)):
+            fitted = KernelRidge(penalty, kernel="precomputed").fit(expected[~out][:, ~out], targets[~out])
+            np.testing.assert_allclose(found[out], fitted.predict(expected[out][:, ~out]), atol=5e-3)
+
+
+def test_the_solver_for_many_rows_finds_the_exact_solution(problem):
+    rows, labels = problem
+    equations = NormalEquations(Bags(rows.indptr.astype(np.int64), rows.indices, rows.data), 200, labels, 3)
+    kernel, weights = Kernel(rows, 0)(rows), np.zeros((201, 3), np.float32)
+    for penalty in (3.0, 0.3):
+        weights = equations.solve(penalty, weights)
+        exact = kernel @ dual_weights(kernel, np.eye(3, dtype=np.float32)[labels], penalty)
+        np.testing.assert_allclose(rows @ weights[:-1] + weights[-1], exact, atol=0.02)
+
+
+def dev_probabilities(training):
+    dev = training.examples.dev
+    return predict_logits(training.best.network, training.inputs, dev, training.examples.domain[dev]).softmax(1)
+
+
+def test_many_rows_get_the_linear_model_and_no_kernel(monkeypatch):
+    exact = trained(method="ridge", kernel_gamma=0, penalty=1)
+    monkeypatch.setattr(ridge, "MOST_EXACT_ROWS", 10)
+    monkeypatch.setattr(ridge, "MOST_KERNEL_ROWS", 10)
+    monkeypatch.setattr(Kernel, "__init__", None)
+    many = trained(method="ridge", kernel_gamma=0.5, penalty=1)
+    np.testing.assert_allclose(dev_probabilities(many), dev_probabilities(exact), atol=0.02)
+
+
+def test_the_dense_batches_of_a_gpu_predict_as_the_sparse_ones():
+    _, settings, examples = setup(reviews(labels=("good", "bad", "mixed")), method="ridge", penalty=1)
+    dense = DenseInputs(examples.bags, examples.featurizer, torch.device("cpu"))
+    first, second = (dev_probabilities(finish(Training(examples, settings, inputs))) for inputs in (None, dense))
+    np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def test_fitted_weights_undo_a_wrong_temperature_and_ignore_noise():
+    random = np.random.default_rng(0)
+    logits = 2 * random.normal(size=(5000, 4))
+    truth = (logits + random.gumbel(size=logits.shape)).argmax(1)
+    weights = fit_weights(np.stack([5 * logits, random.normal(size=logits.shape)]), truth)
+    assert weights == pytest.approx([0.2, 0], abs=0.04)
+    right, too_sure = (torch.tensor(scale * logits).softmax(1).numpy() for scale in (1, 5))
+    assert calibration_error(truth, right) < 0.03 and calibration_error(truth, too_sure) > 0.15
+
+
+def test_a_few_rows_that_are_all_right_do_not_give_certainty():
+    (weight,) = fit_weights(np.eye(2)[None, [0, 1, 0, 1]], np.array([0, 1, 0, 1]))
+    assert 1 / (1 + np.exp(-weight)) == pytest.approx(0.9, abs=0.01)
