@@ -74,24 +74,27 @@ class Blend:
 def choose_blend(
     candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, most_members: int = MOST_MEMBERS
 ) -> Blend:
-    """Start from the best candidate, and add the one that helps most for as long as one clearly does.
+    """Start from the candidate with the best objective, and add the most helpful other for as long as one helps.
 
-    Members are chosen by log loss, which is far less noisy than accuracy or macro-F1. The candidate with the best
-    objective is kept alone if the blend is not clearly better in log loss, or is clearly worse in the objective.
+    One helps if it clearly lowers the log loss, which is far less noisy than accuracy or macro-F1, and leaves the
+    objective at least as good as the best candidate's. If none does, that candidate stays alone.
 
     Candidates that held out fewer rows come last, and every comparison is made on the rows that both sides held out.
     """
     judge = _Judge(candidates, corpus, objective)
     sizes = sorted({len(held.rows) for held in candidates.values()}, reverse=True)
     widest = [judge.fit([name]) for name, held in candidates.items() if len(held.rows) == sizes[0]]
-    chosen = min(widest, key=lambda fit: fit.losses.mean()).names
+    chosen = single = max(widest, key=lambda fit: (judge.merit(fit), -fit.losses.mean())).names
     for size in sizes:
         waiting = [name for name, held in candidates.items() if len(held.rows) == size and name not in chosen]
-        while joining := judge.most_helpful(chosen, waiting):
+        while waiting:
+            offers = {name: judge.offer(chosen, name, single, most_members) for name in waiting}
+            joining = max(waiting, key=lambda name: offers[name][0])
+            if offers[joining][0] <= 0:
+                break
+            chosen = offers[joining][1]
             waiting.remove(joining)
-            chosen = judge.trimmed([*chosen, joining], most_members)
-    single = max(widest, key=lambda fit: (judge.merit(fit), -fit.losses.mean())).names
-    return judge.blend(chosen if judge.is_better(chosen, single) else single)
+    return judge.blend(chosen)
 
 
 def calibrate(members: Mapping[str, HeldOut], corpus: Corpus, objective: str) -> Blend:
@@ -116,7 +119,8 @@ class _Judge:
     def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str) -> None:
         self.candidates, self.objective, self.corpus = candidates, objective, corpus
         self.truth, self.domain = corpus.codes("label"), corpus.codes("domain")
-        self.fits: dict[tuple[object, ...], _Fit] = {}
+        #: The weights found so far, by the candidates' names and the rows.
+        self.weights: dict[tuple[object, ...], np.ndarray] = {}
 
     def shared_rows(self, names: Sequence[str]) -> np.ndarray:
         rows = reduce(np.intersect1d, (self.candidates[name].rows for name in names))
@@ -125,33 +129,40 @@ class _Judge:
 
     def fit(self, names: list[str], rows: np.ndarray | None = None) -> _Fit:
         rows = self.shared_rows(names) if rows is None else rows
-        if (key := (*names, hash(rows.tobytes()))) not in self.fits:
-            logs, truth = _logs([self.candidates[name].at(rows) for name in names]), self.truth[rows]
-            # A lone member keeps some weight, or all its classes would tie.
-            weights = fit_weights(logs, truth, least=0.01 if len(names) == 1 else 0.0)
-            weights = weights if weights.any() else np.full(len(names), 0.01)
-            bias = np.zeros(logs.shape[2])
-            losses = -np.log(_pool(logs, weights, bias)[np.arange(len(rows)), truth].clip(1e-15))
-            if self.objective == "macro_f1":
-                counts = np.bincount(truth, minlength=len(bias))
-                rarity = -np.log(np.where(counts, counts / counts.max(), 1))
-                biases = (tilt * rarity for tilt in TILTS)
-                bias = max(biases, key=lambda each: macro_f1(truth, _pool(logs, weights, each).argmax(1)))
-            self.fits[key] = _Fit(names, rows, weights, bias, _pool(logs, weights, bias), losses)
-        return self.fits[key]
+        logs, truth = _logs([self.candidates[name].at(rows) for name in names]), self.truth[rows]
+        if (key := (*names, hash(rows.tobytes()))) not in self.weights:
+            found = fit_weights(logs, truth)
+            # With no weight at all, the classes would tie.
+            self.weights[key] = found if found.any() else np.full(len(names), 0.01)
+        weights, bias = self.weights[key], np.zeros(logs.shape[2])
+        probabilities = _pool(logs, weights, bias)
+        losses = -np.log(probabilities[np.arange(len(rows)), truth].clip(1e-15))
+        if self.objective == "macro_f1":
+            counts = np.bincount(truth, minlength=len(bias))
+            rarity = -np.log(np.where(counts, counts / counts.max(), 1))
+            biases = (tilt * rarity for tilt in TILTS)
+            bias = max(biases, key=lambda each: macro_f1(truth, _pool(logs, weights, each).argmax(1)))
+            probabilities = _pool(logs, weights, bias)
+        return _Fit(names, rows, weights, bias, probabilities, losses)
 
     def score(self, fit: _Fit) -> float:
-        return self._score(fit.rows, fit.probabilities)
+        truth, domain = self.truth[fit.rows], self.domain[fit.rows]
+        if self.objective == "log_loss":
+            return log_loss(truth, fit.probabilities, domain)
+        scores = score(truth, fit.probabilities.argmax(1), domain, self.corpus.domains)
+        return scores["macro_f1"] if self.objective == "macro_f1" else scores["accuracy"]
 
     def merit(self, fit: _Fit) -> float:
         return OBJECTIVES[self.objective].merit(self.score(fit))
 
-    def most_helpful(self, chosen: list[str], waiting: list[str]) -> str | None:
-        gains = {}
-        for name in waiting:
-            if len(rows := self.shared_rows([*chosen, name])) > 1:
-                gains[name] = _sure_gain(self.fit(chosen, rows), self.fit([*chosen, name], rows))
-        return max(gains, key=gains.__getitem__) if gains and max(gains.values()) > 0 else None
+    def offer(self, chosen: list[str], name: str, single: list[str], most: int) -> tuple[float, list[str]]:
+        """What taking in one more candidate surely gains, and the members that the blend would then have."""
+        if len(rows := self.shared_rows([*single, *chosen, name])) < 2:
+            return 0, chosen
+        after = self.fit(self.trimmed([*chosen, name], most), rows)
+        if self.merit(after) < self.merit(self.fit(single, rows)):
+            return 0, chosen
+        return _sure_gain(self.fit(chosen, rows), after), after.names
 
     def trimmed(self, names: list[str], most: int) -> list[str]:
         """Without members that have lost their weight, and without the least useful if there are too many."""
@@ -162,16 +173,6 @@ class _Judge:
             return names
         fewer = (self.fit([other for other in names if other != name], whole.rows) for name in names)
         return min(fewer, key=lambda fit: fit.losses.mean()).names
-
-    def is_better(self, names: list[str], others: list[str]) -> bool:
-        rows = self.shared_rows([*names, *others])
-        ours, theirs = self.fit(names, rows), self.fit(others, rows)
-        if _sure_gain(theirs, ours) <= 0:
-            return False
-        # The noise in the difference between their scores, from a bootstrap over the rows.
-        samples = np.random.default_rng(0).integers(len(rows), size=(30, len(rows)))
-        scores = [[self._score(rows[it], fit.probabilities[it]) for it in samples] for fit in (ours, theirs)]
-        return self.merit(ours) >= self.merit(theirs) - LEAST_EVIDENCE * np.subtract(*scores).std()
 
     def blend(self, names: list[str]) -> Blend:
         whole, members = self.fit(names), []
@@ -190,13 +191,6 @@ class _Judge:
             log_loss(truth, whole.probabilities, self.domain[whole.rows]),
             calibration_error(truth, whole.probabilities),
         )
-
-    def _score(self, rows: np.ndarray, probabilities: np.ndarray) -> float:
-        truth, domain = self.truth[rows], self.domain[rows]
-        if self.objective == "log_loss":
-            return log_loss(truth, probabilities, domain)
-        scores = score(truth, probabilities.argmax(1), domain, self.corpus.domains)
-        return scores["macro_f1"] if self.objective == "macro_f1" else scores["accuracy"]
 
 
 def _sure_gain(before: _Fit, after: _Fit) -> float:

@@ -89,7 +89,8 @@ def test_character_ngrams_equal_scikit_learns_in_any_script(monkeypatch):
     vocabulary = fit_vocabulary(content, np.zeros(0), block)
     theirs = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4))
     expected = theirs.fit_transform(texts).toarray()
-    assert sorted(terms := vocabulary["term"].to_pylist()) == sorted(theirs.vocabulary_)
+    terms = vocabulary["term"].to_pylist()
+    assert sorted(terms) == sorted(theirs.vocabulary_)
     ours = weighted_terms(content, vocabulary, block).matrix(len(terms)).toarray()
     assert np.array_equal(ours, expected[:, [theirs.vocabulary_[term] for term in terms]])
 
