@@ -54,9 +54,13 @@ def choose_validation(corpus: Corpus, settings: Settings) -> str:
     split_settings = pick(SplitSettings, settings)
     split = split_corpus(corpus, split_settings)
     own_dev = np.count_nonzero((corpus.codes("split") == DEV) & (corpus.codes("label") != NONE))
-    grouped = not np.array_equal(corpus.fold_groups, corpus.copy_groups)
-    many = len(split.train) + len(split.dev) > MOST_CROSS_ROWS
-    keep_dev = many or (own_dev >= LEAST_DEV_ROWS and not grouped) or split_settings.protocol == "leave-one-out"
+    known = np.concatenate([split.train, split.dev])
+    keep_dev = (
+        len(known) > MOST_CROSS_ROWS
+        or (own_dev >= LEAST_DEV_ROWS and not corpus.has_groups)
+        or len(np.unique(corpus.fold_groups[known])) < pick(ValidationSettings, settings).cross_folds
+        or split_settings.protocol == "leave-one-out"
+    )
     return "dev" if keep_dev else "cross"
 
 
@@ -83,6 +87,8 @@ def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -
         return TrainingData((featurise(corpus, whole, settings, cache),))
     if pick(SplitSettings, settings).protocol == "leave-one-out":
         raise InputError("protocol=leave-one-out is scored on its target's dev rows; set validation=dev")
+    # An empty text is never scored, and here every row is.
+    whole = replace(whole, train=whole.train[~corpus.is_empty[whole.train]])
     if _leaves_one_out(settings) and len(whole.train) <= MOST_EXACT_ROWS:
         groups = np.unique(corpus.fold_groups[whole.train], return_inverse=True)[1]
         return TrainingData((featurise(corpus, whole, settings, cache),), groups)

@@ -14,12 +14,12 @@ from san_search.inference.final_score import score_on_test
 from san_search.inference.folder import Signature, signature_of
 from san_search.inference.model import Trained, save_blend
 from san_search.inference.retrain import recipe_of, retrain
-from san_search.training.blend import Blend, calibrate
+from san_search.training.blend import LEAST_PROBABILITY, Blend, calibrate
 from san_search.training.trainers import refit_settings, start_training
 from san_search.training.validation import prepare_for
 from tests.support import finish, reviews, setup
 
-TEXTS = ["about0 great lovely w1 w2", "about1 awful poor w3 w4", "", "unheard of"]
+TEXTS = ["about0 great lovely w1 w2 w3 w4", "about1 awful poor w3 w4 w5 w6", "", "unheard of"]
 
 
 def blended(folder, data, kinds):
@@ -56,6 +56,7 @@ def test_a_blend_predicts_as_its_members_do_and_embeds_each_text_once(made, monk
     folder, corpus, _ = made
     model, domains = san_search.load(folder), ["shop", "mail", "shop", "new"]
     each = [san_search.load(folder / "members" / str(number)).predict_proba(TEXTS, domains) for number in range(3)]
+    each = np.clip(each, LEAST_PROBABILITY, 1)
     product = each[0] ** (1 / 2) * each[1] ** (1 / 3) * each[2] ** (1 / 4)
     seen, embed = [], Embedder.__call__
     monkeypatch.setattr(Embedder, "__call__", lambda self, texts: seen.extend(texts) or embed(self, texts))
@@ -94,6 +95,6 @@ def test_a_recipe_is_retrained_on_other_labels_with_the_encoder_that_the_model_c
     corpus = load_corpus(reviews(("post",), ("good", "bad", "mixed"), labelled=200, seed=1))
     blend = retrain(made[0], corpus, tmp_path / "new", changes={"device": "cpu"})
     model = san_search.load(tmp_path / "new")
-    assert model.predict(["so okay", "great lovely"]) == ["mixed", "good"] and blend.rows == 160
+    assert model.predict(["about0 so okay w1 w2 w3 w4", TEXTS[0]]) == ["mixed", "good"] and blend.rows == 160
     methods = {name: settings["method"] for name, settings in recipe_of(tmp_path / "new").items()}
     assert methods == {"trial 0": "ridge", "trial 1": "linear", "trial 2": "mt-dnn"}

@@ -18,7 +18,15 @@ close = torch.testing.assert_close
 
 @pytest.mark.parametrize(
     ("reads", "l2", "weight_decay", "frozen"),
-    [(1, 0, 0, None), (2, 0, 0, None), (1, 0, 2, None), (1, 0.01, 0, None), (2, 0.01, 2, None), (1, 0, 2, 0), (1, 0, 2, 1)],
+    [
+        (1, 0, 0, None),
+        (2, 0, 0, None),
+        (1, 0, 2, None),
+        (1, 0.01, 0, None),
+        (2, 0.01, 2, None),
+        (1, 0, 2, 0),
+        (1, 0, 2, 1),
+    ],
 )
 def test_it_equals_torchs_adamw_also_in_rows_that_a_batch_skips(reads, l2, weight_decay, frozen):
     """With an L2 term the table has a dense gradient beside its sparse one."""

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from san_search.data.corpus import Corpus
+from san_search.data.readers import ReadOptions
 from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.errors import InputError
@@ -28,6 +28,23 @@ def start(table, kind, validation="cross", more=None, **changes):
     corpus, settings, _ = setup(table, **KINDS[kind] | changes)
     settings |= {"validation": validation, "cross_folds": 3} | (more or {})
     return corpus, settings, start_training(prepare_for(corpus, settings), settings)
+
+
+def by_author(table):
+    """A corpus in which every five rows have one author."""
+    return load_corpus(table.append_column("by", pa.array(np.arange(len(table)) // 5)), ReadOptions(group="by"))
+
+
+@pytest.mark.parametrize("weighting", ["cosine", "bayes"])
+def test_labels_that_only_the_author_explains_are_not_predicted_once_authors_are_grouped(weighting):
+    labels = np.random.default_rng(0).choice(["good", "bad"], 200).repeat(5)
+    table = pa.table({"text": [f"author{row // 5} w{row % 5}" for row in range(1000)], "label": labels})
+    settings = setup(table, method="ridge", weighting=weighting, ngrams=1, penalty=0.1)[1] | {"validation": "cross"}
+    plain, grouped = (
+        finish(start_training(prepare_for(corpus, settings), settings)).score
+        for corpus in (load_corpus(table), by_author(table))
+    )
+    assert plain > 0.9 and grouped < 0.65
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -119,7 +136,6 @@ def test_cross_validation_is_for_few_rows_without_dev_rows_of_their_own(monkeypa
     assert choose_validation(plain, leaving) == "dev"
     with pytest.raises(InputError, match="set validation=dev"):
         start(reviews(), "linear", **leaving)
-    monkeypatch.setattr(Corpus, "fold_groups", property(lambda corpus: corpus.copy_groups // 2))
-    assert choose_validation(own, {}) == "cross"
+    assert choose_validation(by_author(with_split(reviews(labelled=300))), {}) == "cross"
     monkeypatch.setattr(validation, "MOST_CROSS_ROWS", 50)
     assert choose_validation(plain, {}) == "dev"
