@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from san_search.data.features import Bags
+from san_search.errors import InputError
 
 #: A feature that at least this share of the rows have is multiplied as a dense column, which is then faster.
 DENSE_SHARE = 0.04
@@ -122,7 +123,10 @@ def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
     # K is symmetric, and its transpose is laid out as LAPACK wants it.
     penalised = kernel.copy().T
     penalised[np.diag_indices(len(kernel))] += penalty
-    return linalg.cholesky(penalised, overwrite_a=True, check_finite=False)
+    try:
+        return linalg.cholesky(penalised, overwrite_a=True, check_finite=False)
+    except linalg.LinAlgError as error:
+        raise InputError(f"penalty={penalty:g} is too small to solve for with these rows; raise it") from error
 
 
 def _squares(rows: sparse.csr_array) -> np.ndarray:
