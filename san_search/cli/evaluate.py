@@ -21,9 +21,7 @@ def evaluate(
     domain: o.Domain = None,
     encoding: o.Encoding = None,
     header: o.Header = None,
-    separator: Annotated[
-        str | None, Option(metavar="S", help="What parts the cells of a line, such as '@' or space.")
-    ] = None,
+    separator: o.Separator = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from san_search.data.features import Bags, FeatureSettings
 from san_search.methods.base import Best, Method, Shape
 from san_search.methods.losses import ClassSettings
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 from san_search.settings import Settings, pick, setting
 
 #: scikit-learn's C, by epoch. The choice of epoch on dev is then the choice of C.
@@ -34,7 +34,7 @@ class LinearSettings(ClassSettings):
 class LinearNetwork(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.table = Table(torch.zeros(shape.features, shape.classes))
+        self.table = WeightRows(torch.zeros(shape.features, shape.classes))
         self.bias = nn.Parameter(torch.zeros(shape.classes))
 
     def forward(self, batch: Bags | Tensor) -> Tensor:

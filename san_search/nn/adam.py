@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from san_search.internals.of_torch import fused_adamw
 from san_search.nn import kernels
 from san_search.nn.gaussian import GaussianLinear
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -21,7 +21,7 @@ class Adam:
     def __init__(self, modules: Sequence[nn.Module], learning_rate: float, weight_decay: float = 0.0) -> None:
         parts = [part for module in modules for part in module.modules()]
         self.weights = [weight for module in modules for weight in module.parameters()]
-        self.tables = {part.weight: part for part in parts if isinstance(part, Table)}
+        self.tables = {part.weight: part for part in parts if isinstance(part, WeightRows)}
         spared = {part.rho for part in parts if isinstance(part, GaussianLinear)}
         self.decays = [weight_decay if weight.ndim > 1 and weight not in spared else 0.0 for weight in self.weights]
         self.means = [torch.zeros_like(weight) for weight in self.weights]
@@ -64,7 +64,7 @@ class Adam:
                 weight_decay=decay,
             )
 
-    def _step_table(self, table: Table, place: int) -> None:
+    def _step_table(self, table: WeightRows, place: int) -> None:
         bags, gradient = table.take_pending()
         steps, rate = self.steps.item(), self.learning_rate.item()
         step_size, unbias, kept = rate / (1 - BETA1**steps), (1 - BETA2**steps) ** -0.5, 1 - rate * self.decays[place]

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from san_search.data.features import Bags
 from san_search.nn import kernels
 from san_search.nn.inputs import PackedTokens
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 
 WIDTHS = (3, 4, 5)
 
@@ -21,7 +21,7 @@ WIDTHS = (3, 4, 5)
 class TextCnn(nn.Module):
     def __init__(self, words: int, embedding_size: int, kernels: int) -> None:
         super().__init__()
-        self.embedding = Table(torch.zeros(words, embedding_size))
+        self.embedding = WeightRows(torch.zeros(words, embedding_size))
         self.convolutions = nn.ModuleList(MaxConvolution(embedding_size, kernels, width) for width in WIDTHS)
         self.width = kernels * len(WIDTHS)
 

@@ -11,7 +11,7 @@ from san_search.data.vectors import VectorSettings
 from san_search.nn.cnn import TextCnn
 from san_search.nn.layers import Dropout
 from san_search.nn.lstm import TextLstm
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 from san_search.settings import Settings, pick, setting
 
 
@@ -37,7 +37,7 @@ class BagLayer(nn.Module):
         super().__init__()
         bound = features**-0.5  # as nn.Linear starts
         self.input_dropout, self.width = Dropout(settings.input_dropout), settings.first_hidden
-        self.first = Table(torch.empty(features, settings.first_hidden).uniform_(-bound, bound))
+        self.first = WeightRows(torch.empty(features, settings.first_hidden).uniform_(-bound, bound))
         self.first_bias = nn.Parameter(torch.empty(settings.first_hidden).uniform_(-bound, bound))
 
     def forward(self, counts: Bags | Tensor) -> Tensor:

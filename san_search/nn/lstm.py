@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 from san_search.data.features import Bags
 from san_search.nn.inputs import PackedTokens
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 
 #: On a CPU, texts of like length run together in groups of this many.
 GROUP = 64
@@ -19,7 +19,7 @@ class TextLstm(nn.Module):
 
     def __init__(self, words: int, embedding_size: int, size: int, max_tokens: int) -> None:
         super().__init__()
-        self.embedding = Table(torch.zeros(words, embedding_size))
+        self.embedding = WeightRows(torch.zeros(words, embedding_size))
         self.lstm, self.width, self.max_tokens = nn.LSTM(embedding_size, size), size, max_tokens
         with torch.no_grad():
             # The forget gate starts open, or the beginning of a review would take many epochs to be heard.

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from san_search.nn.adam import Adam
 from san_search.nn.gaussian import GaussianLinear, GaussianSettings
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 from tests.nn.test_kernels import counts
 from tests.support import ROOT
 
@@ -31,7 +31,7 @@ close = torch.testing.assert_close
 def test_it_equals_torchs_adamw_also_in_rows_that_a_batch_skips(reads, l2, weight_decay, frozen):
     """With an L2 term the table has a dense gradient beside its sparse one."""
     torch.manual_seed(0)
-    table, top = Table(torch.randn(40, 6)), nn.Linear(6, 1)
+    table, top = WeightRows(torch.randn(40, 6)), nn.Linear(6, 1)
     weights = [table.weight, top.weight, top.bias]
     plain = [nn.Parameter(weight.detach().clone()) for weight in weights]
     if frozen is not None:

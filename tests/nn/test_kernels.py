@@ -10,7 +10,7 @@ from san_search.data.features import Bags
 from san_search.nn.cnn import MaxConvolution, TextCnn
 from san_search.nn.inputs import Inputs, PackedTokens
 from san_search.nn.layers import DomainBatchNorm, Dropout
-from san_search.nn.table import Table
+from san_search.nn.rows import WeightRows
 
 close = torch.testing.assert_close
 
@@ -34,14 +34,14 @@ def tokens(*texts):
 
 @pytest.mark.parametrize(("features", "width"), [(30, 7), (900, 1000)])
 def test_the_sparse_product_equals_the_dense_one(features, width):
-    (dense, bags), table = counts(9, features), Table(torch.randn(features, width))
+    (dense, bags), table = counts(9, features), WeightRows(torch.randn(features, width))
     close(table(bags), dense @ table.weight, atol=1e-4, rtol=1e-4)
 
 
 def test_rows_are_taken_in_the_order_asked():
     dense, bags = counts(9, 30)
     rows = torch.tensor([4, 0, 4, 8])
-    close(Table(torch.eye(30))(Inputs(bags).take(rows)), dense[rows])
+    close(WeightRows(torch.eye(30))(Inputs(bags).take(rows)), dense[rows])
 
 
 def test_dropout_drops_its_rate_independently_and_its_gradient_uses_the_same_mask():

@@ -10,7 +10,7 @@ from san_search.data.features import Bags
 from san_search.nn import kernels
 
 
-class Table(nn.Module):
+class WeightRows(nn.Module):
     """`x @ weight`. For sparse `x` no dense gradient is made: its two factors wait in `pending` for our `Adam`."""
 
     def __init__(self, weight: Tensor) -> None:
