@@ -11,9 +11,9 @@ from san_search.analysis.assessment import Assessment, assess
 from san_search.analysis.assessment_page import page
 from san_search.data.corpus import NONE, SPLITS, Corpus, Label
 from san_search.data.readers import ReadOptions, read_corpus
-from san_search.data.readers.assemble import ONLY_DOMAIN
 from san_search.data.readers.cells import excerpt, identity
 from san_search.data.readers.columns import lookup
+from san_search.data.readers.sheet import ONLY_DOMAIN
 from san_search.data.readers.sources import holds_counts, list_files, open_file, reading
 from san_search.errors import InputError
 from san_search.files import write_bytes

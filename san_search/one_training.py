@@ -1,24 +1,45 @@
 """One training in this process, without Ray, Optuna or MLflow."""
 
+import os
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
+from san_search.analysis.words import not_learnt
+from san_search.data.corpus import Corpus
 from san_search.data.embeddings import Embeddings, in_this_process
+from san_search.data.encoder_choice import AUTOMATIC, choose_encoders
 from san_search.data.examples import prepare, without_embeddings
 from san_search.data.features import FeatureSettings
 from san_search.data.readers import ReadOptions
-from san_search.data.sources import load_corpus
-from san_search.inference.final_score import score_on_test
+from san_search.data.sources import is_built_in, load_corpus
+from san_search.data.splits import SplitSettings
+from san_search.errors import InputError
+from san_search.inference.final_score import ScoresOnTest, score_on_test
+from san_search.inference.folder import FACTS, read_facts
 from san_search.inference.model import Model, save
+from san_search.inference.retrain import retrain
 from san_search.progress import Progress
 from san_search.record.store import Location, Store, new_dated_folder
-from san_search.settings import pick, plain_name
+from san_search.settings import Settings, pick, plain_name
 from san_search.training.loop import Training, choose_device
-from san_search.training.notes import training_notes
-from san_search.training.settings import DEFAULT_PRESET, resolve
+from san_search.training.notes import training_notes, tuned_notes
+from san_search.training.scores import OBJECTIVES, Outcome
+from san_search.training.settings import DEFAULT_PRESET, check_settings, resolve
 from san_search.training.state import best_weights
 from san_search.user_code import name_of
+
+
+class TrainResult(Outcome, ScoresOnTest):
+    """Of a retrained blend, the settings and the dev scores are those of its first member."""
+
+    data: str
+    settings: Settings
+    parameters: int
+    epoch_seconds: list[float]
+    model: str
+    notes: list[str]
 
 
 def train(
@@ -29,6 +50,7 @@ def train(
     fold: int | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    start_from: str | os.PathLike[str] | None = None,
     text: str | int | None = None,
     label: str | int | None = None,
     domain: str | int | None = None,
@@ -38,39 +60,83 @@ def train(
     header: bool | None = None,
     store: Location = None,
     progress: bool = False,
-) -> dict[str, Any]:
+) -> TrainResult:
     """Train once, save the best epoch on dev as a model, and score it on test. Returns what `train --json` prints.
 
-    `data` is a built-in corpus, a file, a folder, or a pandas or Arrow table.
+    `data` is a built-in corpus, a file, a folder, or a pandas or Arrow table. With `start_from`, the name of a
+    finished search or a model's folder, that model is trained anew on `data`, and refitted on all rows but test.
     """
     home = Store.at(store)
     changes = {plain_name(key): value for key, value in (settings or {}).items()} | {
         key: value for key, value in (("fold", fold), ("seed", seed)) if value is not None
     }
-    corpus = load_corpus(data, ReadOptions(text, label, domain, encoding, header, separator, group), home.cache)
-    resolved = resolve(name_of(method) or "san", preset or DEFAULT_PRESET, corpus, changes)
+    options = ReadOptions(text, label, domain, encoding, header, separator, group)
+    if start_from is not None and (method or preset):
+        raise InputError("--from trains that model's own methods again; drop --method and --preset, or --from")
+    source, as_before = _model_of(start_from, home) if start_from is not None else (None, options)
+    corpus = load_corpus(data, as_before if options == ReadOptions() and not is_built_in(data) else options, home.cache)
     with Progress(progress, "epochs") as bar:
         bar.status(f"preparing {corpus.name}")
-        examples = prepare(corpus, without_embeddings(resolved), home.cache)
-        notes = [*corpus.notes, *training_notes(examples, resolved)]
-        bar.notes(notes)
-        if encoder := pick(FeatureSettings, resolved).frozen_encoder:
-            work = partial(in_this_process, device=choose_device(resolved["device"]).type)
-            Embeddings(encoder, home.cache).fill(corpus.table["text"].to_pylist(), work, bar)
-            examples = prepare(corpus, resolved, home.cache)
-        training = Training(examples, resolved)
-        while not training.done:
-            training.run_epoch()
-            bar.update(len(training.history), training.method.epochs, f"best on dev {training.score:.1%}")
+        if source:
+            found = _again(source, corpus, changes, home, bar)
+        else:
+            found = _once(name_of(method) or "san", preset or DEFAULT_PRESET, corpus, changes, home, bar)
+        if not found["learnt"]:
+            found["notes"].append(not_learnt("the model"))
+            bar.warn(found["notes"][-1])
+    scores = score_on_test(Model(Path(found["model"]), home.cache), corpus)
+    return cast(TrainResult, {"data": corpus.name, **found, **scores})
+
+
+def _once(method: str, preset: str, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
+    of_encoder: list[str] = []
+    if changes.get("pretrained") in AUTOMATIC:
+        place, split = AUTOMATIC.index(changes["pretrained"]), pick(SplitSettings, check_settings(method, changes))
+        chosen, of_encoder = choose_encoders(corpus, split, place + 1)
+        changes = changes | {"pretrained": "".join(chosen[place:])}
+    settings = resolve(method, preset, corpus, changes)
+    examples = prepare(corpus, without_embeddings(settings), home.cache)
+    notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings), *of_encoder]
+    bar.notes(notes)
+    if encoder := pick(FeatureSettings, settings).frozen_encoder:
+        work = partial(in_this_process, device=choose_device(settings["device"]).type)
+        Embeddings(encoder, home.cache).fill(corpus.table["text"].to_pylist(), work, bar)
+        examples = prepare(corpus, settings, home.cache)
+    training, objective = Training(examples, settings), OBJECTIVES[settings["objective"]]
+    while not training.done:
+        training.run_epoch()
+        bar.update(len(training.history), training.method.epochs, f"best on dev {objective.show(training.score)}")
     folder = new_dated_folder(home.models, corpus.name)
-    save(folder, best_weights(training), examples, resolved, corpus.text_column)
-    return {
-        "data": corpus.name,
-        "settings": resolved,
-        **training.outcome,
-        **score_on_test(Model(folder, home.cache), corpus),
-        "parameters": training.parameters,
-        "epoch_seconds": [epoch["seconds"] for epoch in training.history],
-        "model": str(folder),
-        "notes": notes,
-    }
+    save(folder, best_weights(training), examples, settings, corpus.text_column)
+    spent = {"parameters": training.parameters, "epoch_seconds": [epoch["seconds"] for epoch in training.history]}
+    return {"settings": settings, **training.outcome, **spent, "model": str(folder), "notes": notes}
+
+
+def _again(source: Path, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
+    bar.notes(corpus.notes)
+    folder = new_dated_folder(home.models, corpus.name)
+    try:
+        made = retrain(
+            source, corpus, folder, changes=changes, text_column=corpus.text_column, cache=home.cache, progress=bar
+        )
+    except BaseException:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+        raise
+    outcome = {key: made.outcome[key] for key in Outcome.__annotations__}
+    spent = {"parameters": made.parameters, "epoch_seconds": made.epoch_seconds}
+    settings = read_facts(folder)["settings"]
+    return {"settings": settings, **outcome, **spent, "model": str(folder), "notes": list(corpus.notes)}
+
+
+def _model_of(name: str | os.PathLike[str], home: Store) -> tuple[Path, ReadOptions]:
+    """The folder of a model or of a search's winner, and the flags with which that search read its data."""
+    if ((folder := Path(name).expanduser()) / FACTS).is_file():
+        return folder, ReadOptions()
+    from san_search.analysis.summary import summarize
+    from san_search.record.record import Record
+
+    record = Record(home.existing(os.fspath(name)))
+    if not (model := (summarize(record).get("best") or {}).get("model")):
+        raise InputError(f"{name} has no model; --from needs a finished search of a text model")
+    return Path(model), ReadOptions(**record.spec.data["options"])

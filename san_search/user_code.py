@@ -1,6 +1,9 @@
 """A user's own function or class: its name, how it is imported, and how it reaches other processes."""
 
 import importlib
+import io
+import linecache
+import marshal
 import os
 import pickle
 import pkgutil
@@ -10,8 +13,9 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from san_search.errors import InputError
@@ -95,10 +99,8 @@ class UserCode:
 
     @staticmethod
     def of(name: str, code: Any) -> "UserCode":
-        import cloudpickle
-
         try:
-            pickled = cloudpickle.dumps(code)
+            pickled = _pickled(code)
         except Exception as error:
             advice = "create such objects inside it, or move it into a module"
             raise InputError(f"{name} cannot be sent to a worker ({error}); {advice}") from error
@@ -112,6 +114,28 @@ class UserCode:
         with _first_on_path(self.home, self.name):
             _given[self.name] = pickle.loads(self.pickled)
         return _given[self.name]
+
+
+def _pickled(code: Any) -> bytes:
+    """Cloudpickle forgets the file that a function came from, and a failure is to name the user's own line."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, obj: Any) -> Any:
+            if isinstance(obj, CodeType):
+                return _with_lines, (marshal.dumps(obj), lines(obj.co_filename))
+            return super().reducer_override(obj)
+
+    lines, file = cache(linecache.getlines), io.BytesIO()
+    Pickler(file).dump(code)
+    return file.getvalue()
+
+
+def _with_lines(marshalled: bytes, lines: list[str]) -> CodeType:
+    """A notebook's cell has no file, and a script's may be on another machine."""
+    code = marshal.loads(marshalled)
+    linecache.cache[code.co_filename] = (0, None, lines, code.co_filename)
+    return code
 
 
 def _top_path(name: str) -> Path | None:

@@ -57,7 +57,9 @@ def train_here(plan):
             trainer.run_epoch()
         for epoch in trainer.history:
             record.add_epoch(run, epoch)
-        write_bytes(record.weights(run), trainer.weights())
+        for path, content in ((record.weights(run), trainer.weights()), (record.held_out(run), trainer.held_out())):
+            if content:
+                write_bytes(path, content)
         plan.on_end(record.finish(run, "COMPLETE", trainer.outcome()))
     plan.conclude(Progress(False, ""))
     record.note(state="finished")

@@ -38,6 +38,11 @@ TINY = {
     "dropout": 0.4,
     "input_dropout": 0.4,
     "linear_share": 0,
+    "weighting": "bayes",
+    "sigma_init": 0.127,
+    "rplr_start": "fresh",
+    "label_smoothing": 0,
+    "linear_start": "early",
 }
 #: With these a tiny network learns `clear` rows from any seed.
 CALM = {"dropout": 0.1, "input_dropout": 0.1, "first_hidden": 32, "second_hidden": 16}
@@ -69,9 +74,8 @@ def clear(*arguments, **options):
 
 
 def tiny_settings(corpus, method, changes):
-    tiny = TINY | CNN | {"encoder": "mlp", "lstm_size": 5, "epochs": 2, "transfer_epochs": 6, "weighting": "bayes"}
-    tiny |= {"sigma_init": 0.127, "rplr_start": "fresh", "label_smoothing": 0, "linear_start": "early"}
-    tiny = {key: value for key, value in tiny.items() if key in rules(method) and method != "linear"}
+    tiny = TINY | CNN | {"encoder": "mlp", "lstm_size": 5, "epochs": 2, "transfer_epochs": 6}
+    tiny = {key: value for key, value in tiny.items() if key in rules(method) and method not in ("linear", "ridge")}
     return resolve(method, "fast", corpus, tiny | {"device": "cpu"} | changes)
 
 

@@ -83,8 +83,9 @@ class TuneAdapter(tune.Trainable):
         epochs, self.sent = trainer.history[self.sent :], max(self.sent, len(trainer.history))
         if trainer.done:
             outcome = trainer.outcome() | {"host": socket.gethostname()}
-            weights = trainer.weights() if self._merit(outcome) >= self.job.weights_from else None
-            return Report(epochs, trainer.total_epochs, outcome=outcome, weights=weights)
+            if self._merit(outcome) < self.job.weights_from:
+                return Report(epochs, trainer.total_epochs, outcome=outcome)
+            return Report(epochs, trainer.total_epochs, None, outcome, trainer.weights(), trainer.held_out())
         if time.monotonic() - self.saved < trainer.checkpoint_seconds:
             return Report(epochs, trainer.total_epochs)
         self.saved = time.monotonic()

@@ -21,7 +21,7 @@ class Job:
     checkpoint: bytes | None
     #: How many epochs the driver has already.
     known_epochs: int
-    #: The weights are sent back if the score's merit reaches this.
+    #: The weights and the held-out predictions are sent back if the score's merit reaches this.
     weights_from: float
     #: The pruning rule as it stood at the start. A step ends at once where it applies, and the driver then decides.
     hopeless: Hopeless | None
@@ -37,9 +37,10 @@ class Report:
     epochs: list[Epoch] = field(default_factory=list)
     total_epochs: int | None = None
     checkpoint: bytes | None = None
-    #: These two come with the last epoch.
+    #: These three come with the last epoch.
     outcome: Outcome | None = None
     weights: bytes | None = None
+    held_out: bytes | None = None
     failure: str | None = None
     #: Whether another try may end otherwise, as when a GPU's memory ran out.
     may_pass: bool = False

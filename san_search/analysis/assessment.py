@@ -7,23 +7,15 @@ from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
 import numpy as np
-from scipy import special
 from sklearn import metrics
 
-from san_search.analysis.blocks import ALPHA
 from san_search.data.corpus import Label
+from san_search.intervals import Bounds, wilson
 
 CALIBRATION_BINS, RESAMPLES = 10, 500
 #: The confidences at which the share of rows kept is always given, besides those that keep each fiftieth.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_MISTAKES, LONGEST_TEXT = 20, 500
-
-
-class Bounds(TypedDict):
-    """A 95% interval."""
-
-    low: float
-    high: float
 
 
 class ClassScores(TypedDict):
@@ -124,7 +116,7 @@ def assess(
     return {
         "rows": len(truth),
         "accuracy": float(metrics.accuracy_score(truth, predicted)),
-        "accuracy_interval": _wilson(right.mean(), len(truth)),
+        "accuracy_interval": wilson(right.mean(), len(truth)),
         "macro_f1": float(f1.mean()),
         "macro_f1_interval": _macro_f1_interval(float(f1.mean()), cells, counts),
         "log_loss": None if loss is None else float(loss),
@@ -197,14 +189,6 @@ def _read(
     return predicted, confidence.astype(float).clip(0, 1), of_truth.astype(float).clip(0, 1), classes
 
 
-def _wilson(share: float, rows: float) -> Bounds:
-    """Wilson's interval, which keeps a width at 0 and at 1. `rows` need not be a whole number."""
-    weight = special.ndtri(ALPHA / 2) ** 2 / rows
-    centre, margin = share + weight / 2, np.sqrt(weight * (share * (1 - share) + weight / 4))
-    low, high = (centre - margin) / (1 + weight), (centre + margin) / (1 + weight)
-    return {"low": float(np.clip(low, 0, share)), "high": float(np.clip(high, share, 1))}
-
-
 def _macro_f1_interval(macro_f1: float, cells: np.ndarray, counts: np.ndarray) -> Bounds:
     """Wilson's interval for as many rows as would give a share the variance that the bootstrap finds for macro-F1.
 
@@ -218,7 +202,7 @@ def _macro_f1_interval(macro_f1: float, cells: np.ndarray, counts: np.ndarray) -
         hits = np.bincount(label, drawn * (label == predicted), size)
         scores.append(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
     variance = float(np.var(scores))
-    return _wilson(macro_f1, min(macro_f1 * (1 - macro_f1) / variance, rows) if variance else rows)
+    return wilson(macro_f1, min(macro_f1 * (1 - macro_f1) / variance, rows) if variance else rows)
 
 
 def _domains(truth: np.ndarray, predicted: np.ndarray, domains: Sequence[str] | np.ndarray) -> dict[str, DomainScores]:
@@ -230,7 +214,7 @@ def _domains(truth: np.ndarray, predicted: np.ndarray, domains: Sequence[str] | 
         accuracy, rows = float(metrics.accuracy_score(truth[own], predicted[own])), int(own.sum())
         found[str(name)] = {
             "accuracy": accuracy,
-            "accuracy_interval": _wilson(accuracy, rows),
+            "accuracy_interval": wilson(accuracy, rows),
             "macro_f1": float(metrics.f1_score(truth[own], predicted[own], average="macro")),
             "rows": rows,
         }
@@ -243,7 +227,7 @@ def _reliability(confidence: np.ndarray, right: np.ndarray) -> list[ReliabilityB
         {
             "confidence": float(confidence[own].mean()),
             "accuracy": float(right[own].mean()),
-            "accuracy_interval": _wilson(right[own].mean(), own.sum()),
+            "accuracy_interval": wilson(right[own].mean(), own.sum()),
             "rows": int(own.sum()),
         }
         for own in (bins == each for each in np.unique(bins))

@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from san_search.analysis.findings import Finding
+from san_search.analysis.rows import common_space
 from san_search.analysis.words import value
 from san_search.objective import Objective
 from san_search.record.dimensions import Dimension, is_number
@@ -46,7 +47,7 @@ def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
     pictures = {"progress": png(progress, runs, objective)}
     if any(len(run.history) > 1 for run in best):
         pictures["learning-curves"] = png(curves, best, chosen, objective, name)
-    if space:
+    if space := common_space(space, best):
         pictures["parallel-coordinates"] = png(parallel, space, best, objective)
     if any(KEPT.metric in run.history[-1] for run in best):
         pictures["pseudo-labels"] = png(curves, best, chosen, KEPT, name)

@@ -7,8 +7,9 @@ from san_search.settings import Settings
 
 if TYPE_CHECKING:
     from san_search.analysis.findings import Finding
+    from san_search.intervals import Bounds
     from san_search.record.dimensions import Dimension
-    from san_search.record.facts import Candidate, Changes, Gain
+    from san_search.record.facts import Candidate, Changes, Gain, Standing
 
 
 class Row(TypedDict):
@@ -34,6 +35,9 @@ class Row(TypedDict):
     #: Of a text model.
     dev_accuracy: NotRequired[float | None]
     dev_macro_f1: NotRequired[float | None]
+    dev_log_loss: NotRequired[float | None]
+    #: Whether its held-out predictions are better than luck explains.
+    learnt: NotRequired[bool | None]
     device: NotRequired[str | None]
     #: Of a user's function: all the numbers that it gave at its best epoch.
     metrics: NotRequired[dict[str, float] | None]
@@ -44,14 +48,36 @@ class Row(TypedDict):
 class Chosen(Row, total=False):
     """A search's best training, or its baseline. A text model has the other keys once the search has finished."""
 
+    #: Whose `model` and scores these are: the `trial`'s, the `baseline`'s if that beat it, or the `blend`'s.
+    kind: str
     model: str | None
     dev_per_domain: dict[str, float]
     test_accuracy: float | None
     test_macro_f1: float | None
+    test_log_loss: float | None
+    test_calibration_error: float | None
+    test_accuracy_interval: "Bounds | None"
     per_domain: dict[str, float]
     test_rows: int
     test_repeats: int
     test_accuracy_without_repeats: float | None
+
+
+class BlendMember(TypedDict):
+    trial: int
+    #: Its share of the weights.
+    share: float
+    #: By how much the objective improved when it joined.
+    added: float
+
+
+class BlendSummary(TypedDict):
+    members: list[BlendMember]
+    #: `cross` or `dev`.
+    validation: str
+    #: Of the held-out `rows` that chose the blend, so it flatters it.
+    score: float
+    rows: int
 
 
 class Overview(TypedDict):
@@ -93,6 +119,8 @@ class SearchSummary(Summary):
     gain: "Gain | None"
     candidates: list["Candidate"]
     baseline: Chosen | None
+    blend: BlendSummary | None
+    leaderboard: list["Standing"]
     models_scored_on_test: int
     #: The hyperparameters whose best value lies at the edge of its range.
     at_edge: list[str]

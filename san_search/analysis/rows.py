@@ -1,8 +1,10 @@
 """A training as a row of a result."""
 
+from collections.abc import Sequence
 from typing import cast
 
 from san_search.analysis.results import Row
+from san_search.record.dimensions import Dimension
 from san_search.record.record import Record, Run
 
 
@@ -11,3 +13,8 @@ def row(record: Record, run: Run) -> Row:
     spent = {"epochs": len(run.history), "seconds": sum(epoch["seconds"] for epoch in run.history)}
     found = {"number": run.number, "state": run.state, "params": run.params, **run.place, "score": run.score}
     return cast(Row, found | outcome | spent)
+
+
+def common_space(space: dict[str, Dimension], runs: Sequence[Run]) -> dict[str, Dimension]:
+    """The hyperparameters that all of these trainings have."""
+    return {key: dimension for key, dimension in space.items() if all(key in run.params for run in runs)}

@@ -17,6 +17,10 @@ def choose_winner(record: Record, candidates: list[Run]) -> Choice:
     return compare(numbers, [run.score or 0 for run in candidates], scores, record.spec.objective.sign)
 
 
+def best_baseline(record: Record) -> Run | None:
+    return max((run for run in record.runs["baseline"] if run.state == "COMPLETE"), key=record.merit, default=None)
+
+
 def compare(numbers: list[int], first_scores: list[float], scores: np.ndarray, sign: int = 1) -> Choice:
     """`scores` is [candidate, repeat], and `sign` is −1 where lower is better.
 

@@ -1,6 +1,6 @@
 """Values and scores in words, for the terminal and the report alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from san_search.objective import Objective
@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 def percent(fraction: float | None) -> str:
     return "–" if fraction is None else f"{fraction:.2%}"
+
+
+def seconds(amount: float | None) -> str:
+    return "" if amount is None else f"{amount:.2g} s" if amount < 10 else f"{amount:,.0f} s"
 
 
 def value(setting: Any) -> str:
@@ -25,15 +29,33 @@ def at_edge(key: str, best: Any) -> str:
     return f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
 
 
-def test_scores(scored: Mapping[str, Any], objective: str) -> Iterator[tuple[str, str]]:
+def interval(scored: Mapping[str, Any]) -> str:
+    """Of the test accuracy, to follow it. Release 0.1.0 stored none."""
+    bounds = scored.get("test_accuracy_interval")
+    return f" (95% interval {percent(bounds['low'])} to {percent(bounds['high'])})" if bounds else ""
+
+
+def not_learnt(subject: str) -> str:
+    return (
+        f"{subject} is not shown to have learnt anything: on held-out rows it does no better than always predicting "
+        "the commonest class, or only by as much as luck explains. Check that --text and --label name the right "
+        "columns, or label more rows"
+    )
+
+
+def test_scores(
+    scored: Mapping[str, Any], objective: str, parts: Sequence[str] = ("dev", "test")
+) -> Iterator[tuple[str, str]]:
     """A text model's scores, as lines for the terminal."""
-    for part in ("dev", "test"):
+    for part in parts:
         if scored[f"{part}_accuracy"] is None:
             yield f"{part} accuracy", "no test rows"
             continue
         f1 = f", macro-F1 {percent(scored[f'{part}_macro_f1'])}" if objective.endswith("macro_f1") else ""
         loss = f", log loss {scored[f'{part}_log_loss']:.4g}" if objective.endswith("log_loss") else ""
-        yield f"{part} accuracy", percent(scored[f"{part}_accuracy"]) + f1 + loss
+        yield f"{part} accuracy", percent(scored[f"{part}_accuracy"]) + interval(scored) * (part == "test") + f1 + loss
+    if (error := scored.get("test_calibration_error")) is not None:
+        yield "calibration", f"an error of {100 * error:.1f} points on test"
     if scored["test_repeats"]:
         without = percent(scored["test_accuracy_without_repeats"])
         yield "", f"{without} without the {scored['test_repeats']:,} test rows that repeat training rows"

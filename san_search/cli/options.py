@@ -10,12 +10,11 @@ from san_search.errors import InputError
 from san_search.settings import Typed
 
 DATA_HELP = "demo, amazon, fdu-mtl, a file or a folder."
-Space = Annotated[
-    str, Argument(metavar="SPACE", help="A shipped space, such as demo, default or amazon, or a YAML file.")
-]
+SPACE_HELP = "A shipped space, such as demo, default or amazon, or a YAML file."
+Space = Annotated[str, Argument(metavar="SPACE", help=SPACE_HELP)]
 Data = Annotated[str | None, Option(metavar="D", help=DATA_HELP)]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The same name again resumes or extends.")]
-Method = Annotated[str | None, Option(metavar="M", help="san, linear, man-nll, ups-mtl, ... or your own MODULE:CLASS.")]
+Method = Annotated[str | None, Option(metavar="M", help="san, linear, ridge, man-nll, ... or your own MODULE:CLASS.")]
 Preset = Annotated[str | None, Option(metavar="P", help="fast, paper, or for SAN also best.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated.")]
 Text = Annotated[str | None, Option(metavar="C", help="The text's column: a name, or a position from 1.")]

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from san_search.cli import options as o
 from san_search.cli.printing import emit
@@ -8,7 +8,9 @@ from san_search.cli.results import print_result
 
 
 def run(
-    space: o.Space,
+    space: Annotated[
+        str, Argument(metavar="[SPACE]", help=f"{o.SPACE_HELP} Default: auto.", show_default=False)
+    ] = "auto",
     data: o.Data = None,
     trials: Annotated[int | None, Option(metavar="N", help="Trials in all, pruned and failed ones included.")] = None,
     time: Annotated[str | None, Option(metavar="T", help="A time budget, such as 30m or 2h.")] = None,

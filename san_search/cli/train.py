@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -6,6 +6,9 @@ import san_search
 from san_search.analysis.words import test_scores
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
+
+if TYPE_CHECKING:
+    from san_search.one_training import TrainResult
 
 
 def train(
@@ -15,6 +18,9 @@ def train(
     fold: Annotated[int | None, Option(metavar="K", help="Which of five folds is the test part, from 0.")] = None,
     seed: Annotated[int | None, Option(metavar="S")] = None,
     set_: o.Set = None,
+    start_from: Annotated[
+        str | None, Option("--from", metavar="NAME", help="Train this search's model, or this model folder, anew.")
+    ] = None,
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
@@ -27,16 +33,18 @@ def train(
 ) -> None:
     """Train one model, without Ray."""
     result = san_search.train(
-        data, method=method, preset=preset, fold=fold, seed=seed, settings=o.settings(set_),
+        data, method=method, preset=preset, fold=fold, seed=seed, settings=o.settings(set_), start_from=start_from,
         text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
         store=store, progress=True,
     )  # fmt: skip
     emit(result, as_json, _print)
 
 
-def _print(result: dict[str, Any]) -> None:
-    seconds = result["epoch_seconds"]
-    facts([("data", result["data"]), *test_scores(result, result["settings"]["objective"])])
+def _print(result: "TrainResult") -> None:
+    seconds, refitted = result["epoch_seconds"], result["settings"].get("validation") == "none"
+    parts = ["test"] if refitted else ["dev", "test"]
+    facts([("data", result["data"]), *test_scores(result, result["settings"]["objective"], parts)])
     facts(("", f"{score:.2%} in {domain}") for domain, score in result["per_domain"].items())
-    facts([("epochs", f"{len(seconds)} in {sum(seconds):.1f} s; the best was {result['best_epoch']}, counted from 0")])
+    best = "" if refitted else f"; the best was {result['best_epoch']}, counted from 0"
+    facts([("epochs", f"{len(seconds)} in {sum(seconds):.1f} s{best}")])
     facts([("parameters", f"{result['parameters']:,}"), ("model", result["model"])])

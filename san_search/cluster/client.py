@@ -24,7 +24,7 @@ from san_search.ports import free_port
 from san_search.progress import Progress
 from san_search.record.store import Location, Store, check_name, dated_name
 from san_search.schedule.calendar import check_zone
-from san_search.search.spaces import SpaceLike
+from san_search.search.spaces import DEFAULT_SPACE, SpaceLike
 from san_search.tracking.connection import DEFAULT_PORT
 
 DASHBOARD_PORT = 8265
@@ -46,7 +46,7 @@ class Cluster:
             raise InputError(f"{self._given} is no address; a dashboard's is like http://HOST:{DASHBOARD_PORT}")
         self._ssh = None if direct else ssh_arguments(Path(cluster).expanduser())
 
-    def run(self, space: SpaceLike, **arguments: Any) -> Result:
+    def run(self, space: SpaceLike = DEFAULT_SPACE, **arguments: Any) -> Result:
         return self._search("run", space, **arguments)
 
     def sweep(self, space: SpaceLike, **arguments: Any) -> Result:

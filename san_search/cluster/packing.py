@@ -105,7 +105,8 @@ class Call:
         named = {key: given[key] for key in ("method", "trainable", "metric", "mode", "resources") if key in given}
         space = load_space(given["space"], Recipe(**named))
         content, is_text = space.as_written(), space.task == "text"
-        self._code(content["method"], "method")
+        for method in (content["method"], *content["space"].get("method", {}).get("choices", ())):
+            self._code(method if is_text else None, "method")
         self._code(content["trainable"], "trainable", space.recipe.folder)
         if content["data"]:
             # The head has one copy of a space, which a schedule may read too, so --data must not change it.
@@ -115,6 +116,7 @@ class Call:
             for key in content["space"].keys() & {"word_vectors", "pretrained"}:
                 dimension = content["space"][key]
                 dimension["choices"] = [self._settings({key: each})[key] for each in dimension["choices"]]
+            content |= {"start": list(map(self._settings, content["start"]))} if "start" in content else {}
         if space.source == FROM_PYTHON:
             given["space"] = content
         elif not space.shipped:

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import os
 import re
 import threading
 from collections.abc import Sequence
@@ -10,7 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
+from san_search.data.corpus import Corpus
 from san_search.data.pretrained import ENGLISH, MULTILINGUAL, SMALL_ENGLISH, full_name, prepare_library
+from san_search.data.splits import SplitSettings, split_corpus
+
+#: As values of `pretrained`: the encoder that suits the data best, and the next best.
+AUTOMATIC = ("auto", "auto-second")
+#: An encoder is left out if embedding would take more seconds than these, or than this share of a time budget.
+MOST_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 3
+#: A GPU counts as so many cores.
+CORES_OF_A_GPU = 100
 
 #: Common in English and rare in other languages, unlike `a`, `in`, `is`, `to` or `was`.
 _ENGLISH_WORDS = re.compile(
@@ -43,6 +53,41 @@ class Availability:
     @property
     def usable(self) -> bool:
         return not self.obstacle
+
+
+def choose_encoders(
+    corpus: Corpus, settings: SplitSettings, most: int, budget: float | None = None
+) -> tuple[list[str], list[str]]:
+    """Up to `most` encoders that suit the data, can be had and are quick enough here, and notes that say which.
+
+    `budget` is the seconds that the whole work may take. Of the test rows, only their number counts.
+    """
+    if not most or not corpus.is_text:
+        return [], []
+    import torch
+
+    split = split_corpus(corpus, settings)
+    known = np.concatenate([split.train, split.dev])
+    texts = corpus.table["text"].take(known[:: len(known) // SAMPLE + 1]).to_pylist()
+    cores = CORES_OF_A_GPU if torch.cuda.is_available() else os.cpu_count() or 1
+    scale = (len(known) + len(split.test)) / max(len(texts), 1) / cores
+    chosen: list[str] = []
+    notes, left = [], SHARE_OF_BUDGET * budget if budget else np.inf
+    for name in suitable_encoders(texts):
+        if len(chosen) == most:
+            break
+        seconds = scale * embedding_seconds(name, texts)
+        if seconds > min(left, MOST_SECONDS[len(chosen)]):
+            took = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{seconds:.0f} seconds"
+            notes.append(f"{name} is left out, as it would take about {took}; to use it, --set pretrained={name}")
+        elif not (found := availability(name)).usable:
+            return chosen, [*notes, f"{name} is left out, as {found.obstacle}"]
+        else:
+            chosen.append(name)
+            left -= seconds
+            fetched = f", which is downloaded once from the Hugging Face Hub ({found.download_bytes / 1e6:,.0f} MB)"
+            notes.append(f"the texts are embedded with {name}{fetched * bool(found.download_bytes)}")
+    return chosen, notes
 
 
 def suitable_encoders(texts: Sequence[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from san_search.progress import Progress
 from san_search.tasks.task import Task
 
 LOOK_SECONDS = 1
+FEW_WORKERS = 4
 #: After so long without a machine the user is told where to look, and then the search stops, so a schedule can notify.
 SUSPICIOUS, HOPELESS = timedelta(minutes=10), timedelta(hours=6)
 WHY = "`ray monitor CLUSTER_FILE` shows why none starts"
@@ -48,6 +49,9 @@ class Capacity:
     def wanted(self) -> int:
         """How many trainings to hand out. Those that wait make the autoscaler start machines, or take a freed actor."""
         return max(self.now, self._planned) + 1
+
+    def is_one_small_machine(self) -> bool:
+        return len(live()) == 1 and "GPU" not in self.needs and max(self._planned, 1) <= self.now <= FEW_WORKERS
 
     def _wait(self, what: str) -> None:
         first, now = self._waiting_since is None, time.monotonic()

@@ -15,7 +15,7 @@ from san_search.errors import InputError, SanSearchError
 from san_search.execution.capacity import Capacity
 from san_search.execution.machines import deaths
 from san_search.execution.plan import Plan
-from san_search.execution.spreading import spread
+from san_search.execution.spreading import spread, spread_here
 from san_search.execution.tuner import run_trials
 from san_search.files import write_bytes
 from san_search.objective import Outcome
@@ -67,7 +67,8 @@ class Executor:
         if self.storage:
             self.storage.open()
         self.capacity = Capacity(self.task, self.progress)
-        self.task.prepare(partial(spread, self.capacity), self.progress)
+        share_out = spread_here if self.capacity.is_one_small_machine() else spread
+        self.task.prepare(self.record.spec, self.plan.foreseen(), partial(share_out, self.capacity), self.progress)
         run_trials(self, self.capacity.needs, scratch)
         if self.storage:
             self.storage.delete()
@@ -107,8 +108,9 @@ class Executor:
         if report.failure is not None:
             self.lose(trial_id, report.failure, report.may_pass)
         elif report.outcome is not None:
-            if report.weights:
-                write_bytes(record.weights(run), report.weights)
+            for path, content in ((record.weights(run), report.weights), (record.held_out(run), report.held_out)):
+                if content:
+                    write_bytes(path, content)
             self._end(self.active.pop(trial_id).run, "COMPLETE", report.outcome)
         elif self._hopeless(run, report.total_epochs):
             self._end(self.active.pop(trial_id).run, "PRUNED", self.task.best_of(run.history))

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
+from san_search.settings import Settings
 from san_search.tasks.task import Task
 from san_search.tasks.trainer import Work
 from trainables.messages import Hopeless
@@ -22,6 +23,10 @@ class Plan(ABC):
     @abstractmethod
     def next_run(self, workers: int) -> Run | None:
         """Add the next training to the record. None means that nothing can start before a running one ends."""
+
+    def foreseen(self) -> list[Settings]:
+        """Values of hyperparameters that are known to come, for the task to prepare for."""
+        return [{}]
 
     @abstractmethod
     def progress(self) -> tuple[int, int, str]:
@@ -43,3 +48,7 @@ class Plan(ABC):
 
     def conclude(self, progress: Progress) -> None:  # noqa: B027
         """Called once every training has ended, and at least one of them well."""
+
+    def remarks(self) -> list[str]:
+        """Why it ended with fewer trainings than were asked for."""
+        return []

@@ -52,3 +52,11 @@ def spread(
     finally:
         for worker, _ in busy.values():
             ray.kill(worker)
+
+
+def spread_here(
+    capacity: Capacity, function: Callable[[Any, Grant], Any], batches: Sequence[Any]
+) -> Iterator[tuple[int, Any]]:
+    """As `spread`, in this process. With a few cores, starting workers would take longer than they save."""
+    grant = Grant(capacity.now * capacity.needs["CPU"])
+    return ((place, function(batch, grant)) for place, batch in enumerate(batches))

@@ -1,6 +1,7 @@
 """Training a saved model's recipe on new data, in this process."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ from san_search.methods.registry import check_allowed
 from san_search.progress import Progress
 from san_search.settings import Settings, pick, rules_of
 from san_search.training.blend import Blend, calibrate
+from san_search.training.fitting import Fitting, refit_settings, start_fitting
 from san_search.training.loop import choose_device
 from san_search.training.settings import MACHINE_SETTINGS, check_settings, rules
-from san_search.training.trainers import Trainer, refit_settings, start_training
 from san_search.training.validation import TrainingData, choose_validation, prepare_for, texts_to_embed
 
 #: Settings that were chosen for the old rows or the old machine, and go back to their defaults.
@@ -40,6 +41,16 @@ def recipe_of(folder: Path) -> dict[str, Settings]:
     return recipe
 
 
+@dataclass(frozen=True)
+class Retrained:
+    #: How the first member did on held-out rows.
+    outcome: Mapping[str, Any]
+    #: Of all the members together.
+    parameters: int
+    epoch_seconds: list[float]
+    blend: Blend
+
+
 def retrain(
     source: Path,
     corpus: Corpus,
@@ -49,14 +60,14 @@ def retrain(
     text_column: str | int | None = None,
     cache: Path | None = None,
     progress: Progress | None = None,
-) -> Blend:
+) -> Retrained:
     """Train the members of the model in `source` on a corpus, and save their blend in `folder`.
 
     The members and their settings stay, but for `changes`, which every member must know. Each member's epochs or
     penalty, and the blend's weights, are chosen anew on held-out rows, since the labels and the number of rows may be
     other than before. Then the members are refitted on all the rows that are not test.
     """
-    held_out, members = {}, []
+    held_out, members, candidates = {}, [], []
     for name, stored in recipe_of(source).items():
         changed = check_settings(stored["method"], changes or {})
         settings = stored | changed
@@ -70,17 +81,19 @@ def retrain(
         if (held := candidate.held_out()) is None:
             raise InputError("the blend's weights are fitted to held-out rows; set validation=dev or validation=cross")
         held_out[name], settings = held, refit_settings(settings, candidate.outcome)
+        candidates.append((candidate.outcome, candidate.parameters, [epoch["seconds"] for epoch in candidate.history]))
         data = prepare_for(corpus, settings, cache)
         weights = _finished(data, settings, f"refitting {name}", progress).weights()
         assert weights is not None
         members.append(Trained(weights, data.examples, settings))
     blend = calibrate(held_out, corpus, members[0].settings["objective"])
     save_blend(folder, blend, members, text_column)
-    return blend
+    outcomes, parameters, seconds = zip(*candidates, strict=True)
+    return Retrained(outcomes[0], sum(parameters), [each for member in seconds for each in member], blend)
 
 
-def _finished(data: TrainingData, settings: Settings, what: str, progress: Progress | None) -> Trainer:
-    trainer = start_training(data, settings)
+def _finished(data: TrainingData, settings: Settings, what: str, progress: Progress | None) -> Fitting:
+    trainer = start_fitting(data, settings)
     while not trainer.done:
         trainer.run_epoch()
         if progress:

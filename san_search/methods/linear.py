@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.data.features import Bags, FeatureSettings
+from san_search.data.features import WEIGHTINGS, Bags, FeatureSettings
 from san_search.methods.base import Best, Method, Shape
 from san_search.methods.losses import ClassSettings
 from san_search.nn.rows import WeightRows
@@ -22,7 +22,7 @@ INVERSE_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
 class LinearFeatures(FeatureSettings):
     encoder: str = setting("mlp", choices=("mlp",))
     max_features: int = setting(200_000, least=1, most=2_000_000)
-    weighting: str = setting("tfidf", choices=("counts", "tfidf", "bayes"))
+    weighting: str = setting("tfidf", choices=WEIGHTINGS)
 
 
 @dataclass(frozen=True)

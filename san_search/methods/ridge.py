@@ -117,7 +117,8 @@ class Ridge(Method):
         network, rows = self.build_network(Shape.of(self.batches.examples), self.settings), self.rows
         network.weights.data = torch.zeros(len(rows) if self.gaussian else self.width + 1, self.classes)
         if self.gaussian:
-            network.offsets, network.ids, network.values = map(torch.tensor, (rows.offsets, rows.ids, rows.values))
+            for name in ("offsets", "ids", "values"):
+                setattr(network, name, torch.tensor(getattr(rows, name)))
         return network
 
     @property

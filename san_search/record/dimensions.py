@@ -1,6 +1,7 @@
 """The values that one hyperparameter may take."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -14,6 +15,18 @@ class Dimension(TypedDict, total=False):
     high: float
     log: bool
     step: float
+    #: It takes effect only where each of these other settings has one of the listed values.
+    when: dict[str, list[Any]]
+
+
+def in_effect(space: Mapping[str, Dimension], settings: Mapping[str, Any]) -> list[str]:
+    """The hyperparameters whose conditions hold. One that depends on another takes effect only if that one does."""
+    found: list[str] = []
+    for key, dimension in space.items():
+        when = dimension.get("when", {})
+        if all(settings.get(it) in when[it] and (it in found or it not in space) for it in when):
+            found.append(key)
+    return found
 
 
 def distribution(dimension: Dimension) -> BaseDistribution:

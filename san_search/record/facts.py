@@ -1,6 +1,6 @@
 """What may change as a record is extended: its budget and its result."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Gain(TypedDict):
@@ -29,6 +29,35 @@ class Choice(TypedDict):
 class Result(Choice):
     #: Whether the baseline ran to its end.
     baseline: bool
+    #: The key of the model that the search hands over: the trial's, the baseline's or a blend's. Format 1 lacks it.
+    winner: NotRequired[str]
+
+
+class BlendChoice(TypedDict):
+    """The members of a blend, and the `candidates` that they were chosen from, by their trials' numbers."""
+
+    key: str
+    trials: list[int]
+    candidates: list[int]
+    #: Their weights and held-out scores, as the model's folder has them.
+    blend: dict[str, Any]
+
+
+class Standing(TypedDict):
+    """A line of the leaderboard: the best training of one family, which is a method with its kind of features."""
+
+    family: str
+    role: str
+    number: int
+    score: float
+    #: How many held-out rows that score is of.
+    rows: int | None
+    train_seconds: float
+    #: For 1,000 rows on the CPU, with their features and embeddings.
+    predict_seconds: float | None
+    #: The family's share of the blend's weights, and by how much its members improved the objective as they joined.
+    share: float | None
+    added: float | None
 
 
 class Shift(TypedDict):
@@ -70,6 +99,8 @@ class Facts(TypedDict, total=False):
     repeats: int
     prune: bool
     result: Result
+    blend: BlendChoice
+    leaderboard: list[Standing]
     #: The test scores of each published training, by its key.
     test: dict[str, Any]
     #: A sweep's or a table's budget. Without a `tolerance`, it follows from the size of the scores.

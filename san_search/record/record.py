@@ -28,9 +28,9 @@ from san_search.record.journal import open_journal
 from san_search.record.spec import Spec
 from san_search.settings import Settings
 
-Role = Literal["trial", "baseline", "confirmation", "point", "cell"]
+Role = Literal["trial", "baseline", "confirmation", "refit", "point", "cell"]
 ROLES: dict[str, tuple[Role, ...]] = {
-    "search": ("trial", "baseline", "confirmation"),
+    "search": ("trial", "baseline", "confirmation", "refit"),
     "sweep": ("point",),
     "table": ("cell",),
 }
@@ -40,7 +40,7 @@ JOURNAL, HISTORY, LOCK, HOLDER = "optuna.journal", "history.jsonl", "lock", "hol
 class Place(TypedDict, total=False):
     """Where a training stands in its plan."""
 
-    #: The trial that a confirmation repeats.
+    #: The trial that a confirmation or a refit repeats.
     trial: int
     #: Counted from 1. The trainings of one repeat share their seeds.
     repeat: int
@@ -81,11 +81,13 @@ class Record:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.folder, self.spec = folder, Spec.load(folder)
         storage = self._storage = open_journal(folder / JOURNAL)
-        self.studies = {role: optuna.load_study(study_name=role, storage=storage) for role in ROLES[self.spec.kind]}
+        # A search of format 1 has no study of refits.
+        roles = [role for role in ROLES[self.spec.kind] if role in optuna.get_all_study_names(storage)]
+        self.studies = {role: optuna.load_study(study_name=role, storage=storage) for role in roles}
         self._study_ids = {role: storage.get_study_id_from_name(role) for role in self.studies}
         self.main_role = ROLES[self.spec.kind][0]
         self._history = History(folder / HISTORY)
-        self.runs: dict[Role, list[Run]] = {role: [] for role in self.studies}
+        self.runs: dict[Role, list[Run]] = {role: [] for role in ROLES[self.spec.kind]}
         self.refresh()
 
     @staticmethod
@@ -130,8 +132,7 @@ class Record:
 
     def add(self, role: Role, params: Settings, changes: Settings | None = None, **place: Any) -> Run:
         """Start a training with chosen values. The sampler learns from those that lie inside the space."""
-        space, distributions = self.spec.space, self.spec.distributions
-        inside = {key: value for key, value in params.items() if holds(space[key], value)}
+        inside, distributions = self._inside(params), self.spec.distributions
         attributes = {"params": params, "changes": changes or {}, "place": place}
         self.studies[role].add_trial(
             optuna.trial.create_trial(
@@ -143,14 +144,18 @@ class Record:
         )
         return self._update(role, len(self.runs[role]))
 
-    def sample(self, draw: Callable[[optuna.Study, FrozenTrial], Settings], number: int | None = None) -> Run:
-        """Start a trial with drawn values, or draw those of one whose start was cut short."""
+    def sample(
+        self, draw: Callable[[optuna.Study, FrozenTrial], tuple[Settings, Settings]], number: int | None = None
+    ) -> Run:
+        """Start a trial with the params and changes that `draw` gives, or complete one whose start was cut short."""
         study, distributions = self.studies["trial"], self.spec.distributions
         number = study.ask().number if number is None else number
         trial = self._id("trial", number)
-        params = draw(study, self._storage.get_trial(trial))
+        params, changes = draw(study, self._storage.get_trial(trial))
+        if changes or self._storage.get_trial_user_attrs(trial).get("changes"):
+            self._storage.set_trial_user_attr(trial, "changes", changes)
         self._storage.set_trial_user_attr(trial, "params", params)
-        for key, value in params.items():
+        for key, value in self._inside(params).items():
             self._storage.set_trial_param(trial, key, distributions[key].to_internal_repr(value), distributions[key])
         return self._update("trial", number)
 
@@ -166,6 +171,8 @@ class Record:
         self._storage.set_trial_user_attr(trial, "outcome", outcome)
         if state == "PRUNED" and score is not None:
             self._storage.set_trial_intermediate_value(trial, len(run.history) - 1, score)
+        # Optuna wants a value for every complete trial. A refit has no held-out rows, so it takes its trial's.
+        score = self.runs["trial"][run.place["trial"]].score if run.role == "refit" else score
         self.studies[run.role].tell(run.number, score if state == "COMPLETE" else None, TrialState[state])
         self.checkpoint(run).unlink(missing_ok=True)
         return self._update(run.role, run.number)
@@ -182,8 +189,15 @@ class Record:
     def weights(self, run: Run) -> Path:
         return self.folder / "weights" / f"{run.key}.safetensors"
 
-    def model(self, run: Run) -> Path:
-        return self.folder / "models" / run.key
+    def held_out(self, run: Run) -> Path:
+        return self.folder / "held_out" / f"{run.key}.safetensors"
+
+    def model(self, key: str) -> Path:
+        """By the key of a training or of a blend."""
+        return self.folder / "models" / key
+
+    def _inside(self, params: Settings) -> Settings:
+        return {key: value for key, value in params.items() if holds(self.spec.space[key], value)}
 
     def _id(self, role: Role, number: int) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._study_ids[role], number)

@@ -50,6 +50,8 @@ class Spec:
     space: dict[str, Dimension]
     #: The arguments that start this again, without the store, the name and the budget.
     arguments: list[str]
+    #: The settings that the user or the space gave. A trial of another method takes those that its method has.
+    given: Settings = field(default_factory=dict)
     name: str = ""
     #: In MLflow.
     experiment: str = ""

@@ -106,6 +106,8 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
                 raise all_failed(runs[0])
             progress.status("concluding")
             plan.conclude(progress)
+            for remark in plan.remarks():
+                progress.warn(remark)
             record.note(state="finished")
             write_trials(record)
             write_report(record)

@@ -8,11 +8,11 @@ from san_search.errors import InputError, unknown
 from san_search.record.dimensions import Dimension
 from san_search.settings import Rule
 
-KEYS = ("low", "high", "log", "step", "choices")
+KEYS = ("low", "high", "log", "step", "choices", "when")
 
 
 def check_dimension(key: str, given: Any, rules: Mapping[str, Rule] | None, default: Any = None) -> Dimension:
-    """`default` is the value under `settings`, if there is one."""
+    """`default` is the value under `settings`, if there is one. A `when` is left to `with_conditions`."""
     if rules is not None and key not in rules:
         raise InputError(f"space: {unknown('setting', key, rules)}")
     rule = None if rules is None else rules[key]
@@ -25,6 +25,7 @@ def check_dimension(key: str, given: Any, rules: Mapping[str, Rule] | None, defa
         for part in given:
             if part not in KEYS:
                 raise InputError(unknown("key", part, KEYS))
+        given.pop("when", None)
         return _choices(key, given, rule) if "choices" in given else _range(key, given, rule or _rule(given, default))
     except InputError as error:
         raise InputError(f"space.{key}: {error}") from None
@@ -44,11 +45,13 @@ def _choices(key: str, given: Mapping[str, Any], rule: Rule | None) -> Dimension
         raise InputError("give choices or a range, not both")
     if not isinstance(given["choices"], list | tuple) or not given["choices"]:
         raise InputError("choices must be a list of at least one value")
-    values = (rule.check(key, value) if rule else _single(value) for value in given["choices"])
+    values = (check_value(key, value, rule) for value in given["choices"])
     return {"choices": list(dict.fromkeys(values))}
 
 
-def _single(value: Any) -> Any:
+def check_value(key: str, value: Any, rule: Rule | None) -> Any:
+    if rule:
+        return rule.check(key, value)
     value = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(value, int | float | str | None) or (isinstance(value, float) and not math.isfinite(value)):
         raise InputError(

@@ -1,5 +1,6 @@
 """Optuna's TPE, set up for a search that runs in parallel and may be resumed."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from optuna.study import Study
 from optuna.trial import FrozenTrial
 
 from san_search.internals.of_optuna import BoundedTPESampler
+from san_search.record.dimensions import Dimension, distribution, nearest
 from san_search.settings import Settings
 
 
@@ -22,14 +24,26 @@ class Sampler:
         self._tpe = BoundedTPESampler(seed=stream, multivariate=True, constant_liar=True)
         self._space = space
 
-    def draw(self, study: Study, trial: FrozenTrial) -> Settings:
-        """TPE models the whole space. Optuna would leave out what trial 0 lacks, where a default is out of range."""
-        varied = {key: distribution for key, distribution in self._space.items() if not distribution.single()}
+    def draw(self, study: Study, trial: FrozenTrial, common: Collection[str]) -> Settings:
+        """A value for every hyperparameter, whether or not it will take effect.
+
+        TPE models together the `common` ones, which every trial has. Optuna's own choice would leave out what trial 0
+        lacks, where a default is out of range. Each of the others is modelled alone, from the trials that have it.
+        """
+        varied = {key: it for key, it in self._space.items() if key in common and not it.single()}
         together, values = self._tpe.sample_relative(study, trial, varied), {}
-        for key, distribution in self._space.items():
-            value = together[key] if key in together else self._tpe.sample_independent(study, trial, key, distribution)
-            values[key] = _rounded(value, distribution)
+        for key, each in self._space.items():
+            value = together[key] if key in together else self._tpe.sample_independent(study, trial, key, each)
+            values[key] = _rounded(value, each)
         return values
+
+
+def at_random(dimension: Dimension, random: np.random.Generator) -> Any:
+    if "choices" in dimension:
+        return dimension["choices"][random.integers(len(dimension["choices"]))]
+    low, high = dimension["low"], dimension["high"]
+    value = np.exp(random.uniform(np.log(low), np.log(high))) if dimension["log"] else random.uniform(low, high)
+    return _rounded(nearest(dimension, float(value)), distribution(dimension))
 
 
 def _rounded(value: Any, distribution: BaseDistribution) -> Any:

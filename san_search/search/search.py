@@ -12,13 +12,14 @@ from san_search.record.dimensions import Dimension, nearest
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
+from san_search.search.blend_plan import BlendPlan
 from san_search.search.budget import check_count, parse_duration
 from san_search.search.lifecycle import carry_out
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
-from san_search.search.spaces import MAX_REPEATS, MAX_TRIALS, SpaceLike, load_space
+from san_search.search.spaces import DEFAULT_SPACE, MAX_REPEATS, MAX_TRIALS, SpaceLike, load_space
 from san_search.settings import Settings
-from san_search.tasks.task import Recipe, Task
+from san_search.tasks.task import Recipe, Start, Task
 from san_search.user_code import name_of
 
 #: A new search takes this many of an old one's best trials.
@@ -26,7 +27,7 @@ SEEDED_TRIALS = 5
 
 
 def run(
-    space: SpaceLike,
+    space: SpaceLike = DEFAULT_SPACE,
     *,
     data: Any = None,
     trials: int | None = None,
@@ -85,8 +86,11 @@ class SearchRequest(SpaceRequest):
     def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
         return [key for key in space if key in changes]
 
+    def start(self, start: Start) -> Start:
+        return replace(start, points=self.space.start, searches=True, seconds=self.seconds)
+
     def complete(self, spec: Spec, old: Record | None) -> Spec:
-        return replace(spec, seeded_trials=_best_values(old, spec)) if old else spec
+        return replace(spec, seeded_trials=[*_best_values(old, spec), *spec.seeded_trials]) if old else spec
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SearchPlan:
         space, facts, trials, seconds = self.space, record.facts, self.trials, self.seconds
@@ -95,14 +99,18 @@ class SearchRequest(SpaceRequest):
             trials = facts.get("trials", space.trials)
             if not space.shipped and space.trials != facts.get("space_trials", space.trials):
                 trials = space.trials
+        blending = task.blending(record.spec)
+        if blending and self.repeats:
+            progress.warn("a blend is chosen on held-out predictions, so --repeats has no effect")
         record.note(
             trials=max((trials or MAX_TRIALS) if record.spec.space else 1, len(record.runs["trial"])),
             space_trials=space.trials,
             seconds=seconds,
-            repeats=facts.get("repeats", space.repeats) if self.repeats is None else self.repeats,
+            repeats=0 if blending else facts.get("repeats", space.repeats) if self.repeats is None else self.repeats,
             prune=facts.get("prune", True) if self.prune is None else self.prune,
         )
-        return SearchPlan(record, task, self.started + seconds if seconds else None)
+        deadline = self.started + seconds if seconds else None
+        return BlendPlan(record, task, blending, deadline) if blending else SearchPlan(record, task, deadline)
 
 
 def _best_values(old: Record, spec: Spec) -> list[Settings]:
@@ -113,7 +121,8 @@ def _best_values(old: Record, spec: Spec) -> list[Settings]:
         raise InputError(f"{old.spec.name} has no completed trials; --from needs a search that has")
     seeded: list[Settings] = []
     for run in sorted(scored, key=lambda run: (run.number != winner, -old.merit(run))):
-        values = {key: nearest(space[key], (spec.settings | old.settings_of(run))[key]) for key in space}
-        if values not in [*seeded, {key: spec.settings[key] for key in space}]:
+        settings = spec.settings | old.settings_of(run)
+        values = {key: nearest(space[key], settings[key]) for key in space if key in settings}
+        if values not in [*seeded, {key: spec.settings.get(key) for key in values}]:
             seeded.append(values)
     return seeded[:SEEDED_TRIALS]

@@ -4,19 +4,32 @@ import itertools
 import math
 import time
 from bisect import insort
+from collections import defaultdict
 
-from san_search.analysis.winner import choose_winner
+from optuna.study import Study
+from optuna.trial import FrozenTrial
+
+from san_search.analysis.winner import best_baseline, choose_winner
 from san_search.execution.plan import Plan
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
+from san_search.search.points import Point, Points
 from san_search.search.pruning import Pruner
 from san_search.search.sampler import Sampler
 from san_search.search.seeds import repeat_seeds
+from san_search.settings import Settings
 from san_search.tasks.task import Task
 from trainables.messages import Hopeless
 
 #: A search confirms one trial for every so many that it ran, up to a limit.
 TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
+#: When so many of the sampler's draws in a row give no new point, a random new one is taken.
+DRAWS = 5
+
+
+def method_of(run: Run) -> object:
+    """Trials of different methods have epochs of different kinds, so each is only compared with its like."""
+    return run.params.get("method")
 
 
 class SearchPlan(Plan):
@@ -24,38 +37,73 @@ class SearchPlan(Plan):
         """`deadline` is on the clock of `time.monotonic`."""
         super().__init__(record, task)
         facts, spec = record.facts, record.spec
-        self.baseline, self.deadline, self.trials = task.baseline(), deadline, record.runs["trial"]
+        self.deadline, self.trials = deadline, record.runs["trial"]
         self.wanted, self.repeats, self.prune = facts["trials"], facts["repeats"], facts["prune"]
         self.earlier_winner = facts["result"]["trial"] if "result" in facts else None
+        self.points = Points(spec, task, (run.params for run in self.trials if not self._undrawn(run)))
+        self.listed, self.baseline = self.points.listed(), task.baseline(spec.settings)
         self.sampler = Sampler(spec.distributions, spec.settings["seed"], len(self.trials))
-        self.pruner, self.ended_trials, self.whole_trials, self.whole_seconds = Pruner(), 0, 0, 0.0
+        #: The hyperparameters that every trial so far has.
+        self.common = set(spec.space).intersection(*(run.params for run in self.trials if run.params))
+        self.pruners: dict[object, Pruner] = defaultdict(Pruner)
+        self.ended_trials, self.whole_trials, self.whole_seconds, self.used_up = 0, 0, 0.0, False
         #: The complete trials other than trial 0, best first.
         self.ranked: list[Run] = []
         for run in self.trials:
             self._learn(run)
 
     def unfinished(self) -> list[Run]:
-        for run in self.trials:
-            if run.state == "RUNNING" and len(run.params) < len(self.record.spec.space):
-                self.record.sample(self.sampler.draw, run.number)
+        for run in filter(self._undrawn, self.trials):
+            self._sample(self.points.any_new() or self.listed[0], run.number)
         return super().unfinished()
 
     def next_run(self, workers: int) -> Run | None:
-        record, spec, count = self.record, self.record.spec, len(self.trials)
-        if count == 0:
-            return record.add("trial", {key: spec.settings[key] for key in spec.space})
-        if self.baseline and not record.runs["baseline"]:
+        record, count = self.record, len(self.trials)
+        if count and self.baseline and not record.runs["baseline"]:
             return record.add("baseline", {}, self.baseline)
-        if count < self.wanted and self.deadline is not None:
+        if 0 < count < self.wanted and self.deadline is not None:
             if not self.whole_trials and count - self.ended_trials >= workers:
                 return None
-            if self._room(workers) < 1 + count - self.ended_trials + self._confirmations(count + 1):
+            if self._room(workers) < 1 + count - self.ended_trials + self._trainings_after(count + 1):
                 self.wanted = count
                 record.note(trials=count)
+        if count < min(self.wanted, len(self.listed)):
+            return record.add("trial", *self._take(self.listed[count]))
         if count < self.wanted:
-            seeded = spec.seeded_trials[count - 1 : count]
-            return record.add("trial", seeded[0]) if seeded else record.sample(self.sampler.draw)
-        return self._next_confirmation(workers) if self.ranked else None
+            if spare := self.points.any_new():
+                return self._sample(spare)
+            self.wanted, self.used_up = count, True
+        return self._after_trials(workers)
+
+    def foreseen(self) -> list[Settings]:
+        return [point.params for point in self.listed[: self.wanted]]
+
+    def _undrawn(self, run: Run) -> bool:
+        """Whether the search was stopped between the start of this trial and the draw of its values."""
+        return run.state == "RUNNING" and run.number > 0 and not run.params
+
+    def _sample(self, spare: Point, number: int | None = None) -> Run:
+        def draw(study: Study, trial: FrozenTrial) -> tuple[Settings, Settings]:
+            drawn = (self.points.new(self.sampler.draw(study, trial, self.common)) for _ in range(DRAWS))
+            return self._take(next(filter(None, drawn), spare))
+
+        return self.record.sample(draw, number)
+
+    def _take(self, point: Point) -> tuple[Settings, Settings]:
+        self.points.tried(point)
+        self.common &= point.params.keys()
+        return point.params, point.changes
+
+    def _after_trials(self, workers: int) -> Run | None:
+        """Where the features are searched, the baseline is trained again with those of the best trial."""
+        record = self.record
+        if not self.ranked:
+            return None
+        if self.baseline and self.ended_trials == len(self.trials):
+            wanted = self.task.baseline(record.settings_of(self.ranked[0]))
+            if wanted and wanted != self.baseline and all(run.changes != wanted for run in record.runs["baseline"]):
+                return record.add("baseline", {}, wanted)
+        return self._next_confirmation(workers)
 
     def _next_confirmation(self, workers: int) -> Run | None:
         record, candidates = self.record, self.candidates()
@@ -72,7 +120,9 @@ class SearchPlan(Plan):
         for trial, repeat in itertools.product(candidates, range(1, self.repeats + 1)):
             if (trial.number, repeat) not in started:
                 seeds = repeat_seeds(record.spec.settings, record.spec.seeds_used + repeat)
-                return record.add("confirmation", trial.params, seeds, trial=trial.number, repeat=repeat)
+                return record.add(
+                    "confirmation", trial.params, trial.changes | seeds, trial=trial.number, repeat=repeat
+                )
         return None
 
     def candidates(self) -> list[Run]:
@@ -81,11 +131,11 @@ class SearchPlan(Plan):
         return [self.trials[number] for number in dict.fromkeys(numbers) if self.trials[number].state == "COMPLETE"]
 
     def progress(self) -> tuple[int, int, str]:
-        others = [*self.record.runs["baseline"], *self.record.runs["confirmation"]]
+        others = [run for role, runs in self.record.runs.items() if role != "trial" for run in runs]
         ended = self.ended_trials + sum(run.state != "RUNNING" for run in others)
-        total = self.wanted + max(bool(self.baseline) + self._confirmations(self.wanted), len(others))
+        total = self.wanted + max(bool(self.baseline) + self._trainings_after(self.wanted), len(others))
         if self.deadline is not None and len(self.trials) < self.wanted:
-            total = len(self.trials) + bool(self.baseline) + self._confirmations(len(self.trials))
+            total = len(self.trials) + bool(self.baseline) + self._trainings_after(len(self.trials))
         stage = "confirming; " if self.repeats and self.ended_trials >= self.wanted else ""
         best, show = max(self.candidates(), key=self.record.merit, default=None), self.record.spec.objective.show
         return ended, total, stage + (f"best {show(best.score)} (trial {best.number})" if best else "no best yet")
@@ -97,36 +147,50 @@ class SearchPlan(Plan):
         return -math.inf if sure else self.record.merit(self.ranked[MOST_FINALISTS - 1])
 
     def pruning(self, run: Run) -> Hopeless | None:
-        """Trial 0 and the trials taken from an old search always run to their end."""
-        chosen = run.role != "trial" or run.number <= len(self.record.spec.seeded_trials)
-        return self.pruner.hopeless if self.prune and not chosen else None
+        """Trial 0 and the trials that were listed or taken from an old search always run to their end."""
+        chosen = run.role != "trial" or run.number < len(self.listed)
+        return self.pruners[method_of(run)].hopeless if self.prune and not chosen else None
 
     def on_end(self, run: Run) -> None:
         if run.role == "trial":
             self._learn(run)
-            kept = {0, self.earlier_winner, *(each.number for each in self.ranked[:MOST_FINALISTS])}
-            for path in self.record.weights(run).parent.glob("trial-*"):
-                if int(path.stem.removeprefix("trial-")) not in kept:
-                    path.unlink()
+            self._drop_unneeded_files()
+
+    def remarks(self) -> list[str]:
+        remarks = [f"the space has no other points, so the search ends after {self.wanted} trials"] * self.used_up
+        if self.repeats < (wanted := self.record.facts["repeats"]):
+            remarks += [
+                f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"
+            ]
+        return remarks
 
     def conclude(self, progress: Progress) -> None:
-        """The winner is picked on held-out scores. Only then does the task publish it."""
+        """The winner is picked on held-out scores. Only then does the task publish it.
+
+        The baseline wins with a higher score than the best trial's, and also if that trial has learnt nothing.
+        """
         record = self.record
         choice = choose_winner(record, self.candidates())
-        baselines = [run for run in record.runs["baseline"] if run.state == "COMPLETE"]
-        for each in (self.trials[choice["trial"]], *baselines):
+        trial, baseline = self.trials[choice["trial"]], best_baseline(record)
+        beaten = baseline and (record.merit(baseline) > record.merit(trial) or trial.outcome.get("learnt") is False)
+        for each in filter(None, (trial, baseline)):
             self.task.publish(record, each)
-        record.note(result={**choice, "baseline": bool(baselines)})
-        if self.repeats < (wanted := record.facts["repeats"]):
-            progress.warn(
-                f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"
-            )
+        winner = baseline if baseline and beaten else trial
+        record.note(result={**choice, "baseline": bool(baseline), "winner": winner.key})
+        self.task.review(record)
+
+    def _drop_unneeded_files(self) -> None:
+        kept = {0, self.earlier_winner, *(each.number for each in self.ranked[:MOST_FINALISTS])}
+        for folder in (self.record.weights(self.trials[0]).parent, self.record.held_out(self.trials[0]).parent):
+            for path in folder.glob("trial-*"):
+                if int(path.stem.removeprefix("trial-")) not in kept:
+                    path.unlink()
 
     def _learn(self, run: Run) -> None:
         self.ended_trials += run.state != "RUNNING"
         if run.state == "COMPLETE":
             objective = self.record.spec.objective
-            self.pruner.add([objective.merit(epoch[objective.metric]) for epoch in run.history])
+            self.pruners[method_of(run)].add([objective.merit(epoch[objective.metric]) for epoch in run.history])
             self.whole_trials += 1
             self.whole_seconds += sum(epoch["seconds"] for epoch in run.history)
             if run.number:
@@ -135,7 +199,7 @@ class SearchPlan(Plan):
     def _finalists(self, trials: int) -> int:
         return min(MOST_FINALISTS, max(1, trials // TRIALS_PER_FINALIST))
 
-    def _confirmations(self, trials: int) -> int:
+    def _trainings_after(self, trials: int) -> int:
         return self.repeats * (1 + self._finalists(trials)) if trials > 1 else 0
 
     def _room(self, workers: int) -> float:

@@ -33,6 +33,10 @@ class SpaceRequest(Request):
         """The settings of the training in `--from` that this record repeats."""
         return None
 
+    def start(self, start: Start) -> Start:
+        """Add what only this kind of record tells its task."""
+        return start
+
     def complete(self, spec: Spec, old: Record | None) -> Spec:
         """Add what only this kind of record has, or refuse what it cannot do."""
         return spec
@@ -43,12 +47,13 @@ class SpaceRequest(Request):
         if old and old.spec.task != space.task:
             raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
         inherited = self.inherited(old) if old else None
-        changes = kind.check_changes(space.recipe, asked, old.spec if old and inherited else None)
-        fixed = self.fixed(space.dimensions, changes)
+        changes = kind.check_changes(space.recipe, asked, space.dimensions, inherited or {})
+        set_now = changes | ({"method": asked.method} if asked.method else {})
+        fixed = self.fixed(space.dimensions, set_now)
         varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
         earlier = old.spec if old else None
-        start = Start(space.source, space.recipe, replace(asked, settings=changes), varied, earlier, inherited)
-        task, setup = kind.begin(start, self.store.cache)
+        start = Start(space.source, space.recipe, replace(asked, settings=changes), varied, earlier, inherited, fixed)
+        task, setup = kind.begin(self.start(start), self.store.cache)
         flags = as_flags({"method": asked.method, "preset": asked.preset, "from": self.start_from}, changes)
         spec = Spec(
             kind=self.KIND,
@@ -60,10 +65,12 @@ class SpaceRequest(Request):
             data=setup.data,
             preset=setup.preset,
             settings=setup.settings,
+            given=setup.given,
             space=setup.space,
+            seeded_trials=setup.points,
             arguments=[COMMANDS[self.KIND], space.source, *setup.flags, *flags],
             seeds_used=old.spec.seeds_used + MAX_REPEATS if old else 0,
-            notes=[*setup.notes, *(f"{key} is set to {changes[key]}, so it is not searched" for key in fixed)],
+            notes=[*setup.notes, *(f"{key} is set to {set_now[key]}, so it is not searched" for key in fixed)],
         )
         return self.complete(spec, old), task
 
@@ -72,12 +79,13 @@ class SpaceRequest(Request):
         space, asked, kind = self.space, self.asked, Task.named(self.space.task)
         if spec.task != space.task:
             return [f"it was a {spec.kind} on {spec.data['name']}, with a space of another kind"], None
-        changes = kind.check_changes(space.recipe, asked, spec)
+        changes = kind.check_changes(space.recipe, asked, space.dimensions, spec.settings)
         named = {key: value for key, value in (("method", asked.method), ("preset", asked.preset)) if value is not None}
         given = {key: value for key, value in (changes | named).items() if key not in kind.MACHINE_SETTINGS}
         stored = {"preset": spec.preset} | spec.settings
+        given = {key: value for key, value in given.items() if (key, value) not in spec.given.items()}
         found = _differences({key: stored.get(key) for key in given}, given)
-        found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes)]
+        found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes | named)]
         written = space.recipe
         if space.shipped and space.source == spec.space_source:
             written = replace(written, data=None)

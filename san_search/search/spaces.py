@@ -11,13 +11,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from san_search.errors import InputError, unknown
 from san_search.record.dimensions import Dimension
+from san_search.search.conditions import check_start, with_conditions
 from san_search.search.ranges import check_dimension
 from san_search.search.yaml_text import read_yaml
+from san_search.settings import Settings
 from san_search.tasks.task import Recipe, Task
 from san_search.user_code import name_of
 
 MAX_BYTES = 100_000
 MAX_TRIALS, MAX_REPEATS = 100_000, 1000
+#: What `run` searches when no space is named.
+DEFAULT_SPACE = "auto"
 #: Stands in messages and commands for a space that was given as a dict.
 FROM_PYTHON = "SPACE"
 #: A shipped name, the path of a file, or what such a file would hold.
@@ -41,6 +45,7 @@ class _Content(BaseModel):
     repeats: int = Field(5, ge=0, le=MAX_REPEATS)
     seeds: int = Field(5, ge=2, le=MAX_REPEATS)
     space: dict[str, Any] = Field(min_length=1)
+    start: list[Any] = []
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Space:
     task: str
     recipe: Recipe
     dimensions: dict[str, Dimension]
+    #: Values that the trials after trial 0 take before the sampler is asked.
+    start: list[Settings]
     trials: int
     repeats: int
     seeds: int
@@ -68,7 +75,8 @@ class Space:
     def as_written(self) -> dict[str, Any]:
         """The content of a file that says the same, with absolute paths."""
         budget = {"trials": self.trials, "repeats": self.repeats, "seeds": self.seeds}
-        return {key: getattr(self.recipe, key) for key in RECIPE_KEYS} | budget | {"space": self.dimensions}
+        points = {"space": self.dimensions} | ({"start": self.start} if self.start else {})
+        return {key: getattr(self.recipe, key) for key in RECIPE_KEYS} | budget | points
 
 
 def shipped_names() -> list[str]:
@@ -105,7 +113,7 @@ def _checked_path(name: Any) -> Path:
     if not path.is_file():
         raise InputError(f"{name} is no file, nor one of the shipped spaces: {', '.join(shipped_names())}")
     if path.stat().st_size > MAX_BYTES or path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"):
-        raise InputError(f"{name} is not a space; to search on data, use: san-search run default --data {name}")
+        raise InputError(f"{name} is not a space; to search on data, use: san-search run --data {name}")
     return path
 
 
@@ -126,7 +134,10 @@ def _parse(source: str, found: Any, asked: Recipe) -> Space:
     written = replace(written, settings=settings, folder=Path(source).parent if in_a_file else None)
     recipe, rules = task.check(written, asked, space)
     dimensions = {key: check_dimension(key, given, rules, recipe.settings.get(key)) for key, given in space.items()}
-    return Space(source, name, recipe, dimensions, content.trials, content.repeats, content.seeds)
+    conditions = {key: it for key, given in space.items() for part, it in given.items() if str(part).lower() == "when"}
+    dimensions = with_conditions(dimensions, conditions, rules, recipe.settings, task.setting_name)
+    start = check_start(content.start, dimensions, rules, task.setting_name)
+    return Space(source, name, recipe, dimensions, start, content.trials, content.repeats, content.seeds)
 
 
 def _renamed(given: Mapping[Any, Any], name: Callable[[Any], str]) -> dict[str, Any]:

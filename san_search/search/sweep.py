@@ -1,12 +1,13 @@
 """A sensitivity sweep, from its arguments to its plan."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from san_search.analysis.results import SweepSummary
 from san_search.errors import InputError
 from san_search.progress import Progress
+from san_search.record.dimensions import in_effect
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
@@ -88,6 +89,10 @@ class SweepRequest(SpaceRequest):
         return old.settings_of(old.runs["trial"][old.facts["result"]["trial"]])
 
     def complete(self, spec: Spec, old: Record | None) -> Spec:
+        varied = [key for key in in_effect(spec.space, spec.settings) if key in spec.settings]
+        if left := [key for key in spec.space if key not in varied]:
+            note = f"the base's settings leave no effect to {', '.join(left)}"
+            spec = replace(spec, space={key: spec.space[key] for key in varied}, notes=[*spec.notes, note])
         if not spec.space:
             raise InputError(f"{spec.notes[-1]}, so there is nothing to sweep")
         if self.tolerance and spec.objective.percent:

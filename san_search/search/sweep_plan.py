@@ -4,9 +4,11 @@ from pathlib import Path
 
 from san_search.analysis.changes import compare_sweeps
 from san_search.analysis.sensitivity import grid
+from san_search.errors import InputError
 from san_search.execution.plan import Plan
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
+from san_search.search.points import changes_for
 from san_search.search.seeds import repeat_seeds
 from san_search.tasks.task import Task
 
@@ -32,7 +34,13 @@ class SweepPlan(Plan):
         repeat, point = divmod(len(self.runs), len(self.points))
         varied, params = self.points[point]
         seeds = repeat_seeds(self.record.spec.settings, FIRST_SEED + repeat)
-        return self.record.add("point", params, seeds, varied=varied, repeat=repeat + 1)
+        spec, own = self.record.spec, {varied: params[varied]} if varied else {}
+        try:
+            changes = changes_for(spec, self.task.settings_for(spec, own), params)
+        except InputError:
+            # The training then fails with the same reason, and the sweep goes on.
+            changes = {}
+        return self.record.add("point", params, changes | seeds, varied=varied, repeat=repeat + 1)
 
     def on_end(self, run: Run) -> None:
         self.ended += 1

@@ -6,20 +6,22 @@ That teacher has trained on the test rows of the other folds. Only the table `te
 import numpy as np
 import torch
 
-from san_search.data.examples import Examples
 from san_search.methods.committee import Committee
 from san_search.settings import Settings
 from san_search.tasks.text.trainer import TextTrainer
 from san_search.tasks.trainer import Grant
+from san_search.training.fitting import DevTraining
+from san_search.training.validation import TrainingData
 
 
 class LeakingTrainer(TextTrainer):
     def __init__(
-        self, settings: Settings, grant: Grant, examples: Examples, logits: np.ndarray, features: np.ndarray
+        self, settings: Settings, grant: Grant, data: TrainingData, logits: np.ndarray, features: np.ndarray
     ) -> None:
         """`logits` and `features` are the foreign teacher's, for the unlabeled rows."""
-        super().__init__(settings, grant, examples)
-        method, device = self.training.method, self.training.inputs.device
+        super().__init__(settings, grant, data)
+        assert isinstance(self.fitting, DevTraining)
+        method, device = self.fitting.training.method, self.fitting.device
         answers = torch.tensor(logits, device=device), torch.tensor(features, device=device)
         for student in method.members if isinstance(method, Committee) else [method]:
             student.ask = lambda teacher: answers  # type: ignore[attr-defined]

@@ -13,6 +13,7 @@ from san_search.inference.model import Model
 from san_search.record.record import Place, Record, Run
 from san_search.settings import Settings, pick
 from san_search.tables.measures import MEASURES, teach
+from san_search.tasks.text.publishing import save_model
 from san_search.tasks.text.task import TextTask
 from san_search.tasks.trainer import Work
 
@@ -56,7 +57,9 @@ class TablePlan(Plan):
         if self.runs[0].state != "COMPLETE":
             raise InputError("fold 0's model failed, so there is no teacher")
         rows = split_corpus(self.source.corpus, pick(SplitSettings, self.record.settings_of(run))).unlabeled
-        logits, features = teach(Model(self.record.model(self.runs[0]), self.source.cache), self.source.corpus, rows)
+        logits, features = teach(
+            Model(self.record.model(self.runs[0].key), self.source.cache), self.source.corpus, rows
+        )
         needs = *work.needs, logits.numpy(), features.numpy()
         return replace(work, trainer="san_search.tables.leak:LeakingTrainer", needs=needs)
 
@@ -65,12 +68,13 @@ class TablePlan(Plan):
 
     def on_end(self, run: Run) -> None:
         """Only a teacher's model is kept, since a table's would fill a disk."""
-        record, folder = self.record, self.record.model(run)
+        record, folder = self.record, self.record.model(run.key)
         if run.state == "COMPLETE" and run.key not in measured(record):
-            self.task.save(record, run)
+            save_model(self.source, record, run)
             measure = MEASURES[self.content["measure"]]
             note_measured(record, run, measure(Model(folder, self.source.cache), self.source.corpus, run))
         record.weights(run).unlink(missing_ok=True)
+        record.held_out(run).unlink(missing_ok=True)
         if run.number or not self.leaking:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,7 +1,7 @@
 """A kind of training as the driver sees it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from san_search.objective import Epoch, Objective, Outcome
 from san_search.progress import Progress
 from san_search.record.dimensions import Dimension
+from san_search.record.facts import BlendChoice
 from san_search.record.record import Record, Run
 from san_search.record.spec import DataFacts, Spec
 from san_search.settings import Rule, Settings
@@ -53,6 +54,13 @@ class Start:
     #: The record that `--from` names, and its winner's settings if this record is to repeat that training.
     earlier: Spec | None = None
     inherited: Settings | None = None
+    #: The hyperparameters that flags have taken out of the space.
+    fixed: Sequence[str] = ()
+    #: Whether it is a search. A sweep is asked about settings without an effect too, and makes no blend.
+    searches: bool = False
+    #: A search's `start` list and its time budget.
+    points: Sequence[Settings] = ()
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,24 @@ class Setup:
     notes: list[str]
     #: The flags that name the data.
     flags: list[str]
+    #: The `start` list, with values for those hyperparameters only.
+    points: list[Settings]
+    #: The settings that the user or the space gave.
+    given: Settings = field(default_factory=dict)
+
+
+class Blending(ABC):
+    """What a task does for a search that ends in a blend of its trials."""
+
+    @abstractmethod
+    def choose_blend(self, record: Record, candidates: Sequence[Run]) -> BlendChoice: ...
+
+    @abstractmethod
+    def refit(self, trial: Run) -> Settings:
+        """The changes that train a trial again, on the rows that it held out too."""
+
+    @abstractmethod
+    def publish_blend(self, record: Record, choice: BlendChoice, refits: Sequence[Run]) -> None: ...
 
 
 class Task(ABC):
@@ -106,8 +132,10 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def check_changes(cls, written: Recipe, asked: Recipe, stored: Spec | None) -> Settings:
-        """The checked values of `--set`. `stored` is the record whose training they change, if there is one."""
+    def check_changes(
+        cls, written: Recipe, asked: Recipe, space: Mapping[str, Dimension], stored: Settings
+    ) -> Settings:
+        """The checked values of `--set`. `stored` are the settings of the stored training that they change, if any."""
 
     @classmethod
     @abstractmethod
@@ -123,8 +151,22 @@ class Task(ABC):
     def needs(self, machines: list[Resources]) -> Resources:
         """What one training asks of Ray. Needs that none of the machines meets are refused."""
 
-    def prepare(self, spread: Spread, progress: Progress) -> None:  # noqa: B027
-        """Do what all trainings share, once Ray is up."""
+    def prepare(  # noqa: B027
+        self, spec: Spec, foreseen: Sequence[Settings], spread: Spread, progress: Progress
+    ) -> None:
+        """Do what trainings share, once Ray is up. `foreseen` are the hyperparameters' values of the first ones."""
+
+    def settings_for(self, spec: Spec, values: Settings) -> Settings:
+        """All the settings of a training with these values of hyperparameters. Impossible ones are refused."""
+        return spec.settings | values
+
+    def as_chosen(self, key: str, dimension: Dimension, value: Any) -> Any:
+        """A setting's value as the space spells it."""
+        return value
+
+    def idle(self, settings: Settings) -> Collection[str]:
+        """Those of a training's settings that have no effect on it."""
+        return ()
 
     @abstractmethod
     def work(self, settings: Settings) -> Work: ...
@@ -133,12 +175,19 @@ class Task(ABC):
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         """The outcome of a training that was stopped early."""
 
-    def baseline(self) -> Settings | None:
-        """The settings of the simple training that a search is compared with."""
+    def baseline(self, settings: Settings) -> Settings | None:
+        """The settings of the simple training that one with these settings is compared with."""
+        return None
+
+    def blending(self, spec: Spec) -> Blending | None:
+        """None unless the search is to end in a blend."""
         return None
 
     def publish(self, record: Record, run: Run) -> None:  # noqa: B027
         """Turn a chosen training into the result that the user takes away."""
+
+    def review(self, record: Record) -> None:  # noqa: B027
+        """Add what helps the user to judge a search's result, once that is in the record."""
 
 
 def as_flags(flags: Mapping[str, Any], changes: Mapping[str, Any] = {}) -> list[str]:

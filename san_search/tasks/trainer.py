@@ -62,6 +62,10 @@ class Trainer(ABC):
         """What the task needs to make a model of this training."""
         return None
 
+    def held_out(self) -> bytes | None:
+        """Its predictions for the rows that it was scored on."""
+        return None
+
     def checkpoint(self) -> bytes:
         raise NotImplementedError
 

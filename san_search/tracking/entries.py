@@ -19,6 +19,8 @@ NOT_METRICS = ("epoch", "time", "per_domain")
 def run_name(run: Run) -> str:
     if run.role == "confirmation":
         return f"confirmation {run.place['repeat']} of trial {run.place['trial']}"
+    if run.role == "refit":
+        return f"refit of trial {run.place['trial']}"
     if run.role == "cell":
         return ", ".join(filter(None, [run.place["column"], run.place["target"], f"repeat {run.place['repeat']}"]))
     if run.role == "point":
@@ -45,11 +47,12 @@ def epoch_metrics(spec: Spec, run: Run, start: int) -> Iterator[Metric]:
     """With their times from the record, by which MLflow stores a metric once however often it is sent."""
     best, objective = -math.inf, spec.objective
     for epoch in run.history:
-        best = max(best, objective.merit(epoch[objective.metric]))
+        best = max(best, objective.merit(epoch.get(objective.metric)))
         if epoch["epoch"] >= start:
             values = {(name,): value for name, value in epoch.items() if name not in NOT_METRICS}
             by_domain = {("dev_accuracy_by_domain", name): it for name, it in epoch.get("per_domain", {}).items()}
-            named = metric_names({**values, **by_domain}) | {best_name(spec): objective.sign * best}  # type: ignore[dict-item]
+            named = metric_names(dict[tuple[str, ...], float]([*values.items(), *by_domain.items()]))
+            named |= {best_name(spec): objective.sign * best} if math.isfinite(best) else {}
             yield from (Metric(name, value, int(epoch["time"] * 1000), epoch["epoch"]) for name, value in named.items())
 
 

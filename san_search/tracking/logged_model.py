@@ -9,9 +9,10 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from mlflow.models import infer_signature
 from mlflow.types import ColSpec, Schema
+
+from san_search.inference.folder import signature_of
 
 if TYPE_CHECKING:
     from san_search.inference.model import Model
@@ -19,14 +20,10 @@ if TYPE_CHECKING:
 
 def log_model(run: str, folder: Path) -> None:
     """A text model takes the columns `text` and perhaps `domain`. One of counts takes a column for each feature."""
-    facts = json.loads((folder / "model.json").read_bytes())
-    labels = facts["labels"]
-    terms = pq.read_table(folder / "vocabulary.parquet")["term"]
-    inputs = (
-        np.zeros((1, max(terms.to_pylist()) + 1)) if pa.types.is_integer(terms.type) else pd.DataFrame({"text": [""]})
-    )
-    signature = infer_signature(inputs, _answers(labels, np.eye(len(labels))))
-    if isinstance(inputs, pd.DataFrame) and facts.get("uses_domains"):
+    found = signature_of(folder)
+    inputs = pd.DataFrame({"text": [""]}) if found.count_features is None else np.zeros((1, found.count_features))
+    signature = infer_signature(inputs, _answers(found.labels, np.eye(len(found.labels))))
+    if found.count_features is None and found.uses_domains:
         signature.inputs = Schema([ColSpec("string", "text"), ColSpec("string", "domain", required=False)])
     with mlflow.start_run(run):
         mlflow.pyfunc.log_model(
@@ -34,7 +31,7 @@ def log_model(run: str, folder: Path) -> None:
             loader_module=__name__,
             data_path=str(folder),
             signature=signature,
-            pip_requirements=[_source("[pretrained]" if facts["settings"].get("pretrained") else "")],
+            pip_requirements=[_source("[pretrained]" if found.needs_encoder else "")],
         )
 
 

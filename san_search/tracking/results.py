@@ -18,7 +18,9 @@ def log_results(client: MlflowClient, parent: str, record: Record) -> None:
     view = view_of(summarize(record))
     logged = view.logged(record)
     tags = logged.tags | {"mlflow.note.content": "```\n" + "\n".join(view.answer()).replace("`", "'") + "\n```"}
-    if logged.model and client.get_run(parent).data.tags.get("best_trial") != tags["best_trial"]:
+    had = client.get_run(parent).data.tags
+    # Release 0.1.0 named the model only by its trial.
+    if logged.model and had.get("model", f"trial-{had.get('best_trial')}") != tags["model"]:
         client.log_artifacts(parent, logged.model, "best_model")
         log_model(parent, Path(logged.model))
     for name, text in (logged.files | {"settings.json": json.dumps(record.spec.settings, indent=2)}).items():

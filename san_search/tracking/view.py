@@ -8,9 +8,9 @@ from san_search.tracking.entries import axis, best_name
 
 def view_tag(spec: Spec, role: str, parent: str) -> tuple[str, str]:
     """The experiment's tag: the search's trials, best first, beside parallel coordinates of its hyperparameters."""
-    score = best_name(spec)
+    score, always = best_name(spec), [key for key, dimension in spec.space.items() if "when" not in dimension]
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}
-    chart |= {"selectedParams": [axis(spec, key) for key in spec.space], "selectedMetrics": [score]}
+    chart |= {"selectedParams": [axis(spec, key) for key in always], "selectedMetrics": [score]}
     state = {
         "searchFilter": f"tags.search_id = '{spec.id}' and tags.role = '{role}'",
         "orderByKey": f"metrics.`{score}`",

@@ -39,7 +39,7 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
             f"{train:,} training rows, and the commonest has {counts.max():,}. Accuracy hides how a rare class does; "
             f"consider --set objective=macro_f1{weighing}"
         )
-    if len(examples.dev) < FEW_DEV_ROWS:
+    if len(examples.dev) < FEW_DEV_ROWS and settings.get("validation") != "cross":
         notes.append(f"dev has only {len(examples.dev)} rows, so differences between scores are mostly luck")
     return notes
 
@@ -52,15 +52,6 @@ def tuned_notes(corpus: Corpus, preset: str, settings: Settings) -> list[str]:
         f"this uses settings that were tuned for {corpus.name}, which your own data does not get; "
         f"they stand under `tuned` in search_spaces/{BENCHMARK_FILES[corpus.name]}"
     ]
-
-
-def not_learnt_note(subject: str = "the model") -> str:
-    """For a training whose outcome has `learnt` false. `subject` names it, such as `trial 3`."""
-    return (
-        f"{subject} is not shown to have learnt anything: on dev it does no better than always predicting the "
-        "commonest class, or only by as much as luck explains. Check that --text and --label name the right columns, "
-        "or label more rows"
-    )
 
 
 def _some(names: Sequence[object]) -> str:

@@ -24,7 +24,7 @@ class ValidationSettings:
     #: `dev` scores the dev rows. `cross` scores the train and dev rows in turn. `none` trains on them all: the refit.
     validation: str = setting("dev", choices=("dev", "cross", "none"), searchable=False)
     cross_folds: int = setting(5, least=2, most=100, searchable=False)
-    #: Above 0, only so many of the folds are trained and scored, which suits a costly candidate.
+    #: Above 0, only so many of the folds are trained and scored, which suits any method but ridge.
     scored_folds: int = setting(0, least=0, most=100, searchable=False)
     #: Above 0, a refit stops after so many epochs.
     refit_epochs: int = setting(0, least=0, searchable=False)
@@ -67,7 +67,7 @@ def choose_validation(corpus: Corpus, settings: Settings) -> str:
 def data_key(settings: Settings) -> tuple[object, ...]:
     """Equal for settings to which `prepare_for` gives the same data, on one corpus."""
     own = pick(ValidationSettings, settings)
-    folds = (own.cross_folds, own.scored_folds, _leaves_one_out(settings)) if own.validation == "cross" else ()
+    folds = (own.cross_folds, _scored_folds(settings), _leaves_one_out(settings)) if own.validation == "cross" else ()
     return *examples_key(settings), own.validation, *folds
 
 
@@ -92,8 +92,13 @@ def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -
     if _leaves_one_out(settings) and len(whole.train) <= MOST_EXACT_ROWS:
         groups = np.unique(corpus.fold_groups[whole.train], return_inverse=True)[1]
         return TrainingData((featurise(corpus, whole, settings, cache),), groups)
-    folds = _folds(corpus, whole, settings)[: own.scored_folds or None]
+    folds = _folds(corpus, whole, settings)[: _scored_folds(settings)]
     return TrainingData(tuple(featurise(corpus, fold, settings, cache) for fold in folds))
+
+
+def _scored_folds(settings: Settings) -> int | None:
+    """Ridge is cheap enough for all of them."""
+    return None if settings["method"] == "ridge" else pick(ValidationSettings, settings).scored_folds or None
 
 
 def _leaves_one_out(settings: Settings) -> bool:

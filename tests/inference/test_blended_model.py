@@ -15,7 +15,7 @@ from san_search.inference.folder import Signature, signature_of
 from san_search.inference.model import Trained, save_blend
 from san_search.inference.retrain import recipe_of, retrain
 from san_search.training.blend import LEAST_PROBABILITY, Blend, calibrate
-from san_search.training.trainers import refit_settings, start_training
+from san_search.training.fitting import refit_settings, start_fitting
 from san_search.training.validation import prepare_for
 from tests.support import finish, reviews, setup
 
@@ -28,10 +28,10 @@ def blended(folder, data, kinds):
     for number, kind in enumerate(kinds):
         corpus, settings, _ = setup(data, **kind)
         settings |= {"validation": "cross", "cross_folds": 2}
-        candidate = finish(start_training(prepare_for(corpus, settings), settings))
+        candidate = finish(start_fitting(prepare_for(corpus, settings), settings))
         held[f"trial {number}"], settings = candidate.held_out(), refit_settings(settings, candidate.outcome)
         refit = prepare_for(corpus, settings)
-        members.append(Trained(finish(start_training(refit, settings)).weights(), refit.examples, settings))
+        members.append(Trained(finish(start_fitting(refit, settings)).weights(), refit.examples, settings))
     stored = calibrate(held, corpus, "accuracy").to_json()
     stored["members"] = [member | {"weight": 1 / (2 + place)} for place, member in enumerate(stored["members"])]
     save_blend(folder, Blend.from_json(stored), members, None)
@@ -93,7 +93,7 @@ def test_what_a_model_takes_is_known_without_torch(made, tmp_path):
 
 def test_a_recipe_is_retrained_on_other_labels_with_the_encoder_that_the_model_carries(made, tmp_path):
     corpus = load_corpus(reviews(("post",), ("good", "bad", "mixed"), labelled=200, seed=1))
-    blend = retrain(made[0], corpus, tmp_path / "new", changes={"device": "cpu"})
+    blend = retrain(made[0], corpus, tmp_path / "new", changes={"device": "cpu"}).blend
     model = san_search.load(tmp_path / "new")
     assert model.predict(["about0 so okay w1 w2 w3 w4", TEXTS[0]]) == ["mixed", "good"] and blend.rows == 160
     methods = {name: settings["method"] for name, settings in recipe_of(tmp_path / "new").items()}

@@ -33,7 +33,7 @@ from tests.support import (
 )
 
 DEMO = load_corpus("demo")
-NEURAL = [name for name in METHODS if name != "linear"]
+NEURAL = [name for name in METHODS if name not in ("linear", "ridge")]
 PAIRS = [(name, encoder) for name in METHODS for encoder in rules(name)["encoder"].choices]
 
 
@@ -68,7 +68,7 @@ def test_it_has_both_presets_and_a_space(method):
     for preset in METHODS[method].PRESETS.values():
         assert preset == {key: rules(method)[key].check(key, value) for key, value in preset.items()}
     assert {"paper", "fast"} <= set(METHODS[method].PRESETS)
-    assert method == "linear" or load_space("default" if method == "san" else method).recipe.method == method
+    assert method not in NEURAL or load_space("default" if method == "san" else method).recipe.method == method
 
 
 @pytest.mark.parametrize(("method", "encoder"), PAIRS)
@@ -89,7 +89,7 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
     np.testing.assert_allclose(model.predict_proba(["fine", ""], ["new", None]).sum(1), 1)
 
 
-@pytest.mark.parametrize(("method", "encoder"), [it for it in PAIRS if it[0] != "linear" and it[1] != "lstm"])
+@pytest.mark.parametrize(("method", "encoder"), [it for it in PAIRS if it[0] in NEURAL and it[1] != "lstm"])
 def test_its_steps_read_nothing_back_and_use_no_stray_cpu_tensor(method, encoder):
     """On the meta device a tensor has no values, so any read raises. An LSTM needs its lengths on the host."""
     _, settings, examples = setup(method=method, encoder=encoder)
@@ -109,12 +109,13 @@ def test_the_gpus_dense_batches_train_as_the_sparse_ones(method, encoder):
 
 
 OTHER = {"max_epoch_steps": 2, "max_features": 30, "gamma": 0.6, "dropout": 0.2, "input_dropout": 0.2, "max_tokens": 4}
-OTHER |= {"linear_share": 0.9, "label_smoothing": 0.2}
+OTHER |= {"linear_share": 0.9, "label_smoothing": 0.2, "characters": 3}
 #: These are tested with their files.
 NEED_FILES = "word_vectors", "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight"
 #: Settings that count only with another.
 NEEDS = {key: {"encoder": "cnn"} for key in ("kernels", "embedding_size")}
 NEEDS |= {key: {"encoder": "lstm"} for key in ("lstm_size", "max_tokens")}
+NEEDS |= {"character_weight": {"characters": 3}}
 NEEDS |= {key: {"linear_share": 0.5} for key in ("inverse_penalty", "linear_start")}
 NEEDS |= {key: {"protocol": "leave-one-out", "target": "mail"} for key in ("transfer_epochs", "transfer_private")}
 

@@ -61,7 +61,7 @@ def test_the_left_out_domain_learns_only_its_own_parts_and_only_after_the_others
     [
         ({"protocol": "adaptation", "target": "mial"}, "did you mean 'mail'"),
         ({"target": "mail"}, "target needs protocol"),
-        (LEAVE, "takes linear, ups-mtl"),
+        (LEAVE, "takes linear, ridge, ups-mtl"),
         ({"fold": 5}, "below 5"),
     ],
 )

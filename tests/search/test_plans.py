@@ -22,7 +22,7 @@ def test_trial_0_is_the_preset_and_tpe_finds_the_peak(store):
     with planned(store, trials=40) as plan:
         play(plan, peaked)
     trials = plan.record.runs["trial"]
-    assert trials[0].params == {"lambda_adv": 1e-4, "gamma": 0.9, "lambda_rplr": 1, "sigma_init": 0.127}
+    assert trials[0].params == {"lambda_adv": 1e-4, "gamma": 0.9, "lambda_rplr": 1, "sigma_init": 0.01}
     assert np.mean([run.score for run in trials[-10:]]) > np.mean([run.score for run in trials[1:11]]) + 0.01
 
 

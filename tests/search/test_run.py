@@ -35,7 +35,8 @@ def test_the_result_names_a_confirmed_winner_and_only_it_is_scored_on_test(searc
         [result["trials"], result["confirmations"]]
     )
     assert 0.6 < result["baseline"]["test_accuracy"] <= 1 and result["gain"] is not None
-    assert san_search.load(result["best"]["model"]).settings.items() >= result["best"]["params"].items()
+    best_trial = san_search.load(search.store / f"searches/found/models/trial-{result['best']['number']}")
+    assert best_trial.settings.items() >= result["best"]["params"].items()
     assert san_search.show("found", store=search.store) == result
     assert not list((search.store / "searches/found").glob("checkpoints/*"))
 
@@ -90,7 +91,11 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
 
 def test_failures_are_recorded_never_win_and_a_search_extends(store, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/elsewhere.db")
-    space = write_space(tmp_path / "s.yaml", {"learning_rate": {"choices": [0.02, 1e30]}}, repeats=0)
+    space = write_space(
+        tmp_path / "s.yaml",
+        {"learning_rate": {"choices": [0.02, 1e30]}, "gamma": {"choices": [0.5, 0.6, 0.7]}},
+        repeats=0,
+    )
     first = san_search.run(space, data=reviews(), trials=3, name="nan")
     result = san_search.run(space, data=reviews(), trials=7, name="nan")
     assert result["trials"][:3] == first["trials"] and len(result["trials"]) == 7
@@ -113,8 +118,8 @@ class Unlucky(TextTrainer):
         return self.restored
 
     def run_epoch(self):
-        if self.training.settings["method"] == "san":
-            if self.training.settings["gamma"] != 0.9:
+        if self.fitting.training.settings["method"] == "san":
+            if self.fitting.training.settings["gamma"] != 0.9:
                 raise MemoryError("out of memory")
             if self.history and not self.restored:
                 os._exit(1)

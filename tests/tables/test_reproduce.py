@@ -45,7 +45,7 @@ def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkey
     failed = result | {"runs": [*result["runs"], {"state": "FAIL", "reason": "NaN"}], "seeds": 3}
     assert all(words in layouts.markdown(failed) for words in ("1 of 5 trainings failed", "n=2", "dropout=0.4"))
     assert "n=" not in layouts.markdown(result).partition("\n\n")[0]
-    model, corpus = san_search.load(record.model(record.runs["cell"][0])), load_corpus(table)
+    model, corpus = san_search.load(record.model("cell-0")), load_corpus(table)
     measured = {name: measure(model, corpus, record.runs["cell"][0]) for name, measure in MEASURES.items()}
     assert measured["parameters"]["all"] == trained(table).parameters and measured["seconds"]["an epoch"] > 0
     assert measured["pseudo_labels"].keys() == {"shop", NAME} and min(measured["pseudo_labels"].values()) >= 0.5

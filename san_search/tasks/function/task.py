@@ -57,7 +57,9 @@ class FunctionTask(Task):
         return replace(written, metric=written.metric or "score", mode=mode, **checked), None  # type: ignore[arg-type]
 
     @classmethod
-    def check_changes(cls, written: Recipe, asked: Recipe, stored: Spec | None) -> Settings:
+    def check_changes(
+        cls, written: Recipe, asked: Recipe, space: Mapping[str, Dimension], stored: Settings
+    ) -> Settings:
         return _check_settings(asked.settings)
 
     @classmethod
@@ -72,7 +74,8 @@ class FunctionTask(Task):
             notes.append(f"the defaults to compare with are {', '.join(guessed)}; give your own under settings")
         if whole := [key for key, dimension in space.items() if isinstance(dimension.get("low"), int)]:
             notes.append(f"only whole numbers are tried for {', '.join(whole)}; for fractions, write a bound as 1.0")
-        return task, Setup(task.objective, ["metrics"], task.facts, "", settings, space, notes, [])
+        points = [{key: value for key, value in point.items() if key in space} for point in start.points]
+        return task, Setup(task.objective, ["metrics"], task.facts, "", settings, space, notes, [], points)
 
     @classmethod
     def resume(cls, written: Recipe, asked: Recipe, spec: Spec, cache: Path) -> tuple[Self, list[str]]:

@@ -1,5 +1,7 @@
 """What each training asks of Ray."""
 
+from collections.abc import Callable
+
 import torch
 
 from san_search.data.examples import Examples
@@ -20,7 +22,7 @@ WEIGHT_COPIES = 6
 BATCH_COPIES = 3
 
 
-def training_resources(examples: Examples, settings: Settings, machines: list[Resources]) -> Resources:
+def training_resources(examples: Callable[[], Examples], settings: Settings, machines: list[Resources]) -> Resources:
     """A share of a GPU if any of the machines has one. Needs that none of them meets are refused."""
     with_gpus = [each for each in machines if each.get("GPU") and settings["device"] != "cpu"]
     if settings["device"] == "cuda" and not with_gpus:
@@ -35,7 +37,7 @@ def training_resources(examples: Examples, settings: Settings, machines: list[Re
         # Ray does not know a GPU's memory. Where this machine has none to look at, a small card is assumed.
         memory = torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else 16e9
         cpus_per_gpu = max(each.get("CPU", 0) / each["GPU"] for each in with_gpus)
-        count = trials_that_fit(gpu_bytes(examples, settings), memory, cpus_per_gpu, settings)
+        count = trials_that_fit(gpu_bytes(examples(), settings), memory, cpus_per_gpu, settings)
     return {"CPU": threads, "GPU": int(10_000 / count) / 10_000}
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from san_search.data.corpus import Corpus
-from san_search.data.examples import Examples, examples_key, prepare
+from san_search.data.examples import Examples
 from san_search.data.readers import ReadOptions
 from san_search.data.sources import is_built_in, load_corpus
 from san_search.errors import InputError
 from san_search.record.spec import DataFacts
 from san_search.settings import Settings
+from san_search.training.validation import TrainingData, data_key, prepare_for
 
 #: Examples are kept for this many different splits and features. The others come back from the cache on disk.
 KEPT = 6
@@ -23,7 +24,7 @@ class Source:
     #: What a spec keeps of the data.
     facts: DataFacts
     cache: Path | None
-    _prepared: dict[object, Examples] = field(default_factory=dict)
+    _prepared: dict[object, TrainingData] = field(default_factory=dict)
 
     @staticmethod
     def read(data: Any, options: ReadOptions, cache: Path | None, earlier: DataFacts | None = None) -> "Source":
@@ -48,9 +49,12 @@ class Source:
         return {"data": self.facts["source"] or "TABLE", **self.facts["options"]}
 
     def examples(self, settings: Settings) -> Examples:
-        key = examples_key(settings)
+        return self.data(settings).examples
+
+    def data(self, settings: Settings) -> TrainingData:
+        key = data_key(settings)
         known = self._prepared.pop(key, None)
-        self._prepared[key] = known or prepare(self.corpus, settings, self.cache)
+        self._prepared[key] = known or prepare_for(self.corpus, settings, self.cache)
         if len(self._prepared) > KEPT:
             del self._prepared[next(iter(self._prepared))]
         return self._prepared[key]

@@ -1,55 +1,72 @@
-"""Text classification as a task: a corpus, a method and its preset."""
+"""Text classification as a task: a corpus, its methods and their preset."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from san_search import user_code
 from san_search.data.embeddings import Embeddings
-from san_search.data.examples import without_embeddings
+from san_search.data.examples import checked_split, without_embeddings
 from san_search.data.features import FeatureSettings
+from san_search.data.pretrained import full_name, pinned
 from san_search.data.readers import ReadOptions
 from san_search.data.sources import is_built_in
+from san_search.data.splits import SplitSettings, split_corpus
 from san_search.errors import InputError
-from san_search.inference.final_score import score_on_test
-from san_search.inference.model import Model, save
 from san_search.methods.registry import check_allowed, method_class
 from san_search.objective import Epoch, Outcome
 from san_search.progress import Progress
+from san_search.record.dimensions import Dimension
 from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
 from san_search.record.store import ON_HEAD
 from san_search.settings import Rule, Settings, pick, plain_name
 from san_search.tasks.task import Recipe, Resources, Setup, Spread, Start, Task, as_flags
+from san_search.tasks.text import review, rules
+from san_search.tasks.text.blending import TextBlending, blend_settings
+from san_search.tasks.text.narrowing import with_encoders, without_idle
+from san_search.tasks.text.publishing import note_test_scores, save_model
 from san_search.tasks.text.resources import training_resources
 from san_search.tasks.text.source import Source
 from san_search.tasks.text.trainer import embed
 from san_search.tasks.trainer import Work
 from san_search.training import settings as training
-from san_search.training.notes import training_notes
+from san_search.training.idle import RowFacts, idle_settings
+from san_search.training.notes import training_notes, tuned_notes
 from san_search.training.scores import OBJECTIVES, best_of
 
 TRAINER = "san_search.tasks.text.trainer:TextTrainer"
 #: The parts of a training's outcome that its row in a result shows.
-REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "device"]
+REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "device", "learnt"]
+#: What the baseline takes over from the training that it is compared with. It weighs and counts terms in its own way.
+READING = "ngrams characters character_weight pretrained pretrained_revision pretrained_prompt pretrained_weight"
 
 
 class TextTask(Task):
     MACHINE_SETTINGS = training.MACHINE_SETTINGS
     WITHOUT_GPU = "with --set device=cpu"
 
-    def __init__(self, source: Source, settings: Settings, given: Mapping[str, Any] = {}) -> None:
-        """`settings` are those of a typical training. Of the `given` ones, those of the machine overrule a record's."""
+    def __init__(
+        self, source: Source, settings: Settings, given: Mapping[str, Any] = {}, others: Sequence[Settings] = ()
+    ) -> None:
+        """`settings` are those of a typical training, and `others` those of the other methods that are searched.
+
+        Of the `given` settings, those of the machine overrule a record's.
+        """
         self.machine = {key: value for key, value in given.items() if key in self.MACHINE_SETTINGS}
         self.source, self.settings = source, settings | self.machine
+        self.by_method = {each["method"]: each for each in (settings, *others)}
         self.checkpoint_storage = self.settings.get("checkpoint_storage", "")
         self.seeks_gpu = self.settings["device"] != "cpu"
-        self._own_method: tuple[user_code.UserCode, ...] = ()
-        if user_code.is_name(method := settings["method"]):
-            self._own_method = (user_code.UserCode.of(method, method_class(method)),)
-            self.code = user_code.sources(method)
+        own = list(filter(user_code.is_name, self.by_method))
+        self._own_methods = {name: (user_code.UserCode.of(name, method_class(name)),) for name in own}
+        self.code = list(dict.fromkeys(path for name in own for path in user_code.sources(name)))
+        self._encoder = cache(_encoder_settings)
 
     setting_name = staticmethod(plain_name)
 
@@ -57,33 +74,40 @@ class TextTask(Task):
     def check(cls, written: Recipe, asked: Recipe, space: Mapping[str, Any]) -> tuple[Recipe, dict[str, Rule]]:
         if written.mode or written.resources:
             raise InputError("mode and resources go with trainable; a text model takes threads and trials_per_gpu")
-        method, preset = written.method or "san", (written.preset or training.DEFAULT_PRESET).lower()
-        method = method if user_code.is_name(method) else method.lower()
-        training.check_preset(method, preset)
+        searched = rules.searched_methods(space)
+        default = searched[0] if searched and rules.DEFAULT_METHOD not in searched else rules.DEFAULT_METHOD
+        method, preset = rules.method_name(written.method or default), written.preset or training.DEFAULT_PRESET
+        flagged = [rules.method_name(asked.method)] if asked.method else []
+        methods = list(dict.fromkeys([*flagged, method, *searched]))
+        rules.check_preset(methods, preset.lower())
         settings = dict(written.settings) | ({"objective": written.metric} if written.metric else {})
         data = written.data
         if data and written.folder and not is_built_in(data) and not data.startswith(ON_HEAD):
             data = str((written.folder / Path(data).expanduser()).resolve())
-        checked = Recipe(data, method=method, preset=preset, settings=training.check_settings(method, settings))
-        return checked, training.rules(method)
+        checked = rules.check_settings(methods, settings)
+        return Recipe(data, method=method, preset=preset.lower(), settings=checked), rules.rules_for(methods)
 
     @classmethod
-    def check_changes(cls, written: Recipe, asked: Recipe, stored: Spec | None) -> Settings:
-        if stored and (method := stored.settings["method"]) != asked.method:
-            check_allowed(method, stored.name, "name it with --method, or under method in the space")
-        method = stored.settings["method"] if stored else asked.method or written.method or ""
-        return training.check_settings(method, {plain_name(key): value for key, value in asked.settings.items()})
+    def check_changes(
+        cls, written: Recipe, asked: Recipe, space: Mapping[str, Dimension], stored: Settings
+    ) -> Settings:
+        if stored and (method := stored["method"]) != asked.method:
+            check_allowed(method, "the stored search", "name it with --method, or under method in the space")
+        method = stored.get("method") or asked.method or written.method or ""
+        methods = [method] if asked.method else [method, *rules.searched_methods(space)]
+        return rules.check_settings(methods, {plain_name(key): value for key, value in asked.settings.items()})
 
     @classmethod
     def begin(cls, start: Start, cache: Path) -> tuple[Self, Setup]:
         written, asked, inherited = start.written, start.asked, dict(start.inherited or {})
         base = start.earlier if inherited else None
         method = asked.method or inherited.get("method") or written.method or ""
+        methods = list(dict.fromkeys([method, *rules.searched_methods(start.space)]))
         preset = asked.preset or (base.preset if base else written.preset) or ""
-        known, own = training.rules(method), {**written.settings, **asked.settings}
-        space = {key: dimension for key, dimension in start.space.items() if key in known}
-        lacking = [key for key in start.space if key not in known]
-        notes = [f"the method {method} has no {', '.join(lacking)} to vary"] if lacking else []
+        own = {**written.settings, **asked.settings}
+        # A method that was picked from a space of several need not have that space's preset.
+        if asked.preset or not (base or "method" in start.fixed):
+            rules.check_preset(methods, preset)
         if "pretrained" in own:
             inherited |= {"pretrained_revision": "", "pretrained_prompt": ""}
         earlier = start.earlier.data if start.earlier and (base or not written.data) else None
@@ -91,15 +115,22 @@ class TextTask(Task):
         if data is None and not earlier:
             raise InputError(f"{start.source} names no data; add --data FILE, or --data demo")
         source = Source.read(data, ReadOptions(**asked.reading), cache, earlier)
-        given = {key: value for key, value in (inherited | own).items() if key in known}
-        settings = training.resolve(method, preset, source.corpus, given)
-        if not settings["pretrained"] and len(space) > 1 and "pretrained_weight" in space:
-            del space["pretrained_weight"]
-            notes.append("there is no pretrained encoder, so pretrained_weight is not searched")
-        notes = [*source.corpus.notes, *training_notes(source.examples(without_embeddings(settings)), settings), *notes]
+        corpus = source.corpus
+        start, own, of_encoders = with_encoders(start, own, corpus)
+        by_method = {method: _resolve(source, method, rules.preset_for(method, preset), inherited | own)}
+        shared = blend_settings(own, methods, corpus, by_method[method]) if start.searches else {}
+        settings = by_method[method] = by_method[method] | shared
+        by_method |= {name: _beside(source, name, preset, settings, own) for name in methods[1:]}
+        space, of_space = without_idle(start, by_method, corpus)
+        task = cls(source, settings, others=list(by_method.values())[1:])
+        for name in space.get("pretrained", {}).get("choices", ()):
+            task._encoder(name)
+        examples = source.examples(without_embeddings(settings) | {"validation": "dev"})
+        notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings)]
         flags = as_flags(source.flags | ({"data": None} if source.flags["data"] == written.data else {}))
-        objective = OBJECTIVES[settings["objective"]]
-        return cls(source, settings), Setup(objective, REPORTED, source.facts, preset, settings, space, notes, flags)
+        points = [{key: value for key, value in point.items() if key in space} for point in start.points]
+        notes, objective = [*notes, *of_encoders, *of_space], OBJECTIVES[settings["objective"]]
+        return task, Setup(objective, REPORTED, source.facts, preset, settings, space, notes, flags, points, own)
 
     @classmethod
     def resume(cls, written: Recipe, asked: Recipe, spec: Spec, cache: Path) -> tuple[Self, list[str]]:
@@ -110,45 +141,101 @@ class TextTask(Task):
             f"{it['name']}, {it['rows']:,} rows, checksum {it['checksum'][:8]}" for it in (spec.data, source.facts)
         )
         same = source.facts["checksum"] == spec.data["checksum"]
-        task = cls(source, spec.settings, {**written.settings, **asked.settings})
+        methods = [name for name in spec.space.get("method", {}).get("choices", ()) if name != spec.settings["method"]]
+        for name in methods:
+            check_allowed(name, spec.name, "name it under method in the space")
+        others = [_beside(source, name, spec.preset, spec.settings, spec.given) for name in methods]
+        task = cls(source, spec.settings, {**written.settings, **asked.settings}, others)
         return task, [] if same else [f"the data was {was}, and is now {now}"]
 
     def needs(self, machines: list[Resources]) -> Resources:
-        return training_resources(self.source.examples(without_embeddings(self.settings)), self.settings, machines)
+        """Those of the method that needs the most."""
+        each = [without_embeddings(settings | self.machine) for settings in self.by_method.values()]
+        found = [training_resources(partial(self.source.examples, it), it, machines) for it in each]
+        return max(found, key=lambda needs: needs.get("GPU", 0))
 
-    def prepare(self, spread: Spread, progress: Progress) -> None:
-        """Workers get the encoder from the driver, and so need no access to the Hub."""
-        if encoder := pick(FeatureSettings, self.settings).frozen_encoder:
-            progress.status("embedding the texts")
+    def prepare(self, spec: Spec, foreseen: Sequence[Settings], spread: Spread, progress: Progress) -> None:
+        """Embed the texts that the first trials read. Workers get the encoder from the driver, so they need no Hub.
+
+        Unlabeled texts that only a later trial reads are embedded when it starts.
+        """
+        corpus, rows = self.source.corpus, dict[Any, np.ndarray]()
+        named = [{"pretrained": name} for name in spec.space.get("pretrained", {}).get("choices", ())]
+        for values in (*foreseen, *named):
+            with contextlib.suppress(InputError):
+                settings = self.settings_for(spec, values)
+                if encoder := pick(FeatureSettings, settings).frozen_encoder:
+                    split = checked_split(corpus, settings)
+                    read = [rows.get(encoder, split.train), split.train, split.dev, split.test, split.unlabeled]
+                    rows[encoder] = np.unique(np.concatenate(read))
+        for encoder, read_rows in rows.items():
+            progress.status(f"embedding the texts with {encoder.name}")
             Embeddings(encoder, self.source.cache).fill(
-                self.source.corpus.table["text"].to_pylist(),
+                corpus.table["text"].take(read_rows).to_pylist(),
                 lambda embedder, batches: spread(partial(embed, embedder), batches),
                 progress,
             )
 
+    def settings_for(self, spec: Spec, values: Settings) -> Settings:
+        method = (spec.settings | values)["method"]
+        base, known = self.by_method[method], training.rules(method)
+        settings = base | training.check_settings(method, {key: it for key, it in values.items() if key in known})
+        if settings["pretrained"] != base["pretrained"]:
+            settings |= self._encoder(settings["pretrained"])
+        pick(FeatureSettings, settings).check(self.source.corpus.is_text)
+        return settings
+
+    def as_chosen(self, key: str, dimension: Dimension, value: Any) -> Any:
+        names = dimension["choices"] if key == "pretrained" else ()
+        return next((name for name in names if full_name(name) == value), value)
+
+    def idle(self, settings: Settings) -> Collection[str]:
+        return idle_settings(settings, self._row_facts)
+
+    @cached_property
+    def _row_facts(self) -> RowFacts:
+        return RowFacts.of(self.source.corpus, split_corpus(self.source.corpus, pick(SplitSettings, self.settings)))
+
     def work(self, settings: Settings) -> Work:
-        needs = self.source.examples(settings), *self._own_method
+        needs = self.source.data(settings), *self._own_methods.get(settings["method"], ())
         return Work(TRAINER, settings | self.machine, needs)
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return dict(best_of(history, OBJECTIVES[self.settings["objective"]].metric))
 
-    def baseline(self) -> Settings | None:
-        """The linear method, on the search's own split and objective."""
-        if self.settings["method"] == "linear":
+    def baseline(self, settings: Settings) -> Settings | None:
+        """The linear method, on the same split, objective and features."""
+        if settings["method"] == "linear":
             return None
-        shared = {key: self.settings[key] for key in training.LOOP_AND_SPLIT if key in self.settings}
+        shared = {key: settings[key] for key in training.LOOP_AND_SPLIT if key in settings}
+        # A CNN or an LSTM has no use for `ngrams`, so its value says nothing.
+        shared |= {key: settings[key] for key in READING.split() if key in settings and settings["encoder"] == "mlp"}
         return training.resolve("linear", training.DEFAULT_PRESET, self.source.corpus, shared)
 
-    def publish(self, record: Record, run: Run) -> None:
-        """Save its model, and score that on test once."""
-        tests = record.facts.get("test", {})
-        if not record.model(run).exists():
-            self.save(record, run)
-        if run.key not in tests:
-            scores = score_on_test(Model(record.model(run), self.source.cache), self.source.corpus)
-            record.note(test=tests | {run.key: scores})
+    def blending(self, spec: Spec) -> TextBlending | None:
+        return TextBlending(self.source) if spec.settings.get("blend") else None
 
-    def save(self, record: Record, run: Run) -> None:
-        settings, text_column = record.settings_of(run), self.source.corpus.text_column
-        save(record.model(run), record.weights(run).read_bytes(), self.source.examples(settings), settings, text_column)
+    def publish(self, record: Record, run: Run) -> None:
+        if not record.model(run.key).exists():
+            save_model(self.source, record, run)
+        note_test_scores(self.source, record, run.key)
+
+    def review(self, record: Record) -> None:
+        record.note(leaderboard=review.leaderboard(self.source, record))
+        review.write_mistakes(self.source, record)
+
+
+def _resolve(source: Source, method: str, preset: str, given: Settings) -> Settings:
+    known = training.rules(method)
+    return training.resolve(method, preset, source.corpus, {key: it for key, it in given.items() if key in known})
+
+
+def _beside(source: Source, method: str, preset: str, settings: Settings, given: Settings) -> Settings:
+    """Another method's settings in a search that has these."""
+    shared = {key: it for key, it in settings.items() if key in training.LOOP_AND_SPLIT or key in rules.BLEND_RULES}
+    return _resolve(source, method, rules.preset_for(method, preset), given | shared) | shared
+
+
+def _encoder_settings(name: str) -> Settings:
+    named = {"pretrained": full_name(name), "pretrained_revision": "", "pretrained_prompt": ""}
+    return named | pinned(named) if named["pretrained"] else named

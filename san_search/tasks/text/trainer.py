@@ -2,57 +2,63 @@
 
 import socket
 from functools import cache
+from typing import cast
 
 import numpy as np
 import torch
 
-from san_search.data.examples import Examples
 from san_search.data.pretrained import Embedder
 from san_search.objective import Epoch, Outcome
 from san_search.settings import Settings
 from san_search.tasks.trainer import Grant, Trainer
 from san_search.training import state
-from san_search.training.loop import Training
+from san_search.training.fitting import start_fitting
+from san_search.training.validation import TrainingData
 from san_search.user_code import UserCode
 
 
 class TextTrainer(Trainer):
-    def __init__(self, settings: Settings, grant: Grant, examples: Examples, method: UserCode | None = None) -> None:
+    def __init__(self, settings: Settings, grant: Grant, data: TrainingData, method: UserCode | None = None) -> None:
         if method:
             method.load()
         self.warning = _take_gpu(grant.gpus)
-        self.training = Training(examples, settings | {"threads": max(1, int(grant.cpus))})
-        self.checkpoint_seconds = self.training.own.checkpoint_seconds
+        self.fitting = start_fitting(data, settings | {"threads": max(1, int(grant.cpus))})
+        self.checkpoint_seconds = self.fitting.own.checkpoint_seconds
+        #: A blend is made of refits, so its trials' own weights are of no use.
+        self.is_kept = not settings.get("blend") or settings["validation"] == "none"
 
     @property
     def history(self) -> list[Epoch]:
-        return self.training.history
+        return cast(list[Epoch], self.fitting.history)
 
     @property
     def done(self) -> bool:
-        return self.training.done
+        return self.fitting.done
 
     @property
     def total_epochs(self) -> int:
-        return self.training.method.epochs
+        return self.fitting.epochs
 
     def run_epoch(self) -> None:
-        self.training.run_epoch()
+        self.fitting.run_epoch()
 
     def outcome(self) -> Outcome:
-        training = self.training
-        facts = {"parameters": training.parameters, "sigma": training.sigma_histograms()}
-        return {**training.outcome, **facts, "device": training.inputs.device.type}
+        fitting = self.fitting
+        facts = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
+        return {**fitting.outcome, **facts, "device": fitting.device.type}
 
-    def weights(self) -> bytes:
-        return state.best_weights(self.training)
+    def weights(self) -> bytes | None:
+        return self.fitting.weights() if self.is_kept else None
+
+    def held_out(self) -> bytes | None:
+        return held.to_bytes() if (held := self.fitting.held_out()) else None
 
     def checkpoint(self) -> bytes:
-        return state.checkpoint(self.training)
+        return self.fitting.checkpoint()
 
     def restore(self, checkpoint: bytes) -> bool:
         try:
-            state.restore(self.training, checkpoint)
+            self.fitting.restore(checkpoint)
         except state.BrokenCheckpoint:
             return False
         return True

@@ -4,7 +4,8 @@ import json
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
 
@@ -30,7 +31,7 @@ from san_search.training.validation import TrainingData, ValidationSettings
 FORMAT = 1
 
 
-class Trainer(ABC):
+class Fitting(ABC):
     """Whatever its held-out rows are, their scores have the names of dev's, such as `dev_accuracy`."""
 
     history: list[Epoch]
@@ -41,6 +42,8 @@ class Trainer(ABC):
     def __init__(self, settings: Settings) -> None:
         self.own = pick(LoopSettings, settings)
         self.metric = OBJECTIVES[self.own.objective].metric
+        #: How long the last prediction of the held-out rows took from their features.
+        self._predicting = 0.0
 
     @property
     @abstractmethod
@@ -69,7 +72,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def restore(self, content: bytes) -> None:
-        """Bring a new trainer to where the checkpoint was made. After BrokenCheckpoint it is as it was."""
+        """Bring a new one to where the checkpoint was made. After BrokenCheckpoint it is as it was."""
 
     def held_out(self) -> HeldOut | None:
         """The probabilities of the best epoch so far. A refit has none."""
@@ -82,14 +85,20 @@ class Trainer(ABC):
     def sigma_histograms(self) -> dict[str, list[tuple[float, int]]]:
         return {"before": [], "after": []}
 
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._predicting = time.perf_counter() - started
+
     def _choices(self, rows: int) -> dict[str, Any]:
         best = best_of(self.history, self.metric)["best_epoch"]
         epoch: Mapping[str, Any] = self.history[best]
         refit = {"refit_epochs": best + 1} | ({"sharpness": epoch["sharpness"]} if "sharpness" in epoch else {})
-        return {"held_out_rows": rows, "refit": refit}
+        return {"held_out_rows": rows, "refit": refit, "predict_seconds": self._predicting / rows or None}
 
 
-def start_training(data: TrainingData, settings: Settings) -> Trainer:
+def start_fitting(data: TrainingData, settings: Settings) -> Fitting:
     """`data` comes from `prepare_for` with these settings."""
     validation = pick(ValidationSettings, settings).validation
     if validation == "cross":
@@ -102,7 +111,7 @@ def refit_settings(settings: Settings, outcome: Mapping[str, Any]) -> Settings:
     return settings | {"validation": "none"} | outcome["refit"]
 
 
-class _OneNetwork(Trainer):
+class _OneNetwork(Fitting):
     def __init__(self, examples: Examples, settings: Settings) -> None:
         super().__init__(settings)
         self.training = Training(examples, settings)
@@ -132,14 +141,17 @@ class DevTraining(_OneNetwork):
 
     @property
     def outcome(self) -> Mapping[str, Any]:
-        return {**self.training.outcome, **self._choices(len(self.training.examples.scored))}
+        rows = len(self.held_out().rows)
+        return {**self.training.outcome, **self._choices(rows)}
 
     def run_epoch(self) -> Epoch:
         return self.training.run_epoch()
 
     def held_out(self) -> HeldOut:
         examples = self.training.examples
-        return HeldOut.of(examples.rows[examples.scored], _dev_probabilities(self.training, self.training.best.network))
+        with self._timed():
+            probabilities = _dev_probabilities(self.training, self.training.best.network)
+        return HeldOut.of(examples.rows[examples.scored], probabilities)
 
 
 class Refit(_OneNetwork):
@@ -162,7 +174,7 @@ class Refit(_OneNetwork):
         return _blind_epoch(self.training, last=len(self.history) + 1 == self.epochs)
 
 
-class _CrossTraining(Trainer):
+class _CrossTraining(Fitting):
     """Each epoch predicts all the held-out rows, and they are scored together."""
 
     def __init__(self, settings: Settings, parts: list[tuple[Examples, range]]) -> None:
@@ -250,7 +262,8 @@ class FoldTraining(_CrossTraining):
         each = [cast(dict[str, float], _blind_epoch(fold)) for fold in self.folds]
         names = [name for name in each[0] if name not in ("epoch", "seconds") and all(name in it for it in each)]
         metrics = {name: float(np.mean([epoch[name] for epoch in each])) for name in names}
-        return metrics, np.concatenate([_dev_probabilities(fold, fold.method.network) for fold in self.folds])
+        with self._timed():
+            return metrics, np.concatenate([_dev_probabilities(fold, fold.method.network) for fold in self.folds])
 
     def _fold_checkpoints(self) -> list[bytes]:
         return [state.checkpoint(fold) for fold in self.folds]
@@ -281,7 +294,8 @@ class LeaveGroupsOut(_CrossTraining):
     @cached_property
     def _kernel(self) -> np.ndarray:
         rows = self.examples.bags.part(0, len(self.rows)).matrix(self.examples.featurizer.width)
-        return Kernel(rows, self.ridge.kernel_gamma)(rows)
+        with self._timed():
+            return Kernel(rows, self.ridge.kernel_gamma)(rows)
 
     def _predict(self, number: int) -> tuple[dict[str, float], np.ndarray]:
         penalty, targets = self.ridge.penalties[number], np.eye(len(self.examples.labels), dtype=np.float32)[self.truth]

@@ -9,9 +9,9 @@ from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.errors import InputError
 from san_search.training import validation
+from san_search.training.fitting import LeaveGroupsOut, refit_settings, start_fitting
 from san_search.training.held_out import HeldOut
 from san_search.training.state import BrokenCheckpoint
-from san_search.training.trainers import LeaveGroupsOut, refit_settings, start_training
 from san_search.training.validation import choose_validation, data_key, prepare_for, texts_to_embed
 from tests.data.test_splits import rewritten, with_split
 from tests.support import finish, reviews, setup, untimed
@@ -27,7 +27,7 @@ KINDS = {
 def start(table, kind, validation="cross", more=None, **changes):
     corpus, settings, _ = setup(table, **KINDS[kind] | changes)
     settings |= {"validation": validation, "cross_folds": 3} | (more or {})
-    return corpus, settings, start_training(prepare_for(corpus, settings), settings)
+    return corpus, settings, start_fitting(prepare_for(corpus, settings), settings)
 
 
 def by_author(table):
@@ -41,7 +41,7 @@ def test_labels_that_only_the_author_explains_are_not_predicted_once_authors_are
     table = pa.table({"text": [f"author{row // 5} w{row % 5}" for row in range(1000)], "label": labels})
     settings = setup(table, method="ridge", weighting=weighting, ngrams=1, penalty=0.1)[1] | {"validation": "cross"}
     plain, grouped = (
-        finish(start_training(prepare_for(corpus, settings), settings)).score
+        finish(start_fitting(prepare_for(corpus, settings), settings)).score
         for corpus in (load_corpus(table), by_author(table))
     )
     assert plain > 0.9 and grouped < 0.65
@@ -110,7 +110,7 @@ def test_a_refit_trains_on_every_known_row_as_far_as_the_scores_chose(kind):
     settings = refit_settings(settings, finish(candidate).outcome)
     data, split = prepare_for(corpus, settings), split_corpus(corpus, SplitSettings())
     assert list(data.examples.rows[data.examples.train]) == sorted([*split.train, *split.dev])
-    refit = finish(start_training(data, settings))
+    refit = finish(start_fitting(data, settings))
     assert len(refit.history) == candidate.outcome["best_epoch"] + 1 and refit.score is None and refit.weights()
     for name in {"penalty", "sharpness", "inverse_penalty"} & set(refit.history[-1]):
         assert refit.history[-1][name] == candidate.history[len(refit.history) - 1][name]

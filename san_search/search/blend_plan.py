@@ -1,0 +1,77 @@
+"""A search that ends in a blend: its trials keep their held-out predictions, and the chosen ones are refitted."""
+
+import math
+
+from san_search.execution.executor import all_failed
+from san_search.progress import Progress
+from san_search.record.facts import BlendChoice, Result
+from san_search.record.record import Record, Run
+from san_search.search.search_plan import SearchPlan, method_of
+from san_search.tasks.task import Blending, Task
+from trainables.messages import Hopeless
+
+#: Of each method's trials, so many of the best may join the blend.
+CANDIDATES_PER_METHOD = 12
+#: The time budget leaves room for so many refits.
+EXPECTED_REFITS = 2
+
+
+class BlendPlan(SearchPlan):
+    """It has no baseline and no confirmations. A linear model is a trial like any other."""
+
+    def __init__(self, record: Record, task: Task, blending: Blending, deadline: float | None = None) -> None:
+        super().__init__(record, task, deadline)
+        self.blending, self.baseline, self.repeats = blending, None, 0
+
+    def candidates(self) -> list[Run]:
+        by_method: dict[object, list[Run]] = {}
+        for run in sorted((it for it in self.trials if it.state == "COMPLETE"), key=self.record.merit, reverse=True):
+            by_method.setdefault(method_of(run), []).append(run)
+        best = (run for runs in by_method.values() for run in runs[:CANDIDATES_PER_METHOD])
+        return sorted(best, key=lambda run: run.number)
+
+    def weights_from(self, run: Run) -> float:
+        return -math.inf
+
+    def pruning(self, run: Run) -> Hopeless | None:
+        """A trial that is far from the best alone may still help the blend."""
+        return None
+
+    def conclude(self, progress: Progress) -> None:
+        choice, refits = self._choice(), self._refits()
+        self.blending.publish_blend(self.record, choice, [refits[number] for number in choice["trials"]])
+        result = Result(trial=choice["trials"][0], gain=None, candidates=[], baseline=False, winner=choice["key"])
+        self.record.note(result=result)
+        self.task.review(self.record)
+
+    def _after_trials(self, workers: int) -> Run | None:
+        if self.ended_trials < len(self.trials) or not self.candidates():
+            return None
+        refits = self._refits()
+        for trial in (self.trials[number] for number in self._choice()["trials"] if number not in refits):
+            changes = trial.changes | self.blending.refit(trial)
+            return self.record.add("refit", trial.params, changes, trial=trial.number)
+        return None
+
+    def _trainings_after(self, trials: int) -> int:
+        return 0 if self.ended_trials >= self.wanted and self.record.runs["refit"] else EXPECTED_REFITS
+
+    def _drop_unneeded_files(self) -> None:
+        kept = {run.number for run in self.candidates()}
+        for run in self.trials:
+            if run.state == "COMPLETE" and run.number not in kept:
+                self.record.held_out(run).unlink(missing_ok=True)
+
+    def _refits(self) -> dict[int, Run]:
+        return {run.place["trial"]: run for run in self.record.runs["refit"]}
+
+    def _choice(self) -> BlendChoice:
+        """It is made anew when the candidates change: after more trials, or when a member's refit has failed."""
+        failed = {number: run for number, run in self._refits().items() if run.state == "FAIL"}
+        candidates = [run for run in self.candidates() if run.number not in failed]
+        if not candidates:
+            raise all_failed(next(iter(failed.values())))
+        stored = self.record.facts.get("blend")
+        if not stored or stored["candidates"] != [run.number for run in candidates]:
+            self.record.note(blend=self.blending.choose_blend(self.record, candidates))
+        return self.record.facts["blend"]

@@ -1,0 +1,85 @@
+"""The points of a space: which values take effect together, and which points a search has not tried yet."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from san_search.errors import InputError
+from san_search.record.dimensions import in_effect
+from san_search.record.spec import Spec
+from san_search.search.sampler import at_random
+from san_search.settings import Settings
+from san_search.tasks.task import Task
+
+#: A space counts as used up when so many random points in a row have all been tried.
+LOOKS_FOR_A_NEW_POINT = 3000
+
+
+@dataclass(frozen=True)
+class Point:
+    #: The hyperparameters that take effect, each with its value.
+    params: Settings
+    #: What else differs from the search's settings, such as another method's defaults.
+    changes: Settings
+
+
+class Points:
+    def __init__(self, spec: Spec, task: Task, tried: Iterable[Settings]) -> None:
+        self.spec, self.task = spec, task
+        self._tried = set(map(_key, tried))
+        #: Values that are known to give no new point.
+        self._spent: set[str] = set()
+        self._random = np.random.default_rng([spec.settings["seed"], len(self._tried), 1])
+
+    def settle(self, values: Settings) -> Point:
+        """A hyperparameter that `values` lacks has its default. Values that do not go together are refused."""
+        spec, task = self.spec, self.task
+        # A hyperparameter with a condition and one choice is the way to fix a setting for some of the trials.
+        choices = {key: it.get("choices", []) for key, it in spec.space.items() if "when" in it}
+        pinned = {key: each[0] for key, each in choices.items() if len(each) == 1}
+        wanted = in_effect(spec.space, spec.settings | (values := pinned | values))
+        settings = task.settings_for(spec, {key: values[key] for key in wanted if key in values})
+        idle = task.idle(settings)
+        used = [key for key in wanted if key in settings and key not in idle]
+        params = {key: task.as_chosen(key, spec.space[key], settings[key]) for key in used}
+        return Point(params, changes_for(spec, task.settings_for(spec, params), params))
+
+    def listed(self) -> list[Point]:
+        """The defaults, and then those of the spec's first trials that are possible and differ."""
+        points = [self.settle({})]
+        for values in self.spec.seeded_trials:
+            with contextlib.suppress(InputError):
+                if (point := self.settle(values)) not in points:
+                    points.append(point)
+        return points
+
+    def new(self, values: Settings) -> Point | None:
+        """The point of these values, unless it is impossible or has been tried."""
+        if _key(values) not in self._spent:
+            with contextlib.suppress(InputError):
+                if _key((point := self.settle(values)).params) not in self._tried:
+                    return point
+        self._spent.add(_key(values))
+        return None
+
+    def any_new(self) -> Point | None:
+        for _ in range(LOOKS_FOR_A_NEW_POINT):
+            values = {key: at_random(dimension, self._random) for key, dimension in self.spec.space.items()}
+            if point := self.new(values):
+                return point
+        return None
+
+    def tried(self, point: Point) -> None:
+        self._tried.add(_key(point.params))
+
+
+def changes_for(spec: Spec, settings: Settings, params: Settings) -> Settings:
+    """What must be laid over the spec's settings and the `params` to give these settings."""
+    without = spec.settings | params
+    return {key: value for key, value in settings.items() if key not in without or without[key] != value}
+
+
+def _key(values: Settings) -> str:
+    return repr(sorted((key, float(it) if type(it) is int else it) for key, it in values.items()))

@@ -1,0 +1,65 @@
+"""A search's blend: chosen from its trials' held-out probabilities, and saved from their refits."""
+
+import math
+from collections.abc import Sequence
+
+from san_search.data.corpus import Corpus
+from san_search.data.splits import SplitSettings, split_corpus
+from san_search.errors import InputError
+from san_search.inference.model import save_blend
+from san_search.record.facts import BlendChoice
+from san_search.record.record import Record, Run
+from san_search.settings import Settings, pick
+from san_search.tasks.task import Blending
+from san_search.tasks.text.publishing import note_test_scores, trained
+from san_search.tasks.text.rules import BLEND_RULES
+from san_search.tasks.text.source import Source
+from san_search.training.blend import Blend, choose_blend
+from san_search.training.fitting import refit_settings
+from san_search.training.held_out import HeldOut
+from san_search.training.validation import choose_validation
+
+#: Beside ridge, a costlier method trains only as many folds as hold out about this many rows.
+ENOUGH_ROWS = 400
+LINEAR = ("linear", "ridge")
+
+
+def blend_settings(given: Settings, methods: Sequence[str], corpus: Corpus, settings: Settings) -> Settings:
+    """The values of `BLEND_RULES` for this corpus, or none for a search without a blend."""
+    own = {key: given.get(key, rule.default) for key, rule in BLEND_RULES.items()}
+    if not own["blend"]:
+        if "blend" not in given and (needless := [key for key in own if key in given]):
+            raise InputError(f"{needless[0]} goes with a blend; add --set blend=4, or blend=1 for the best trial alone")
+        return {}
+    if own["validation"] == "auto":
+        own["validation"] = choose_validation(corpus, settings | own)
+    if not own["scored_folds"] and "ridge" in methods:
+        split = split_corpus(corpus, pick(SplitSettings, settings))
+        in_a_fold = (len(split.train) + len(split.dev)) / own["cross_folds"]
+        own["scored_folds"] = min(own["cross_folds"], max(1, math.floor(ENOUGH_ROWS / in_a_fold + 0.5)))
+    return own
+
+
+class TextBlending(Blending):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def choose_blend(self, record: Record, candidates: Sequence[Run]) -> BlendChoice:
+        settings, numbers = record.spec.settings, {run.key: run.number for run in candidates}
+        held_out = {run.key: HeldOut.from_bytes(record.held_out(run).read_bytes()) for run in candidates}
+        learnt = {run.key: held_out[run.key] for run in candidates if run.outcome["learnt"]}
+        # Where nothing has learnt, no network is crowned.
+        linear = {run.key: held_out[run.key] for run in candidates if record.settings_of(run)["method"] in LINEAR}
+        blend = choose_blend(learnt or linear or held_out, self.source.corpus, settings["objective"], settings["blend"])
+        trials = [numbers[member.name] for member in blend.members]
+        key = "-".join(map(str, ["blend", *trials]))
+        return {"key": key, "trials": trials, "candidates": list(numbers.values()), "blend": blend.to_json()}
+
+    def refit(self, trial: Run) -> Settings:
+        return refit_settings({}, trial.outcome)
+
+    def publish_blend(self, record: Record, choice: BlendChoice, refits: Sequence[Run]) -> None:
+        if not (folder := record.model(choice["key"])).exists():
+            members = [trained(self.source, record, run) for run in refits]
+            save_blend(folder, Blend.from_json(choice["blend"]), members, self.source.corpus.text_column)
+        note_test_scores(self.source, record, choice["key"])
