@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from san_search.analysis.report import report
     from san_search.analysis.show import show
+    from san_search.analysis.side_by_side import compare
     from san_search.cluster.client import Cluster
     from san_search.data.overview import inspect
     from san_search.errors import InputError, SanSearchError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from san_search.search.search import run
     from san_search.search.sweep import sweep
     from san_search.tables.reproduce import reproduce
+    from san_search.tracking.deletion import delete
     from san_search.tracking.server import ui
     from san_search.tracking.sync import sync
 
@@ -34,6 +36,8 @@ __all__ = [
     "InputError",
     "Model",
     "SanSearchError",
+    "compare",
+    "delete",
     "evaluate",
     "inspect",
     "load",
@@ -60,6 +64,8 @@ _HOMES = {
     "InputError": "errors",
     "Model": "inference.model",
     "SanSearchError": "errors",
+    "compare": "analysis.side_by_side",
+    "delete": "tracking.deletion",
     "evaluate": "evaluation",
     "inspect": "data.overview",
     "load": "inference.model",

@@ -6,6 +6,8 @@ space:
   gamma:       {low: 0.5, high: 1.0}
   lambda_rplr: {low: 1e-5, high: 10, log: true}
   sigma_init:  {low: 1e-3, high: 1, log: true}
+  # With the papers' batch norm, `domain`, the discriminator stays at chance and its weight changes little.
+  discriminator_norm: {choices: [domain, pooled]}
 
 # Values that were tuned on this corpus's dev rows, by method and preset. They apply whenever `amazon` is the data,
 # with any space or none, and never to other data.

@@ -1,4 +1,5 @@
-# For your own data: give it with --data. The last two matter also where there is one domain or no unlabeled row.
+# For your own data: give it with --data. The learning rate and the dropout matter also
+# where there is one domain or no unlabeled row.
 trials: 24
 space:
   lambda_adv:    {low: 1e-5, high: 10, log: true}
@@ -7,3 +8,5 @@ space:
   sigma_init:    {low: 1e-3, high: 1, log: true}
   learning_rate: {low: 3e-4, high: 1e-2, log: true}
   dropout:       {low: 0.1, high: 0.7}
+  # With the papers' batch norm, `domain`, the discriminator stays at chance and its weight changes little.
+  discriminator_norm: {choices: [domain, pooled]}

@@ -16,7 +16,10 @@ from tests.support import reviews
 
 
 def request(store, space="demo", kind="search", name="made", data=None, settings=None, method=None, **rest):
-    asked = Recipe(data or reviews(), method=method, settings=settings or {})
+    """`data` is False for a function, which has none."""
+    asked = Recipe(
+        reviews() if data is None else None if data is False else data, method=method, settings=settings or {}
+    )
     budget = {"seeds": 5} if kind == "sweep" else {"trials": 16, "repeats": 3}
     make = SweepRequest if kind == "sweep" else SearchRequest
     return make(store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, **budget | rest)

@@ -1,4 +1,4 @@
-"""The report's plots. Each is drawn small, so that its words can still be read on a phone."""
+"""The report's plots. Each is drawn as wide as a phone, so that its words are 12 pixels high or more on any screen."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -20,11 +20,12 @@ from san_search.record.record import Record, Run
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9690f", "#9aa3ad"
 STYLE: Any = {
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "legend.fontsize": 8,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.2,
 }
 #: Of more trainings than this, the best are drawn.
 MOST_LINES = 300
@@ -33,8 +34,10 @@ KEPT = Objective("pseudo_labels_kept", label="pseudo-labels kept", percent=True)
 
 def png(draw: Callable[..., None], *arguments: Any) -> bytes:
     with matplotlib.rc_context(STYLE):
-        figure, picture = Figure((4.8, 3.0), dpi=170, layout="constrained"), io.BytesIO()
-        draw(figure.subplots(), *arguments)
+        figure, picture = Figure((3.6, 2.9), dpi=220, layout="constrained"), io.BytesIO()
+        draw(axes := figure.subplots(), *arguments)
+        if labels := axes.get_legend_handles_labels()[1]:
+            figure.legend(loc="outside upper center", ncols=3 if sum(map(len, labels)) < 30 else 2)
         figure.savefig(picture, format="png", metadata={"Software": None})
     return picture.getvalue()
 
@@ -63,7 +66,6 @@ def convergence(axes: Axes, cells: Sequence[Run], objective: Objective) -> None:
             objective.scale * np.mean(scores, 0), ".-" if number < 10 else ".--", markersize=3, linewidth=1, label=name
         )
     axes.set(xlabel="epoch", ylabel=_label(objective))
-    axes.legend(ncols=2)
 
 
 def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> None:
@@ -75,13 +77,16 @@ def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> N
         _scaled(objective, [dict(it["versus_base"] or {}).get(side) for it in points]) + mean[base]
         for side in ("low", "high")
     ]
-    axes.fill_between(places, low, high, color=BLUE, alpha=0.1, linewidth=0, label="mean, 95%")
-    axes.fill_between(places, *paired, color=BLUE, alpha=0.25, linewidth=0, label="against the base, 95%")
+    axes.fill_between(places, low, high, color=BLUE, alpha=0.1, linewidth=0, label="mean")
+    axes.fill_between(places, *paired, color=BLUE, alpha=0.25, linewidth=0, label="against the base")
     axes.plot(places, mean, "o-" if all(is_number(it["value"]) for it in points) else "o", color=BLUE, markersize=4)
     axes.plot(base, mean[base], "D", color=ORANGE, label="base")
-    axes.set_xticks(places, [_short(point["value"]) for point in points], rotation=45 * (len(points) > 7))
+    axes.set_xticks(
+        places,
+        [_short(point["value"]) for point in points],
+        rotation=60 * (sum(len(_short(it["value"])) + 1 for it in points) > 28),
+    )
     axes.set(xlabel=key, ylabel=_label(objective))
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
 def against_value(
@@ -94,9 +99,8 @@ def against_value(
             scores = _scaled(objective, [run.score for run in chosen])
             axes.plot([place(run) for run in chosen], scores, marker, color=colour, markersize=4, label=state.lower())
     axes.plot(place(winner), _scaled(objective, [winner.score]), "D", color=ORANGE, label="best")
-    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.set_xticks(list(ticks), list(ticks.values()), rotation=30 * (sum(map(len, ticks.values())) > 26))
     axes.set(xlabel=key, ylabel=_label(objective))
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
 def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
@@ -109,7 +113,6 @@ def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
     best = objective.sign * np.maximum.accumulate(objective.sign * scores)
     axes.step(minutes, best, where="post", color=BLUE, label="best so far")
     axes.set(xlabel="minutes", ylabel=_label(objective))
-    axes.legend()
 
 
 def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objective: Objective) -> None:
@@ -119,20 +122,25 @@ def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objec
         _scaled(objective, [r.score for r in runs]),
     )
     heights = (scores - scores.min()) / (np.ptp(scores) or 1)
+    # The axes lie across, which leaves room for their names.
     lines = [
-        list(enumerate([*(place(run) for place, _ in scales), top])) for run, top in zip(runs, heights, strict=True)
+        [(at, row) for row, at in enumerate([*(place(run) for place, _ in scales), top])]
+        for run, top in zip(runs, heights, strict=True)
     ]
     # Coloured by rank, or one collapsed trial would give all the others one colour.
     axes.add_collection(LineCollection(lines, array=np.arange(len(runs)), cmap="viridis_r", linewidths=0.9, alpha=0.8))
-    backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.6}
+    backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.6}
     score_ticks = {0.0: f"{scores.min():.3g}", 1.0: f"{scores.max():.3g}"}
-    for column, ticks in enumerate([*(ticks for _, ticks in scales), score_ticks]):
-        axes.axvline(column, color=GREY, linewidth=0.8)
-        for height, label in ticks.items():
-            axes.text(column, height, label, fontsize=7, ha="center", va="center", bbox=backing)
-    axes.set_xticks(range(len(space) + 1), [*space, objective.label], rotation=30 * (len(space) > 4), fontsize=8)
-    axes.set(xlim=(-0.25, len(space) + 0.25), ylim=(-0.05, 1.05), yticks=[])
-    axes.spines[:].set_visible(False)
+    named = zip([*space, objective.label], [*(ticks for _, ticks in scales), score_ticks], strict=True)
+    for row, (name, ticks) in enumerate(named):
+        axes.axhline(row, color=GREY, linewidth=0.8)
+        axes.text(0.5, row - 0.06, name, ha="center", va="bottom", weight="bold", bbox=backing)
+        for at, label in ticks.items():
+            if at in (0, 1) or len(ticks) == 3:
+                axes.text(at, row + 0.06, label, ha={0: "left", 1: "right"}.get(at, "center"), va="top", bbox=backing)
+    axes.set(xlim=(-0.02, 1.02), ylim=(len(space) + 0.4, -0.45))
+    axes.set_axis_off()
+    axes.figure.set_figheight(max(2.9, 0.55 * (len(space) + 1)))  # type: ignore[union-attr]
 
 
 def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective, name: str) -> None:
@@ -145,7 +153,6 @@ def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective, name:
     axes.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.6, alpha=0.6))
     if own := line(chosen):
         axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=name)
-        axes.legend()
     axes.autoscale()
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.set(xlabel="epoch", ylabel=_label(shown))
@@ -156,7 +163,6 @@ def sigma(axes: Axes, histograms: dict[str, list[tuple[float, int]]]) -> None:
         edges, counts = zip(*bins, strict=True)
         axes.bar(edges, counts, width=0.05, align="edge", color=colour, alpha=0.6, label=moment)
     axes.set(xlabel="log10 σ", ylabel="weights")
-    axes.legend()
 
 
 def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:

@@ -63,6 +63,8 @@ def links(folder: Path) -> Links:
 def command(record: Record) -> str:
     facts = record.facts
     budget: dict[str, object] = {key: facts.get(key) for key in ("trials", "repeats", "seeds") if key in facts}
+    if looks := facts.get("looks"):
+        budget |= {"seeds": "auto", "max-seeds": looks[-1]}
     if tolerance := facts.get("tolerance"):
         budget["tolerance"] = f"{record.spec.objective.scale * tolerance:g}"
     flags = [word for key, value in budget.items() for word in (f"--{key}", str(value))]

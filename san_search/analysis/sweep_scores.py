@@ -14,6 +14,10 @@ def base_scores(record: Record) -> list[float]:
     return [run.score for run in record if run.place["varied"] is None and run.score is not None]
 
 
+def repeats_begun(record: Record) -> int:
+    return max((run.place["repeat"] for run in record), default=0)
+
+
 def tolerance_of(record: Record) -> float:
     """The effect under which a hyperparameter is flat, in the scores' unit."""
     if given := record.facts.get("tolerance"):
@@ -24,7 +28,8 @@ def tolerance_of(record: Record) -> float:
 
 def findings(record: Record) -> dict[str, Finding]:
     """By hyperparameter, what the sweep's scores so far show."""
-    spec, seeds, tolerance, found = record.spec, record.facts["seeds"], tolerance_of(record), {}
+    spec, looks, tolerance, found = record.spec, record.facts.get("looks"), tolerance_of(record), {}
+    seeds = record.facts["seeds"] if looks else max(repeats_begun(record), 1)
     for key, dimension in spec.space.items():
         values = grid(dimension, spec.settings[key])
         scores, failed = np.full((len(values), seeds), np.nan), np.zeros((len(values), seeds), bool)
@@ -32,5 +37,7 @@ def findings(record: Record) -> dict[str, Finding]:
             if run.place["varied"] in (None, key):
                 place = values.index(run.params[key]), run.place["repeat"] - 1
                 scores[place], failed[place] = np.nan if run.score is None else run.score, run.state == "FAIL"
-        found[key] = judge(scores, values, spec.settings[key], tolerance, len(spec.space), failed, spec.objective)
+        found[key] = judge(
+            scores, values, spec.settings[key], tolerance, len(spec.space), failed, spec.objective, looks
+        )
     return found

@@ -15,6 +15,8 @@ import typer
 
 from san_search import __version__
 from san_search.cli import (
+    compare,
+    delete,
     evaluate,
     fetch,
     inspect,
@@ -32,7 +34,22 @@ from san_search.cli import (
 from san_search.errors import SanSearchError, explain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (run, sweep, show, ui, report, reproduce, train, inspect, predict, evaluate, sync, fetch):
+for module in (
+    run,
+    sweep,
+    show,
+    compare,
+    ui,
+    report,
+    reproduce,
+    train,
+    inspect,
+    predict,
+    evaluate,
+    sync,
+    fetch,
+    delete,
+):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.add_typer(schedule.app, name="schedule")
 

@@ -28,6 +28,11 @@ Address = Annotated[str | None, Option(metavar="RAY", help="Join this Ray cluste
 CLUSTER_HELP = "The file that `ray up` was given, or a dashboard such as http://HOST:8265."
 Cluster = Annotated[str | None, Option(metavar="FILE", help=f"Do it on a cluster's head. {CLUSTER_HELP}")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Repeats of every point.")]
+SweepSeeds = Annotated[
+    str | None, Option("--seeds", metavar="N|auto", help="Repeats of every point, or auto: until each is settled.")
+]
+MaxSeeds = Annotated[int | None, Option(metavar="N", help="The most repeats under --seeds auto. Default: 40.")]
+Time = Annotated[str | None, Option(metavar="T", help="A time budget, such as 30m or 2h.")]
 Tolerance = Annotated[float | None, Option(metavar="POINTS", help="An effect under this is flat. Default: 0.5.")]
 Base = Annotated[str | None, Option("--from", metavar="NAME", help="Vary around this search's winner.")]
 Store = Annotated[str | None, Option(metavar="DIR", help="Default: $SAN_SEARCH_STORE, or ./san-search-store.")]

@@ -13,7 +13,7 @@ def run(
     ] = "auto",
     data: o.Data = None,
     trials: Annotated[int | None, Option(metavar="N", help="Trials in all, pruned and failed ones included.")] = None,
-    time: Annotated[str | None, Option(metavar="T", help="A time budget, such as 30m or 2h.")] = None,
+    time: o.Time = None,
     name: o.Name = None,
     method: o.Method = None,
     preset: o.Preset = None,

@@ -28,7 +28,9 @@ def add(
     ] = None,
     notify: Annotated[str | None, Option(metavar="COMMAND", help="Run on a change or failure, JSON on stdin.")] = None,
     data: o.Data = None,
-    seeds: o.Seeds = None,
+    seeds: o.SweepSeeds = None,
+    max_seeds: o.MaxSeeds = None,
+    time: o.Time = None,
     tolerance: o.Tolerance = None,
     method: o.Method = None,
     preset: o.Preset = None,
@@ -50,7 +52,7 @@ def add(
     cluster, address = o.cluster_and_address(cluster, address)
     entry = o.on(cluster).schedule_add(
         name, space, cron=cron, timezone=timezone, notify=notify, data=data, seeds=seeds, tolerance=tolerance,
-        method=method, preset=preset, settings=o.settings(set_), start_from=start_from,
+        max_seeds=max_seeds, time=time, method=method, preset=preset, settings=o.settings(set_), start_from=start_from,
         text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
         address=address, store=store,
     )  # fmt: skip

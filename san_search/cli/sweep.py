@@ -6,7 +6,9 @@ from san_search.cli.results import print_result
 def sweep(
     space: o.Space,
     data: o.Data = None,
-    seeds: o.Seeds = None,
+    seeds: o.SweepSeeds = None,
+    max_seeds: o.MaxSeeds = None,
+    time: o.Time = None,
     tolerance: o.Tolerance = None,
     name: o.Name = None,
     method: o.Method = None,
@@ -29,7 +31,7 @@ def sweep(
     cluster, address = o.cluster_and_address(cluster, address)
     result = o.on(cluster).sweep(
         space, data=data, seeds=seeds, tolerance=tolerance, name=name, method=method, preset=preset,
-        settings=o.settings(set_), start_from=start_from,
+        max_seeds=max_seeds, time=time, settings=o.settings(set_), start_from=start_from,
         text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
         address=address, store=store, progress=True,
     )  # fmt: skip

@@ -24,6 +24,8 @@ class SplitSettings:
     protocol: str = setting("multi-domain", choices=("multi-domain", "adaptation", "leave-one-out"), searchable=False)
     #: The domain that is adapted to, or left out.
     target: str = setting("", searchable=False)
+    #: Whose labelled rows are dev under adaptation. The target's show what a setting does to it, if it has any.
+    adaptation_dev: str = setting("sources", choices=("sources", "target"), searchable=False)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,12 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
         if (sealed := in_target & unlabeled & (corpus.truth != NONE)).any():
             part[part == TEST] = TRAIN
             part[sealed] = TEST
-        part[in_target & (part != TEST)] = NONE
+        scored = in_target & labelled & (part == DEV) & (settings.adaptation_dev == "target")
+        if settings.adaptation_dev == "target":
+            if not scored.any():
+                raise InputError(f"adaptation_dev=target needs labelled rows in the domain {settings.target!r}")
+            part[(part == DEV) & ~in_target] = TRAIN
+        part[in_target & (part != TEST) & ~scored] = NONE
         labelled = (labelled | sealed) & (part != NONE)
         unlabeled = in_target & ~labelled
     held_out = np.isin(corpus.fold_groups, corpus.fold_groups[part > TRAIN])

@@ -31,6 +31,11 @@ class ScoresOnTest(TypedDict):
 
 
 def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
+    return score_and_mark(model, corpus)[0]
+
+
+def score_and_mark(model: Model, corpus: Corpus) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
+    """The scores, the numbers of the test rows, and whether the model got each of them right."""
     split = split_corpus(corpus, pick(SplitSettings, model.settings))
     rows = split.test
     truth, domain = corpus.truth[rows], corpus.codes("domain")[rows]
@@ -40,17 +45,21 @@ def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
     new = ~repeats(corpus, rows, np.concatenate([split.train, split.dev]) if refitted else split.train)
     scores = score(truth, predicted, domain, corpus.domains) if len(rows) else None
     without = score(truth[new], predicted[new], domain[new], corpus.domains) if new.any() else None
-    return {
-        "test_accuracy": scores["accuracy"] if scores else None,
-        "test_macro_f1": scores["macro_f1"] if scores else None,
-        "test_log_loss": log_loss(truth, probabilities, domain) if scores else None,
-        "test_calibration_error": calibration_error(truth, probabilities) if scores else None,
-        "test_accuracy_interval": wilson(scores["accuracy"], _rows_worth(domain)) if scores else None,
-        "per_domain": scores["per_domain"] if scores else {},
-        "test_rows": len(rows),
-        "test_repeats": int((~new).sum()),
-        "test_accuracy_without_repeats": without["accuracy"] if without else None,
-    }
+    return (
+        {
+            "test_accuracy": scores["accuracy"] if scores else None,
+            "test_macro_f1": scores["macro_f1"] if scores else None,
+            "test_log_loss": log_loss(truth, probabilities, domain) if scores else None,
+            "test_calibration_error": calibration_error(truth, probabilities) if scores else None,
+            "test_accuracy_interval": wilson(scores["accuracy"], _rows_worth(domain)) if scores else None,
+            "per_domain": scores["per_domain"] if scores else {},
+            "test_rows": len(rows),
+            "test_repeats": int((~new).sum()),
+            "test_accuracy_without_repeats": without["accuracy"] if without else None,
+        },
+        rows,
+        predicted == truth,
+    )
 
 
 def _rows_worth(domain: np.ndarray) -> float:

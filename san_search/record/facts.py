@@ -105,5 +105,7 @@ class Facts(TypedDict, total=False):
     test: dict[str, Any]
     #: A sweep's or a table's budget. Without a `tolerance`, it follows from the size of the scores.
     seeds: int
+    #: With `--seeds auto`, the numbers of repeats after which the scores are looked at. `seeds` is the last.
+    looks: list[int] | None
     tolerance: float | None
     changes: Changes

@@ -35,6 +35,8 @@ ROLES: dict[str, tuple[Role, ...]] = {
     "table": ("cell",),
 }
 JOURNAL, HISTORY, LOCK, HOLDER = "optuna.journal", "history.jsonl", "lock", "holder"
+#: Optuna gets at most about this many of a trial's epochs as intermediate values. The history has them all.
+MOST_STEPS = 100
 
 
 class Place(TypedDict, total=False):
@@ -169,8 +171,14 @@ class Record:
     def finish(self, run: Run, state: str, outcome: Outcome) -> Run:
         trial, score = self._id(run.role, run.number), outcome.get(self.spec.objective.metric)
         self._storage.set_trial_user_attr(trial, "outcome", outcome)
-        if state == "PRUNED" and score is not None:
-            self._storage.set_trial_intermediate_value(trial, len(run.history) - 1, score)
+        curve = {
+            it["epoch"]: it.get(self.spec.objective.metric) for it in run.history[:: len(run.history) // MOST_STEPS + 1]
+        }
+        # TPE ranks a pruned trial by its last value, which must therefore be its best.
+        curve |= {len(run.history) - 1: score} if state == "PRUNED" else {}
+        for step, value in curve.items() if run.role == self.main_role else ():
+            if value is not None:
+                self._storage.set_trial_intermediate_value(trial, step, value)
         # Optuna wants a value for every complete trial. A refit has no held-out rows, so it takes its trial's.
         score = self.runs["trial"][run.place["trial"]].score if run.role == "refit" else score
         self.studies[run.role].tell(run.number, score if state == "COMPLETE" else None, TrialState[state])
@@ -195,6 +203,9 @@ class Record:
     def model(self, key: str) -> Path:
         """By the key of a training or of a blend."""
         return self.folder / "models" / key
+
+    def marks(self, key: str) -> Path:
+        return self.folder / "marks" / f"{key}.safetensors"
 
     def _inside(self, params: Settings) -> Settings:
         return {key: value for key, value in params.items() if holds(self.spec.space[key], value)}

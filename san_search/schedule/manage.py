@@ -48,7 +48,9 @@ def schedule_add(
     timezone: str | None = None,
     notify: str | None = None,
     data: str | os.PathLike[str] | None = None,
-    seeds: int | None = None,
+    seeds: int | str | None = None,
+    max_seeds: int | None = None,
+    time: str | float | None = None,
     tolerance: float | None = None,
     method: str | type | None = None,
     preset: str | None = None,
@@ -79,9 +81,9 @@ def schedule_add(
     from san_search.execution.ray_session import check_address
     from san_search.search.sweep import check_budget
 
-    seeds, tolerance = check_budget(seeds, tolerance)
+    budget = check_budget(seeds, max_seeds, time, tolerance)
     check_address(address)
-    sweep: dict[str, Any] = {"space": space, "data": data, "seeds": seeds, "tolerance": tolerance}
+    sweep: dict[str, Any] = {"space": space, "data": data, **budget}
     sweep |= {"method": name_of(method), "preset": preset, "settings": dict(settings or {}), "start_from": start_from}
     sweep |= {"text": text, "label": label, "domain": domain, "encoding": encoding, "header": header}
     sweep |= {"group": group, "separator": separator, "address": address}
@@ -89,7 +91,7 @@ def schedule_add(
     request = request_of(schedule, home, None)
     spec, task = request.describe()
     sweep |= {"space": spec.space_source, "data": data and spec.data["source"]}
-    sweep["settings"] = {key: spec.settings[key] for key in map(task.setting_name, settings or {})}
+    sweep["settings"] = {key: (spec.given | spec.settings)[key] for key in map(task.setting_name, settings or {})}
     with holding(home, name):
         if name in names(home):
             raise InputError(f"there is a schedule {name} already; remove it first, or give another name")

@@ -79,7 +79,7 @@ def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequ
     return SweepRequest(
         store=store, name=name, experiment=schedule.name, space=load_space(given["space"], asked), asked=asked,
         start_from=given["start_from"], seeds=given["seeds"], tolerance=given["tolerance"],
-        previous=kept[-1] if kept else None,
+        max_seeds=given.get("max_seeds"), seconds=given.get("seconds"), previous=kept[-1] if kept else None,
     )  # fmt: skip
 
 

@@ -39,6 +39,7 @@ class SearchPlan(Plan):
         facts, spec = record.facts, record.spec
         self.deadline, self.trials = deadline, record.runs["trial"]
         self.wanted, self.repeats, self.prune = facts["trials"], facts["repeats"], facts["prune"]
+        self.trials_before, self.asked_for = len(self.trials), self.wanted
         self.earlier_winner = facts["result"]["trial"] if "result" in facts else None
         self.points = Points(spec, task, (run.params for run in self.trials if not self._undrawn(run)))
         self.listed, self.baseline = self.points.listed(), task.baseline(spec.settings)
@@ -64,7 +65,7 @@ class SearchPlan(Plan):
         if 0 < count < self.wanted and self.deadline is not None:
             if not self.whole_trials and count - self.ended_trials >= workers:
                 return None
-            if self._room(workers) < 1 + count - self.ended_trials + self._trainings_after(count + 1):
+            if self._room(workers) < 1 + count - self.ended_trials + self._reserve(count + 1):
                 self.wanted = count
                 record.note(trials=count)
         if count < min(self.wanted, len(self.listed)):
@@ -158,6 +159,10 @@ class SearchPlan(Plan):
 
     def remarks(self) -> list[str]:
         remarks = [f"the space has no other points, so the search ends after {self.wanted} trials"] * self.used_up
+        if 0 < self.trials_before == len(self.trials) < self.asked_for and not self.used_up:
+            each = self.whole_seconds / max(self.whole_trials, 1)
+            needs = f"one needs about {each * (1 + self._reserve(len(self.trials) + 1)):,.0f} s with what follows it"
+            remarks += [f"the time allowed no new trial, as {needs}; give more --time, or --trials"]
         if self.repeats < (wanted := self.record.facts["repeats"]):
             remarks += [
                 f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"
@@ -201,6 +206,11 @@ class SearchPlan(Plan):
 
     def _trainings_after(self, trials: int) -> int:
         return self.repeats * (1 + self._finalists(trials)) if trials > 1 else 0
+
+    def _reserve(self, trials: int) -> int:
+        """The trainings to leave time for after so many trials. The defaults' earlier confirmations stay valid."""
+        done = sum(run.place["trial"] == 0 for run in self.record.runs["confirmation"])
+        return max(self._trainings_after(trials) - done, 0)
 
     def _room(self, workers: int) -> float:
         """How many trainings would still end before the deadline. Until one is complete, their length is unknown."""

@@ -1,17 +1,20 @@
 """A sensitivity sweep, from its arguments to its plan."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import Any, Literal, TypedDict
 
+from san_search.analysis.looks import MOST_REPEATS, auto_looks
 from san_search.analysis.results import SweepSummary
+from san_search.analysis.sweep_scores import repeats_begun
 from san_search.errors import InputError
 from san_search.progress import Progress
 from san_search.record.dimensions import in_effect
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
-from san_search.search.budget import check_count
+from san_search.search.budget import check_count, parse_duration
 from san_search.search.lifecycle import carry_out
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import MAX_REPEATS, SpaceLike, load_space
@@ -25,7 +28,9 @@ def sweep(
     space: SpaceLike,
     *,
     data: Any = None,
-    seeds: int | None = None,
+    seeds: int | str | None = None,
+    max_seeds: int | None = None,
+    time: str | float | None = None,
     tolerance: float | None = None,
     name: str | None = None,
     method: str | type | None = None,
@@ -50,32 +55,51 @@ def sweep(
     """Run, resume or extend a sweep, and return what `sweep --json` prints.
 
     The base is the defaults, or the winner of the search `start_from`. `tolerance` is in points for an accuracy, and
-    otherwise in the metric's own unit. The other arguments are those of `run`.
+    otherwise in the metric's own unit. With `seeds="auto"`, each hyperparameter is repeated until it has a verdict,
+    up to `max_seeds` times. The other arguments are those of `run`.
     """
     reading = {"text": text, "label": label, "domain": domain, "group": group}
     reading |= {"encoding": encoding, "separator": separator, "header": header}
     asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
-    seeds, tolerance = check_budget(seeds, tolerance)
+    budget = check_budget(seeds, max_seeds, time, tolerance)
     request = SweepRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
-        seeds=seeds, tolerance=tolerance,
+        **budget,
     )  # fmt: skip
     return carry_out(request, address, progress)
 
 
-def check_budget(seeds: int | None, tolerance: float | None) -> tuple[int | None, float | None]:
-    return (
-        check_count("seeds", seeds, 2, MAX_REPEATS),
-        None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
-    )
+class SweepBudget(TypedDict):
+    seeds: int | Literal["auto"] | None
+    max_seeds: int | None
+    seconds: float | None
+    tolerance: float | None
+
+
+def check_budget(seeds: object, max_seeds: object, time: str | float | None, tolerance: object) -> SweepBudget:
+    is_auto = str(seeds).strip().lower() == "auto"
+    if max_seeds is not None and not is_auto:
+        raise InputError("--max-seeds goes with --seeds auto")
+    if isinstance(seeds, str) and not is_auto and not seeds.strip().lstrip("+-").isdigit():
+        raise InputError(f"seeds must be a whole number or auto, not {seeds!r}")
+    return {
+        "seeds": "auto" if is_auto else check_count("seeds", seeds, 2, MAX_REPEATS),
+        "max_seeds": check_count("max-seeds", max_seeds, 2, MAX_REPEATS),
+        "seconds": None if time is None else parse_duration(time),
+        "tolerance": None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
 class SweepRequest(SpaceRequest):
     KIND = "sweep"
 
-    seeds: int | None = None
+    seeds: int | Literal["auto"] | None = None
+    max_seeds: int | None = None
+    seconds: float | None = None
     tolerance: float | None = None
+    #: When the time budget began.
+    started: float = field(default_factory=monotonic)
     #: The name of an earlier sweep to compare it with.
     previous: str | None = None
 
@@ -100,9 +124,15 @@ class SweepRequest(SpaceRequest):
         return spec
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SweepPlan:
-        facts, begun = record.facts, max((run.place["repeat"] for run in record), default=0)
+        facts, begun = record.facts, repeats_begun(record)
+        looks = facts.get("looks") if self.seeds in (None, "auto") else None
+        if self.seeds == "auto" and (self.max_seeds or not looks):
+            looks = list(auto_looks(max(self.max_seeds or MOST_REPEATS, begun)))
+        fixed = self.seeds if isinstance(self.seeds, int) else facts.get("seeds", self.space.seeds)
         record.note(
-            seeds=max(self.seeds or facts.get("seeds", self.space.seeds), begun),
+            seeds=looks[-1] if looks else max(fixed, begun),
+            looks=looks,
             tolerance=self.tolerance / record.spec.objective.scale if self.tolerance else facts.get("tolerance"),
         )
-        return SweepPlan(record, task, self.store.searches / self.previous if self.previous else None)
+        previous = self.store.searches / self.previous if self.previous else None
+        return SweepPlan(record, task, previous, self.started + self.seconds if self.seconds else None)

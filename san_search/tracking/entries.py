@@ -16,7 +16,13 @@ Value = TypeVar("Value")
 NOT_METRICS = ("epoch", "time", "per_domain")
 
 
-def run_name(run: Run) -> str:
+def run_name(run: Run, mark: str = "") -> str:
+    """`mark` says what became of it, such as `winner`."""
+    mark = mark or {"PRUNED": "pruned", "FAIL": "failed"}.get(run.state, "")
+    return _name(run) + f" ({mark})" * bool(mark)
+
+
+def _name(run: Run) -> str:
     if run.role == "confirmation":
         return f"confirmation {run.place['repeat']} of trial {run.place['trial']}"
     if run.role == "refit":
@@ -35,7 +41,9 @@ def axis(spec: Spec, key: str) -> str:
     numbers, default = numbers_of(dimension), spec.settings.get(key, 1)
     if not numbers or not is_number(default) or min(*numbers, default) <= 0:
         return key
-    return f"log10_{key}" if dimension.get("log", max(numbers) >= 100 * min(numbers)) else key
+    # The runs that release 0.1.0 logged have the longer prefix, which narrow axes cut short.
+    name = f"log10_{key}" if spec.versions.get("san-search") == "0.1.0" else f"{key}_log10"
+    return name if dimension.get("log", max(numbers) >= 100 * min(numbers)) else key
 
 
 def params(spec: Spec, run: Run) -> Settings:
@@ -54,6 +62,15 @@ def epoch_metrics(spec: Spec, run: Run, start: int) -> Iterator[Metric]:
             named = metric_names(dict[tuple[str, ...], float]([*values.items(), *by_domain.items()]))
             named |= {best_name(spec): objective.sign * best} if math.isfinite(best) else {}
             yield from (Metric(name, value, int(epoch["time"] * 1000), epoch["epoch"]) for name, value in named.items())
+
+
+def closing_metrics(spec: Spec, run: Run) -> list[Metric]:
+    """MLflow shows a metric's last value, so the best epoch's scores follow a worse last epoch as one more step."""
+    if run.score is None or run.outcome.get("best_epoch") == (last := run.history[-1])["epoch"]:
+        return []
+    keys = {spec.objective.metric, *spec.reported} & last.keys() & run.outcome.keys()
+    scores = metric_names({(key,): run.outcome[key] for key in sorted(keys) if is_number(run.outcome[key])})
+    return [Metric(name, value, int(last["time"] * 1000), last["epoch"] + 1) for name, value in scores.items()]
 
 
 def best_name(spec: Spec) -> str:

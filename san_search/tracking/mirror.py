@@ -13,6 +13,7 @@ from mlflow.entities import Metric, Param, RunTag
 from san_search.analysis.summary import LINKS
 from san_search.files import write_bytes
 from san_search.record.record import Record, Run
+from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.tracking import entries
 from san_search.tracking.connection import DEFAULT_PORT, tracking_uri, web_address
@@ -31,6 +32,17 @@ class _Copied:
     #: When the first epoch that it holds was recorded. That changes if the training starts over.
     begun: str | None = None
     epochs: int | None = None
+    #: False once the user has deleted it.
+    active: bool = True
+
+
+def runs_of(client: MlflowClient, experiment: str, spec: Spec) -> list[mlflow.entities.Run]:
+    """All of a record's runs, the deleted ones too."""
+    query, everything = f"tags.search_id = '{spec.id}'", mlflow.entities.ViewType.ALL
+    runs = list(page := client.search_runs([experiment], query, everything))
+    while page.token:
+        runs += (page := client.search_runs([experiment], query, everything, page_token=page.token))
+    return runs
 
 
 class Mirror:
@@ -48,6 +60,8 @@ class Mirror:
         fixed = {key: value for key, value in self.spec.settings.items() if key not in self.spec.space}
         self._log(self.parent, params=fixed | ({"preset": self.spec.preset} if self.spec.preset else {}))
         self.client.set_experiment_tag(self.experiment, *view_tag(self.spec, record.main_role, self.parent))
+        # Without this, the UI may take the experiment for one of generative AI, and show that kind's pages.
+        self.client.set_experiment_tag(self.experiment, "mlflow.experimentKind", "custom_model_development")
         origin = web_address(uri) or f"http://127.0.0.1:{DEFAULT_PORT}"
         links = {"link": origin + view_path(self.spec, self.experiment), "mlflow_run": self.parent}
         write_bytes(record.folder / LINKS, json.dumps(links).encode())
@@ -61,7 +75,9 @@ class Mirror:
                 self._copy_run(run, "KILLED" if run.state == "RUNNING" and not live else STATUS[run.state])
         state = self.record.facts.get("state", "stopped")
         if state == "finished" and not live:
-            log_results(self.client, self.parent, self.record)
+            log_results(
+                self.client, self.parent, self.record, {key: it.id for key, it in self.copied.items() if it.active}
+            )
         self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], None)
 
     def _copy_run(self, run: Run, status: str) -> None:
@@ -75,7 +91,11 @@ class Mirror:
         if copied.epochs != len(run.history) or copied.status != status:
             tags = {"state": run.state} | ({"reason": run.outcome["reason"]} if run.state == "FAIL" else {})
             params = entries.params(self.spec, run) if copied.epochs is None else {}
-            self._log(copied.id, entries.epoch_metrics(self.spec, run, copied.epochs or 0), params, tags)
+            metrics = [
+                *entries.epoch_metrics(self.spec, run, copied.epochs or 0),
+                *entries.closing_metrics(self.spec, run),
+            ]
+            self._log(copied.id, metrics, params, tags | {"mlflow.runName": entries.run_name(run)})
             copied.epochs = len(run.history)
         self._set_status(copied, status, run.ended)
 
@@ -87,16 +107,16 @@ class Mirror:
 
     def _found(self) -> dict[str, _Copied]:
         """A run that the user deleted counts as finished, so it stays deleted."""
-        query, everything = f"tags.search_id = '{self.spec.id}'", mlflow.entities.ViewType.ALL
-        runs = list(page := self.client.search_runs([self.experiment], query, everything))
-        while page.token:
-            runs += (page := self.client.search_runs([self.experiment], query, everything, page_token=page.token))
+        runs = runs_of(self.client, self.experiment, self.spec)
         found: dict[str, _Copied] = {}
         for run in sorted(runs, key=lambda run: (run.info.lifecycle_stage != "active", not run.data.params)):
             key, active = run.data.tags["key"], run.info.lifecycle_stage == "active"
             if key not in found:
                 found[key] = _Copied(
-                    run.info.run_id, run.info.status if active else "FINISHED", run.data.tags.get("begun")
+                    run.info.run_id,
+                    run.info.status if active else "FINISHED",
+                    run.data.tags.get("begun"),
+                    active=active,
                 )
             elif active:
                 # An empty twin, which a slow server made after we had given up waiting for it.

@@ -1,7 +1,9 @@
 """What the parent run gets when a record ends: scores, verdicts, files, and the winner as a model."""
 
 import json
+import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -10,17 +12,18 @@ from mlflow.entities import Metric, RunTag
 from san_search.analysis.summary import PLOTS, REPORT, TRIALS, summarize
 from san_search.analysis.views import view_of
 from san_search.record.record import Record
-from san_search.tracking.entries import metric_names
+from san_search.tracking.entries import metric_names, run_name
 from san_search.tracking.logged_model import log_model
 
 
-def log_results(client: MlflowClient, parent: str, record: Record) -> None:
+def log_results(client: MlflowClient, parent: str, record: Record, children: Mapping[str, str]) -> None:
+    """`children` holds MLflow's id of each training, by its key."""
     view = view_of(summarize(record))
     logged = view.logged(record)
-    tags = logged.tags | {"mlflow.note.content": "```\n" + "\n".join(view.answer()).replace("`", "'") + "\n```"}
+    tags = logged.tags | {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
     had = client.get_run(parent).data.tags
     # Release 0.1.0 named the model only by its trial.
-    if logged.model and had.get("model", f"trial-{had.get('best_trial')}") != tags["model"]:
+    if logged.model and had.get("model_key", f"trial-{had.get('best_trial')}") != tags["model_key"]:
         client.log_artifacts(parent, logged.model, "best_model")
         log_model(parent, Path(logged.model))
     for name, text in (logged.files | {"settings.json": json.dumps(record.spec.settings, indent=2)}).items():
@@ -31,3 +34,23 @@ def log_results(client: MlflowClient, parent: str, record: Record) -> None:
     ended = int(max((run.ended or 0 for run in record), default=time.time()) * 1000)
     metrics = [Metric(name, it, ended, 0) for name, it in metric_names(logged.metrics).items() if it is not None]
     client.log_batch(parent, metrics, tags=[RunTag(key, value) for key, value in tags.items()])
+    pointers = {"parent_run": parent} | (
+        {"model": logged.model, "model_uri": f"runs:/{parent}/model"} if logged.model else {}
+    )
+    on_test = [metric for metric in metrics if metric.key.startswith("test_")]
+    for run in (run for run in record if run.key in children):
+        if mark := logged.marks.get(run.key):
+            own = pointers | {"winner": "true", "mlflow.runName": run_name(run, mark)}
+            client.log_batch(children[run.key], on_test, tags=[RunTag(key, value) for key, value in own.items()])
+        elif run.key in had.get("winners", "").split():
+            # The search has been extended since this one won.
+            for tag in {*pointers, "winner"} & client.get_run(children[run.key]).data.tags.keys():
+                client.delete_tag(children[run.key], tag)
+            client.update_run(children[run.key], name=run_name(run, "earlier winner"))
+    if logged.marks:
+        client.set_tag(parent, "winners", " ".join(logged.marks))
+
+
+def _as_text(sentence: str) -> str:
+    """MLflow reads a description as Markdown, where a user's names could be markup or links."""
+    return re.sub(r"[^\w\s,%+=;-]|_", lambda found: f"&#{ord(found[0])};", sentence)

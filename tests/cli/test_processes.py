@@ -48,7 +48,7 @@ def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(comm
     ), done.stderr
     assert untimed(Record(store / "searches/one").runs["trial"][0].history) == untimed(trained(rplr_epochs=60).history)
     (run,) = client.search_runs(["1"], "tags.key = 'trial-0'")
-    assert [metric.step for metric in client.get_metric_history(run.info.run_id, "dev_accuracy")] == list(range(62))
+    assert [metric.step for metric in client.get_metric_history(run.info.run_id, "class_loss")] == list(range(62))
 
 
 @pytest.mark.skipif(

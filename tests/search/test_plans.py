@@ -1,9 +1,11 @@
 import math
+import time
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import san_search
 from san_search.analysis.winner import choose_winner
 from san_search.errors import InputError
 from san_search.record.record import JOURNAL, Record
@@ -22,7 +24,7 @@ def test_trial_0_is_the_preset_and_tpe_finds_the_peak(store):
     with planned(store, trials=40) as plan:
         play(plan, peaked)
     trials = plan.record.runs["trial"]
-    assert trials[0].params == {"lambda_adv": 1e-4, "gamma": 0.9, "lambda_rplr": 1, "sigma_init": 0.01}
+    assert list(trials[0].params.values()) == [1e-4, 0.9, 1, 0.01, "domain"]
     assert np.mean([run.score for run in trials[-10:]]) > np.mean([run.score for run in trials[1:11]]) + 0.01
 
 
@@ -164,3 +166,42 @@ def test_gpu_shares_follow_a_trials_memory_and_the_cpus():
     wide = gpu_bytes(examples, settings | {"first_hidden": 8, "second_hidden": 8, "batch_size": 50_000})
     assert wide - small > 2 * 50_000 * 3 * len(examples.featurizer.vocabulary) * 4
     assert [trials_that_fit(needed, 80e9, 16, settings) for needed in (small, large, 1e12)] == [16, 5, 1]
+
+
+def test_auto_seeds_repeat_only_what_is_unclear_and_go_on_after_a_stop(store, tmp_path):
+    """Gamma matters at once. The noise of the dropout's points needs more repeats to be shown small."""
+    space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5, 0.9]}, "dropout": {"choices": [0.2, 0.4]}})
+
+    def curve(run):
+        noise = 0.006 * (-1) ** run.place["repeat"] * (run.params["dropout"] == 0.2)
+        return [0.7 + 0.1 * run.params["gamma"] + noise + run.place["repeat"] % 3 / 1e4 * run.params["gamma"]]
+
+    with planned(store, space, "sweep", seeds="auto") as plan:
+        play(plan, curve, 17)
+    with planned(store, space, "sweep", seeds=None) as plan:
+        play(plan, curve)
+    found, varied = san_search.show("made"), [run.place["varied"] for run in plan.record]
+    gamma, dropout = found["parameters"].values()
+    assert (gamma["verdict"], gamma["seeds"], varied.count("gamma")) == ("matters", 5, 5)
+    assert dropout["verdict"] == "flat" and 5 < dropout["seeds"] == varied.count("dropout") == varied.count(None) < 40
+    assert found["seeds"] == dropout["seeds"] and "--seeds auto --max-seeds 40" in found["command"]
+
+
+@pytest.mark.parametrize(("budget", "repeats"), [({"max_seeds": 6}, 6), ({"seconds": 0.001}, 1)])
+def test_auto_seeds_stop_at_their_maximum_or_their_time(store, tmp_path, budget, repeats):
+    space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5, 0.9]}})
+    with planned(store, space, "sweep", seeds="auto", **budget) as plan:
+        play(plan, lambda run: [0.8 + 0.02 * (-1) ** run.place["repeat"] * (run.params["gamma"] == 0.5)])
+    assert len(plan.runs) == 2 * repeats and san_search.show("made")["parameters"]["gamma"]["verdict"] == "unclear"
+    assert bool(plan.remarks()) == ("seconds" in budget)
+
+
+def test_time_alone_extends_a_finished_search_or_says_why_not(store):
+    """Each made-up training takes a second."""
+    with planned(store, trials=3, repeats=2) as plan:
+        play(plan, lambda run: [0.8])
+        plan.record.note(state="finished")
+    with planned(store, trials=None, repeats=None, seconds=1, started=time.monotonic()) as plan:
+        assert plan.next_run(1) is None and "the time allowed no new trial" in plan.remarks()[0]
+    with planned(store, trials=None, repeats=None, seconds=1000, started=time.monotonic()) as plan:
+        assert plan.next_run(1).key == "trial-3" and not plan.remarks()

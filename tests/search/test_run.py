@@ -66,6 +66,8 @@ def test_optuna_itself_opens_the_record(search):
     assert [(it.params, it.value) for it in trials] == [
         (it["params"], it["dev_accuracy"]) for it in search.result["trials"]
     ]
+    history = Record(search.store / "searches/found").runs["trial"][1].history
+    assert trials[1].intermediate_values == {epoch["epoch"]: epoch["dev_accuracy"] for epoch in history}
 
 
 def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
@@ -75,11 +77,17 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     assert len(children) == 4 + 4 + 1 and {run.info.status for run in (parent, *children)} == {"FINISHED"}
     assert parent.data.metrics["test_accuracy"] == result["best"]["test_accuracy"]
     assert {"data_checksum", "seed", "version.torch", "version.san-search"} <= set(parent.data.tags)
-    (first,) = (run for run in children if run.info.run_name == "trial 0")
+    (first,) = (run for run in children if run.info.run_name.startswith("trial 0"))
     logged = {"class_loss", "rplr_loss", "discriminator_accuracy", "pseudo_labels_kept", "sigma_p05", "sigma_p95"}
     assert logged | {"dev_accuracy_by_domain/R_D _b_"} <= set(first.data.metrics)
-    assert first.data.params["log10_lambda_adv"] == "-4.0"
-    assert [metric.step for metric in client.get_metric_history(first.info.run_id, "dev_accuracy")] == [0, 1, 2, 3]
+    assert first.data.params["lambda_adv_log10"] == "-4.0"
+    assert [metric.step for metric in client.get_metric_history(first.info.run_id, "class_loss")] == [0, 1, 2, 3]
+    shown = {f"trial-{trial['number']}": trial["dev_accuracy"] for trial in result["trials"]}
+    assert shown.items() <= {run.data.tags["key"]: run.data.metrics["dev_accuracy"] for run in children}.items()
+    (winner,) = (run for run in children if "winner" in run.data.tags)
+    assert winner.info.run_name.endswith("(winner)") and winner.data.tags["parent_run"] == parent.info.run_id
+    assert winner.data.tags["model"] == result["best"]["model"]
+    assert winner.data.metrics["test_accuracy"] == result["best"]["test_accuracy"]
     folder = Path(client.download_artifacts(parent.info.run_id, ""))
     files = {str(path.relative_to(folder)) for path in folder.rglob("*")}
     assert {"settings.json", "best_model/weights.safetensors", "report.html", "plots/progress.png"} <= files

@@ -12,11 +12,13 @@ import mlflow
 import pandas as pd
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 import san_search
+from san_search.cli import app
 from san_search.ports import free_port
 from san_search.progress import Progress
-from san_search.record.record import Record
+from san_search.record.record import Record, writing
 from san_search.record.store import Store
 from san_search.tracking.background import copying_to_mlflow
 from san_search.tracking.entries import metric_names
@@ -113,3 +115,14 @@ def test_names_fit_mlflow_and_stay_distinct():
         "__",
         "書",
     ]
+
+
+def test_delete_asks_first_refuses_a_running_search_and_takes_the_copy_along(search, store):
+    shutil.copytree(search.store / "searches", store / "searches")
+    (mirror := Mirror(Record(folder := store / "searches/found"), Store(store))).copy(live=False)
+    with writing(folder), pytest.raises(san_search.InputError, match="found is running"):
+        san_search.delete("found")
+    assert CliRunner().invoke(app, ["delete", "found"], input="n\n").exit_code and folder.exists()
+    assert CliRunner().invoke(app, ["delete", "found"], input="y\n").exit_code == 0 and not folder.exists()
+    assert mirror.client.get_experiment_by_name("found") is None and not mirror.client.search_runs([mirror.experiment])
+    assert not [path for path in (store / "artifacts").rglob("*") if path.is_file()]

@@ -74,7 +74,7 @@ class SearchView(View[SearchSummary]):
         return [
             f"Of {count}, trial {best['number']} won{values}.",
             f"Its {label} is {show(best['score'])}{self._beyond_the_search(best)}.",
-            f"Gain over the defaults: {self.gain()}.",
+            f"{self._is_the_gain_real()}Gain over the defaults: {self.gain()}.",
         ]
 
     def gain(self) -> str:
@@ -104,6 +104,17 @@ class SearchView(View[SearchSummary]):
         if best and self.winner and self.summary["trials"][best["number"]].get("learnt") is False:
             return [f"the best trial, {best['number']}, has not learnt anything, so the model is the linear baseline"]
         return found
+
+    def finalists(self) -> list[list[object]]:
+        lines: list[list[object]] = []
+        for each in self.summary["candidates"]:
+            trial, show = self.summary["trials"][each["trial"]], self.objective.show
+            marks = " (defaults)" * (each["trial"] == 0) + " (best)" * (
+                each["trial"] == (self.winner or {}).get("number")
+            )
+            scores = [show(trial["score"]), show(each["mean"]), each["repeats"]]
+            lines.append([f"{each['trial']}{marks}", *scores, words.assignments(trial["params"])])
+        return lines
 
     def standings(self) -> list[list[str]]:
         """The leaderboard as a table with its headings."""
@@ -175,9 +186,12 @@ class SearchView(View[SearchSummary]):
         tags = {f"best.{key}": str(value) for key, value in best["params"].items()} | {
             "best_trial": str(best["number"])
         }
-        tags |= {"model": Path(best["model"]).name} if best["model"] else {}
+        tags |= {"model": best["model"], "model_key": Path(best["model"]).name} if best["model"] else {}
+        members = self.summary["blend"]["members"] if self.summary["blend"] else []
+        marks = {f"trial-{it['trial']}": "in the winning blend" for it in members if len(members) > 1}
+        marks = marks or {tags["model_key"] if best["kind"] == "baseline" else f"trial-{best['number']}": "winner"}
         sigma = record.runs["trial"][best["number"]].outcome.get("sigma")
-        return Logged(metrics, tags, {"sigma_histogram.json": json.dumps(sigma)} if sigma else {}, best["model"])
+        return Logged(metrics, tags, {"sigma_histogram.json": json.dumps(sigma)} if sigma else {}, best["model"], marks)
 
     def _beyond_the_search(self, best: Chosen) -> str:
         """The search's own score chose the winner, and so flatters it."""
@@ -189,6 +203,14 @@ class SearchView(View[SearchSummary]):
         baseline = self.summary["baseline"] if best.get("kind") != "baseline" else None
         beside = f", beside {self._on_test(baseline)} for a linear model" if baseline else ""
         return f", and on test it has {self._on_test(best)}{beside}"
+
+    def _is_the_gain_real(self) -> str:
+        found = self.summary["gain"]
+        if not found or found["low"] is None:
+            return ""
+        if found["shown"]:
+            return "It is better than the defaults by more than noise explains. "
+        return "It is not shown to be better than the defaults, so they would do as well. "
 
     def _blend(self) -> str:
         blend = self.summary["blend"]

@@ -1,9 +1,11 @@
 """A sweep: a verdict and advice for each hyperparameter."""
 
+from collections.abc import Iterator
+
 from san_search.analysis import words
 from san_search.analysis.results import Summary, SweepSummary
 from san_search.analysis.rows import row
-from san_search.analysis.sweep_scores import findings, tolerance_of
+from san_search.analysis.sweep_scores import findings, repeats_begun, tolerance_of
 from san_search.analysis.views.view import Logged, Page, Printed, View
 from san_search.record.record import Record
 
@@ -16,7 +18,9 @@ class SweepView(View[SweepSummary]):
         facts = record.facts
         return {
             **summary,
-            "seeds": facts.get("seeds", 0),
+            "seeds": repeats_begun(record)
+            if facts.get("looks") or summary["state"] == "finished"
+            else facts.get("seeds", 0),
             "tolerance": tolerance_of(record),
             "parameters": findings(record) if "seeds" in facts else {},
             "runs": [row(record, run) for run in record],
@@ -44,12 +48,28 @@ class SweepView(View[SweepSummary]):
     def printed(self, listed: int) -> Printed:
         summary = self.summary
         rows = [[key, found["verdict"], found["advice"]] for key, found in summary["parameters"].items()]
-        facts = [("trainings", f"{summary['trainings']} with {summary['seeds']} seeds")]
+        seeds = {found["seeds"] for found in summary["parameters"].values()}
+        facts = [("trainings", f"{summary['trainings']} with {'up to ' * (len(seeds) > 1)}{summary['seeds']} seeds")]
         if failed := [run for run in summary["runs"] if run["reason"]]:
             facts.append(("failed", f"{len(failed)}, the first with: {failed[0]['reason']}"))
         if summary["changes"]:
             facts += [("changes", line) for line in words.changes(summary["changes"])]
         return Printed([[["hyperparameter", "verdict", "advice"], *rows]], facts=facts)
+
+    def means(self, key: str) -> Iterator[list[str]]:
+        """A line for each value of a hyperparameter."""
+        found, number = self.summary["parameters"][key], self.objective.number
+        for point in found["points"]:
+            mean, versus, is_base = (
+                self.objective.show(point["mean"]),
+                point["versus_base"],
+                point["value"] == found["base"],
+            )
+            if point["low"] is not None and point["high"] is not None:
+                mean += f" ± {number((point['high'] - point['low']) / 2)}"
+            apart = f"{number(versus['mean'], '+')} ± {number((versus['high'] - versus['low']) / 2)}" if versus else ""
+            troubles = "".join(f", {point[how]} {how}" for how in ("collapsed", "failed") if point[how])  # type: ignore[literal-required]
+            yield [words.value(point["value"]), mean, "base" if is_base else apart, f"{point['repeats']}{troubles}"]
 
     def page(self, record: Record) -> Page:
         """The training that is shown in detail is the first at the base."""

@@ -41,6 +41,8 @@ class Logged:
     files: dict[str, str] = field(default_factory=dict)
     #: The folder of the model to serve.
     model: str | None = None
+    #: By their keys, the trainings that won, each with the words that say so in its name.
+    marks: dict[str, str] = field(default_factory=dict)
 
 
 class View(ABC, Generic[Kind]):

@@ -1,7 +1,12 @@
 """From a chosen training to a model folder, and that model's one score on test."""
 
-from san_search.inference.final_score import score_on_test
+import numpy as np
+import pandas as pd
+
+from san_search.data.corpus import Corpus
+from san_search.inference.final_score import score_and_mark
 from san_search.inference.model import Model, Trained, save
+from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
 from san_search.settings import Settings, rules_of
 from san_search.tasks.text.source import Source
@@ -28,4 +33,20 @@ def save_model(source: Source, record: Record, run: Run) -> None:
 
 def note_test_scores(source: Source, record: Record, key: str) -> None:
     if key not in (tests := record.facts.get("test", {})):
-        record.note(test=tests | {key: score_on_test(Model(record.model(key), source.cache), source.corpus)})
+        corpus = source.corpus
+        scores, rows, right = score_and_mark(Model(record.model(key), source.cache), corpus)
+        Marks(_hashes(corpus, rows), right, corpus.codes("domain")[rows].astype(np.int32)).write(record.marks(key))
+        record.note(test=tests | {key: scores})
+
+
+def _hashes(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    """Rows of counts are known again only in the very same data."""
+    content = (
+        corpus.table["text"].take(rows).to_pylist() if corpus.is_text else [f"{corpus.checksum}{it}" for it in rows]
+    )
+    labels = np.array(list(map(str, corpus.labels)))[corpus.truth[rows]]
+    table = pd.DataFrame(
+        {"content": content, "label": labels, "domain": np.array(corpus.domains)[corpus.codes("domain")[rows]]}
+    )
+    table["copy"] = table.groupby(list(table.columns), dropna=False).cumcount()
+    return pd.util.hash_pandas_object(table, index=False).to_numpy()

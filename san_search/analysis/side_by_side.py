@@ -1,0 +1,71 @@
+"""Searches side by side, with the difference between their models on the test rows that they share."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from san_search.analysis.results import Chosen, Overview
+from san_search.analysis.summary import summarize
+from san_search.errors import InputError
+from san_search.intervals import paired_difference
+from san_search.record.marks import Marks
+from san_search.record.record import Record, is_held
+from san_search.record.store import Location, Store
+
+
+class Difference(TypedDict):
+    """A model's test accuracy minus that of the first search's, on the `rows` that are test rows of both."""
+
+    mean: float
+    low: float
+    high: float
+    rows: int
+    #: Whether the interval leaves out zero.
+    shown: bool
+
+
+class Compared(Overview):
+    best: Chosen | None
+    #: The time that all its trainings took together.
+    seconds: float
+    difference: Difference | None
+    #: Why there is no difference.
+    unpaired: str | None
+
+
+class Comparison(TypedDict):
+    searches: list[Compared]
+
+
+def compare(*names: str | Sequence[str], store: Location = None) -> Comparison:
+    """Two searches or more, given one by one or as a list. Each is compared with the first."""
+    home = Store.at(store)
+    listed = [name for each in names for name in ([each] if isinstance(each, str) else each)]
+    if len(set(listed)) < max(len(listed), 2):
+        raise InputError("compare takes the names of two different searches or more; `san-search show` lists them")
+    found: list[Compared] = []
+    marks: list[Marks | None] = []
+    for folder in [home.existing(name) for name in listed]:
+        record = Record(folder)
+        if record.spec.kind != "search":
+            raise InputError(f"{folder.name} is a {record.spec.kind}, and compare takes searches")
+        summary = summarize(record, is_held(folder))
+        model = (summary["best"] or {}).get("model")
+        marks.append(Marks.read(record.marks(model.rpartition("/")[2])) if model else None)
+        difference, unpaired = _paired(marks[0], marks[-1], len(listed) - 1) if found else (None, None)
+        overview = {key: summary[key] for key in (*Overview.__annotations__, "best")}
+        seconds = sum(epoch["seconds"] for run in record for epoch in run.history)
+        found.append({**overview, "seconds": seconds, "difference": difference, "unpaired": unpaired})  # type: ignore[typeddict-item]
+    return {"searches": found}
+
+
+def _paired(first: Marks | None, other: Marks | None, comparisons: int) -> tuple[Difference | None, str | None]:
+    if first is None or other is None:
+        return None, f"{'the first search' if first is None else 'it'} has no stored answers for test rows"
+    _, ours, theirs = np.intersect1d(first.rows, other.rows, return_indices=True)
+    if not len(ours):
+        return None, "they share no test row"
+    gains = other.right[theirs].astype(int) - first.right[ours]
+    mean, bounds = paired_difference([gains[first.domains[ours] == it] for it in set(first.domains[ours])], comparisons)
+    return {"mean": mean, **bounds, "rows": len(ours), "shown": bounds["low"] > 0 or bounds["high"] < 0}, None

@@ -1,0 +1,32 @@
+"""Which test rows a published model got right, kept so that two searches can be compared row by row."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from san_search.files import check_format, write_bytes
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Marks:
+    #: A hash of each row's content, label and domain, so that a row is known again in an edited file.
+    rows: np.ndarray
+    right: np.ndarray
+    #: Each row's domain, as a number.
+    domains: np.ndarray
+
+    def write(self, path: Path) -> None:
+        write_bytes(path, safetensors.numpy.save({"format": np.array([FORMAT])} | vars(self)))
+
+    @staticmethod
+    def read(path: Path) -> "Marks | None":
+        """Release 0.1.0 kept none."""
+        if not path.exists():
+            return None
+        stored = safetensors.numpy.load_file(path)
+        check_format(path, int(stored.pop("format")[0]), FORMAT)
+        return Marks(**stored)

@@ -1,0 +1,49 @@
+"""The process that removes one record's runs from MLflow."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import filelock
+from mlflow import MlflowClient
+
+from san_search.record.spec import Spec
+from san_search.record.store import Store
+from san_search.tracking.connection import tracking_uri
+from san_search.tracking.mirror import runs_of
+
+
+def erase(spec: Spec, store: Store) -> None:
+    """The experiment goes too, unless it holds other runs. A model that the user registered keeps its files.
+
+    MLflow only marks runs as deleted, so their files are removed here if they lie in the store.
+    """
+    client = MlflowClient(tracking_uri(store))
+    if not (experiment := client.get_experiment_by_name(spec.experiment)):
+        return
+    place, runs = experiment.experiment_id, runs_of(client, experiment.experiment_id, spec)
+    ids = {run.info.run_id for run in runs}
+    registered = {version.run_id for version in client.search_model_versions()} & ids
+    for run in runs:
+        if run.info.lifecycle_stage == "active":
+            client.delete_run(run.info.run_id)
+    models = [it.model_id for it in client.search_logged_models([place]) if it.source_run_id in ids - registered]
+    for model in models:
+        client.delete_logged_model(model)
+    if experiment.lifecycle_stage == "active":
+        if client.search_runs([place], max_results=1):
+            if f"mlflow.sharedViewState.{spec.id}" in experiment.tags:
+                client.delete_experiment_tag(place, f"mlflow.sharedViewState.{spec.id}")
+        else:
+            # A new search of the same name would otherwise restore it, with all of its runs.
+            client.rename_experiment(place, f"{spec.experiment} (deleted {spec.id[:8]})")
+            client.delete_experiment(place)
+    for name in (*(ids - registered), *(f"models/{model}" for model in models)):
+        shutil.rmtree(store.root / "artifacts" / name, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    folder, home = Path(sys.argv[1]), Store(Path(sys.argv[2]))
+    # The search's last copy may still be under way.
+    with filelock.FileLock(folder / "mlflow.lock"):
+        erase(Spec.load(folder), home)
