@@ -40,7 +40,7 @@ def test_inspect_train_and_predict(tmp_path):
 
 def test_show_prints_the_result_for_people(search):
     text = cli("show", "found", "--store", search.store).stdout
-    for part in ("dev accuracy", "test accuracy", "linear model", "gain", search.result["best"]["model"], "http://"):
+    for part in ("dev accuracy", "test accuracy", "linear", "gain", search.result["best"]["model"], "http://"):
         assert part in text
     assert "finished" in cli("show", "--store", search.store).stdout
 

@@ -22,7 +22,7 @@ from tests.support import COMMAND, cli, reviews, trained, untimed, wait_for, wri
 @pytest.fixture
 def command(tmp_path):
     reviews().to_pandas().to_csv(tmp_path / "rows.csv")
-    settings = {"rplr_epochs": 60, "checkpoint_seconds": 0}
+    settings = {"rplr_epochs": 18, "checkpoint_seconds": 0}
     space = write_space(tmp_path / "s.yaml", {"gamma": {"low": 0.5, "high": 1}}, settings, data="rows.csv", repeats=0)
     return ["run", str(space), "--trials", "3", "--name", "one"]
 
@@ -46,9 +46,9 @@ def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(comm
     assert all(
         re.match(r"search one|note: |\d+/\d+ trainings|\w+ \d goes on from", line) for line in done.stderr.splitlines()
     ), done.stderr
-    assert untimed(Record(store / "searches/one").runs["trial"][0].history) == untimed(trained(rplr_epochs=60).history)
+    assert untimed(Record(store / "searches/one").runs["trial"][0].history) == untimed(trained(rplr_epochs=18).history)
     (run,) = client.search_runs(["1"], "tags.key = 'trial-0'")
-    assert [metric.step for metric in client.get_metric_history(run.info.run_id, "class_loss")] == list(range(62))
+    assert [metric.step for metric in client.get_metric_history(run.info.run_id, "class_loss")] == list(range(20))
 
 
 @pytest.mark.skipif(

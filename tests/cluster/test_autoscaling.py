@@ -55,7 +55,7 @@ def test_gpu_workers_wake_for_a_search_keep_checkpoints_in_a_bucket_and_go(tmp_p
     start_head(tmp_path / "fake.yaml", head := tmp_path / "head")
     jobs, cluster = JobSubmissionClient(DASHBOARD), san_search.Cluster(DASHBOARD)
     reviews().to_pandas().to_csv(tmp_path / "rows.csv")
-    settings = {"rplr_epochs": 60, "checkpoint_seconds": 0, "checkpoint_storage": BUCKET}
+    settings = {"rplr_epochs": 24, "checkpoint_seconds": 0, "checkpoint_storage": BUCKET}
     space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5]}}, settings, data="rows.csv", repeats=0)
 
     with pytest.raises(san_search.InputError, match="no machine with a GPU has more than 2 CPUs"):

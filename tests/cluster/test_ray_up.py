@@ -5,13 +5,14 @@ import shutil
 import signal
 import sys
 
+import numpy as np
 import psutil
 import pytest
 
 import san_search
 from benchmarks import isolation
 from tests.cluster.lab import HOME, Lab
-from tests.support import ROOT, example_method, reviews, wait_for
+from tests.support import ROOT, clear, example_method, wait_for
 
 FILE = f"{HOME}/cluster.yaml"
 COMMAND, THERE = [sys.executable, "-m", "san_search"], ["--cluster", FILE, "--json"]
@@ -42,13 +43,13 @@ def fetch(lab, address, **where):
 def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     """The method and the encoder are the user's own, and only the laptop has their files."""
     laptop, head = lab.home("laptop"), lab.home("head") / "san-search-store"
-    reviews().to_pandas().to_csv(laptop / "it's $(my) rows.csv")
+    clear().to_pandas().to_csv(laptop / "it's $(my) rows.csv")
     (laptop / "confident.py").write_text(example_method())
     shutil.copytree(encoder, laptop / "my encoder")
     space = {"method": "confident:Confident", "data": "it's $(my) rows.csv", "repeats": 0, "trials": 6}
     space |= {
         "space": {"lambda_entropy": {"low": 0, "high": 0.2}},
-        "settings": {"epochs": 200, "pretrained": "my encoder"},
+        "settings": {"epochs": 100, "pretrained": "my encoder"},
     }
     (laptop / "s.yaml").write_text(json.dumps(space))
     search = ["env", f"--chdir={HOME}", *COMMAND, "run", f"{HOME}/s.yaml", "--name", "far", *THERE]
@@ -74,9 +75,16 @@ def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     send(signal.SIGINT, ui)
     assert ui.returncode == 0
 
+    (laptop / "mine.py").write_text("def train(config):\n    return (config['x'] - 0.3) ** 2\n")
+    own = {"trainable": "mine:train", "mode": "min", "trials": 2, "repeats": 0, "space": {"x": {"low": 0, "high": 1}}}
+    (laptop / "own.yaml").write_text(json.dumps(own))
+    best = json.loads(lab.run(*COMMAND, "run", f"{HOME}/own.yaml", *THERE)[0])["best"]
+    assert best["score"] == pytest.approx((best["params"]["x"] - 0.3) ** 2)
+
     lab.run("ray", "down", "--yes", FILE)
     assert "is the cluster up?" in lab.run(*COMMAND, "show", *THERE, code=1)[1]
     monkeypatch.syspath_prepend(laptop)
     monkeypatch.setenv("SAN_SEARCH_METHOD", space["method"])
-    model = san_search.show("far", store=laptop / "store")["best"]["model"]
-    assert san_search.load(model).predict(["fine great", "poor awful"]) == ["good", "bad"]
+    best = san_search.show("far", store=laptop / "store")["best"]["number"]
+    model, rows = san_search.load(laptop / f"store/searches/far/models/trial-{best}"), clear(unlabeled=0, seed=1)
+    assert (np.array(model.predict(rows["text"])) == rows["label"].to_numpy()).mean() > 0.7

@@ -13,12 +13,12 @@ from trainables.storage import Storage
 def test_the_needs_follow_the_machines_that_could_come():
     _, settings, examples = setup(device="auto")
     head, gpu = {"CPU": 2}, {"CPU": 8, "GPU": 2}
-    assert training_resources(examples, settings, [head]) == {"CPU": 1}
-    assert training_resources(examples, settings, [head, gpu]) == {"CPU": 1, "GPU": 0.25}
-    assert training_resources(examples, settings | {"device": "cpu"}, [head, gpu]) == {"CPU": 1}
+    assert training_resources(lambda: examples, settings, [head]) == {"CPU": 1}
+    assert training_resources(lambda: examples, settings, [head, gpu]) == {"CPU": 1, "GPU": 0.25}
+    assert training_resources(lambda: examples, settings | {"device": "cpu"}, [head, gpu]) == {"CPU": 1}
     assert slots([head, gpu, gpu], {"CPU": 1, "GPU": 0.3333}) == 12
     with pytest.raises(san_search.InputError, match="can start no machine with one"):
-        training_resources(examples, settings | {"device": "cuda"}, [head])
+        training_resources(lambda: examples, settings | {"device": "cuda"}, [head])
 
 
 def test_kuberay_is_asked_for_a_gpu_only_until_it_has_a_worker(monkeypatch):

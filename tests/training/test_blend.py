@@ -10,7 +10,7 @@ from san_search.methods.calibration import calibration_error
 from san_search.training.blend import Blend, choose_blend
 from san_search.training.held_out import HeldOut
 from tests.support import finish, reviews
-from tests.training.test_trainers import KINDS, start
+from tests.training.test_fitting import KINDS, start
 
 ROWS = 3000
 

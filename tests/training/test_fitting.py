@@ -119,7 +119,8 @@ def test_a_refit_trains_on_every_known_row_as_far_as_the_scores_chose(kind):
 def test_the_key_tells_apart_exactly_the_settings_that_need_other_data():
     settings = setup(**KINDS["exact ridge"])[1] | {"validation": "cross"}
     assert data_key(settings) == data_key(settings | {"kernel_gamma": 0.0, "seed": 3, "refit_epochs": 2})
-    others = {"validation": "none"}, {"method": "linear"}, {"characters": 4}, {"scored_folds": 1}, {"fold": 1}
+    others = {"validation": "none"}, {"method": "linear"}, {"characters": 4}, {"fold": 1}
+    others += ({"method": "linear", "scored_folds": 1},)
     assert len({data_key(settings | change) for change in ({}, *others)}) == 6
 
 

@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -73,7 +74,8 @@ class FunctionTrainer(Trainer):
 
     def explain(self, error: BaseException) -> str:
         """With the last line of the user's own that the error passed through."""
-        frames = [it for it in traceback.extract_tb(error.__traceback__)[1:] if _is_users(it.filename)]
+        inner = dropwhile(lambda frame: frame.filename != __file__, traceback.extract_tb(error.__traceback__))
+        frames = [frame for frame in inner if _is_users(frame.filename)]
         reason = explain_failure(error).strip()
         reason = reason if len(reason) <= 300 else f"{reason[:300]}…"
         return reason + (_where(frames[-1].filename, frames[-1].lineno or 0) if frames else "")

@@ -180,7 +180,7 @@ class TextTask(Task):
         method = (spec.settings | values)["method"]
         base, known = self.by_method[method], training.rules(method)
         settings = base | training.check_settings(method, {key: it for key, it in values.items() if key in known})
-        if settings["pretrained"] != base["pretrained"]:
+        if settings.get("pretrained") != base.get("pretrained"):
             settings |= self._encoder(settings["pretrained"])
         pick(FeatureSettings, settings).check(self.source.corpus.is_text)
         return settings
