@@ -112,11 +112,14 @@ def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
 def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
     # The file's labels are matched to the model's as the readers match spellings. Unseen ones follow its own.
     labels: list[Label] = list(model.labels)
-    codes = {identity(label): code for code, label in enumerate(labels)}
+    spelled = {str(label): code for code, label in enumerate(labels)}
+    meant = {identity(label): code for code, label in enumerate(labels)}
+    codes = []
     for label in corpus.labels:
-        if codes.setdefault(identity(label), len(labels)) == len(labels):
-            labels.append(label)
-    truth = np.array([codes[identity(label)] for label in corpus.labels])[corpus.codes("label")[rows]]
+        # Codes such as 1.1 and 1.10 are equal as numbers, so the very spelling comes first.
+        codes.append(spelled.get(str(label), meant.get(identity(label), len(labels))))
+        labels += [label] * (codes[-1] == len(labels))
+    truth = np.array(codes)[corpus.codes("label")[rows]]
     content, domains = corpus.content.take(rows), np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
     blocks = (
         model.probabilities(content.slice(start, BLOCK_ROWS), domains[start : start + BLOCK_ROWS])

@@ -38,6 +38,8 @@ def name_of(code: Any) -> Any:
     inner = code.func if isinstance(code, partial) else code
     inner = inner if hasattr(inner, "__name__") else type(inner)
     name = f"{inner.__module__}:{re.sub(r'[^0-9A-Za-z_]', '', inner.__name__)}"
+    # A partial or an instance must not pass for the function or the class that it was made of.
+    name += "" if inner is code else "_object"
     _given[name] = code
     return name
 
@@ -96,6 +98,8 @@ class UserCode:
     #: The driver's folder of the module, and its working folder. A worker on another machine may have neither.
     home: Path | None
     working_folder: Path
+    #: The folders on the driver's path, to which a notebook may have added its own.
+    paths: tuple[str, ...] = ()
 
     @staticmethod
     def of(name: str, code: Any) -> "UserCode":
@@ -105,12 +109,15 @@ class UserCode:
             advice = "create such objects inside it, or move it into a module"
             raise InputError(f"{name} cannot be sent to a worker ({error}); {advice}") from error
         top = _top_path(re.split("[.:]", name)[0])
-        return UserCode(name, pickled, top and top.parent, Path.cwd())
+        return UserCode(
+            name, pickled, top and top.parent, Path.cwd(), tuple(str(Path(it).absolute()) for it in sys.path)
+        )
 
     def load(self) -> Any:
         if self.working_folder.is_dir():
             os.chdir(self.working_folder)
             sys.path += {str(self.working_folder)} - set(sys.path)
+        sys.path += [it for it in self.paths if it not in sys.path and not is_installed(Path(it)) and Path(it).is_dir()]
         with _first_on_path(self.home, self.name):
             _given[self.name] = pickle.loads(self.pickled)
         return _given[self.name]

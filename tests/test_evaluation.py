@@ -71,3 +71,10 @@ def test_bad_input(trained, tmp_path, name, content, output, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
         san_search.evaluate(trained.model, tmp_path / name, output and tmp_path / output)
+
+
+def test_labels_that_are_codes_stay_apart(tmp_path):
+    words = {"1.1": "apple pear", "1.10": "car bus", "2.1": "red green"}
+    lines = [f"{text} number{n},{label}" for n in range(20) for label, text in words.items()]
+    (file := tmp_path / "codes.csv").write_text("\n".join(["text,label", *lines]))
+    assert san_search.evaluate(san_search.train(file, method="linear")["model"], file)["accuracy"] == 1

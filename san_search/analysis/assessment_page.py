@@ -25,13 +25,14 @@ class _Line:
     counts: list[int]
 
 
-def section(found: Assessment, mislabelled: Sequence[Mistake] | None = None) -> Markup:
+def section(found: Assessment, mislabelled: Sequence[Mistake] | None = None, checked: int = 0) -> Markup:
     """A `<section>` with its own styles and headings from `<h2>` down, for a page that begins with head.html."""
     shown, taken_for = _most_confused(found), {str(it["label"]): it for it in reversed(found["confusions"])}
     lowest = min(point["accuracy"] for point in found["coverage"])
     html = _template("assessment.html").render(
         found=found,
         mislabelled=mislabelled,
+        checked=checked or found["rows"],
         lines=_lines(found, shown),
         partial=len(shown) < len(found["per_class"]),
         numbered=len(shown) * max(map(len, shown)) > HEADING_CHARACTERS,

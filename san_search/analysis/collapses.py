@@ -39,6 +39,9 @@ def find_collapses(merits: np.ndarray, base: int, tolerance: float, percent: boo
     if not suspects.any():
         return suspects
     others = Blocks(np.where(suspects, np.nan, merits))
+    if not (others.usable or percent):
+        # So few scores tell nothing of the noise, and a tenth of a loss may be no more than that.
+        suspects = far_below_base
     noise = math.sqrt(others.variance) if others.usable else float(merits[present & ~suspects].std())
     # The best of many scores is a lucky one, so the distance in deviations is taken from the base's usual score.
     usual = merits[base, present[base] & ~suspects[base]].mean() if present[base].any() else np.nan

@@ -35,9 +35,13 @@ class Evidence:
         tests = [self.blocks.p_value()] if self.fitted else []
         if self.collapsed.any():
             tests.append(collapses_p_value(self.collapsed, self.present))
+        #: Whether an earlier look has shown that the hyperparameter matters.
+        self.mattered = False
         self.p_value = min(min(tests) * len(tests), 1.0) if tests else None
 
     def verdict(self, look: Look) -> Verdict:
+        if self.mattered:
+            return "matters"
         if self.whole and self._within_tolerance(look):
             return "flat"
         return "matters" if self.p_value is not None and self.p_value < look.matters else "unclear"
@@ -47,12 +51,20 @@ class Evidence:
         broken = 2 * (self.lost | self.collapsed).sum(1) > self.scores.shape[1]
         return self.verdict(look) != "unclear" or self._within_tolerance(look) or int((~broken).sum()) < 2
 
-    def finding(self, look: Look, alpha: float, decide: bool = True) -> Finding:
-        """`alpha` is this hyperparameter's share of the error rate. Between looks, nothing is decided."""
+    def has_open_lead(self, look: Look) -> bool:
+        """Whether a value leads the base by more than the tolerance, and none is shown to beat the base yet."""
+        ranked = self._ranked([self._point(at) for at in range(len(self.values))])
+        if not ranked or any(gain > 0 for gain in self._shown_gains(look.matters).values()):
+            return False
+        lead = self._difference(ranked[0], self.base) if ranked[0] != self.base else None
+        return bool(lead and self.objective.sign * lead.mean > self.tolerance)
+
+    def finding(self, look: Look, decide: bool = True) -> Finding:
+        """Between looks, nothing new is decided."""
         values, points = self.values, [self._point(at) for at in range(len(self.values))]
-        verdict, settled = (self.verdict(look), self.settles(look)) if decide else ("unclear", False)
+        verdict, settled = (self.verdict(look), self.settles(look)) if decide else (self._so_far(), False)
         ranked = self._ranked(points)
-        gains = self._shown_gains(alpha) if verdict == "matters" else {}
+        gains = self._shown_gains(look.matters) if verdict == "matters" and decide else {}
         better = [at for at in ranked if gains.get(at, 0) > 0 and not is_broken(points[at])]
         recommended = self._recommended(points, ranked, better)
         compared = bool(self.fitted or (verdict == "matters" and ranked))
@@ -69,14 +81,26 @@ class Evidence:
             "effect_at_most": self.blocks.range_at_most(look.flat) if self.fitted else None,
             "p_value": self.p_value,
             "more_seeds": _more_seeds(means, self.blocks, self.tolerance, look) if self.whole and not settled else None,
-            "at_edge": recommended in better and recommended in (0, len(values) - 1) and are_numbers(values),
+            "at_edge": recommended in better and self._rises_to_an_end(recommended),
             "seeds": self.scores.shape[1],
             "settled": settled,
             "next_look": None,
         }
         worse = [values[at] for at, gain in gains.items() if gain < -self.tolerance]
         found["advice"] = advise(found, worse, self.tolerance, self.objective)
+        if not decide:
+            found["advice"] = f"Not settled yet: the scores are next judged after {look.repeats} repeats."
         return found
+
+    def _so_far(self) -> Verdict:
+        return "matters" if self.mattered else "unclear"
+
+    def _rises_to_an_end(self, at: int) -> bool:
+        """Whether the value lies at an end of a range and is shown to beat its neighbour."""
+        if len(self.values) < 3 or at not in (0, len(self.values) - 1) or not are_numbers(self.values):
+            return False
+        step = self._difference(at, 1 if at == 0 else at - 1)
+        return bool(step and self.objective.sign * step.mean > step.margin())
 
     def _within_tolerance(self, look: Look) -> bool:
         return bool(self.fitted) and self.blocks.range_at_most(look.flat) < self.tolerance

@@ -39,6 +39,8 @@ def _best(record: Record, trial: Run, baseline: Run | None, result: Result | Non
     key = result and result.get("winner", trial.key)
     if baseline and key == baseline.key:
         return _chosen(record, baseline, key) | {"number": trial.number, "params": trial.params}
+    if key and "blend" in record.facts:
+        return _chosen(record, trial, key) | {"learnt": record.facts["blend"]["learnt"]}
     return _chosen(record, trial, key)
 
 

@@ -55,22 +55,27 @@ def judge(
     """
     lost = _failures(scores, failed)
     scores, alpha = np.where(np.isfinite(scores), scores, np.nan), ALPHA / hyperparameters
+    mattered = False
 
     def up_to(repeats: int) -> Evidence:
-        return Evidence(scores[:, :repeats], lost[:, :repeats], values, base, tolerance, objective)
+        evidence = Evidence(scores[:, :repeats], lost[:, :repeats], values, base, tolerance, objective)
+        evidence.mattered = mattered
+        return evidence
 
     if looks is None:
-        return up_to(scores.shape[1]).finding(Look(scores.shape[1], alpha, alpha), alpha)
+        return up_to(scores.shape[1]).finding(Look(scores.shape[1], alpha, alpha))
     ended = ~np.isnan(scores) | lost
     for look in spend(tuple(looks), alpha):
         if look.repeats > scores.shape[1] or not ended[:, : look.repeats].all():
             break
         evidence = up_to(look.repeats)
-        if evidence.settles(look) or look.repeats == looks[-1]:
-            return evidence.finding(look, alpha)
+        mattered = evidence.verdict(look) == "matters"
+        # One bad value makes a hyperparameter matter at once, long before a small gain of another can be shown.
+        if (evidence.settles(look) and not (mattered and evidence.has_open_lead(look))) or look.repeats == looks[-1]:
+            return evidence.finding(look)
     # The base may be far ahead, as other hyperparameters share it.
     begun = np.flatnonzero(np.delete(ended, values.index(base), 0).any(0))
-    found = up_to(begun[-1] + 1 if len(begun) else look.repeats).finding(look, alpha, decide=False)
+    found = up_to(begun[-1] + 1 if len(begun) else look.repeats).finding(look, decide=False)
     found["next_look"] = look.repeats
     return found
 

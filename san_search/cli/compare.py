@@ -46,9 +46,12 @@ def _column(search: "Compared") -> dict[str, object]:
     column["training time"] = words.seconds(search["seconds"])
     if best:
         column["winner"] = best["kind"] if best["kind"] != "trial" else f"trial {best['number']}"
-        column[objective.label] = objective.show(best["score"])
+        column[f"best trial's {objective.label}" if best["kind"] == "blend" else objective.label] = objective.show(
+            best["score"]
+        )
         if best.get("test_rows"):
             column["test accuracy"] = words.percent(best["test_accuracy"])
             column["test macro-F1"] = words.percent(best["test_macro_f1"])
+        column["best trial"] = best["number"]
         column |= {f"  {key}": words.value(value) for key, value in best["params"].items()}
     return column

@@ -33,7 +33,9 @@ SweepSeeds = Annotated[
 ]
 MaxSeeds = Annotated[int | None, Option(metavar="N", help="The most repeats under --seeds auto. Default: 40.")]
 Time = Annotated[str | None, Option(metavar="T", help="A time budget, such as 30m or 2h.")]
-Tolerance = Annotated[float | None, Option(metavar="POINTS", help="An effect under this is flat. Default: 0.5.")]
+Tolerance = Annotated[
+    float | None, Option(metavar="POINTS", help="An effect under this is flat. Default: 0.5 points, or 0.5% of a loss.")
+]
 Base = Annotated[str | None, Option("--from", metavar="NAME", help="Vary around this search's winner.")]
 Store = Annotated[str | None, Option(metavar="DIR", help="Default: $SAN_SEARCH_STORE, or ./san-search-store.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]

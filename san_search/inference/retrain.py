@@ -20,7 +20,14 @@ from san_search.training.blend import Blend, calibrate
 from san_search.training.fitting import Fitting, refit_settings, start_fitting
 from san_search.training.loop import choose_device
 from san_search.training.settings import MACHINE_SETTINGS, check_settings, rules
-from san_search.training.validation import TrainingData, choose_validation, prepare_for, texts_to_embed
+from san_search.training.validation import (
+    TrainingData,
+    ValidationSettings,
+    choose_validation,
+    enough_folds,
+    prepare_for,
+    texts_to_embed,
+)
 
 #: Settings that were chosen for the old rows or the old machine, and go back to their defaults.
 _FORGOTTEN = (*rules_of(SplitSettings), *MACHINE_SETTINGS, "refit_epochs", "sharpness")
@@ -67,11 +74,14 @@ def retrain(
     penalty, and the blend's weights, are chosen anew on held-out rows, since the labels and the number of rows may be
     other than before. Then the members are refitted on all the rows that are not test.
     """
-    held_out, members, candidates = {}, [], []
+    held_out, members, candidates, given = {}, [], [], changes or {}
     for name, stored in recipe_of(source).items():
-        changed = check_settings(stored["method"], changes or {})
+        own = {key: rule.check(key, given[key]) for key, rule in rules_of(ValidationSettings).items() if key in given}
+        changed = own | check_settings(stored["method"], {key: it for key, it in given.items() if key not in own})
         settings = stored | changed
         settings["validation"] = changed.get("validation") or choose_validation(corpus, settings)
+        if stored.get("scored_folds") and "scored_folds" not in changed:
+            settings["scored_folds"] = enough_folds(corpus, settings)
         features = pick(FeatureSettings, settings)
         features.check(corpus.is_text)
         if encoder := features.frozen_encoder:

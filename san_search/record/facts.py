@@ -39,6 +39,8 @@ class BlendChoice(TypedDict):
     key: str
     trials: list[int]
     candidates: list[int]
+    #: Whether any of them is shown to have learnt, allowing for their number.
+    learnt: bool
     #: Their weights and held-out scores, as the model's folder has them.
     blend: dict[str, Any]
 
@@ -101,6 +103,8 @@ class Facts(TypedDict, total=False):
     result: Result
     blend: BlendChoice
     leaderboard: list[Standing]
+    #: The number of trainings and the winner's key, as they were when the leaderboard was made.
+    reviewed: list[Any]
     #: The test scores of each published training, by its key.
     test: dict[str, Any]
     #: A sweep's or a table's budget. Without a `tolerance`, it follows from the size of the scores.

@@ -7,9 +7,10 @@ import os
 import shutil
 import socket
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
 
@@ -120,6 +121,22 @@ class Record:
     @property
     def facts(self) -> Facts:
         return cast(Facts, self.studies[self.main_role].user_attrs)
+
+    @property
+    def has_only_failed(self) -> bool:
+        runs = self.runs[self.main_role]
+        failed = self.facts.get("state") == "failed" and any(run.state == "FAIL" for run in runs)
+        return failed and all(run.state == "FAIL" or (run.state == "RUNNING" and not run.history) for run in runs)
+
+    def emptied(self) -> "Record":
+        """The same spec and budget without any training. Its new id keeps MLflow's old runs apart."""
+        facts = dict(self.facts)
+        write_bytes(self.folder / HISTORY, b"")
+        for role in self.studies:
+            optuna.delete_study(study_name=role, storage=self._storage)
+        record = Record.create(self.folder, replace(self.spec, id=uuid.uuid4().hex))
+        record.note(**facts)
+        return record
 
     def merit(self, run: Run) -> float:
         """A key that sorts trainings from worst to best."""

@@ -74,7 +74,11 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
     if folder and (folder / SPEC_FILE).exists():
         with writing(folder):
             record = Record(folder)
-            yield request.plan(record, request.resume(record.spec), progress)
+            task = request.resume(record.spec)
+            if record.has_only_failed:
+                progress.say(f"every training of {name} had failed, so it starts over")
+                record = record.emptied()
+            yield request.plan(record, task, progress)
         return
     spec, task = request.describe()
     folder = folder or new_dated_folder(store.searches, request.stem)

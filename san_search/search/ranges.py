@@ -45,7 +45,9 @@ def _choices(key: str, given: Mapping[str, Any], rule: Rule | None) -> Dimension
         raise InputError("give choices or a range, not both")
     if not isinstance(given["choices"], list | tuple) or not given["choices"]:
         raise InputError("choices must be a list of at least one value")
-    values = (check_value(key, value, rule) for value in given["choices"])
+    values = [check_value(key, value, rule) for value in given["choices"]]
+    if len(set(values)) < len(set(map(repr, values))):
+        raise InputError("two choices are equal, as 1, 1.0 and true are; name them, and look them up in your function")
     return {"choices": list(dict.fromkeys(values))}
 
 

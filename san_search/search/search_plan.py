@@ -62,7 +62,8 @@ class SearchPlan(Plan):
         record, count = self.record, len(self.trials)
         if count and self.baseline and not record.runs["baseline"]:
             return record.add("baseline", {}, self.baseline)
-        if 0 < count < self.wanted and self.deadline is not None:
+        # The first listed trial always runs too, since the task has prepared for it.
+        if min(len(self.listed), 2) <= count < self.wanted and self.deadline is not None:
             if not self.whole_trials and count - self.ended_trials >= workers:
                 return None
             if self._room(workers) < 1 + count - self.ended_trials + self._reserve(count + 1):
@@ -77,7 +78,9 @@ class SearchPlan(Plan):
         return self._after_trials(workers)
 
     def foreseen(self) -> list[Settings]:
-        return [point.params for point in self.listed[: self.wanted]]
+        space = self.record.spec.space if self.wanted > len(self.listed) else {}
+        sampled = [{key: choice} for key, dimension in space.items() for choice in dimension.get("choices", ())]
+        return [*(point.params for point in self.listed[: self.wanted]), *sampled]
 
     def _undrawn(self, run: Run) -> bool:
         """Whether the search was stopped between the start of this trial and the draw of its values."""
@@ -163,6 +166,10 @@ class SearchPlan(Plan):
             each = self.whole_seconds / max(self.whole_trials, 1)
             needs = f"one needs about {each * (1 + self._reserve(len(self.trials) + 1)):,.0f} s with what follows it"
             remarks += [f"the time allowed no new trial, as {needs}; give more --time, or --trials"]
+        elif len(self.trials) < min(len(self.listed), self.asked_for):
+            remarks += [
+                f"the time allowed {len(self.trials)} of the {len(self.listed)} listed trials; give it more with --name"
+            ]
         if self.repeats < (wanted := self.record.facts["repeats"]):
             remarks += [
                 f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"

@@ -70,7 +70,13 @@ class SpaceRequest(Request):
             seeded_trials=setup.points,
             arguments=[COMMANDS[self.KIND], space.source, *setup.flags, *flags],
             seeds_used=old.spec.seeds_used + MAX_REPEATS if old else 0,
-            notes=[*setup.notes, *(f"{key} is set to {set_now[key]}, so it is not searched" for key in fixed)],
+            notes=[
+                *setup.notes,
+                *(
+                    f"{key} is set to {set_now[key] if set_now[key] != '' else 'none'}, so it is not searched"
+                    for key in fixed
+                ),
+            ],
         )
         return self.complete(spec, old), task
 
@@ -83,6 +89,8 @@ class SpaceRequest(Request):
         named = {key: value for key, value in (("method", asked.method), ("preset", asked.preset)) if value is not None}
         given = {key: value for key, value in (changes | named).items() if key not in kind.MACHINE_SETTINGS}
         stored = {"preset": spec.preset} | spec.settings
+        # What was typed may stand for another value in the settings, as `pretrained=auto` does.
+        given = {key: value for key, value in given.items() if f"{key}={value}" not in spec.arguments}
         given = {key: value for key, value in given.items() if (key, value) not in spec.given.items()}
         found = _differences({key: stored.get(key) for key in given}, given)
         found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes | named)]

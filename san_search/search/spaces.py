@@ -87,13 +87,13 @@ def shipped_names() -> list[str]:
 def load_space(space: SpaceLike, asked: Recipe | None = None) -> Space:
     """What `asked` says of a trainable takes the place of what the space says."""
     if isinstance(space, Mapping):
-        only_ranges = "space" not in space and all(isinstance(value, Mapping) for value in space.values())
+        only_ranges = "space" not in space and (
+            all(isinstance(value, Mapping) for value in space.values()) or not space.keys() & _Content.model_fields
+        )
         where, source, found = "the space", FROM_PYTHON, {"space": space} if only_ranges else space
     elif isinstance(space, str) and space in shipped_names():
         where, source = space, space
         found = read_yaml(space, resources.files("search_spaces").joinpath(f"{space}.yaml").read_bytes())
-        # What was tuned for a benchmark goes with its data, under whichever space. The task reads it.
-        found.pop("tuned", None)
     else:
         path = _checked_path(space)
         where, source, found = str(space), str(path.resolve()), read_yaml(str(space), path.read_bytes())
@@ -121,6 +121,8 @@ def _parse(source: str, found: Any, asked: Recipe) -> Space:
     if not isinstance(found, Mapping):
         raise InputError("expected keys such as data, trials and space")
     found = _renamed(found, lambda key: str(key).lower())
+    # What was tuned for a benchmark goes with its data, under whichever space. A copy of its file has the key too.
+    found.pop("tuned", None)
     for key in found:
         if key not in _Content.model_fields:
             raise InputError(unknown("key", key, _Content.model_fields))

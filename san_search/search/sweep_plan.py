@@ -33,6 +33,7 @@ class SweepPlan(Plan):
         self.ended = sum(run.state != "RUNNING" for run in self.runs)
         #: The repeat and the point's position of each training that is to come, and how many had ended by then.
         self.due, self.planned_at = self._due(), self.ended
+        self.had_nothing_to_do = not self.due and self.ended == len(self.runs)
 
     def next_run(self, workers: int) -> Run | None:
         """A repeat at a time, so that a sweep that is stopped can be read as far as it came."""
@@ -53,6 +54,9 @@ class SweepPlan(Plan):
         seeds = repeat_seeds(spec.settings, FIRST_SEED + repeat - 1)
         return self.record.add("point", params, changes | seeds, varied=varied, repeat=repeat)
 
+    def foreseen(self) -> list[Settings]:
+        return [{varied: params[varied]} if varied else {} for varied, params in self.points]
+
     def on_end(self, run: Run) -> None:
         self.ended += 1
 
@@ -67,6 +71,8 @@ class SweepPlan(Plan):
 
     def remarks(self) -> list[str]:
         repeats = max(run.place["repeat"] for run in self.runs)
+        if self.deadline and self.had_nothing_to_do:
+            return ["the sweep was complete, so --time adds nothing; raise --seeds, or --max-seeds under --seeds auto"]
         return [f"the time allowed {repeats} repeats; run it again with its --name for more"] * self.out_of_time
 
     def _due(self) -> deque[tuple[int, int]]:

@@ -10,6 +10,7 @@ from san_search.data.corpus import Corpus
 from san_search.data.splits import Split
 from san_search.methods.custom import CustomMethod
 from san_search.methods.registry import method_class
+from san_search.methods.ridge import MOST_EXACT_ROWS, MOST_KERNEL_ROWS
 from san_search.training.settings import rules
 
 DISCRIMINATOR = "gamma discriminator_steps discriminator_norm"
@@ -25,12 +26,17 @@ class RowFacts:
     labelled_domains: int
     has_unlabeled: bool
     is_text: bool
+    #: How many train and dev rows there are.
+    labelled: int = 0
 
     @staticmethod
     def of(corpus: Corpus, split: Split) -> "RowFacts":
         domain = corpus.codes("domain")
         domains = len(np.union1d(domain[split.train], domain[split.unlabeled]))
-        return RowFacts(domains, len(np.unique(domain[split.train])), len(split.unlabeled) > 0, corpus.is_text)
+        labelled = len(split.train) + len(split.dev)
+        return RowFacts(
+            domains, len(np.unique(domain[split.train])), len(split.unlabeled) > 0, corpus.is_text, labelled
+        )
 
 
 def idle_settings(settings: Mapping[str, Any], facts: RowFacts) -> dict[str, str]:
@@ -71,6 +77,14 @@ def _of_methods(settings: Mapping[str, Any], facts: RowFacts) -> Iterator[tuple[
         yield "rplr_start unlabeled_batch_size", "lambda_rplr is 0, so there are no pseudo-labels"
     if method == "san" and settings.get("linear_share") == 0:
         yield "inverse_penalty linear_start", "linear_share is 0, so there is no linear model"
+    if facts.labelled > MOST_KERNEL_ROWS:
+        yield "kernel_gamma", f"with over {MOST_KERNEL_ROWS:,} labelled rows, ridge's kernel is linear"
+    elif (
+        method == "ridge"
+        and facts.labelled <= MOST_EXACT_ROWS
+        and settings.get("ngrams") == settings.get("characters") == 0
+    ):
+        yield "pretrained_weight", "ridge scales its kernel, so the weight of its only features cancels"
     if settings.get("classifier_norm") == "none":
         yield "norm_statistics", "classifier_norm is none, so the classifier has no batch norm"
     if settings.get("protocol") in ("multi-domain", "adaptation"):

@@ -17,7 +17,9 @@ FEW_DEV_ROWS = 100
 def training_notes(examples: Examples, settings: Settings) -> list[str]:
     train, seen = len(examples.train), examples.dev.start
     labelled, present = set(examples.domain[:train]), set(examples.domain[:seen])
-    counts = np.bincount(examples.label[:train], minlength=len(examples.labels))
+    # A blend's members are refitted on dev too.
+    learnt_from = np.r_[examples.label[:train], examples.label[seen:] if settings.get("blend") else []].astype(int)
+    counts, train = np.bincount(learnt_from, minlength=len(examples.labels)), len(learnt_from)
     notes = []
     if "lambda_adv" in settings and len(present) == 1:
         alone = examples.domains[examples.domain[0]]

@@ -4,6 +4,7 @@ Macro-F1 is taken over all rows. Within domains, one that lacks a rare class wou
 """
 
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -104,6 +105,15 @@ def has_learnt(
         sum(bool(probabilities[rows, random.permutation(truth)].mean() >= fit) for _ in range(SHUFFLES))
         < LUCKY_SHUFFLES
     )
+
+
+def luck(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    """The p-value of the permutation test in `has_learnt`, by Hoeffding's normal approximation, which reaches lower."""
+    rows, shares = len(truth), np.bincount(truth, minlength=probabilities.shape[1]) / len(truth)
+    centred = probabilities - probabilities.mean(0, dtype=np.float64)
+    centred -= (centred @ shares)[:, None]
+    spread = np.sqrt((centred**2 @ shares).sum() * rows / max(rows - 1, 1))
+    return NormalDist().cdf(-centred[np.arange(rows), truth].sum() / spread) if spread > 1e-9 else 1.0
 
 
 def standing(epoch: Mapping[str, Any], metric: str) -> tuple[bool, float]:

@@ -17,6 +17,8 @@ from san_search.settings import Settings, pick, setting
 MOST_CROSS_ROWS = MOST_EXACT_ROWS
 #: The data's own dev rows are too few to choose by if they are fewer than this.
 LEAST_DEV_ROWS = 100
+#: Beside ridge, a costlier method trains only as many folds as hold out about this many rows.
+ENOUGH_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ def choose_validation(corpus: Corpus, settings: Settings) -> str:
         or split_settings.protocol == "leave-one-out"
     )
     return "dev" if keep_dev else "cross"
+
+
+def enough_folds(corpus: Corpus, settings: Settings) -> int:
+    split, folds = split_corpus(corpus, pick(SplitSettings, settings)), pick(ValidationSettings, settings).cross_folds
+    return min(folds, max(1, round(ENOUGH_ROWS * folds / (len(split.train) + len(split.dev)))))
 
 
 def data_key(settings: Settings) -> tuple[object, ...]:

@@ -205,3 +205,13 @@ def test_time_alone_extends_a_finished_search_or_says_why_not(store):
         assert plan.next_run(1) is None and "the time allowed no new trial" in plan.remarks()[0]
     with planned(store, trials=None, repeats=None, seconds=1000, started=time.monotonic()) as plan:
         assert plan.next_run(1).key == "trial-3" and not plan.remarks()
+
+
+def test_a_search_in_which_all_failed_starts_over(store):
+    with planned(store, trials=2) as plan:
+        play(plan, lambda run: None)
+        plan.record.note(state="failed")
+    with planned(store, trials=None, repeats=0) as again:
+        play(again, lambda run: [0.8])
+    assert [run.state for run in Record(plan.record.folder)] == ["COMPLETE"] * 2
+    assert again.record.spec.id != plan.record.spec.id

@@ -97,7 +97,7 @@ def test_on_random_labels_the_user_is_told_and_the_interval_covers_chance(store)
         table = table.set_column(
             1, "label", pa.array(np.random.default_rng(seed).permutation(table["label"].to_pylist()))
         )
-        result = searched(store, data=table, trials=2, name=f"random{seed}")
+        result = searched(store, data=table, trials=4, name=f"random{seed}")
         bounds = result["best"]["test_accuracy_interval"]
         covered += bounds["low"] <= 0.5 <= bounds["high"]
         told += any("not shown to have learnt" in each for each in view_of(result).warnings())
@@ -128,3 +128,14 @@ def test_compare_pairs_the_test_rows_that_two_searches_share(store):
     assert apart["difference"] is None and apart["unpaired"] == "they share no test row"
     with pytest.raises(san_search.InputError, match="two different searches"):
         san_search.compare("whole", "whole")
+
+
+def test_an_encoder_that_is_set_is_the_only_one_looked_for_and_the_search_resumes(store):
+    assert not [
+        note for note in searched(store, trials=1, settings={"pretrained": "none"})["notes"] if "left out" in note
+    ]
+    for trials in (1, 2):
+        result = searched(
+            store, trials=trials, settings={"pretrained": "auto", "class_weights": "balanced"}, name="set"
+        )
+    assert len(result["trials"]) == 2 and "class_weights does not apply to the trials of ridge" in result["notes"]

@@ -4,7 +4,7 @@ import sklearn.metrics
 
 from san_search.training import state
 from san_search.training.loop import Training
-from san_search.training.scores import OBJECTIVES, best_of, has_learnt, log_loss, score
+from san_search.training.scores import OBJECTIVES, best_of, has_learnt, log_loss, luck, score
 from tests.support import finish, reviews, setup, trained
 
 
@@ -58,3 +58,14 @@ def test_a_training_goes_on_from_a_checkpoint_whose_epochs_have_no_log_loss():
     state.restore(resumed, state.checkpoint(old))
     assert resumed.outcome == outcome and best_of(resumed.history, "dev_accuracy")["dev_log_loss"] is None
     assert finish(resumed).outcome["dev_log_loss"] > 0
+
+
+def test_luck_agrees_with_shuffling_the_labels():
+    random = np.random.default_rng(0)
+    truth, probabilities = random.choice(3, 300, p=[0.6, 0.3, 0.1]), random.dirichlet([2, 1, 1], 300)
+    probabilities[np.arange(300), truth] += 0.02
+    fits = np.array([probabilities[np.arange(300), random.permutation(truth)].sum() for _ in range(4000)])
+    assert luck(truth, probabilities) == pytest.approx(
+        (fits >= probabilities[np.arange(300), truth].sum()).mean(), abs=0.03
+    )
+    assert luck(truth, np.full((300, 3), 1 / 3)) == 1

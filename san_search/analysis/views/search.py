@@ -85,7 +85,7 @@ class SearchView(SearchSentences):
         mistakes = None
         if self.winner and (path := record.folder / MISTAKES).exists():
             stored = json.loads(path.read_bytes())
-            mistakes = section(stored["assessment"], stored["mislabelled"])
+            mistakes = section(stored["assessment"], stored["mislabelled"], stored["checked"])
         return Page(pictures, {"chosen": chosen, "importances": importances(record), "mistakes": mistakes})
 
     def logged(self, record: Record) -> Logged:

@@ -19,7 +19,8 @@ class SearchSentences(View[SearchSummary]):
 
     def answer(self) -> list[str]:
         summary, show, label = self.summary, self.objective.show, self.objective.label
-        best, count = summary["best"], f"{len(summary['trials'])} trials on {summary['data']}"
+        trials = len(summary["trials"])
+        best, count = summary["best"], f"{trials} trial{'s' * (trials != 1)} on {summary['data']}"
         if best is None or self.winner is None:
             leader = f"Trial {best['number']} leads, and its {label} is {show(best['score'])}." if best else None
             state = f"This search has not finished ({summary['state']}), and has {count}."
@@ -64,7 +65,7 @@ class SearchSentences(View[SearchSummary]):
         found = [words.at_edge(key, best["params"][key]) for key in self.summary["at_edge"] if best]
         if best and self.winner and best.get("learnt") is False:
             return [words.not_learnt("the model")]
-        if best and self.winner and self.summary["trials"][best["number"]].get("learnt") is False:
+        if best and best["kind"] == "baseline" and self.summary["trials"][best["number"]].get("learnt") is False:
             return [f"the best trial, {best['number']}, has not learnt anything, so the model is the linear baseline"]
         return found
 
@@ -134,7 +135,7 @@ class SearchSentences(View[SearchSummary]):
         """The held-out scores chose the blend, so they are not given as its quality."""
         if not best["test_rows"]:
             return "There are no test rows, and the held-out scores flatter the model that they chose"
-        metric = self.objective.label.removeprefix("dev ")
+        metric = self.objective.label.removeprefix("held-out ")
         return f"Its {metric} on test is {self._on_test(best)}{words.interval(best) * (metric == 'accuracy')}"
 
     def _on_test(self, chosen: Chosen) -> str:

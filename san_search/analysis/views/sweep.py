@@ -88,7 +88,7 @@ class SweepView(View[SweepSummary]):
         parameters, tags = self.summary["parameters"], dict[str, str]()
         for key, found in parameters.items():
             tags[f"verdict.{key}"] = found["verdict"]
-            tags[f"best.{key}"] = str(found["best"]) if found["verdict"] == "matters" else "none shown"
+            tags[f"best.{key}"] = str(found["recommended"]) if found["verdict"] == "matters" else "none shown"
             tags[f"advice.{key}"] = found["advice"]
         if changes := self.summary["changes"]:
             tags |= {"compared_with": changes["previous"], "changed": str(changes["changed"]).lower()}

@@ -100,7 +100,9 @@ def _firsts(cells: list[Any], numbers: Sequence[int]) -> dict[Any, int]:
 
 
 def _codes_among(cells: list[Any]) -> list[str]:
-    """What shows that values are codes rather than numbers: `1.2.3`, or `1.1` beside `1.10`."""
+    """What shows that values are codes rather than numbers: `1.2.3`, `E11.9`, or `1.1` beside `1.10`."""
+    if lettered := sorted(written for written in map(as_text, cells) if re.fullmatch(r"[A-Z]\d+\.\d+", written)):
+        return lettered[:1]
     seen: dict[Decimal, str] = {}
     for written in sorted({written for written in map(as_text, cells) if _DOTTED.fullmatch(written)}):
         if written.count(".") > 1:

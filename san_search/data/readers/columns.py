@@ -112,7 +112,9 @@ def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
     has_prose = any(_is_prose(sheet, at) for at in columns)
     has_repeats = any(len(set(values := _values(sheet, at))) < len(values) for at in columns)
     if by_name:
-        return not (has_prose and has_repeats)
+        lengths = [len(value) for value in _values(sheet, 0)]
+        has_sentences = len(columns) == 1 and sum(lengths) > 25 * len(lengths)
+        return not (has_prose and (has_repeats or has_sentences))
     return not has_prose and not has_repeats and 0 < len(sheet.sample.numbers) <= limits.MAX_CLASSES
 
 

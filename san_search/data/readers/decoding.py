@@ -66,7 +66,8 @@ def _detect(source: Path, content: bytes, notes: list[str]) -> str:
     best, foreign = matches.best(), len(content.translate(None, bytes(range(128))))
     # Windows-1252 is by far the commonest, so it gives way only where it reads as a mess and another does not.
     # A few stray bytes are no evidence of another script.
-    if any("cp1252" in it.could_be_from_charset and (it.chaos < 0.2 or matches[0].chaos > 0.1) for it in matches):
+    has_rival = best and best.chaos <= 0.1 and not _is_mostly_symbols(str(best), best.encoding)
+    if any("cp1252" in it.could_be_from_charset and (it.chaos < 0.2 or not has_rival) for it in matches):
         encoding = "cp1252"
     elif best and (best.bom or (best.chaos < 0.2 and foreign >= max(8, len(content) / 100))):
         encoding = best.encoding
@@ -75,6 +76,12 @@ def _detect(source: Path, content: bytes, notes: list[str]) -> str:
     if encoding != "utf_16":
         notes.append(f"{source}: read as {_ENCODINGS[encoding]}; if that garbles letters, give --encoding")
     return codecs.lookup(encoding).name
+
+
+def _is_mostly_symbols(text: str, encoding: str) -> bool:
+    """What an alphabet's code page has beyond ASCII is nearly all letters, in a text that is written in it."""
+    foreign = [character.isalpha() for character in text[:100_000] if not character.isascii()]
+    return encoding.startswith("cp125") and sum(foreign) < 0.75 * len(foreign)
 
 
 def read_lines(path: Path, encoding: str, errors: str = "strict", longest: int | None = None) -> Iterator[str]:

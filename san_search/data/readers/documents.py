@@ -10,6 +10,7 @@ from san_search.data.readers.options import ReadOptions
 
 #: The key, before its position, of a cell that has no heading.
 UNNAMED = "\0"
+_ABOUT_ALL = ("split", "domain", "label")
 
 
 def records_of(document: Any, options: ReadOptions, notes: list[str]) -> list[Any]:
@@ -18,7 +19,10 @@ def records_of(document: Any, options: ReadOptions, notes: list[str]) -> list[An
         return _from_list(document, options)
     if not isinstance(document, dict) or not any(isinstance(value, list | dict) for value in document.values()):
         return [document]
-    if _is_task(document) or known_headings([key for key, it in document.items() if isinstance(it, str)], options):
+    # Beside a list of records, a key such as `split` says something about them all.
+    has_records = any(isinstance(it, list) and it and isinstance(it[0], dict) for it in document.values())
+    own = [key for key, it in document.items() if isinstance(it, str) and not (has_records and fold(key) in _ABOUT_ALL)]
+    if _is_task(document) or known_headings(own, options):
         return [document]
     shapes = (shape(document, options, notes) for shape in _SHAPES)
     return next((records for records in shapes if records is not None), [document])
@@ -41,12 +45,23 @@ def _from_task(task: dict[str, Any]) -> dict[str, Any]:
     for annotation in task["annotations"]:
         results = isinstance(annotation, dict) and not annotation.get("was_cancelled") and annotation.get("result")
         for result in results if isinstance(results, list) else ():
-            match result:
-                case {"value": {"choices": list(choices)}}:
-                    for name in ("label", str(result.get("from_name", "label"))):
-                        known = answers.setdefault(name, [])
-                        known += [choice for choice in choices if choice not in known]
-    return {key: task[key] for key in ("id", "data", "annotations") if key in task} | task["data"] | answers
+            for name in ("label", str(result.get("from_name", "label"))) if (choices := _choices(result)) else ():
+                known = answers.setdefault(name, [])
+                known += [choice for choice in choices if choice not in known]
+    given = {name: found for name, found in answers.items() if found or name not in task["data"]}
+    return {key: task[key] for key in ("id", "data", "annotations") if key in task} | task["data"] | given
+
+
+def _choices(result: Any) -> list[Any]:
+    """Of the kinds of answer that classify a whole text."""
+    match result:
+        case {"value": {"choices": list(choices)}}:
+            return choices
+        case {"value": {"taxonomy": list(paths)}}:
+            return [" > ".join(map(str, path)) for path in paths if isinstance(path, list)]
+        case {"value": {"rating": int(rating)}}:
+            return [rating]
+    return []
 
 
 def _from_list(items: list[Any], options: ReadOptions) -> list[Any]:
@@ -66,7 +81,7 @@ def _by_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) 
     splits = {
         key: found[0] for key, it in document.items() if isinstance(it, list | dict) and (found := find_split(key))
     }
-    if "train" not in splits.values():
+    if "train" not in splits.values() and len(set(splits.values())) < 2:
         return None
     _note_ignored(document, list(splits), notes)
     records = [

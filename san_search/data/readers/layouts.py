@@ -10,6 +10,8 @@ from san_search.data.readers.names import NOT_DATA, SIDE_FILE, SPLIT_NAMES, find
 from san_search.errors import InputError
 
 _LISTED_NAMES = 10
+#: Files of these names are read only where there is nothing else, or beside other tables.
+_ABOUT_DATA = ("config", "notes", "requirements")
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,13 @@ class _Folder:
         self.tables += [
             file
             for file in self.files
-            if is_packed(file) and opener_of(unpacked_name(file)) and _stem(file) not in stems
+            if is_packed(file)
+            and (opener_of(unpacked_name(file)) or _stem(file).lower() in SPLIT_NAMES)
+            and _stem(file) not in stems
         ]
-        #: Those that are more than a list of classes, going by their names.
+        #: Those that do more than describe the data, going by their names.
         self.main_tables = [
-            file for file in self.tables if file.suffix not in (".txt", ".json") or not SIDE_FILE.fullmatch(file.stem)
+            file for file in self.tables if not SIDE_FILE.fullmatch(file.stem) and file.stem.lower() not in _ABOUT_DATA
         ]
         #: Whether the data may be in subfolders. A few loose lists, such as of addresses, may stand beside those.
         self.has_only_lists = all(file.suffix == ".txt" and not splits_of({file.stem}) for file in self.main_tables)
@@ -62,7 +66,7 @@ class _Folder:
             for file in self.files
             if file.suffix.lower() == ".txt" or (may_be_table(file) and not opener_of(file) and not is_packed(file))
         ]
-        is_split = any(stem_of(file).lower() in SPLIT_NAMES for file in texts)
+        is_split = 5 * sum(stem_of(file).lower() in SPLIT_NAMES for file in texts) >= len(texts)
         return () if is_split or 2 * len(texts) <= len(self.files) else tuple(texts)
 
     def outweighed_by(self, parts: list[Part]) -> bool:
@@ -107,6 +111,9 @@ def _folder_for_each_class(folder: _Folder, notes: list[str]) -> list[Part]:
         if (texts := _Folder(each).texts)
     ]
     notes.append(f"{folder.path}: took each file as a text, and its folder's name as the label")
+    for part in parts:
+        if skipped := sorted(set(_Folder(part.path).entries) - set(part.texts)):
+            notes.append(f"{part.path}: ignored {_listed([each.name for each in skipped])}")
     has_classes = len(parts) > 1 and any(part.path.name not in splits for part in parts)
     return parts if has_classes and folder.outweighed_by(parts) else []
 

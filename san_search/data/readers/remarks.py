@@ -1,7 +1,7 @@
 """Notes on a corpus that was read, where it may not be what the user meant."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -44,20 +44,17 @@ def _on_labels(corpus: Corpus) -> Iterator[str]:
 
 
 def _on_several_labels(corpus: Corpus) -> Iterator[str]:
-    """A label is a list if one of its items also stands alone, or both first and later in lists.
+    """A label is a list if one of its items also stands alone, or in another list.
 
     Single labels hold spaces and slashes too often for that, so there every item has to stand alone.
     """
     alone = {fold(str(label)) for label in corpus.labels}
     items = {label: [it.strip(" []") for it in re.split(r"[,;|#\n]", str(label).casefold())] for label in corpus.labels}
-    places: dict[str, set[bool]] = defaultdict(set)
-    for each in items.values():
-        for at, item in enumerate(each):
-            places[item] |= {at == 0} if len(each) > 1 else {True, False}
+    uses = Counter(item for each in items.values() for item in set(each))
     several = [
         label
         for label, each in items.items()
-        if (len(each) > 1 and all(each) and any(len(places[item]) > 1 for item in each))
+        if (len(each) > 1 and all(each) and any(uses[item] > 1 for item in each))
         or (len(words := re.split(r"\s*[ /+&]\s*", fold(str(label)))) > 1 and alone.issuperset(words))
     ]
     if several:

@@ -94,8 +94,19 @@ def _parts_of(source: Path, notes: list[str]) -> list[Part]:
     return [Part(source)] if source.is_file() else find_parts(source, notes)
 
 
+def _with_splits_of_archives(parts: list[Part], notes: list[str]) -> list[Part]:
+    """The name of `train.zip` is lost when it is unpacked, so it is read here, with those of the files beside it."""
+    names = [unpacked_name(part.path).stem for part in parts]
+    splits = {name: split for name, (split, rest) in splits_of(set(names)).items() if not rest}
+    has_bare_archive = any(is_packed(part.path) and not unpacked_name(part.path).suffix for part in parts)
+    if not has_bare_archive or len(splits) < 2:
+        return parts
+    notes.append(f"{parts[0].path.parent}: took the archives' names as splits")
+    return [replace(part, split=splits.get(name, part.split)) for part, name in zip(parts, names, strict=True)]
+
+
 def _unpacked_parts(source: Path, unpacker: Unpacker, notes: list[str], depth: int = 0) -> Iterator[Part]:
-    for part in _parts_of(source, notes):
+    for part in _with_splits_of_archives(_parts_of(source, notes), notes):
         if part.texts or not is_packed(part.path):
             yield replace(part, name=part.path.relative_to(source).as_posix() if source.is_dir() else source.name)
             continue
@@ -154,6 +165,10 @@ def _name_sheets(folder: Path, sheets: dict[Part, Sheet], options: ReadOptions, 
     splits = splits_of(set(names.values())) if several else {}
     if splits:
         notes.append(f"{folder}: took the files' names as splits")
+    # Numbers that count from 0, as in `train_0` and `train_1`, are those of shards.
+    rests = [rest for _, rest in splits.values() if rest]
+    if rests and all(map(str.isdecimal, rests)) and min(map(int, rests)) == 0:
+        splits = {name: (split, "") for name, (split, _) in splits.items()}
     # Where each split's folder holds one table, what that is called says nothing.
     nameless = len({(part.split, names[part]) for part in sheets}) == len({part.split for part in sheets} - {None})
     by_file = options.label_is_file and all(named(sheet, FILE) is None for sheet in sheets.values())

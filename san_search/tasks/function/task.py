@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -145,7 +146,8 @@ def _check_resources(given: Mapping[str, Any] | None) -> dict[str, float]:
 
 
 def _digest(function: Any) -> str:
-    """Of its source, where Python can find that."""
+    """Of its source, where Python can find that, and of a partial's arguments."""
+    bound = repr((function.args, function.keywords)) if isinstance(function, partial) else ""
     with contextlib.suppress(OSError, TypeError):
-        return hashlib.sha256(inspect.getsource(getattr(function, "func", function)).encode()).hexdigest()
+        return hashlib.sha256((inspect.getsource(getattr(function, "func", function)) + bound).encode()).hexdigest()
     return "unknown"

@@ -1,15 +1,13 @@
 """A search's blend: chosen from its trials' held-out probabilities, and saved from their refits."""
 
-import math
 from collections.abc import Sequence
 
 from san_search.data.corpus import Corpus
-from san_search.data.splits import SplitSettings, split_corpus
 from san_search.errors import InputError
 from san_search.inference.model import save_blend
 from san_search.record.facts import BlendChoice
 from san_search.record.record import Record, Run
-from san_search.settings import Settings, pick
+from san_search.settings import Settings
 from san_search.tasks.task import Blending
 from san_search.tasks.text.publishing import note_test_scores, trained
 from san_search.tasks.text.rules import BLEND_RULES
@@ -17,10 +15,9 @@ from san_search.tasks.text.source import Source
 from san_search.training.blend import Blend, choose_blend
 from san_search.training.fitting import refit_settings
 from san_search.training.held_out import HeldOut
-from san_search.training.validation import choose_validation
+from san_search.training.scores import LUCKY_SHUFFLES, SHUFFLES, luck
+from san_search.training.validation import choose_validation, enough_folds
 
-#: Beside ridge, a costlier method trains only as many folds as hold out about this many rows.
-ENOUGH_ROWS = 400
 LINEAR = ("linear", "ridge")
 
 
@@ -34,9 +31,7 @@ def blend_settings(given: Settings, methods: Sequence[str], corpus: Corpus, sett
     if own["validation"] == "auto":
         own["validation"] = choose_validation(corpus, settings | own)
     if not own["scored_folds"] and "ridge" in methods:
-        split = split_corpus(corpus, pick(SplitSettings, settings))
-        in_a_fold = (len(split.train) + len(split.dev)) / own["cross_folds"]
-        own["scored_folds"] = min(own["cross_folds"], max(1, math.floor(ENOUGH_ROWS / in_a_fold + 0.5)))
+        own["scored_folds"] = enough_folds(corpus, settings | own)
     return own
 
 
@@ -48,12 +43,18 @@ class TextBlending(Blending):
         settings, numbers = record.spec.settings, {run.key: run.number for run in candidates}
         held_out = {run.key: HeldOut.from_bytes(record.held_out(run).read_bytes()) for run in candidates}
         learnt = {run.key: held_out[run.key] for run in candidates if run.outcome["learnt"]}
+        # Of many trials, one may pass its own test by luck.
+        labels, level = self.source.corpus.codes("label"), LUCKY_SHUFFLES / SHUFFLES / len(record.runs["trial"])
+        if all(luck(labels[held.rows], held.probabilities) > level for held in learnt.values()):
+            learnt = {}
         # Where nothing has learnt, no network is crowned.
         linear = {run.key: held_out[run.key] for run in candidates if record.settings_of(run)["method"] in LINEAR}
         blend = choose_blend(learnt or linear or held_out, self.source.corpus, settings["objective"], settings["blend"])
         trials = [numbers[member.name] for member in blend.members]
         key = "-".join(map(str, ["blend", *trials]))
-        return {"key": key, "trials": trials, "candidates": list(numbers.values()), "blend": blend.to_json()}
+        return BlendChoice(
+            key=key, trials=trials, candidates=list(numbers.values()), learnt=bool(learnt), blend=blend.to_json()
+        )
 
     def refit(self, trial: Run) -> Settings:
         return refit_settings({}, trial.outcome)

@@ -10,12 +10,14 @@ from san_search.data.splits import SplitSettings, split_corpus
 from san_search.record.dimensions import Dimension
 from san_search.settings import Settings, pick
 from san_search.tasks.task import Start
+from san_search.tasks.text.rules import BLEND_RULES
 from san_search.training.idle import RowFacts, idle_settings
 
 
 def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start, Settings, list[str]]:
     """Put the encoders that suit the data and can be had in the place of `auto` and `auto-second`. Gives notes too."""
-    space, named = dict(start.space), [given.get("pretrained"), *(point.get("pretrained") for point in start.points)]
+    space, named = dict(start.space), [given.get("pretrained")]
+    named += [point.get("pretrained") for point in start.points if "pretrained" in space]
     asked = [name for name in AUTOMATIC if name in (*named, *space.get("pretrained", {}).get("choices", ()))]
     chosen, notes = choose_encoders(corpus, pick(SplitSettings, given), len(asked), start.seconds)
     names = dict(zip(asked, [*chosen, *["none"] * len(asked)], strict=False))
@@ -58,11 +60,17 @@ def without_idle(
             reasons = ["the data holds counts, not text"]
         # A sweep is the way to ask whether a setting matters, so it keeps those that may not.
         if None not in reasons and (start.searches or (key == "pretrained_weight" and len(space) > 1)):
-            dropped.setdefault(reasons[0] or "" if reasons else "", []).append(key)
             del space[key]
+            if len(dimension.get("choices", ())) != 1:
+                dropped.setdefault(reasons[0] or "" if reasons else "", []).append(key)
     for reason, keys in dropped.items():
         why = reason or f"{'its condition' if len(keys) == 1 else 'their conditions'} under `when` cannot hold"
         notes.append(f"{', '.join(keys)} {'is' if len(keys) == 1 else 'are'} not searched, because {why}")
+    for key in start.asked.settings:
+        if without := [
+            method for method, settings in by_method.items() if key not in settings and key not in BLEND_RULES
+        ]:
+            notes.append(f"{key} does not apply to the trials of {' and '.join(without)}")
     partial = [key for key, it in space.items() if "when" not in it and any(key not in s for s in by_method.values())]
     if partial:
         notes.append(f"only the trials of a method that has them take values for {', '.join(partial)}")

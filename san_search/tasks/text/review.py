@@ -70,12 +70,19 @@ def write_mistakes(source: Source, record: Record) -> None:
     held_out = [HeldOut.from_bytes(files[key].read_bytes()) for key in keys]
     rows = reduce(np.intersect1d, (each.rows for each in held_out))
     each = [held.at(rows) for held in held_out]
-    probabilities, truth = blend.combine(each) if blend else each[0], corpus.codes("label")[rows]
-    texts: Sequence[object] | None = corpus.table["text"].take(rows) if corpus.is_text else None
+    probabilities, labels = blend.combine(each) if blend else each[0], corpus.codes("label")
     domains = np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
+
+    def texts(rows: np.ndarray) -> Sequence[object] | None:
+        return corpus.table["text"].take(rows) if corpus.is_text else None
+
+    # A member that trained only one fold would leave most rows unchecked.
+    widest = max(held_out, key=lambda held: len(held.rows))
+    checked, answers = (widest.rows, widest.probabilities) if len(widest.rows) > len(rows) else (rows, probabilities)
     found = {
-        "assessment": assess(truth, probabilities, domains, corpus.labels, texts, rows + 1),
-        "mislabelled": probably_mislabelled(truth, probabilities, corpus.labels, texts, rows + 1),
+        "assessment": assess(labels[rows], probabilities, domains, corpus.labels, texts(rows), rows + 1),
+        "mislabelled": probably_mislabelled(labels[checked], answers, corpus.labels, texts(checked), checked + 1),
+        "checked": len(checked),
     }
     write_bytes(path, json.dumps(found).encode())
 

@@ -130,6 +130,7 @@ class TextTask(Task):
         flags = as_flags(source.flags | ({"data": None} if source.flags["data"] == written.data else {}))
         points = [{key: value for key, value in point.items() if key in space} for point in start.points]
         notes, objective = [*notes, *of_encoders, *of_space], OBJECTIVES[settings["objective"]]
+        objective = replace(objective, label=objective.label.replace("dev", "held-out")) if shared else objective
         return task, Setup(objective, REPORTED, source.facts, preset, settings, space, notes, flags, points, own)
 
     @classmethod
@@ -160,8 +161,7 @@ class TextTask(Task):
         Unlabeled texts that only a later trial reads are embedded when it starts.
         """
         corpus, rows = self.source.corpus, dict[Any, np.ndarray]()
-        named = [{"pretrained": name} for name in spec.space.get("pretrained", {}).get("choices", ())]
-        for values in (*foreseen, *named):
+        for values in foreseen:
             with contextlib.suppress(InputError):
                 settings = self.settings_for(spec, values)
                 if encoder := pick(FeatureSettings, settings).frozen_encoder:
@@ -221,8 +221,9 @@ class TextTask(Task):
         note_test_scores(self.source, record, run.key)
 
     def review(self, record: Record) -> None:
-        record.note(leaderboard=review.leaderboard(self.source, record))
-        review.write_mistakes(self.source, record)
+        if record.facts.get("reviewed") != (state := [len(list(record)), record.facts["result"]["winner"]]):
+            review.write_mistakes(self.source, record)
+            record.note(leaderboard=review.leaderboard(self.source, record), reviewed=state)
 
 
 def _resolve(source: Source, method: str, preset: str, given: Settings) -> Settings:

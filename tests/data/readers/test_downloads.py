@@ -376,3 +376,37 @@ def test_hugging_face_datasets(tmp_path):
     check(read_corpus(tmp_path / "saved"), SPLIT)
     whole.to_parquet(tmp_path / "a.parquet")
     check(read_corpus(tmp_path / "a.parquet"), WHOLE)
+
+
+def tasks(value):
+    results = ([{"result": [{"from_name": "kind", "value": value(label)}]}] for _, label in ROWS)
+    return json.dumps(
+        [{"data": {"text": text}, "annotations": it} for (text, _), it in zip(ROWS, results, strict=True)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"train.zip": zipped(texts(TRAIN)), "test.zip": zipped(texts(TEST))}, SPLIT),
+        ({"train.zip": zipped({"data.csv": csv(TRAIN)}), "test.csv": csv(TEST)}, SPLIT),
+        ({"train_0.csv": csv(TRAIN[:12]), "train_1.csv": csv(TRAIN[12:]), "test_0.csv": csv(TEST)}, SPLIT),
+        ({"requirements.txt": "numpy\npandas\n", "data/train.csv": csv(TRAIN), "data/test.csv": csv(TEST)}, SPLIT),
+        ({"classes.csv": "name\nrain\nsun\n", **texts(TRAIN, "train/"), **texts(TEST, "test/")}, SPLIT),
+        ({"a.json": json.dumps({"split": "train", "data": records()})}, WHOLE),
+        ({"a.json": tasks(lambda label: {"taxonomy": [[label]]})}, WHOLE),
+    ],
+)
+def test_what_stands_beside_the_rows_does_not_change_them(tmp_path, files, expected):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    corpus = read_corpus(tmp_path)
+    check(corpus, expected)
+    assert len(corpus.domains) == 1
+
+
+def test_texts_to_label_are_no_side_file(tmp_path):
+    (tmp_path / "shop.csv").write_text(csv(TRAIN))
+    (tmp_path / "to_label.txt").write_text(lines("{text} and the hills around it", TEST))
+    assert len(read_corpus(tmp_path).table) == len(ROWS)
