@@ -25,6 +25,10 @@ def advise(found: Finding, worse: Sequence[Any], tolerance: float, objective: Ob
     return " ".join(sentences)
 
 
+def advise_to_wait(found: Finding, next_look: int) -> str:
+    return f"Keep {_shown(found['base'])} for now: the scores are next judged after {next_look} repeats."
+
+
 def _choice(found: Finding, tolerance: float, objective: Objective) -> str:
     base, recommended = _shown(found["base"]), _shown(found["recommended"])
     points = {point["value"]: point for point in found["points"]}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from san_search.analysis.advice import advise, are_numbers
+from san_search.analysis.advice import advise, advise_to_wait, are_numbers
 from san_search.analysis.blocks import ALPHA, Blocks, Estimate, sample_mean
 from san_search.analysis.collapses import collapses_p_value, find_collapses
 from san_search.analysis.findings import Finding, Point, Verdict, is_broken, mostly_collapses
@@ -89,7 +89,7 @@ class Evidence:
         worse = [values[at] for at, gain in gains.items() if gain < -self.tolerance]
         found["advice"] = advise(found, worse, self.tolerance, self.objective)
         if not decide:
-            found["advice"] = f"Not settled yet: the scores are next judged after {look.repeats} repeats."
+            found["advice"] = advise_to_wait(found, look.repeats)
         return found
 
     def _so_far(self) -> Verdict:

@@ -59,8 +59,9 @@ class Mirror:
         self.parent = self.copied[PARENT].id
         fixed = {key: value for key, value in self.spec.settings.items() if key not in self.spec.space}
         self._log(self.parent, params=fixed | ({"preset": self.spec.preset} if self.spec.preset else {}))
-        self.client.set_experiment_tag(self.experiment, *view_tag(self.spec, record.main_role, self.parent))
-        # Without this, the UI may take the experiment for one of generative AI, and show that kind's pages.
+        self.view: tuple[str, str] | None = None
+        self._set_view()
+        # Without this, the UI guesses whether the experiment is one of generative AI.
         self.client.set_experiment_tag(self.experiment, "mlflow.experimentKind", "custom_model_development")
         origin = web_address(uri) or f"http://127.0.0.1:{DEFAULT_PORT}"
         links = {"link": origin + view_path(self.spec, self.experiment), "mlflow_run": self.parent}
@@ -73,12 +74,19 @@ class Mirror:
             copied = self.copied.get(run.key)
             if (copied.status not in ("FINISHED", "FAILED")) if copied else (run.history or run.ended):
                 self._copy_run(run, "KILLED" if run.state == "RUNNING" and not live else STATUS[run.state])
+        self._set_view()
         state = self.record.facts.get("state", "stopped")
         if state == "finished" and not live:
             log_results(
                 self.client, self.parent, self.record, {key: it.id for key, it in self.copied.items() if it.active}
             )
-        self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], None)
+        ended = max((run.ended or 0 for run in self.record), default=0)
+        self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], ended)
+
+    def _set_view(self) -> None:
+        if self.view != (view := view_tag(self.record, self.parent)):
+            self.client.set_experiment_tag(self.experiment, *view)
+            self.view = view
 
     def _copy_run(self, run: Run, status: str) -> None:
         begun = str(run.history[0]["time"]) if run.history else ""

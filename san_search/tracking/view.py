@@ -2,13 +2,17 @@
 
 import json
 
+from san_search.analysis.rows import common_space
+from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.tracking.entries import axis, best_name
 
 
-def view_tag(spec: Spec, role: str, parent: str) -> tuple[str, str]:
+def view_tag(record: Record, parent: str) -> tuple[str, str]:
     """The experiment's tag: the search's trials, best first, beside parallel coordinates of its hyperparameters."""
-    score, always = best_name(spec), [key for key, dimension in spec.space.items() if "when" not in dimension]
+    spec, role = record.spec, record.main_role
+    # MLflow leaves a run out of the chart if it lacks one of the axes.
+    score, always = best_name(spec), common_space(spec.space, [run for run in record.runs[role] if run.params])
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}
     chart |= {"selectedParams": [axis(spec, key) for key in always], "selectedMetrics": [score]}
     state = {
@@ -22,7 +26,7 @@ def view_tag(spec: Spec, role: str, parent: str) -> tuple[str, str]:
         "compareRunSections": [
             {"uuid": "search", "name": "Hyperparameters", "display": True, "isReordered": False, "columns": 1}
         ],
-        "compareRunCharts": [chart] if spec.space else [],
+        "compareRunCharts": [chart] if always else [],
     }
     return f"mlflow.sharedViewState.{spec.id}", json.dumps(state)
 

@@ -47,6 +47,11 @@ def test_the_link_opens_on_the_ranked_trials_and_their_parallel_coordinates(sear
         names = sorted(page.get_by_role("link").filter(has_text="trial ").all(), key=lambda it: it.bounding_box()["y"])
         scores = [search.result["trials"][int(name.inner_text().split()[1])]["dev_accuracy"] for name in names]
         assert len(scores) == 4 and scores == sorted(scores, reverse=True)
+        page.get_by_role("button", name="Override saved view").click()
+        names[0].click()
+        page.get_by_text("About this run").wait_for()
+        page.go_back()
+        page.locator(".parcoords .dimension").nth(4).wait_for()
         server = psutil.Process(ui.pid).children(recursive=True)
         listening = {it.laddr.ip for each in server for it in each.net_connections() if it.status == "LISTEN"}
         assert listening == {"127.0.0.1"}

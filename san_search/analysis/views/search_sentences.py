@@ -135,7 +135,7 @@ class SearchSentences(View[SearchSummary]):
         """The held-out scores chose the blend, so they are not given as its quality."""
         if not best["test_rows"]:
             return "There are no test rows, and the held-out scores flatter the model that they chose"
-        metric = self.objective.label.removeprefix("held-out ")
+        metric = self.objective.label.partition(" ")[2]
         return f"Its {metric} on test is {self._on_test(best)}{words.interval(best) * (metric == 'accuracy')}"
 
     def _on_test(self, chosen: Chosen) -> str:

@@ -44,17 +44,18 @@ def _on_labels(corpus: Corpus) -> Iterator[str]:
 
 
 def _on_several_labels(corpus: Corpus) -> Iterator[str]:
-    """A label is a list if one of its items also stands alone, or in another list.
+    """A label is a list if one of its items also stands alone, or in another list and first in one of them.
 
     Single labels hold spaces and slashes too often for that, so there every item has to stand alone.
     """
     alone = {fold(str(label)) for label in corpus.labels}
     items = {label: [it.strip(" []") for it in re.split(r"[,;|#\n]", str(label).casefold())] for label in corpus.labels}
     uses = Counter(item for each in items.values() for item in set(each))
+    firsts = {each[0] for each in items.values()}
     several = [
         label
         for label, each in items.items()
-        if (len(each) > 1 and all(each) and any(uses[item] > 1 for item in each))
+        if (len(each) > 1 and all(each) and any(uses[item] > 1 and item in firsts for item in each))
         or (len(words := re.split(r"\s*[ /+&]\s*", fold(str(label)))) > 1 and alone.issuperset(words))
     ]
     if several:

@@ -285,6 +285,7 @@ def test_numbers_are_one_label_unless_they_are_codes(read, written, labels):
         (["sun|wind", "wind|rain"], True),
         (["sun", "wind", "sun wind"], True),
         (["0", "[0, 4]"], True),
+        (["drama, comedy", "drama, war"], True),
         (["good", "very good", "bad"], False),
         (["Lyon, France", "Nice, France"], False),
         (["C", "C#"], False),
