@@ -47,7 +47,7 @@ def axis(spec: Spec, key: str) -> str:
 
 
 def params(spec: Spec, run: Run) -> Settings:
-    logs = {axis(spec, key): value for key, value in run.params.items() if axis(spec, key) != key}
+    logs = {axis(spec, key): value for key, value in run.params.items() if axis(spec, key) != key and value > 0}
     return run.params | {name: round(math.log10(value), 3) for name, value in logs.items()} | run.changes
 
 
