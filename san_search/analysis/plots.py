@@ -137,7 +137,9 @@ def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objec
         axes.text(0.5, row - 0.06, name, ha="center", va="bottom", weight="bold", bbox=backing)
         for at, label in ticks.items():
             if at in (0, 1) or len(ticks) == 3:
-                axes.text(at, row + 0.06, label, ha={0: "left", 1: "right"}.get(at, "center"), va="top", bbox=backing)
+                axes.text(
+                    at, row + 0.06, label, ha={0.0: "left", 1.0: "right"}.get(at, "center"), va="top", bbox=backing
+                )
     axes.set(xlim=(-0.02, 1.02), ylim=(len(space) + 0.4, -0.45))
     axes.set_axis_off()
     axes.figure.set_figheight(max(2.9, 0.55 * (len(space) + 1)))  # type: ignore[union-attr]

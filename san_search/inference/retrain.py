@@ -78,7 +78,7 @@ def retrain(
     for name, stored in recipe_of(source).items():
         own = {key: rule.check(key, given[key]) for key, rule in rules_of(ValidationSettings).items() if key in given}
         changed = own | check_settings(stored["method"], {key: it for key, it in given.items() if key not in own})
-        settings = stored | changed
+        settings: Settings = stored | changed
         settings["validation"] = changed.get("validation") or choose_validation(corpus, settings)
         if stored.get("scored_folds") and "scored_folds" not in changed:
             settings["scored_folds"] = enough_folds(corpus, settings)

@@ -23,9 +23,8 @@ class SearchView(SearchSentences):
         lines: list[list[object]] = []
         for each in self.summary["candidates"]:
             trial, show = self.summary["trials"][each["trial"]], self.objective.show
-            marks = " (defaults)" * (each["trial"] == 0) + " (best)" * (
-                each["trial"] == (self.winner or {}).get("number")
-            )
+            is_best = self.winner is not None and each["trial"] == self.winner["number"]
+            marks = " (defaults)" * (each["trial"] == 0) + " (best)" * is_best
             scores = [show(trial["score"]), show(each["mean"]), each["repeats"]]
             lines.append([f"{each['trial']}{marks}", *scores, words.assignments(trial["params"])])
         return lines

@@ -68,7 +68,7 @@ class SweepView(View[SweepSummary]):
             if point["low"] is not None and point["high"] is not None:
                 mean += f" ± {number((point['high'] - point['low']) / 2)}"
             apart = f"{number(versus['mean'], '+')} ± {number((versus['high'] - versus['low']) / 2)}" if versus else ""
-            troubles = "".join(f", {point[how]} {how}" for how in ("collapsed", "failed") if point[how])  # type: ignore[literal-required]
+            troubles = "".join(f", {point[how]} {how}" for how in ("collapsed", "failed") if point[how])
             yield [words.value(point["value"]), mean, "base" if is_base else apart, f"{point['repeats']}{troubles}"]
 
     def page(self, record: Record) -> Page:
