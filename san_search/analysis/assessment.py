@@ -9,9 +9,10 @@ from typing import TypedDict
 import numpy as np
 from sklearn import metrics
 
-from san_search.data.corpus import Label
 from san_search.intervals import Bounds, wilson
 
+#: A class, as the data spells it.
+Label = str | int | float | bool
 CALIBRATION_BINS, RESAMPLES = 10, 500
 #: The confidences at which the share of rows kept is always given, besides those that keep each fiftieth.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
