@@ -16,7 +16,7 @@ from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.record.record import Record
 from san_search.tasks.text.trainer import TextTrainer
-from tests.support import example_method, reviews, trained, untimed, write_space
+from tests.support import clear, example_method, reviews, trained, untimed, write_space
 
 pytestmark = pytest.mark.usefixtures("ray_of_the_module")
 
@@ -160,3 +160,9 @@ def test_a_method_from_a_notebook_and_a_space_as_a_dict():
     result = san_search.run(space, method=notebook["Confident"], data=reviews(), trials=2)
     assert [(trial["state"], trial["epochs"]) for trial in result["trials"]] == [("COMPLETE", 2)] * 2
     assert san_search.load(result["best"]["model"]).predict_proba(["fine"]).shape == (1, 2)
+
+
+def test_with_no_space_named_the_workers_cross_validate_and_refit():
+    result = san_search.run(data=clear(), trials=2, settings={"pretrained": "none"})
+    assert result["blend"]["validation"] == "cross" and result["best"]["test_accuracy"] > 0.8
+    assert san_search.load(result["best"]["model"]).settings["validation"] == "none"
