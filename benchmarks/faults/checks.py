@@ -36,7 +36,10 @@ def check_mlflow(folder: Path, uri: str) -> None:
     ids = {run.data.tags["key"]: run.info.run_id for run in copies}
     for run in record:
         logged = [(it.step, it.value) for it in client.get_metric_history(ids[run.key], "dev_accuracy")]
-        assert sorted(logged) == [(epoch["epoch"], epoch["dev_accuracy"]) for epoch in run.history], run.key
+        expected = [(epoch["epoch"], epoch["dev_accuracy"]) for epoch in run.history]
+        if run.outcome.get("best_epoch") not in (None, len(expected) - 1):
+            expected.append((len(expected), run.score))
+        assert sorted(logged) == expected, run.key
 
 
 def check_interrupted(folder: Path, said: str) -> tuple[int, int]:
