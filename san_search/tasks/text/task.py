@@ -27,7 +27,7 @@ from san_search.record.spec import Spec
 from san_search.record.store import ON_HEAD
 from san_search.settings import Rule, Settings, pick, plain_name
 from san_search.tasks.task import Recipe, Resources, Setup, Spread, Start, Task, as_flags
-from san_search.tasks.text import review, rules
+from san_search.tasks.text import rules
 from san_search.tasks.text.blending import TextBlending, blend_settings
 from san_search.tasks.text.narrowing import with_encoders, without_idle
 from san_search.tasks.text.publishing import note_test_scores, save_model
@@ -221,6 +221,9 @@ class TextTask(Task):
         note_test_scores(self.source, record, run.key)
 
     def review(self, record: Record) -> None:
+        # It brings in scikit-learn, which would hold up the start of every search and sweep by seconds.
+        from san_search.tasks.text import review
+
         if record.facts.get("reviewed") != (state := [len(list(record)), record.facts["result"]["winner"]]):
             review.write_mistakes(self.source, record)
             record.note(leaderboard=review.leaderboard(self.source, record), reviewed=state)
