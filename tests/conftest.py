@@ -17,6 +17,8 @@ from tests.support import CUES, ROOT, TINY, reviews, write_space
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Ray gives its workers a low priority, at which a test that runs beside them would starve them.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
