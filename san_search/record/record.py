@@ -85,7 +85,8 @@ class Record:
         self.folder, self.spec = folder, Spec.load(folder)
         storage = self._storage = open_journal(folder / JOURNAL)
         # A search of format 1 has no study of refits.
-        roles = [role for role in ROLES[self.spec.kind] if role in optuna.get_all_study_names(storage)]
+        stored = optuna.get_all_study_names(storage)
+        roles = [role for role in ROLES[self.spec.kind] if role in stored]
         self.studies = {role: optuna.load_study(study_name=role, storage=storage) for role in roles}
         self._study_ids = {role: storage.get_study_id_from_name(role) for role in self.studies}
         self.main_role = ROLES[self.spec.kind][0]

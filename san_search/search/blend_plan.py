@@ -21,7 +21,7 @@ class BlendPlan(SearchPlan):
 
     def __init__(self, record: Record, task: Task, blending: Blending, deadline: float | None = None) -> None:
         super().__init__(record, task, deadline)
-        self.blending, self.baseline, self.repeats = blending, None, 0
+        self.blending, self.baseline = blending, None
 
     def candidates(self) -> list[Run]:
         by_method: dict[object, list[Run]] = {}

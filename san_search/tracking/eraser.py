@@ -11,6 +11,7 @@ from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.tracking.connection import tracking_uri
 from san_search.tracking.mirror import runs_of
+from san_search.tracking.view import view_tag_name
 
 
 def erase(spec: Spec, store: Store) -> None:
@@ -32,8 +33,8 @@ def erase(spec: Spec, store: Store) -> None:
         client.delete_logged_model(model)
     if experiment.lifecycle_stage == "active":
         if client.search_runs([place], max_results=1):
-            if f"mlflow.sharedViewState.{spec.id}" in experiment.tags:
-                client.delete_experiment_tag(place, f"mlflow.sharedViewState.{spec.id}")
+            if view_tag_name(spec) in experiment.tags:
+                client.delete_experiment_tag(place, view_tag_name(spec))
         else:
             # A new search of the same name would otherwise restore it, with all of its runs.
             client.rename_experiment(place, f"{spec.experiment} (deleted {spec.id[:8]})")

@@ -8,6 +8,10 @@ from san_search.record.spec import Spec
 from san_search.tracking.entries import axis, best_name
 
 
+def view_tag_name(spec: Spec) -> str:
+    return f"mlflow.sharedViewState.{spec.id}"
+
+
 def view_tag(record: Record, parent: str) -> tuple[str, str]:
     """The experiment's tag: the search's trials, best first, beside parallel coordinates of its hyperparameters."""
     spec, role = record.spec, record.main_role
@@ -28,7 +32,7 @@ def view_tag(record: Record, parent: str) -> tuple[str, str]:
         ],
         "compareRunCharts": [chart] if always else [],
     }
-    return f"mlflow.sharedViewState.{spec.id}", json.dumps(state)
+    return view_tag_name(spec), json.dumps(state)
 
 
 def view_path(spec: Spec, experiment: str) -> str:

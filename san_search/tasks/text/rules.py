@@ -7,8 +7,9 @@ from typing import Any
 from san_search import user_code
 from san_search.errors import InputError, unknown
 from san_search.methods.registry import method_class
-from san_search.settings import Rule, Settings, Value
+from san_search.settings import Rule, Settings, Value, rules_of
 from san_search.training import settings as training
+from san_search.training.validation import ValidationSettings
 
 DEFAULT_METHOD = "san"
 #: A record has these only if it was given `blend`.
@@ -16,9 +17,9 @@ BLEND_RULES = {
     # The most members. With 1, the best trial alone is calibrated and refitted.
     "blend": Rule(0, least=0, most=8, searchable=False),
     "validation": Rule("auto", choices=("auto", "dev", "cross"), searchable=False),
-    "cross_folds": Rule(5, least=2, most=100, searchable=False),
+    "cross_folds": rules_of(ValidationSettings)["cross_folds"],
     # How many folds a method other than ridge trains. With 0, that follows from the number of rows.
-    "scored_folds": Rule(0, least=0, most=100, searchable=False),
+    "scored_folds": rules_of(ValidationSettings)["scored_folds"],
 }
 
 
