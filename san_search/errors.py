@@ -1,6 +1,8 @@
 """The errors that reach users as one message, without a traceback."""
 
 import difflib
+import errno
+import textwrap
 from collections.abc import Iterable
 
 
@@ -18,8 +20,19 @@ def explain(error: BaseException) -> tuple[str, int]:
     if isinstance(error, KeyboardInterrupt):
         return " ".join(["Interrupted.", *notes]), 130
     if isinstance(error, OSError):
-        return ". ".join([f"{error.filename or 'the system'}: {error.strerror or error}", *notes]), 1
+        cause = f"{error.strerror or error}" + "; free some room there" * (error.errno == errno.ENOSPC)
+        return ". ".join([f"{error.filename or 'the system'}: {cause}", *notes]), 1
     return str(error), 2 if isinstance(error, InputError) else 1
+
+
+def cause_of(error: BaseException) -> str:
+    """A library's error in a few words: the system's own reason if one lies under it, or else its first line."""
+    under: BaseException | None = error
+    while under:
+        if isinstance(under, OSError) and under.strerror:
+            return f"{under.filename}: {under.strerror}" if under.filename else under.strerror
+        under = under.__cause__ or (None if under.__suppress_context__ else under.__context__)
+    return textwrap.shorten(str(error).strip().partition("\n")[0], 200, placeholder=" …") or type(error).__name__
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

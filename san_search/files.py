@@ -17,7 +17,7 @@ DRAFT = ".partial-"
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or make a folder, which becomes `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch:
+    with _naming(path), tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch:
         draft = Path(scratch) / path.name
         yield draft
         if draft.is_file():
@@ -29,7 +29,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
-    with _naming(path), atomic(path) as draft:
+    with atomic(path) as draft:
         draft.write_bytes(content)
 
 
@@ -53,7 +53,8 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        error.filename = str(path)
+        if not error.filename or DRAFT in str(error.filename) or DRAFT in str(error.filename2):
+            error.filename = str(path)
         raise
 
 

@@ -1,6 +1,7 @@
 """Ports on loopback."""
 
 import contextlib
+import os
 import socket
 
 from san_search.errors import InputError
@@ -21,3 +22,10 @@ def answers(port: int) -> bool:
     with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
         return True
     return False
+
+
+def past_the_proxy() -> dict[str, str]:
+    """The variables that keep calls to loopback from going to the user's proxy, which would see any token in them."""
+    given = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    hosts = "*" if given.strip() == "*" else ",".join(filter(None, [given, "127.0.0.1,localhost,::1"]))
+    return {"no_proxy": hosts, "NO_PROXY": hosts}

@@ -54,13 +54,17 @@ class Progress:
     def status(self, text: str) -> None:
         self._bar.update(self._task, description=text)
 
-    def update(self, ended: int, total: int, remark: str, under_way: float = 0) -> None:
-        """`under_way` adds up the shares of unfinished work. The time left is by the pace since the first call."""
+    def update(self, ended: int, total: int, remark: str, under_way: float = 0, at_least: float = 0) -> None:
+        """`under_way` adds up the shares of unfinished work.
+
+        The time left is by the pace since the first call, and `at_least` so many seconds.
+        """
         now, done = time.monotonic(), ended + under_way
         since, base = self._first = self._first or (now, done)
         text = f"{ended}/{total} {self._unit}, {remark}"
         if done > base:
-            text += f", {timedelta(seconds=round(max(total - done, 0) * (now - since) / (done - base)))} left"
+            by_pace = (total - done) * (now - since) / (done - base)
+            text += f", {timedelta(seconds=round(max(by_pace, at_least)))} left"
         self.show(text, done, total)
 
     def show(self, text: str, done: float | None = None, total: float | None = None, urgent: bool = False) -> None:

@@ -25,6 +25,8 @@ class Rule:
     most: float | None = None
     below: float | None = None
     choices: tuple[str, ...] = ()
+    #: What a number's setting takes besides numbers.
+    words: tuple[str, ...] = ()
     #: False where trials that differ in it could not be compared, or would differ by luck alone.
     searchable: bool = True
 
@@ -36,12 +38,15 @@ class Rule:
             if (word := str(value).strip().lower()) in self.choices:
                 return word
             raise InputError(f"{key} must be one of {', '.join(self.choices)}, not {value!r}")
+        if (word := str(value).strip().lower()) in self.words:
+            return word
         number = math.nan
         with contextlib.suppress(ValueError):
             number = float(str(value))
         whole = isinstance(self.default, int)
         if not math.isfinite(number) or (whole and not number.is_integer()):
-            raise InputError(f"{key} must be a {'whole ' if whole else ''}number, not {value!r}")
+            allowed = " or ".join([f"a {'whole ' if whole else ''}number", *self.words])
+            raise InputError(f"{key} must be {allowed}, not {value!r}")
         bounds = {"at least": self.least, "above": self.above, "at most": self.most, "below": self.below}
         if (
             (self.least is not None and number < self.least)

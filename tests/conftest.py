@@ -13,7 +13,7 @@ from benchmarks import isolation
 from san_search.execution.ray_session import ray_session
 from san_search.record.store import Store
 from san_search.tracking.connection import tracking_uri
-from tests.support import CUES, ROOT, TINY, reviews, write_space
+from tests.support import ROOT, TINY, reviews, tiny_transformer, write_space
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -112,17 +112,16 @@ def leak_table(once):
 
 
 @pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
-    """The folder of a tiny sentence-transformers model with random weights, which knows the words of `reviews`."""
-    import torch
-    from sentence_transformers import SentenceTransformer
-    from transformers import BertConfig, BertModel, BertTokenizer
+def transformer(tmp_path_factory):
+    """The folder of a tiny encoder without the files of sentence-transformers."""
+    return tiny_transformer(tmp_path_factory.mktemp("bert"))
 
-    plain, folder = tmp_path_factory.mktemp("bert"), tmp_path_factory.mktemp("encoder")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(word for cues in CUES.values() for word in cues)]
-    BertTokenizer(vocab={word: place for place, word in enumerate(words)}).save_pretrained(plain)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
-    torch.manual_seed(0)
-    BertModel(BertConfig(vocab_size=len(words), max_position_embeddings=32, **sizes)).save_pretrained(plain)
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny sentence-transformers model."""
+    from sentence_transformers import SentenceTransformer
+
+    plain, folder = tiny_transformer(tmp_path_factory.mktemp("bert"), layers=1), tmp_path_factory.mktemp("encoder")
     SentenceTransformer(str(plain), device="cpu").save(str(folder), create_model_card=False)
     return folder

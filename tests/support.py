@@ -15,6 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from benchmarks.tiny import save_tiny_transformer
 from san_search.data.examples import examples_key, prepare
 from san_search.data.sources import load_corpus
 from san_search.training.loop import Training
@@ -143,7 +144,19 @@ def wait_for(condition, seconds=180):
 class OnlyMeta(TorchDispatchMode):
     """Refuses a CPU tensor in any operation. Fused Adam has no meta kernel, and returns nothing, so it is skipped."""
 
+    def __init__(self, sending=False):
+        """With `sending`, an array of the host may be copied to the device."""
+        super().__init__()
+        self.sending = sending
+
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if self.sending and any(name in str(operation) for name in ("lift_fresh", "_to_copy")) and args[0].is_cpu:
+            return operation(*args, **kwargs or {})
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
         assert all(tensor.is_meta for tensor in tensors), operation
         return None if "fused_adam" in str(operation) else operation(*args, **kwargs or {})
+
+
+def tiny_transformer(folder, kind="Bert", layers=3):
+    """It knows the words that give `reviews` away."""
+    return save_tiny_transformer(folder, (word for cues in CUES.values() for word in cues), kind, layers)

@@ -1,4 +1,4 @@
-"""Each text's embedding, made once and kept by its digest, so that folds, searches and edited files share it."""
+"""What an encoder makes of each text, kept by the text's digest, so that folds, searches and edited files share it."""
 
 import hashlib
 import sqlite3
@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from san_search.data.pretrained import Embedder, Pretrained, load_embedder
+from san_search.data.backbone import LowerLayers, load_backbone
+from san_search.data.cache import mark_used, trim
+from san_search.data.pretrained import Pretrained, load_embedder
 from san_search.errors import SanSearchError
 from san_search.progress import Progress
 
@@ -20,36 +22,33 @@ BATCH_CHARACTERS = 200_000
 #: What a text counts for in a batch: its length, within these bounds.
 LEAST_CHARACTERS, MOST_CHARACTERS = 50, 2_500
 
-#: Gives each batch's position and vectors, in any order.
-Work = Callable[[Embedder, list[list[str]]], Iterable[tuple[int, np.ndarray]]]
+#: Gives a float16 array for each of some texts, on the device that is named.
+Maker = Callable[[list[str], str], Iterable[np.ndarray]]
+#: Gives each batch's position and arrays, in any order.
+Work = Callable[[Maker, list[list[str]]], Iterable[tuple[int, Iterable[np.ndarray]]]]
 
 
 def in_this_process(
-    embedder: Embedder, batches: list[list[str]], device: str = "cpu"
-) -> Iterator[tuple[int, np.ndarray]]:
-    return ((place, embedder(batch, device)) for place, batch in enumerate(batches))
+    maker: Maker, batches: list[list[str]], device: str = "cpu"
+) -> Iterator[tuple[int, Iterable[np.ndarray]]]:
+    return ((place, maker(batch, device)) for place, batch in enumerate(batches))
 
 
 class Embeddings:
-    """Without a folder nothing is kept."""
+    """A frozen encoder's vector for each text. Without a folder nothing is kept."""
 
-    def __init__(self, encoder: Pretrained, folder: Path | None) -> None:
+    def __init__(self, encoder: Pretrained, folder: Path | None, variant: tuple[object, ...] = ()) -> None:
         self.encoder = encoder
         #: Equal for encoders that give the same embeddings. A folder is known by its files, wherever it lies.
-        self.identity = repr(("" if encoder.is_folder else encoder.name, encoder.revision, encoder.prompt))
+        self.identity = repr(("" if encoder.is_folder else encoder.name, encoder.revision, encoder.prompt, *variant))
         self.path = folder and folder / f"embeddings-{VERSION}-{_digest(self.identity).hex()}.sqlite"
 
+    def maker(self) -> Maker:
+        return load_embedder(self.encoder)
+
     def of(self, texts: list[str]) -> np.ndarray:
-        """A row for each text. Those that are missing are made here, on the CPU."""
-        if self.path is None:
-            made: dict[str, np.ndarray] = {}
-            for batch in _batches(set(texts)):
-                made |= zip(batch, load_embedder(self.encoder)(batch), strict=True)
-            return np.stack([made[text] for text in texts]).astype(np.float32)
-        self.fill(texts)
-        with self._opened() as kept:
-            rows = (kept.execute("SELECT vector FROM texts WHERE digest = ?", [_digest(it)]).fetchone() for it in texts)
-            return np.stack([np.frombuffer(vector, np.float16) for (vector,) in rows]).astype(np.float32)
+        """A row for each text."""
+        return np.stack(self._flat(texts)).astype(np.float32)
 
     def missing(self, texts: Iterable[str]) -> list[str]:
         with self._opened() as kept:
@@ -61,17 +60,32 @@ class Embeddings:
         if self.path is None or not (missing := self.missing(texts)):
             return
         batches = _batches(missing)
-        for done, (place, vectors) in enumerate(work(load_embedder(self.encoder), batches), 1):
-            rows = zip(map(_digest, batches[place]), map(bytes, vectors), strict=True)
+        for done, (place, arrays) in enumerate(work(self.maker(), batches), 1):
+            rows = zip(map(_digest, batches[place]), (each.tobytes() for each in arrays), strict=True)
             with self._opened() as kept:
                 kept.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
             if progress:
                 progress.show(f"embedding {len(missing):,} texts: batch {done} of {len(batches)}", done, len(batches))
+        trim(self.path.parent, spared=self.path)
+
+    def _flat(self, texts: list[str]) -> list[np.ndarray]:
+        """Those that are missing are made here, on the CPU. Another process may trim the cache at any time."""
+        made: dict[str, np.ndarray] = {}
+        if self.path:
+            self.fill(texts)
+            with self._opened() as kept:
+                asked = "SELECT vector FROM texts WHERE digest = ?"
+                rows = ((text, kept.execute(asked, [_digest(text)]).fetchone()) for text in set(texts))
+                made = {text: np.frombuffer(row[0], np.float16) for text, row in rows if row}
+        for batch in filter(None, _batches(set(texts) - made.keys())):
+            made |= zip(batch, (each.ravel() for each in self.maker()(batch, "cpu")), strict=True)
+        return [made[text] for text in texts]
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         assert self.path
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        mark_used(self.path)
         try:
             with closing(sqlite3.connect(self.path, timeout=600)) as kept, kept:
                 kept.execute("CREATE TABLE IF NOT EXISTS texts (digest BLOB PRIMARY KEY, vector BLOB)")
@@ -80,6 +94,21 @@ class Embeddings:
             raise SanSearchError(
                 f"{self.path}: {error}; free some room, or delete the file if it is damaged"
             ) from error
+
+
+class LowerStates(Embeddings):
+    """What the frozen layers below the fine-tuned ones make of each token."""
+
+    def __init__(self, encoder: Pretrained, folder: Path | None, layers: int, most_tokens: int) -> None:
+        super().__init__(encoder, folder, (layers, most_tokens))
+        self.layers, self.most_tokens = layers, most_tokens
+
+    def maker(self) -> Maker:
+        return LowerLayers(load_backbone(self.encoder), self.layers, self.most_tokens)
+
+    def of(self, texts: list[str]) -> np.ndarray:
+        """A row for each token of the texts, in float16."""
+        return np.concatenate(self._flat(texts)).reshape(-1, load_backbone(self.encoder).model.config.hidden_size)
 
 
 def _batches(texts: Iterable[str]) -> list[list[str]]:

@@ -2,25 +2,34 @@
 
 import contextlib
 import importlib.util
-import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from san_search.data.corpus import Corpus
-from san_search.data.pretrained import ENGLISH, MULTILINGUAL, SMALL_ENGLISH, full_name, prepare_library
+from san_search.data.pretrained import (
+    AUTOMATIC,
+    ENGLISH,
+    MULTILINGUAL,
+    SMALL_ENGLISH,
+    WEIGHT_FILES,
+    full_name,
+    has_bfloat16,
+    is_downloaded,
+    prepare_library,
+)
 from san_search.data.splits import SplitSettings, split_corpus
+from san_search.machine import usable_cores
 
-#: As values of `pretrained`: the encoder that suits the data best, and the next best.
-AUTOMATIC = ("auto", "auto-second")
 #: An encoder is left out if embedding would take more seconds than these, or than this share of a time budget.
-MOST_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 3
-#: A GPU counts as so many cores.
-CORES_OF_A_GPU = 100
+MOST_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 2
+#: A GPU, and a core with instructions for bfloat16, count as so many plain cores.
+CORES_OF_A_GPU, CORES_WITH_BFLOAT16 = 100, 2.4
 
 #: Common in English and rare in other languages, unlike `a`, `in`, `is`, `to` or `was`.
 _ENGLISH_WORDS = re.compile(
@@ -35,7 +44,6 @@ LEAST_ENGLISH = 0.75
 SAMPLE = 2_000
 #: How long to wait for the Hub.
 HUB_SECONDS = 4.0
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 #: For each encoder, the seconds for 1,000 tokens on one core with AVX2, and the most tokens that it reads.
 _SPEEDS = {ENGLISH: (1.2, 512), SMALL_ENGLISH: (0.6, 256), MULTILINGUAL: (1.2, 128)}
 #: Any other encoder is taken to be as large as BERT-base.
@@ -55,12 +63,22 @@ class Availability:
         return not self.obstacle
 
 
+def meant_encoders(
+    corpus: Corpus, settings: SplitSettings, asked: Collection[object], budget: float | None = None
+) -> tuple[dict[str, str], list[str]]:
+    """The encoder that each of `auto` and `auto-second` stands for, as far as they are `asked` for, and notes."""
+    most = max((place + 1 for place, alias in enumerate(AUTOMATIC) if alias in asked), default=0)
+    chosen, notes = choose_encoders(corpus, settings, most, budget, first_unused=AUTOMATIC[0] not in asked)
+    return dict(zip_longest(AUTOMATIC[:most], chosen, fillvalue="none")), notes
+
+
 def choose_encoders(
-    corpus: Corpus, settings: SplitSettings, most: int, budget: float | None = None
+    corpus: Corpus, settings: SplitSettings, most: int, budget: float | None = None, first_unused: bool = False
 ) -> tuple[list[str], list[str]]:
     """Up to `most` encoders that suit the data, can be had and are quick enough here, and notes that say which.
 
-    `budget` is the seconds that the whole work may take. Of the test rows, only their number counts.
+    `budget` is the seconds that the whole work may take. Of the test rows, only their number counts. An unused
+    first encoder gets no note and none of the budget.
     """
     if not most or not corpus.is_text:
         return [], []
@@ -69,7 +87,8 @@ def choose_encoders(
     split = split_corpus(corpus, settings)
     known = np.concatenate([split.train, split.dev])
     texts = corpus.table["text"].take(known[:: len(known) // SAMPLE + 1]).to_pylist()
-    cores = CORES_OF_A_GPU if torch.cuda.is_available() else os.cpu_count() or 1
+    cores = usable_cores() * (CORES_WITH_BFLOAT16 if has_bfloat16("cpu") else 1)
+    cores = CORES_OF_A_GPU if torch.cuda.is_available() else cores
     scale = (len(known) + len(split.test)) / max(len(texts), 1) / cores
     chosen: list[str] = []
     notes, left = [], SHARE_OF_BUDGET * budget if budget else np.inf
@@ -82,11 +101,13 @@ def choose_encoders(
             notes.append(f"{name} is left out, as it would take about {took}; to use it, --set pretrained={name}")
         elif not (found := availability(name)).usable:
             return chosen, [*notes, f"{name} is left out, as {found.obstacle}"]
+        elif first_unused and not chosen:
+            chosen.append(name)
         else:
             chosen.append(name)
             left -= seconds
             fetched = f", which is downloaded once from the Hugging Face Hub ({found.download_bytes / 1e6:,.0f} MB)"
-            notes.append(f"the texts are embedded with {name}{fetched * bool(found.download_bytes)}")
+            notes.append(f"the texts are read by the encoder {name}{fetched * bool(found.download_bytes)}")
     return chosen, notes
 
 
@@ -108,7 +129,7 @@ def english_share(texts: Sequence[str]) -> float:
 
 
 def embedding_seconds(name: str, texts: Sequence[str]) -> float:
-    """About how long one core takes to embed the texts. With AVX-512 or bfloat16 it is two to four times as fast."""
+    """About how long one core takes to embed the texts in float32."""
     seconds, most_tokens = _SPEEDS.get(full_name(name), _OTHER_SPEED)
     tokens = sum(min(len(text.encode()) / 4 + 3, most_tokens) for text in set(texts))
     return seconds * tokens / 1000
@@ -134,11 +155,11 @@ def availability(name: str) -> Availability:
 
 
 def _ask_hub(name: str) -> Availability:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
     from huggingface_hub.errors import EntryNotFoundError
 
     try:
-        if any(isinstance(try_to_load_from_cache(name, file), str) for file in WEIGHT_FILES):
+        if is_downloaded(name):
             return Availability(name)
         for file in WEIGHT_FILES:
             with contextlib.suppress(EntryNotFoundError):

@@ -7,16 +7,29 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from san_search.data.cache import cached, file_digest
+from san_search.data.backbone import load_backbone
+from san_search.data.cache import MOST_BYTES, cached, file_digest
 from san_search.data.corpus import NONE, Corpus, Label
-from san_search.data.embeddings import Embeddings
-from san_search.data.features import Bags, Embedded, FeatureSettings, Featurizer, fit_vocabulary, weighted_terms
+from san_search.data.embeddings import Embeddings, LowerStates
+from san_search.data.features import (
+    NO_TERMS,
+    Bags,
+    Embedded,
+    FeatureSettings,
+    Featurizer,
+    fit_vocabulary,
+    weighted_terms,
+)
 from san_search.data.splits import Split, SplitSettings, check_target, check_trainable, split_corpus, target_of
 from san_search.data.vectors import VectorSettings, word_vectors
 from san_search.errors import InputError
 from san_search.settings import Settings, pick
 
 PARTS = (SplitSettings, FeatureSettings, VectorSettings)
+#: The frozen layers' outputs are kept if they are no larger than this. Otherwise those layers run in every step.
+MOST_STATE_BYTES = MOST_BYTES // 4
+#: Their size is judged from about this many texts.
+SIZED_TEXTS = 500
 
 
 @dataclass(frozen=True)
@@ -54,7 +67,33 @@ def without_embeddings(settings: Settings) -> Settings:
     """Settings with the same rows, for what has to be checked and sized before the texts are embedded."""
     if not settings.get("pretrained"):
         return settings
-    return settings | {"pretrained": "", "ngrams": settings["ngrams"] or int(not settings.get("characters"))}
+    return settings | {
+        "pretrained": "",
+        "tuned_layers": 0,
+        "ngrams": settings["ngrams"] or int(not settings.get("characters")),
+    }
+
+
+def encoder_cache(corpus: Corpus, settings: Settings, cache: Path | None) -> Embeddings | None:
+    """What a pretrained encoder computes once for each text: its embedding, or the outputs of its frozen layers."""
+    wanted = pick(FeatureSettings, settings)
+    if not (encoder := wanted.tuned_encoder):
+        return Embeddings(wanted.frozen_encoder, cache) if wanted.frozen_encoder else None
+    backbone, split = load_backbone(encoder), checked_split(corpus, settings)
+    if not (layers := backbone.frozen_layers(wanted.tuned_layers)):
+        return None
+    rows = np.union1d(np.union1d(split.train, split.dev), split.unlabeled)
+    sample = corpus.table["text"].take(rows[:: len(rows) // SIZED_TEXTS + 1]).to_pylist()
+    tokens = len(rows) * np.mean([len(ids) for ids in backbone.tokenize(sample, wanted.pretrained_tokens)])
+    fits = 2 * tokens * backbone.width <= MOST_STATE_BYTES
+    return LowerStates(encoder, cache, layers, wanted.pretrained_tokens) if fits else None
+
+
+def rows_to_encode(corpus: Corpus, settings: Settings) -> np.ndarray:
+    """The rows whose texts `encoder_cache` is asked for. A model reads the test rows' embeddings from it too."""
+    split = checked_split(corpus, settings)
+    test = split.test[:0] if settings.get("tuned_layers") else split.test
+    return np.concatenate([split.train, split.dev, split.unlabeled, test])
 
 
 def checked_split(corpus: Corpus, settings: Settings) -> Split:
@@ -92,19 +131,26 @@ def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | No
         bags = cached(cache, ("bags", key), lambda: weighted_terms(content.take(rows), found, block).to_arrow())
         return found, Bags.from_arrow(bags)
 
-    vocabulary, words = terms(wanted.word_block)
-    runs, characters = terms(wanted.character_block) if wanted.characters else (None, None)
-    embedded = made = vectors = None
-    if encoder := wanted.frozen_encoder:
-        embeddings = Embeddings(encoder, cache)
-        made = embeddings.of(content["text"].take(rows).to_pylist())
-        embedded = Embedded.fit(embeddings, made[:seen], wanted.pretrained_weight)
-    if wanted.reads_tokens:
-        key = key_of(wanted.word_block)
-        vectors = _cached_vectors(cache, key, vocabulary, words.part(0, seen), pick(VectorSettings, settings))
-    featurizer = Featurizer(wanted, vocabulary, embedded, runs)
+    vectors = None
+    if wanted.tuned_layers:
+        featurizer = Featurizer(wanted, NO_TERMS)
+        bags = featurizer.transform(content.take(rows))
+        if lower := encoder_cache(corpus, settings, cache):
+            bags = replace(bags, values=lower.of(content["text"].take(rows).to_pylist()))
+    else:
+        vocabulary, words = terms(wanted.word_block)
+        runs, characters = terms(wanted.character_block) if wanted.characters else (None, None)
+        embedded = made = None
+        if embeddings := encoder_cache(corpus, settings, cache):
+            made = embeddings.of(content["text"].take(rows).to_pylist())
+            embedded = Embedded.fit(embeddings, made[:seen], wanted.pretrained_weight)
+        if wanted.reads_tokens:
+            key = key_of(wanted.word_block)
+            vectors = _cached_vectors(cache, key, vocabulary, words.part(0, seen), pick(VectorSettings, settings))
+        featurizer = Featurizer(wanted, vocabulary, embedded, runs)
+        bags = featurizer.join(words, characters, made)
     return Examples(
-        featurizer.join(words, characters, made),
+        bags,
         corpus.codes("domain")[rows],
         labels,
         train=range(len(split.train)),

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from san_search.data.backbone import ALL, load_backbone
 from san_search.data.embeddings import Embeddings
 from san_search.data.pretrained import Pretrained
 from san_search.data.tokens import character_ngrams, spaced_words, tokenize, with_ngrams
@@ -24,7 +25,10 @@ MOST_TERMS_HELD = 6_000_000
 CHUNK = 4_000_000
 #: Added to every Bayes weight, so that pseudo-labels can still teach a term that no labelled row has.
 LEAST_WEIGHT = 0.2
+#: As the value of `tuned_layers` in a space: as many as there is time for.
+AS_TIME_ALLOWS = "auto"
 WEIGHTINGS = ("counts", "tfidf", "bayes", "cosine")
+NO_TERMS = pa.schema({"term": pa.large_string(), "weight": pa.float32()}).empty_table()
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,19 @@ class FeatureSettings:
     pretrained_prompt: str = setting("", searchable=False)
     #: The typical length of a row's embedding, beside weighted terms of length 1.
     pretrained_weight: float = setting(1.0, above=0)
+    #: How many of the pretrained encoder's top layers are trained. Above 0, a network reads that encoder alone.
+    tuned_layers: int | str = setting(0, least=0, most=1000, words=(ALL, AS_TIME_ALLOWS))
+    #: A fine-tuned encoder reads this many tokens of a text.
+    pretrained_tokens: int = setting(128, least=4, most=32768)
 
     @property
     def frozen_encoder(self) -> Pretrained | None:
         named = Pretrained(self.pretrained, self.pretrained_revision, self.pretrained_prompt)
-        return named if self.pretrained else None
+        return named if self.pretrained and not self.tuned_layers else None
+
+    @property
+    def tuned_encoder(self) -> Pretrained | None:
+        return Pretrained(self.pretrained, self.pretrained_revision, "") if self.tuned_layers else None
 
     @property
     def word_block(self) -> "FeatureSettings":
@@ -68,6 +80,12 @@ class FeatureSettings:
         return self.encoder != "mlp"
 
     def check(self, is_text: bool) -> None:
+        if self.tuned_layers == AS_TIME_ALLOWS:
+            raise InputError(f"tuned_layers={AS_TIME_ALLOWS} goes with a space's start list; give a number, or {ALL}")
+        if self.tuned_layers and not is_text:
+            raise InputError("a fine-tuned encoder reads text, and this data has only counts")
+        if self.tuned_layers and not self.pretrained:
+            raise InputError("tuned_layers needs an encoder; name one, as with --set pretrained=english")
         if not (self.pretrained or self.ngrams or self.characters):
             raise InputError("with ngrams=0 there is nothing to read; set characters=5, or pretrained=english")
         if self.characters == 1:
@@ -84,7 +102,10 @@ class FeatureSettings:
 
 @dataclass(frozen=True)
 class Bags:
-    """Sparse rows: row i is `ids[offsets[i]:offsets[i + 1]]`, with as many values. Or a text's tokens in order."""
+    """Sparse rows: row i is `ids[offsets[i]:offsets[i + 1]]`, with as many values. Or a text's tokens in order.
+
+    For a fine-tuned encoder, `values` may be a matrix with what its frozen layers make of each token.
+    """
 
     offsets: np.ndarray
     ids: np.ndarray
@@ -113,6 +134,12 @@ class Bags:
         """These rows, without a copy."""
         stored = slice(self.offsets[start], self.offsets[stop])
         return Bags(self.offsets[start : stop + 1] - self.offsets[start], self.ids[stored], self.values[stored])
+
+    def take(self, rows: np.ndarray) -> "Bags":
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = np.cumulative_sum(lengths, include_initial=True)
+        places = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Bags(offsets, self.ids[places], self.values[places])
 
     def to_arrow(self) -> pa.Table:
         lists = [pa.LargeListArray.from_arrays(self.offsets, flat) for flat in (self.ids, self.values)]
@@ -146,7 +173,10 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Featurizer:
-    """A row's features are up to three blocks, each scaled on its own: words, character n-grams and an embedding."""
+    """A row's features are up to three blocks, each scaled on its own: words, character n-grams and an embedding.
+
+    For a fine-tuned encoder they are that encoder's tokens instead, and the vocabulary is empty.
+    """
 
     settings: FeatureSettings
     #: A row per feature: its `term` (an n-gram of words, or an id of the counts) and its `weight`.
@@ -162,6 +192,8 @@ class Featurizer:
 
     @property
     def width(self) -> int:
+        if encoder := self.settings.tuned_encoder:
+            return load_backbone(encoder).width
         return self.terms + (len(self.embedded.scaling) if self.embedded else 0)
 
     @property
@@ -170,6 +202,10 @@ class Featurizer:
 
     def transform(self, content: pa.Table, vectors: np.ndarray | None = None) -> Bags:
         """`vectors` are the rows' embeddings, for a caller that has them already."""
+        if encoder := self.settings.tuned_encoder:
+            tokens = load_backbone(encoder).tokenize(content["text"].to_pylist(), self.settings.pretrained_tokens)
+            lists = pa.array(tokens, pa.large_list(pa.int32()))
+            return Bags(lists.offsets.to_numpy(), lists.values.to_numpy(), np.ones(len(lists.values), np.float32))
         words, characters = weighted_terms(content, self.vocabulary, self.settings.word_block), None
         if self.characters is not None:
             characters = weighted_terms(content, self.characters, self.settings.character_block)
@@ -225,7 +261,7 @@ def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings
     if block.reads_tokens and "text" not in content.column_names:
         raise InputError(f"encoder={block.encoder} reads text, and this data has only counts; use encoder=mlp")
     if not (block.ngrams or block.characters):
-        return pa.table({"term": pa.array([], pa.large_string()), "weight": pa.array([], pa.float32())})
+        return NO_TERMS
     held: list[pa.Table] = []
     for chunk in chunks(content):
         terms, rows, _ = _terms(chunk, block)

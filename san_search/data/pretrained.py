@@ -1,5 +1,6 @@
-"""A sentence-transformers model as a frozen encoder: finding it, pinning its revision, and running it."""
+"""A pretrained encoder: finding it, pinning its revision, opening it, and embedding texts with it."""
 
+import contextlib
 import difflib
 import hashlib
 import importlib.util
@@ -19,10 +20,14 @@ from san_search.settings import Settings
 ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ALIASES = {"english": ENGLISH, "multilingual": MULTILINGUAL, "none": ""}
+#: As values of `pretrained`: the encoder that suits the data best, and the next best.
+AUTOMATIC = ("auto", "auto-second")
 #: One pass takes texts of about this many characters together. On a CPU a small pass stays within the cache.
 PASS_CHARACTERS = {"cpu": 4_000, "cuda": 100_000}
 #: Of a text, no model reads more than this many characters for each of its tokens.
 CHARACTERS_PER_TOKEN = 20
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spiece.model", "spm.model")
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,20 @@ class Pretrained:
 def full_name(given: str) -> str:
     """What is stored, so that an alias may come to mean another model."""
     name = ALIASES.get(given.strip().lower(), given.strip())
-    return str(folder.resolve()) if name and (folder := Path(name).expanduser()).is_dir() else name
+    if name and (folder := Path(name).expanduser()).is_dir():
+        return str(folder.resolve())
+    is_short = re.fullmatch(r"\w[\w.-]*", name) and name not in AUTOMATIC and not _is_misspelt_alias(name)
+    if is_short and importlib.util.find_spec("sentence_transformers"):
+        prepare_library()
+        from sentence_transformers.util import ORIGINAL_TRANSFORMER_MODELS
+
+        # A name without an owner means what it does to that library.
+        return name if name.lower() in ORIGINAL_TRANSFORMER_MODELS else f"sentence-transformers/{name}"
+    return name
+
+
+def _is_misspelt_alias(name: str) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), ALIASES, cutoff=0.8))
 
 
 def pinned(settings: Settings) -> Settings:
@@ -65,7 +83,7 @@ def _revision(name: str) -> str:
         return _folder_digest(Path(name))
     if name.startswith((".", "/", "~")):
         raise InputError(f"cannot load the encoder {name}: there is no such folder")
-    if difflib.get_close_matches(name.lower(), ALIASES, cutoff=0.8):
+    if _is_misspelt_alias(name):
         raise InputError(unknown("encoder", name, ALIASES))
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -76,27 +94,39 @@ def _revision(name: str) -> str:
         raise _unusable(name, error) from error
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the device has instructions for it. Without them it is slower than float32."""
+    import torch
+
+    if device == "cpu":
+        return any(torch.cpu.get_capabilities().get(it) for it in ("avx512_bf16", "amx_bf16"))
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 @dataclass(frozen=True)
 class Embedder:
     model: Any
     prompt: str | None
 
     def __call__(self, texts: list[str], device: str = "cpu") -> np.ndarray:
-        """A unit vector for each text. A CPU that has bfloat16 uses it, which is twice as fast."""
+        """A unit vector for each text. A processor that has bfloat16 uses it, which is at least twice as fast."""
         import torch
 
-        brief = device == "cpu" and any(torch.cpu.get_capabilities().get(it) for it in ("avx512_bf16", "amx_bf16"))
-        model = self.model.to(device, torch.bfloat16 if brief else torch.float32)
+        model = self.model.to(device, torch.bfloat16 if has_bfloat16(device) else torch.float32)
         texts = [text[: CHARACTERS_PER_TOKEN * (model.max_seq_length or 512)] for text in texts]
         size = int(np.clip(PASS_CHARACTERS[device] * len(texts) / (sum(map(len, texts)) + 1), 1, 512))
-        vectors = model.encode(texts, prompt=self.prompt, batch_size=size, show_progress_bar=False).astype(np.float32)
-        return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)).astype(np.float16)
+        options = {"prompt": self.prompt, "batch_size": size, "show_progress_bar": False, "convert_to_tensor": True}
+        return torch.nn.functional.normalize(model.encode(texts, **options).float(), dim=1).half().cpu().numpy()
 
 
 # A blend predicts each chunk of texts with all of its encoders in turn.
 @lru_cache(4)
 def load_embedder(encoder: Pretrained) -> Embedder:
-    """Code that comes with a model is never run."""
+    return Embedder(open_encoder(encoder), encoder.prompt or None)
+
+
+def open_encoder(encoder: Pretrained) -> Any:
+    """As a SentenceTransformer, whether or not it has that library's files. Code that comes with it is never run."""
     prepare_library()
     if encoder.is_folder and _folder_digest(Path(encoder.name)) != encoder.revision:
         raise InputError(f"the encoder in {encoder.name} is gone or has changed; put its files back as they were")
@@ -111,17 +141,37 @@ def load_embedder(encoder: Pretrained) -> Embedder:
     revision = None if encoder.is_folder else encoder.revision
     load = partial(SentenceTransformer, encoder.name, device="cpu", revision=revision, trust_remote_code=False)
     with torch.random.fork_rng([]):
+        if encoder.is_folder or is_downloaded(encoder.name, revision):
+            with contextlib.suppress(Exception):
+                if _knows_words(model := load(local_files_only=True)):
+                    return model
         try:
-            model = load(local_files_only=True)
-        except Exception:
-            try:
-                model = load()
-            except Exception as error:
-                raise _unusable(encoder.name, error) from error
+            model = load()
+        except Exception as error:
+            raise _unusable(encoder.name, error) from error
+    if not _knows_words(model):
+        advice = "are its tokenizer's files missing?" if encoder.is_folder else "its download may be unfinished"
+        raise InputError(f"the encoder {encoder.name} knows no words; {advice}")
+    return model
+
+
+def is_downloaded(name: str, revision: str | None = None) -> bool:
+    """Whether it has weights and a tokenizer here, and whether it is known if it has `modules.json`.
+
+    sentence-transformers opens a model that lacks its tokenizer or that file, and it then gives other embeddings.
+    """
+    from huggingface_hub import try_to_load_from_cache
+
+    def has_one_of(files: tuple[str, ...]) -> bool:
+        return any(isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in files)
+
+    known = try_to_load_from_cache(name, "modules.json", revision=revision) is not None
+    return known and has_one_of((*WEIGHT_FILES, "model.safetensors.index.json")) and has_one_of(TOKENIZER_FILES)
+
+
+def _knows_words(model: Any) -> bool:
     tokenizer = getattr(model, "tokenizer", None)
-    if isinstance(tokenizer, transformers.PreTrainedTokenizerBase) and len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"the encoder {encoder.name} knows no words; are its tokenizer's files missing?")
-    return Embedder(model, encoder.prompt or None)
+    return not hasattr(tokenizer, "all_special_ids") or len(model.tokenizer) > len(model.tokenizer.all_special_ids)
 
 
 def prepare_library() -> None:
@@ -148,6 +198,6 @@ def _folder_digest(folder: Path) -> str:
 def _unusable(name: str, error: Exception) -> InputError:
     cause = (str(error).strip() or type(error).__name__).splitlines()[0].partition(". ")[0][:200].rstrip(".")
     return InputError(
-        f"cannot load the encoder {name}: {cause}. Give `pretrained` a sentence-transformers model's name on the "
+        f"cannot load the encoder {name}: {cause}. Give `pretrained` an encoder's name on the "
         "Hugging Face Hub or its folder, or english, multilingual or none"
     )

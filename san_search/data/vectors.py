@@ -1,5 +1,6 @@
 """The CNN's starting word vectors: from a word2vec or GloVe file, or trained on the rows that may be trained on."""
 
+import importlib.util
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ def word_vectors(terms: list[str], tokens: Bags, settings: VectorSettings) -> np
 
 
 def _read(path: Path, terms: list[str], size: int) -> dict[int, np.ndarray]:
+    _need_gensim()
     from gensim.models import KeyedVectors
     from gensim.utils import open as open_unpacked
 
@@ -54,6 +56,7 @@ def _read(path: Path, terms: list[str], size: int) -> dict[int, np.ndarray]:
 
 
 def _train(tokens: Bags, size: int) -> dict[int, np.ndarray]:
+    _need_gensim()
     from gensim.models import Word2Vec
 
     class Sentences:
@@ -72,3 +75,11 @@ def _train(tokens: Bags, size: int) -> dict[int, np.ndarray]:
     # Scaled to entries of about 0.2, the size that published vectors have and that the convolutions' init suits.
     vectors = model.wv.vectors / np.linalg.norm(model.wv.vectors, axis=1, keepdims=True) * 0.2 * np.sqrt(size)
     return dict(zip(model.wv.index_to_key, vectors, strict=True))
+
+
+def _need_gensim() -> None:
+    if importlib.util.find_spec("gensim") is None:
+        raise InputError(
+            "the CNN and the LSTM need the extra `vectors` for their word vectors: run `pip install 'gensim>=4.4,<5'` "
+            "under a Python that it supports, or use --set encoder=mlp"
+        )

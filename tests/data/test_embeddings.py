@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -134,3 +135,31 @@ def test_the_default_encoder_is_pinned_and_tells_praise_from_blame():
     assert (found.name, len(found.revision), found.prompt) == ("intfloat/e5-small-v2", 40, "query: ")
     praise, more, blame = Embeddings(found, None).of(["I loved it", "A wonderful buy", "A waste of money"])
     assert praise @ more > praise @ blame + 0.02
+
+
+def test_a_name_without_an_owner_is_read_as_sentence_transformers_reads_it():
+    names = ["all-MiniLM-L6-v2", "roberta-base", "me/mine", "auto", "english"]
+    expected = ["sentence-transformers/all-MiniLM-L6-v2", *names[1:4], pretrained.ENGLISH]
+    assert list(map(pretrained.full_name, names)) == expected
+
+
+def test_a_half_downloaded_model_is_not_taken_for_a_whole_one(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    for lacking in ("nothing", "tokenizer.json", "modules.json", "model.safetensors"):
+        place = tmp_path / f"models--me--{lacking}/snapshots" / ("0" * 40)
+        shutil.copytree(encoder, place, ignore=shutil.ignore_patterns(lacking, "vocab.txt"))
+        assert pretrained.is_downloaded(f"me/{lacking}", "0" * 40) == (lacking == "nothing")
+
+
+def test_embeddings_count_towards_the_caches_limit_and_those_in_use_stay(encoder, tmp_path, monkeypatch):
+    first, second = (Embeddings(replace(encoder_of(encoder), prompt=prompt), tmp_path) for prompt in ("a", "b"))
+    vectors = first.of(TEXTS)
+    monkeypatch.setattr("san_search.data.cache.MOST_BYTES", first.path.stat().st_size)
+    second.of(TEXTS)
+    assert list(tmp_path.iterdir()) == [second.path] and np.array_equal(first.of(TEXTS), vectors)
+
+
+def test_without_gensim_the_cnn_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    with pytest.raises(InputError, match="extra `vectors`"):
+        san_search.train(reviews(), settings={"encoder": "cnn"})

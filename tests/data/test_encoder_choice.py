@@ -4,8 +4,11 @@ import sys
 import pytest
 
 from san_search.data import encoder_choice
-from san_search.data.encoder_choice import availability, embedding_seconds, suitable_encoders
+from san_search.data.encoder_choice import availability, choose_encoders, embedding_seconds, suitable_encoders
 from san_search.data.pretrained import ENGLISH, MULTILINGUAL, SMALL_ENGLISH
+from san_search.data.readers.assemble import read_corpus
+from san_search.data.splits import SplitSettings
+from tests.support import reviews
 
 SAMPLES = {
     "english": ["Where is my card?", "Great phone.", "The battery died after a week", "not worth it", "Café was shut"],
@@ -48,8 +51,9 @@ def test_a_folder_can_be_had_if_it_exists_and_the_library_is_installed(tmp_path,
 
 def test_a_hub_that_never_answers_is_given_up_and_is_not_needed_for_a_downloaded_encoder(tmp_path, monkeypatch):
     repository = tmp_path / "models--someone--here"
-    for path, content in {"refs/main": "a" * 40, f"snapshots/{'a' * 40}/model.safetensors": ""}.items():
-        (repository / path).parent.mkdir(parents=True)
+    files = {f"snapshots/{'a' * 40}/{name}": "" for name in ("model.safetensors", "tokenizer.json", "modules.json")}
+    for path, content in (files | {"refs/main": "a" * 40}).items():
+        (repository / path).parent.mkdir(parents=True, exist_ok=True)
         (repository / path).write_text(content)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(encoder_choice, "HUB_SECONDS", 0.3)
@@ -58,3 +62,15 @@ def test_a_hub_that_never_answers_is_given_up_and_is_not_needed_for_a_downloaded
         monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/{filename}")
         here, absent = availability("someone/here"), availability("someone/absent")
     assert here.usable and not here.download_bytes and "not downloaded yet" in absent.obstacle
+
+
+@pytest.mark.parametrize(("bfloat16", "times", "chosen"), [(False, 2.2, 1), (False, 1.8, 0), (True, 1.8, 1)])
+def test_embedding_gets_half_of_the_time_and_is_quicker_with_bfloat16(bfloat16, times, chosen, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(tmp_path),))
+    monkeypatch.setattr(encoder_choice, "embedding_seconds", lambda name, texts: len(texts))
+    monkeypatch.setattr(encoder_choice, "has_bfloat16", lambda device: bfloat16)
+    monkeypatch.setattr(encoder_choice, "usable_cores", lambda: 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    corpus = read_corpus(reviews(unlabeled=0))
+    names, (note,) = choose_encoders(corpus, SplitSettings(), 1, times * len(corpus.table))
+    assert len(names) == chosen and ("is left out" in note) != chosen

@@ -1,17 +1,23 @@
 """Excel workbooks."""
 
+import io
 import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from san_search.data import limits
 from san_search.data.readers.grid import named_header, open_grid, width
 from san_search.data.readers.options import ReadOptions
 from san_search.data.readers.sheet import Row, Sheet, column_type, kind_of, tally
 from san_search.errors import InputError
+
+NAMESPACES = {
+    b"spreadsheetml/main": b"spreadsheetml/2006/main",
+    b"officeDocument/relationships": b"officeDocument/2006/relationships",
+}
 
 
 def open_workbook(path: Path, options: ReadOptions) -> Sheet:
@@ -66,11 +72,28 @@ def _cells(path: Path, values: bool) -> Iterator[tuple[str, int, Any]]:
     """Each row with its sheet's title and its number, visible sheets first."""
     from openpyxl import load_workbook
 
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # They are about styles and extensions.
+    # openpyxl's warnings are about styles and extensions.
+    with _as_transitional(path) as file, warnings.catch_warnings(action="ignore"):
         book = load_workbook(file, read_only=True, data_only=values)
         for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
             sheet.reset_dimensions()  # Some writers state them wrongly.
             yield from ((sheet.title, number, row) for number, row in enumerate(sheet.iter_rows(), 1))
+
+
+def _as_transitional(path: Path) -> BinaryIO:
+    """Excel's "Strict Open XML" has other names for the same namespaces, under which openpyxl finds no sheet."""
+    with zipfile.ZipFile(path) as archive:
+        if b"purl.oclc.org/ooxml/" not in archive.read("_rels/.rels"):
+            return path.open("rb")
+        with zipfile.ZipFile(copy := io.BytesIO(), "w") as renamed:
+            for name in archive.namelist():
+                content = archive.read(name)
+                for strict, usual in NAMESPACES.items():
+                    content = content.replace(
+                        b'"http://purl.oclc.org/ooxml/' + strict, b'"http://schemas.openxmlformats.org/' + usual
+                    )
+                renamed.writestr(name, content)
+    return copy
 
 
 def _plain(cell: Any) -> Any:

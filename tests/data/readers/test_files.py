@@ -1,12 +1,17 @@
 """Single files as people save them: the clean file's rows, or a message that names the cause."""
 
+import re
+import zipfile
+
 import openpyxl
 import pandas as pd
 import pytest
 
 from san_search.data import limits
 from san_search.data.readers import ReadOptions, read_corpus
+from san_search.data.sources import load_corpus
 from san_search.errors import InputError
+from tests.support import reviews
 
 ROWS = [("Good, très good", "pos"), ("Not for me", "neg"), ("No idea yet", None)]
 PLAIN = 'text,label\n"Good, très good",pos\nNot for me,neg\nNo idea yet,\n'
@@ -150,8 +155,9 @@ def test_the_sheet_with_the_data_is_found(tmp_path):
     assert "read the sheet 'Reviews' and ignored 'Sheet'" in corpus.notes[0]
 
 
-def test_svmlight(read):
-    corpus = read("1 0:2 7:1\n-1\n", "data.svmlight")
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_svmlight(read, end):
+    corpus = read(f"+1 0:+2 +7:1 # a comment{end}-1{end}", "data.svmlight")
     assert corpus.labels == (-1, 1)
     assert corpus.content.to_pydict() == {"feature_ids": [[0, 7], []], "counts": [[2.0, 1.0], []]}
 
@@ -215,3 +221,12 @@ def test_a_column_of_ids_is_refused_before_the_rest_is_read(read, header, role):
     content = f"{header}\n" + "".join(f"a,{n},x\n" for n in range(5000)) + "too,many,cells,here\n"
     with pytest.raises(InputError, match=f"different {role}s.*--{role}"):
         read(content)
+
+
+def test_a_strict_open_xml_workbook_reads_as_a_usual_one(tmp_path):
+    reviews().to_pandas().to_excel(usual := tmp_path / "usual.xlsx", index=False)
+    with zipfile.ZipFile(usual) as source, zipfile.ZipFile(tmp_path / "strict.xlsx", "w") as strict:
+        for name in source.namelist():
+            names = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006/"
+            strict.writestr(name, re.sub(names, rb"purl.oclc.org/ooxml/\1/", source.read(name)))
+    assert load_corpus(tmp_path / "strict.xlsx").checksum == load_corpus(usual).checksum
