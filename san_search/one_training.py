@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from san_search.analysis.words import not_learnt
 from san_search.data.corpus import Corpus
-from san_search.data.embeddings import Embeddings, in_this_process
-from san_search.data.encoder_choice import AUTOMATIC, choose_encoders
+from san_search.data.encoder_choice import meant_encoders
 from san_search.data.examples import prepare, without_embeddings
-from san_search.data.features import FeatureSettings
+from san_search.data.pretrained import AUTOMATIC
 from san_search.data.readers import ReadOptions
 from san_search.data.sources import is_built_in, load_corpus
 from san_search.data.splits import SplitSettings
@@ -21,9 +19,12 @@ from san_search.inference.folder import FACTS, read_facts
 from san_search.inference.model import Model, save
 from san_search.inference.retrain import retrain
 from san_search.progress import Progress
-from san_search.record.store import Location, Store, new_dated_folder
+from san_search.record.store import Location, Store, new_model_folder
 from san_search.settings import Settings, pick, plain_name
-from san_search.training.loop import Training, choose_device
+from san_search.training.alone import encode_here, with_all_cores
+from san_search.training.card import card_warning
+from san_search.training.fine_tuning import check_encoder_found, fine_tuning_notes
+from san_search.training.loop import Training
 from san_search.training.notes import training_notes, tuned_notes
 from san_search.training.scores import OBJECTIVES, Outcome
 from san_search.training.settings import DEFAULT_PRESET, check_settings, resolve
@@ -67,6 +68,7 @@ def train(
     finished search or a model's folder, that model is trained anew on `data`, and refitted on all rows but test.
     """
     home = Store.at(store)
+    home.check_writable()
     changes = {plain_name(key): value for key, value in (settings or {}).items()} | {
         key: value for key, value in (("fold", fold), ("seed", seed)) if value is not None
     }
@@ -91,38 +93,36 @@ def train(
 def _once(method: str, preset: str, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
     of_encoder: list[str] = []
     if changes.get("pretrained") in AUTOMATIC:
-        place, split = AUTOMATIC.index(changes["pretrained"]), pick(SplitSettings, check_settings(method, changes))
-        chosen, of_encoder = choose_encoders(corpus, split, place + 1)
-        changes = changes | {"pretrained": "".join(chosen[place:])}
-    settings = resolve(method, preset, corpus, changes)
+        split = pick(SplitSettings, check_settings(method, changes))
+        names, of_encoder = meant_encoders(corpus, split, [changes["pretrained"]])
+        changes = changes | {"pretrained": names[changes["pretrained"]]}
+    check_encoder_found(check_settings(method, changes) | {"method": method}, of_encoder)
+    settings = with_all_cores(resolve(method, preset, corpus, changes), changes)
     examples = prepare(corpus, without_embeddings(settings), home.cache)
     notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings), *of_encoder]
+    notes += fine_tuning_notes(corpus, settings)
     bar.notes(notes)
-    if encoder := pick(FeatureSettings, settings).frozen_encoder:
-        work = partial(in_this_process, device=choose_device(settings["device"]).type)
-        Embeddings(encoder, home.cache).fill(corpus.table["text"].to_pylist(), work, bar)
+    if warning := card_warning(settings["device"]):
+        bar.warn(warning)
+    if settings["pretrained"]:
+        encode_here(corpus, settings, home.cache, bar)
         examples = prepare(corpus, settings, home.cache)
     training, objective = Training(examples, settings), OBJECTIVES[settings["objective"]]
     while not training.done:
         training.run_epoch()
         bar.update(len(training.history), training.method.epochs, f"best on dev {objective.show(training.score)}")
-    folder = new_dated_folder(home.models, corpus.name)
-    save(folder, best_weights(training), examples, settings, corpus.text_column)
+    with new_model_folder(home, corpus.name) as folder:
+        save(folder, best_weights(training), examples, settings, corpus.text_column)
     spent = {"parameters": training.parameters, "epoch_seconds": [epoch["seconds"] for epoch in training.history]}
     return {"settings": settings, **training.outcome, **spent, "model": str(folder), "notes": notes}
 
 
 def _again(source: Path, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
     bar.notes(corpus.notes)
-    folder = new_dated_folder(home.models, corpus.name)
-    try:
+    with new_model_folder(home, corpus.name) as folder:
         made = retrain(
             source, corpus, folder, changes=changes, text_column=corpus.text_column, cache=home.cache, progress=bar
         )
-    except BaseException:
-        if not any(folder.iterdir()):
-            folder.rmdir()
-        raise
     outcome = {key: made.outcome[key] for key in Outcome.__annotations__}
     spent = {"parameters": made.parameters, "epoch_seconds": made.epoch_seconds}
     settings = read_facts(folder)["settings"]

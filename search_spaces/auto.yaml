@@ -1,7 +1,7 @@
 # What `san-search run --data FILE` searches: learners and features together, ending in a blend of the best few.
 method: ridge
 preset: best
-trials: 16
+trials: 17
 settings: {blend: 4, pretrained: none, members: 1}
 space:
   method:            {choices: [ridge, linear, san]}
@@ -16,12 +16,16 @@ space:
   gamma:             {low: 0.5, high: 1.0, when: {method: san}}
   lambda_rplr:       {low: 0.01, high: 30, log: true, when: {method: san}}
   sigma_init:        {low: 1e-3, high: 1, log: true, when: {method: san}}
+  # The sampler never fine-tunes an encoder. One entry of the start list does, if there is time.
+  tuned_layers:      {choices: [0]}
   # With one choice, these are fixed for the trials that meet the condition. Embedding unlabeled texts is costly.
   discriminator_norm: {choices: [pooled], when: {method: san}}
   unlabeled_rows:    {choices: [skip], when: {method: [linear, san], pretrained: [auto, auto-second]}}
-# After the defaults, which are ridge on words, these are tried in turn. The cheapest come first.
+# After the defaults, which are ridge on words, these are tried in turn. The cheapest come first, but for the
+# fine-tuning, which starts early so that the others run beside it.
 start:
   - {characters: 5, pretrained: auto, pretrained_weight: 1.5}
+  - {method: plain, pretrained: auto, tuned_layers: auto}
   - {ngrams: 0, pretrained: auto}
   - {ngrams: 1, characters: 5, kernel_gamma: 0}
   - {pretrained: auto, kernel_gamma: 0.2}

@@ -12,6 +12,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from san_search.machine import collect_garbage_seldom
 from san_search.tasks.trainer import Grant, Trainer, explain_failure
 from trainables.messages import Job, Parcel, Report
 from trainables.storage import TROUBLE
@@ -24,6 +25,7 @@ class TuneAdapter(tune.Trainable):
     trainer: Trainer | None = None
 
     def setup(self, config: dict[str, Parcel[Job]]) -> None:
+        collect_garbage_seldom()
         # A local Ray runs with a HOME of its own.
         if home := os.environ.get("SAN_SEARCH_USER_HOME"):
             os.environ["HOME"] = home

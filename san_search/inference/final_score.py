@@ -4,11 +4,11 @@ from typing import TypedDict
 
 import numpy as np
 
+from san_search.calibration import calibration_error
 from san_search.data.corpus import Corpus
 from san_search.data.splits import SplitSettings, repeats, split_corpus
 from san_search.inference.model import Model
 from san_search.intervals import Bounds, wilson
-from san_search.methods.calibration import calibration_error
 from san_search.settings import pick
 from san_search.training.scores import log_loss, score
 

@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 from san_search.data.corpus import Label
 from san_search.files import check_format
 
-#: Format 2 adds blends, ridge, character n-grams and cosine weighting. A model without these is written as format 1.
-FORMATS = (1, 2)
+#: Format 2 adds blends, ridge, character n-grams and cosine weighting. Format 3 adds fine-tuned encoders and the plain
+#: head. A model is written in the lowest format that has all its parts.
+FORMATS = (1, 2, 3)
 FACTS, WEIGHTS, VOCABULARY = "model.json", "weights.safetensors", "vocabulary.parquet"
 CHARACTERS, SCALING, ENCODER, MEMBERS = "characters.parquet", "embedding.parquet", "encoder", "members"
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +34,15 @@ from san_search.inference.folder import (
     member_folders,
     read_facts,
 )
-from san_search.methods.base import DomainNetwork, Shape
-from san_search.methods.registry import check_allowed, trained_by, weightless_network
-from san_search.nn.inputs import Inputs
+from san_search.methods.base import Shape
+from san_search.methods.registry import check_allowed, method_class, trained_by
+from san_search.nn.inputs import DeviceInputs
 from san_search.settings import Settings, pick
 from san_search.training.blend import Blend
-from san_search.training.loop import predict_logits
+from san_search.training.loop import inputs_on, predict_logits
+
+#: Up to so many rows are predicted by torch's own operations, since our kernels take most of a second to load.
+FEW_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,9 @@ class _Member:
         advice = "import its module first, or set SAN_SEARCH_METHOD to that name"
         if os.environ.get("SAN_SEARCH_METHOD") != settings["method"]:
             check_allowed(settings["method"], folder, advice)
+        if Path(settings.get("pretrained", "")).is_absolute():
+            settings = settings | {"pretrained": str((folder / ENCODER).resolve())}
+        self.by_torch = method_class(settings["method"]).USES_GPU
         self.featurizer = _read_featurizer(folder, pick(FeatureSettings, settings), cache)
         with safetensors.safe_open(folder / WEIGHTS, "pt") as file, torch.random.fork_rng([]):
             self.shape = Shape(**json.loads(file.metadata()["shape"]))
@@ -74,7 +80,9 @@ class _Member:
             if embeddings.identity not in embedded:
                 embedded[embeddings.identity] = embeddings.of(content["text"].to_pylist())
             vectors = embedded[embeddings.identity]
-        inputs = Inputs(self.featurizer.transform(content, vectors))
+        bags, features, cpu = self.featurizer.transform(content, vectors), self.featurizer.settings, torch.device("cpu")
+        by_torch = len(bags) <= FEW_ROWS and self.by_torch and not (features.reads_tokens or features.tuned_layers)
+        inputs = DeviceInputs(bags, self.featurizer, cpu) if by_torch else inputs_on(cpu, bags, self.featurizer)
         return predict_logits(self.network, inputs, range(len(content)), domains).double().softmax(1).numpy()
 
 
@@ -144,7 +152,6 @@ class Model:
 def _read_featurizer(folder: Path, settings: FeatureSettings, cache: Path | None) -> Featurizer:
     embedded = None
     if encoder := settings.frozen_encoder:
-        encoder = replace(encoder, name=str((folder / ENCODER).resolve())) if encoder.is_folder else encoder
         embedded = Embedded(Embeddings(encoder, cache), pq.read_table(folder / SCALING))
     characters = pq.read_table(folder / CHARACTERS) if settings.characters else None
     return Featurizer(settings, pq.read_table(folder / VOCABULARY), embedded, characters)
@@ -175,19 +182,20 @@ def save_blend(folder: Path, blend: Blend, members: Sequence[Trained], text_colu
     with atomic(folder) as draft:
         places = [draft / MEMBERS / str(number) for number in range(len(blend.members))]
         each = [_write(place, member, text_column) for place, member in zip(places, members, strict=True)]
-        uses_domains = any(facts["uses_domains"] for facts in each)
-        _write_facts(draft, each[0] | {"format": 2, "uses_domains": uses_domains, "blend": blend.to_json()})
+        together = {key: max(facts[key] for facts in each) for key in ("format", "uses_domains")}
+        _write_facts(draft, each[0] | together | {"format": max(together["format"], 2), "blend": blend.to_json()})
 
 
 def _write(folder: Path, trained: Trained, text_column: str | int | None) -> dict[str, Any]:
     examples, settings, featurizer = trained.examples, trained.settings, trained.examples.featurizer
-    is_new = settings["method"] == "ridge" or featurizer.settings.characters or settings["weighting"] == "cosine"
+    features = featurizer.settings
+    of_second = settings["method"] == "ridge" or features.characters or features.weighting == "cosine"
     facts = {
-        "format": 2 if is_new else 1,
+        "format": 3 if features.tuned_layers or settings["method"] == "plain" else 2 if of_second else 1,
         "san_search": __version__,
         "labels": examples.labels,
         "domains": examples.domains,
-        "uses_domains": isinstance(weightless_network(examples, settings), DomainNetwork),
+        "uses_domains": method_class(settings["method"]).USES_DOMAINS,
         "text_column": text_column,
         "settings": settings,
     }
@@ -199,7 +207,7 @@ def _write(folder: Path, trained: Trained, text_column: str | int | None) -> dic
         pq.write_table(featurizer.characters, folder / CHARACTERS)
     if embedded := featurizer.embedded:
         pq.write_table(embedded.scaling, folder / SCALING)
-        encoder = embedded.embeddings.encoder
+    if encoder := features.frozen_encoder or features.tuned_encoder:
         for name in encoder_files(Path(encoder.name)) if encoder.is_folder else ():
             (folder / ENCODER / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(Path(encoder.name) / name, folder / ENCODER / name)

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from san_search.data.corpus import Corpus
-from san_search.data.embeddings import Embeddings, in_this_process
 from san_search.data.features import FeatureSettings
+from san_search.data.pretrained import pinned
 from san_search.data.splits import SplitSettings
 from san_search.errors import InputError
 from san_search.inference.folder import ENCODER, member_folders, read_facts
@@ -16,9 +15,10 @@ from san_search.inference.model import Trained, save_blend
 from san_search.methods.registry import check_allowed
 from san_search.progress import Progress
 from san_search.settings import Settings, pick, rules_of
+from san_search.training.alone import encode_here, with_all_cores
 from san_search.training.blend import Blend, calibrate
+from san_search.training.fine_tuning import check_fine_tuning, fine_tuning_defaults
 from san_search.training.fitting import Fitting, refit_settings, start_fitting
-from san_search.training.loop import choose_device
 from san_search.training.settings import MACHINE_SETTINGS, check_settings, rules
 from san_search.training.validation import (
     TrainingData,
@@ -26,7 +26,6 @@ from san_search.training.validation import (
     choose_validation,
     enough_folds,
     prepare_for,
-    texts_to_embed,
 )
 
 #: Settings that were chosen for the old rows or the old machine, and go back to their defaults.
@@ -79,14 +78,17 @@ def retrain(
         own = {key: rule.check(key, given[key]) for key, rule in rules_of(ValidationSettings).items() if key in given}
         changed = own | check_settings(stored["method"], {key: it for key, it in given.items() if key not in own})
         settings: Settings = stored | changed
+        if changed.get("pretrained"):
+            settings |= pinned(settings | {"pretrained_revision": "", "pretrained_prompt": ""} | changed)
         settings["validation"] = changed.get("validation") or choose_validation(corpus, settings)
         if stored.get("scored_folds") and "scored_folds" not in changed:
             settings["scored_folds"] = enough_folds(corpus, settings)
-        features = pick(FeatureSettings, settings)
-        features.check(corpus.is_text)
-        if encoder := features.frozen_encoder:
-            work = partial(in_this_process, device=choose_device(settings["device"]).type)
-            Embeddings(encoder, cache).fill(texts_to_embed(corpus, settings), work, progress)
+        pick(FeatureSettings, settings).check(corpus.is_text)
+        if settings["tuned_layers"] and not stored["tuned_layers"]:
+            settings |= fine_tuning_defaults(settings, corpus) | changed
+        check_fine_tuning(settings)
+        settings = with_all_cores(settings, changed)
+        encode_here(corpus, settings, cache, progress)
         candidate = _finished(prepare_for(corpus, settings, cache), settings, f"scoring {name}", progress)
         if (held := candidate.held_out()) is None:
             raise InputError("the blend's weights are fitted to held-out rows; set validation=dev or validation=cross")

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from san_search.data.examples import Examples
-from san_search.methods.batches import Batches, Draw
+from san_search.methods.batches import Batches, Draw, Metrics
 from san_search.methods.losses import ClassSettings, balanced_weights
 from san_search.nn.adam import Adam
 from san_search.nn.encoders import set_word_vectors
@@ -45,6 +45,14 @@ class DomainNetwork(nn.Module):
         #: By the domain's code.
         self.slots: dict[int | None, int] = {code: slot for slot, code in enumerate(shape.labelled)}
 
+    @property
+    def uses_domains(self) -> bool:
+        return True
+
+
+def uses_domains(network: nn.Module) -> bool:
+    return isinstance(network, DomainNetwork) and network.uses_domains
+
 
 @dataclass
 class Best:
@@ -63,6 +71,13 @@ class Method(ABC):
     PRESETS: ClassVar[dict[str, Settings]]
     #: Whether it can train under `protocol=leave-one-out`.
     LEAVES_ONE_OUT: ClassVar[bool] = False
+    #: Whether its network is a `DomainNetwork`.
+    USES_DOMAINS: ClassVar[bool] = False
+    USES_GPU: ClassVar[bool] = True
+    #: Whether its step does the same work each time and reads nothing back, so that a GPU can replay it.
+    REPLAYABLE: ClassVar[bool] = True
+    #: What replaces its preset's values under `tuned_layers`. None if it cannot train an encoder.
+    FINE_TUNING: ClassVar[Settings | None] = None
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
         self.batches, self.settings = batches, settings
@@ -96,7 +111,7 @@ class Method(ABC):
         """Train on one step's rows, and return its metrics without reading them back."""
         raise NotImplementedError
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         """Train for one epoch, counted from 0, and return its metrics."""
         return self.batches.run(self.step, self.draws(epoch), random)
 

@@ -8,9 +8,12 @@ import numpy as np
 import torch
 
 from san_search.data.examples import Examples
-from san_search.nn.inputs import LARGE_BATCH_ROWS, Inputs
+from san_search.nn.inputs import LARGE_BATCH_ROWS, Inputs, sent_to
 from san_search.nn.steps import Rows, Step, Steps
 from san_search.settings import setting
+
+#: An epoch's metrics. Tensors stay on their device until the epoch is over.
+Metrics = dict[str, float | torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -67,19 +70,20 @@ class Batches:
             if order is not None:
                 rows = self._by_length(rows, draw)[order]
             self.inputs.reserve(rows.reshape(-1, draw.size) if self.apart else rows.reshape(len(rows), -1))
-            plan[name] = torch.from_numpy(rows.reshape(len(rows), -1, draw.size)).to(self.inputs.device)
+            plan[name] = sent_to(self.inputs.device, rows.reshape(len(rows), -1, draw.size))
         return plan
 
     def sample(self, random: np.random.Generator, pools: list[np.ndarray]) -> torch.Tensor:
         """One large batch, as [domain, row]."""
         rows = np.stack([_cycle(pool, max(8, LARGE_BATCH_ROWS // len(pools)), random) for pool in pools])
         self.inputs.reserve(rows if self.apart else rows.reshape(1, -1))
-        return torch.from_numpy(rows).to(self.inputs.device)
+        return sent_to(self.inputs.device, rows)
 
-    def run(self, step: Step, draws: dict[str, Draw], random: np.random.Generator) -> dict[str, float]:
-        plan = self.plan(draws, random)
-        means = self.steps.run(step, plan, shapes=(tuple(plan), self.inputs.room))
-        return {name: mean.item() for name, mean in means.items()}
+    def run(self, step: Step, draws: dict[str, Draw], random: np.random.Generator) -> Metrics:
+        return self.run_plan(step, self.plan(draws, random))
+
+    def run_plan(self, step: Step, plan: Rows) -> Metrics:
+        return dict(self.steps.run(step, plan, shapes=(tuple(plan), self.inputs.room)))
 
     def by_domain(self, rows: range) -> dict[int | None, np.ndarray]:
         """The rows of each domain that has any, by its code."""

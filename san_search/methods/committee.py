@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from san_search.methods.base import Best, Method, Shape
-from san_search.methods.batches import Batches, Draw
+from san_search.methods.batches import Batches, Draw, Metrics
 from san_search.methods.linear import Linear, LinearNetwork
 from san_search.methods.san import San
 from san_search.nn.inputs import Batch
@@ -60,7 +60,7 @@ class Committee(Method):
         metrics = [member.step(rows) for member in self.members]
         return metrics[0]
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         assert isinstance(best.network, Vote)
         own = self.members[0].own
         joins = own.warmup_epochs - 1 if self.linear and own.linear_start == "late" else 0
@@ -72,5 +72,5 @@ class Committee(Method):
             member.train_epoch(epoch, Best(teacher, best.epoch), random)
             for member, teacher in zip(self.members, best.network.members, strict=True)
         ]
-        stage = {"before_vote": float(epoch < joins)} if joins else {}
-        return {name: float(np.mean([metrics[name] for metrics in each])) for name in each[0]} | stage
+        stage: Metrics = {"before_vote": float(epoch < joins)} if joins else {}
+        return {name: sum(metrics[name] for metrics in each) / len(each) for name in each[0]} | stage

@@ -27,6 +27,8 @@ class CustomMethod(Method):
 
     #: The method's own settings with their defaults. Spaces may vary them, and no preset overrules them.
     SETTINGS: ClassVar[dict[str, Value]] = {}
+    #: A user's loss may branch on a tensor or keep a counter.
+    REPLAYABLE = False
 
     @staticmethod
     @abstractmethod

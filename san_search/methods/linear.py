@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from san_search.data.features import WEIGHTINGS, Bags, FeatureSettings
 from san_search.methods.base import Best, Method, Shape
+from san_search.methods.batches import Metrics
 from san_search.methods.losses import ClassSettings
 from san_search.nn.rows import WeightRows
 from san_search.settings import Settings, pick, setting
@@ -61,7 +62,7 @@ class Linear(Method):
     def epochs(self) -> int:
         return len(self.inverse_penalties)
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         self.fit(self.inverse_penalties[epoch])
         return {"inverse_penalty": self.inverse_penalties[epoch]}
 

@@ -12,9 +12,10 @@ from san_search.data.features import FeatureSettings
 from san_search.data.vectors import VectorSettings
 from san_search.methods.adversarial import Adversarial, AdversarialSettings
 from san_search.methods.base import Best, DomainNetwork, Shape
-from san_search.methods.batches import Batches, Draw, LabelledBatchSettings
+from san_search.methods.batches import Batches, Draw, LabelledBatchSettings, Metrics
+from san_search.methods.fine_tuning import TuningSettings
 from san_search.methods.losses import ClassSettings, class_loss, domain_loss
-from san_search.methods.presets import MAN
+from san_search.methods.presets import MAN, TUNED_MAN
 from san_search.nn.encoders import EncoderSettings, build_extractor
 from san_search.nn.inputs import Batch
 from san_search.nn.layers import head
@@ -54,8 +55,17 @@ class ManNetwork(DomainNetwork):
 class ManNll(Adversarial):
     """D learns the domain by cross-entropy, and F_s raises that loss."""
 
-    PARTS = (ManSettings, ClassSettings, LabelledBatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
+    PARTS = (
+        ManSettings,
+        ClassSettings,
+        LabelledBatchSettings,
+        EncoderSettings,
+        FeatureSettings,
+        VectorSettings,
+        TuningSettings,
+    )
     PRESETS: ClassVar[dict[str, Settings]] = MAN
+    FINE_TUNING, USES_DOMAINS = TUNED_MAN, True
     network: ManNetwork
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
@@ -79,7 +89,7 @@ class ManNll(Adversarial):
     def draws(self, epoch: int) -> dict[str, Draw]:
         return {"labelled": Draw(self.batches.labelled, self.batches.size)} | self.adversary_draws()
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         metrics = super().train_epoch(epoch, best, random)
         self.settle_norm(random)
         return metrics

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from san_search.data.features import FeatureSettings
 from san_search.data.vectors import VectorSettings
 from san_search.methods.base import Best, DomainNetwork, Method, Shape
-from san_search.methods.batches import Batches, Draw, LabelledBatchSettings
+from san_search.methods.batches import Batches, Draw, LabelledBatchSettings, Metrics
 from san_search.methods.losses import ClassSettings, class_loss
 from san_search.methods.presets import RECURRENT
 from san_search.nn.adam import Adam
@@ -80,6 +80,7 @@ class Encoded:
 
 class MultiTask(Method):
     PRESETS: ClassVar[dict[str, Settings]] = RECURRENT
+    USES_DOMAINS = True
     SHARED: ClassVar[bool] = True
     PRIVATE: ClassVar[bool] = True
     ONE_EMBEDDING: ClassVar[bool] = True
@@ -113,8 +114,8 @@ class MultiTask(Method):
     def epochs(self) -> int:
         return self.task.epochs + (0 if self.target is None else self.transfer.transfer_epochs)
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
-        stage = {} if self.target is None else {"source_stage": float(epoch < self.task.epochs)}
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
+        stage: Metrics = {} if self.target is None else {"source_stage": float(epoch < self.task.epochs)}
         return super().train_epoch(epoch, best, random) | stage
 
     def draws(self, epoch: int) -> dict[str, Draw]:

@@ -110,6 +110,8 @@ MAN = _only(
     f"{_BAGS} encoder shared_size private_size learning_rate discriminator_steps norm_statistics",
     {"fast": {"epochs": 14}},
 )
+_HEAD: Settings = {"weighting": "tfidf", "max_features": 100_000, "learning_rate": 0.03, "batch_size": 32, "epochs": 10}
+PLAIN: Presets = {"paper": _HEAD, "fast": _HEAD | {"max_epoch_steps": 200}}
 CUSTOM = _only(_BAGS, {"fast": _FAST_BAGS})
 MT_DNN = _only(_BAGS, {"paper": {"batch_size": 16}, "paper/text": {"max_features": 50_000}, "fast": _FAST_BAGS})
 
@@ -125,4 +127,26 @@ RECURRENT: Presets = _ON_COUNTS | {
 MT_CNN: Presets = _ON_COUNTS | {
     "paper/text": _TOKENS | {"encoder": "cnn"},
     "fast/text": _FAST_TOKENS | {"encoder": "cnn", "kernels": 50, "epochs": 12},
+}
+
+#: On a fine-tuned encoder these replace any preset's values. The encoder does most of the learning, in few epochs.
+_TUNED: Settings = {"learning_rate": 3e-3, "dropout": 0.1, "max_epoch_steps": 0}
+_TUNED_ADVERSARY = _TUNED | {
+    "shared_size": 128,
+    "private_size": 64,
+    "discriminator_steps": 1,
+    "discriminator_norm": "pooled",
+    "norm_statistics": "recomputed",
+}
+TUNED_PLAIN = _TUNED | {"epochs": 3, "unlabeled_rows": "skip"}
+TUNED_MAN = _TUNED_ADVERSARY | {"epochs": 3}
+TUNED_SAN = _TUNED_ADVERSARY | {
+    "classifier_norm": "none",
+    "sigma_init": 0.01,
+    "label_smoothing": 0.0,
+    "warmup_epochs": 2,
+    "rplr_epochs": 1,
+    "rplr_start": "continue",
+    "members": 1,
+    "linear_share": 0.0,
 }

@@ -13,8 +13,10 @@ from san_search.methods.asp import AspMtl
 from san_search.methods.base import Method, Shape
 from san_search.methods.committee import Committee
 from san_search.methods.custom import CustomMethod
+from san_search.methods.fine_tuning import FineTuning
 from san_search.methods.linear import Linear
 from san_search.methods.man import ManL2, ManNll
+from san_search.methods.plain import Plain
 from san_search.methods.ridge import Ridge
 from san_search.methods.san import San
 from san_search.methods.ups import UpsMtl, UpsMtlPlus
@@ -24,6 +26,7 @@ METHODS: dict[str, type[Method]] = {
     "san": San,
     "linear": Linear,
     "ridge": Ridge,
+    "plain": Plain,
     "man-nll": ManNll,
     "man-l2": ManL2,
     "ups-mtl": UpsMtl,
@@ -50,6 +53,8 @@ def method_class(name: str) -> type[Method]:
 
 
 def trained_by(settings: Settings) -> type[Method]:
+    if settings.get("tuned_layers"):
+        return FineTuning.around(method_class(settings["method"]))
     if settings["method"] == "san" and (settings.get("members", 1) > 1 or settings.get("linear_share")):
         return Committee
     return method_class(settings["method"])

@@ -10,10 +10,11 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
+from san_search.calibration import fit_weights
 from san_search.data.features import WEIGHTINGS, Bags, FeatureSettings
 from san_search.methods.base import Best, Method, Shape
-from san_search.methods.batches import Batches
-from san_search.methods.calibration import fit_weights
+from san_search.methods.batches import Batches, Metrics
+from san_search.methods.losses import ClassSettings, balanced_weights
 from san_search.methods.ridge_solvers import Kernel, NormalEquations, dual_weights
 from san_search.settings import Settings, pick, setting
 
@@ -36,7 +37,7 @@ class RidgeFeatures(FeatureSettings):
 
 
 @dataclass(frozen=True)
-class RidgeSettings:
+class RidgeSettings(ClassSettings):
     #: How fast the Gaussian kernel falls with distance. With 0, the kernel is linear.
     kernel_gamma: float = setting(0.5, least=0, most=100)
     #: With 0, each of PENALTIES is tried.
@@ -47,6 +48,15 @@ class RidgeSettings:
     @property
     def penalties(self) -> tuple[float, ...]:
         return (self.penalty,) if self.penalty else PENALTIES
+
+    def targets(self, labels: np.ndarray, classes: int) -> np.ndarray:
+        """The scores that a row of each class is fitted to, as [class, class].
+
+        Class weights raise a rare class's target. Weights on the rows' errors would change little, as ridge fits its
+        training rows almost exactly. The whole weight would predict rare classes far too often, so it is the root.
+        """
+        heights = balanced_weights(labels, classes) ** 0.5 if self.class_weights == "balanced" else np.ones(classes)
+        return np.diag(heights).astype(np.float32)
 
     def sharpness_for(self, scores: np.ndarray, truth: np.ndarray) -> float:
         """From held-out rows' scores. Without any, a score of 1 against 0 for the rest means about 98%."""
@@ -78,9 +88,8 @@ class RidgeNetwork(nn.Module):
         weights = self.weights.numpy()
         return rows @ weights[:-1] + weights[-1] if self.is_linear else self.kernel(rows) @ weights
 
-    def forward(self, batch: Bags | Tensor) -> Tensor:
-        rows = batch.matrix(self.width) if isinstance(batch, Bags) else sparse.csr_array(batch.cpu().numpy())
-        return torch.from_numpy(self.scores(rows)) * self.sharpness
+    def forward(self, batch: Bags) -> Tensor:
+        return torch.from_numpy(self.scores(batch.matrix(self.width))) * self.sharpness
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         """The number of training rows is no part of a `Shape`, so a new network takes its sizes from what it loads."""
@@ -97,12 +106,14 @@ class Ridge(Method):
     PRESETS: ClassVar[dict[str, Settings]] = {"paper": {}, "fast": {}}
     #: It has nothing to freeze, and learns the target with the rest.
     LEAVES_ONE_OUT = True
+    USES_GPU = False
     network: RidgeNetwork
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
         self.own, examples = pick(RidgeSettings, settings), batches.examples
         self.rows, self.width = examples.bags.part(0, len(examples.train)), examples.featurizer.width
         self.labels, self.classes = examples.label[: len(examples.train)], len(examples.labels)
+        self.targets = self.own.targets(self.labels, self.classes)
         # Dev rows count too, so that a refit on all the rows is the same kind of model as the one that was scored.
         labelled = len(examples.train) + len(examples.dev)
         self.gaussian = self.own.kernel_gamma > 0 and labelled <= MOST_KERNEL_ROWS
@@ -125,7 +136,7 @@ class Ridge(Method):
     def epochs(self) -> int:
         return len(self.own.penalties)
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         examples, penalty = self.batches.examples, self.own.penalties[epoch]
         with threadpool_limits(torch.get_num_threads()):
             self.network.weights.copy_(torch.from_numpy(self._fit(penalty)))
@@ -136,7 +147,7 @@ class Ridge(Method):
     def _fit(self, penalty: float) -> np.ndarray:
         if not self.exact:
             return self._equations.solve(penalty, self.network.weights.numpy())
-        weights = dual_weights(self._products, np.eye(self.classes, dtype=np.float32)[self.labels], penalty)
+        weights = dual_weights(self._products, self.targets[self.labels], penalty)
         if self.gaussian:
             return weights
         return np.vstack([self.rows.matrix(self.width).T @ weights / self._kernel.scale, weights.sum(0)])
@@ -162,4 +173,4 @@ class Ridge(Method):
 
     @cached_property
     def _equations(self) -> NormalEquations:
-        return NormalEquations(self.rows, self.width, self.labels, self.classes)
+        return NormalEquations(self.rows, self.width, self.labels, self.targets)

@@ -75,12 +75,14 @@ class NormalEquations:
     It has the solution of the linear `Kernel`. Weights are [feature, class], with the intercept as a last feature.
     """
 
-    def __init__(self, bags: Bags, width: int, labels: np.ndarray, classes: int) -> None:
+    def __init__(self, bags: Bags, width: int, labels: np.ndarray, targets: np.ndarray) -> None:
+        """`targets` has a row for each class."""
+        classes = len(targets)
         self.bags, self.width, self.size = bags, width, BLOCK_NUMBERS // classes + 1
         self.scale = sum(float(_squares(block).sum()) for _, block in self._blocks()) / len(bags) or 1.0
         self.right = np.zeros((width + 1, classes), np.float32)
         for rows, block in self._blocks():
-            self._add_transposed(self.right, block, np.eye(classes, dtype=np.float32)[labels[rows]])
+            self._add_transposed(self.right, block, targets[labels[rows]])
 
     def solve(self, penalty: float, start: np.ndarray) -> np.ndarray:
         """Conjugate gradients, for all classes at once."""

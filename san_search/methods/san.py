@@ -1,5 +1,6 @@
-"""The Stochastic Adversarial Network (arXiv 2406.00044). docs/method.md says where we choose between paper and code."""
+"""The Stochastic Adversarial Network (arXiv 2406.00044). docs/methods.md says where its paper and code differ."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,9 +13,10 @@ from san_search.data.features import FeatureSettings
 from san_search.data.vectors import VectorSettings
 from san_search.methods.adversarial import Adversarial, AdversarialSettings
 from san_search.methods.base import Best, Shape
-from san_search.methods.batches import Batches, BatchSettings, Draw
+from san_search.methods.batches import Batches, BatchSettings, Draw, Metrics
+from san_search.methods.fine_tuning import TuningSettings
 from san_search.methods.losses import ClassSettings, class_loss, domain_loss, smoothed_domain_labels
-from san_search.methods.presets import BEST, SAN
+from san_search.methods.presets import BEST, SAN, TUNED_SAN
 from san_search.methods.rplr import PseudoLabels, weighted_cross_entropy
 from san_search.nn.encoders import EncoderSettings, build_encoder, build_extractor
 from san_search.nn.gaussian import GaussianLinear, GaussianSettings
@@ -78,8 +80,10 @@ class San(Adversarial):
         EncoderSettings,
         FeatureSettings,
         VectorSettings,
+        TuningSettings,
     )
     PRESETS: ClassVar[dict[str, Settings]] = SAN | BEST
+    FINE_TUNING = TUNED_SAN
     network: SanNetwork
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
@@ -99,17 +103,17 @@ class San(Adversarial):
     def epochs(self) -> int:
         return self.own.warmup_epochs + self.own.rplr_epochs
 
-    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> dict[str, float]:
+    def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         draws = self.draws(epoch)
         rplr = "pseudo" in draws
         if rplr and epoch == self.own.warmup_epochs and self.own.rplr_start == "fresh":
             self.network.load_state_dict(self.fresh_network().state_dict())
             for optimizer in self.optimizers:
                 optimizer.reset()
-        metrics = {"pseudo_labels_kept": self.pseudo_label(best, random)} if rplr else {}
+        metrics: Metrics = {"pseudo_labels_kept": self.pseudo_label(best, random)} if rplr else {}
         metrics |= self.batches.run(self.step, draws, random)
         self.settle_norm(random)
-        spread = np.quantile(self.network.gaussian.sigma.detach().cpu().numpy(), [0.05, 0.5, 0.95]).tolist()
+        spread = _quantiles(self.network.gaussian.sigma.detach().flatten(), (0.05, 0.5, 0.95))
         return metrics | dict(zip(("sigma_p05", "sigma_median", "sigma_p95"), spread, strict=True))
 
     def draws(self, epoch: int) -> dict[str, Draw]:
@@ -121,7 +125,7 @@ class San(Adversarial):
         return draws | self.adversary_draws()
 
     @torch.no_grad()
-    def pseudo_label(self, teacher: Best, random: np.random.Generator) -> float:
+    def pseudo_label(self, teacher: Best, random: np.random.Generator) -> Tensor:
         """Give the unlabeled rows their labels and weights, and return the share that is kept."""
         examples = self.batches.examples
         rows = slice(examples.unlabeled.start, examples.unlabeled.stop)
@@ -129,10 +133,10 @@ class San(Adversarial):
             self.pseudo_labels = PseudoLabels(*self.ask(teacher.network), examples.domain[rows])
             self.teacher_epoch = teacher.epoch
         weights = self.pseudo_labels.weights(random)
-        self.batches.targets[rows], self.weights[rows] = self.pseudo_labels.labels, weights.to(self.weights.device)
+        self.batches.targets[rows], self.weights[rows] = self.pseudo_labels.labels, weights
         if self.class_weights is not None:
             self.weights[rows] *= self.class_weights[self.pseudo_labels.labels]
-        return (weights > 0).float().mean().item()
+        return (weights > 0).float().mean()
 
     def ask(self, teacher: nn.Module) -> tuple[Tensor, Tensor]:
         """The teacher's logits and features for the unlabeled rows."""
@@ -165,3 +169,9 @@ class San(Adversarial):
             loss = loss - self.lambda_adv * metrics["adversarial_loss"]
         self.optimizer.minimize(loss)
         return metrics
+
+
+def _quantiles(values: Tensor, shares: Iterable[float]) -> list[Tensor]:
+    """`torch.quantile` refuses large tensors, and waits for the host."""
+    ordered, places = values.sort().values, [share * (len(values) - 1) for share in shares]
+    return [ordered[int(place)].lerp(ordered[math.ceil(place)], place % 1) for place in places]

@@ -29,6 +29,8 @@ class Adam:
         # Tensors, so that a replayed CUDA graph reads their present values.
         self.steps = self.weights[0].new_zeros(())
         self.learning_rate = self.weights[0].new_tensor(learning_rate)
+        #: Tensors other than the weights, whose `grad` a step sets.
+        self.inputs: list[Tensor] = []
 
     @property
     def state(self) -> list[Tensor]:
@@ -40,13 +42,19 @@ class Adam:
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step. Gradients are computed for this optimizer's unfrozen weights alone, and are not kept."""
-        places = [place for place, weight in enumerate(self.weights) if weight.requires_grad]
-        gradients = torch.autograd.grad(loss, [self.weights[place] for place in places], allow_unused=True)
+        wanted = [*self.inputs, *(weight for weight in self.weights if weight.requires_grad)]
+        gradients = iter(torch.autograd.grad(loss, wanted, allow_unused=True))
+        for tensor in self.inputs:
+            tensor.grad = next(gradients)
+        self.apply([next(gradients) if weight.requires_grad else None for weight in self.weights])
+
+    def apply(self, gradients: Sequence[Tensor | None]) -> None:
+        """Take one step with a gradient for each weight, or None for a weight that stays as it is."""
         self.steps += 1
         by_decay = defaultdict(list)
-        for place, gradient in zip(places, gradients, strict=True):
+        for place, gradient in enumerate(gradients):
             weight = self.weights[place]
-            if (table := self.tables.get(weight)) and table.pending:
+            if (table := self.tables.get(weight)) and table.pending and weight.requires_grad:
                 if gradient is None:
                     self._step_table(table, place)
                     continue

@@ -56,13 +56,23 @@ class Mlp(BagLayer):
         return self.second(self.dropout(super().forward(counts))).relu_()
 
 
-Encoder = Mlp | TextCnn | TextLstm
+class Pooled(nn.Identity):
+    """Under a fine-tuned transformer, a batch is that transformer's outputs already."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+
+Encoder = Mlp | TextCnn | TextLstm | Pooled
 
 
 def build_encoder(features: int, settings: Settings) -> Encoder:
     """An encoder of tokens has one more row, for unknown words."""
     sizes, embedding_size = pick(EncoderSettings, settings), pick(VectorSettings, settings).embedding_size
-    match pick(FeatureSettings, settings).encoder:
+    if (wanted := pick(FeatureSettings, settings)).tuned_layers:
+        return Pooled(features)
+    match wanted.encoder:
         case "cnn":
             return TextCnn(features + 1, embedding_size, sizes.kernels)
         case "lstm":
@@ -78,7 +88,7 @@ def build_extractor(features: int, size: int, settings: Settings) -> nn.Sequenti
 def share_embedding(encoders: list[Encoder]) -> None:
     """The first keeps it as its module. The others only refer to it, so it is stored and updated once."""
     for encoder in encoders[1:]:
-        if not isinstance(encoder, Mlp):
+        if isinstance(encoder, TextCnn | TextLstm):
             del encoder.embedding
             vars(encoder)["embedding"] = encoders[0].embedding
 

@@ -1,7 +1,7 @@
 """Featurised rows, kept where the network is and handed out as batches.
 
-On a CPU a batch stays sparse, for the kernels. On a GPU the rows are resident and sparse too, but a batch is a tensor
-whose shape does not depend on which rows it holds, and making one reads nothing back to the host.
+On a CPU a batch stays sparse, for the kernels. On a GPU the rows are resident and sparse too, but the shapes in a
+batch do not depend on which rows it holds, and making one reads nothing back to the host.
 """
 
 import math
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from san_search.data.features import Bags, Featurizer
 from san_search.nn import kernels
+from san_search.nn.packed import PackedBags
 
 #: A batch to predict holds at most this many rows, and past its first row at most this many stored ids.
 LARGE_BATCH_ROWS, LARGE_BATCH_IDS = 1024, 100_000
@@ -28,7 +29,12 @@ class PackedTokens:
     texts: int
 
 
-Batch = Bags | PackedTokens | Tensor
+Batch = Bags | PackedBags | PackedTokens | Tensor
+
+
+def sent_to(device: torch.device, array: np.ndarray) -> Tensor:
+    """The host does not wait for a GPU to finish its earlier work."""
+    return torch.from_numpy(np.ascontiguousarray(array)).to(device, non_blocking=True)
 
 
 class Inputs:
@@ -60,8 +66,8 @@ class Inputs:
         return self.take(rows)
 
 
-class DenseInputs(Inputs):
-    """Batches for torch's own operations: a matrix of counts, or packed tokens."""
+class DeviceInputs(Inputs):
+    """Batches for torch's own operations: packed rows of counts, or packed tokens."""
 
     def __init__(self, bags: Bags, featurizer: Featurizer, device: torch.device) -> None:
         super().__init__(bags)
@@ -81,17 +87,22 @@ class DenseInputs(Inputs):
         return self._pack(rows, len(rows) * self.room)
 
     def _take_any(self, rows: Tensor, stored_ids: int) -> Batch:
-        return self._pack(rows.to(self.device), stored_ids + 1)
+        return self._pack(rows.to(self.device, non_blocking=True), stored_ids + 1)
 
     def _pack(self, rows: Tensor, places: int) -> Batch:
-        stops = self.offsets[rows + 1]
-        ends = (stops - self.offsets[rows]).cumsum(0)
-        place = torch.arange(places, device=self.device)
-        owners = torch.searchsorted(ends, place, right=True)
-        nearest = owners.clamp(max=len(rows) - 1)
-        source = torch.where(owners < len(rows), place + (stops - ends)[nearest], len(self.ids) - 1)
-        ids = self.ids[source].long()
+        firsts, stops = self.offsets[rows], self.offsets[rows + 1]
+        lengths, place = stops - firsts, torch.arange(places, device=self.device)
+        ends = lengths.cumsum(0)
         if self.tokens:
-            return PackedTokens(ids, owners, len(rows))
-        counts = torch.zeros(len(rows) * self.width, device=self.device)
-        return counts.scatter_add_(0, nearest * self.width + ids, self.values[source]).view(len(rows), self.width)
+            owners = torch.searchsorted(ends, place, right=True)
+            source = place + (stops - ends)[owners.clamp(max=len(rows) - 1)]
+            source = torch.where(owners < len(rows), source, len(self.ids) - 1)
+            return PackedTokens(self.ids[source].long(), owners, len(rows))
+        # A GPU sums each row, and later each id, on one thread. So the spare places are spread over both.
+        shares = (places - ends[-1]) * torch.arange(len(rows), device=self.device) // len(rows)
+        starts = ends - lengths + shares
+        owners = torch.searchsorted(starts, place, right=True) - 1
+        source = place + (firsts - starts)[owners]
+        real = source < stops[owners]
+        source = torch.where(real, source, len(self.ids) - 1)
+        return PackedBags(torch.where(real, self.ids[source], place % self.width), self.values[source], owners, starts)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from san_search.data.features import Bags
 from san_search.nn import kernels
+from san_search.nn.packed import PackedBags
 
 
 class Dropout(nn.Module):
@@ -18,9 +19,11 @@ class Dropout(nn.Module):
         super().__init__()
         self.rate = rate
 
-    def forward(self, x: Bags | Tensor) -> Bags | Tensor:
+    def forward(self, x: Bags | PackedBags | Tensor) -> Bags | PackedBags | Tensor:
         if not self.training or not self.rate:
             return x
+        if isinstance(x, PackedBags):
+            return replace(x, values=F.dropout(x.values, self.rate))
         if isinstance(x, Tensor) and not x.is_cpu:
             return F.dropout(x, self.rate)
         key = int(torch.randint(2**63 - 1, ()))

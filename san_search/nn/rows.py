@@ -8,17 +8,20 @@ from torch import Tensor, nn
 
 from san_search.data.features import Bags
 from san_search.nn import kernels
+from san_search.nn.packed import PackedBags, sum_rows
 
 
 class WeightRows(nn.Module):
-    """`x @ weight`. For sparse `x` no dense gradient is made: its two factors wait in `pending` for our `Adam`."""
+    """`x @ weight`. For `Bags` no dense gradient is made: its two factors wait in `pending` for our `Adam`."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
         self.weight = nn.Parameter(weight)
         self.pending: list[tuple[Bags, np.ndarray]] = []
 
-    def forward(self, x: Bags | Tensor) -> Tensor:
+    def forward(self, x: Bags | PackedBags | Tensor) -> Tensor:
+        if isinstance(x, PackedBags):
+            return sum_rows(x, self.weight)
         return _SumRows.apply(self.weight, x, self.pending) if isinstance(x, Bags) else x @ self.weight
 
     def rows(self, ids: np.ndarray) -> Tensor:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from san_search.calibration import calibration_error, fit_weights
 from san_search.data.corpus import Corpus
-from san_search.methods.calibration import calibration_error, fit_weights
 from san_search.training.held_out import HeldOut
 from san_search.training.scores import OBJECTIVES, log_loss, macro_f1, score
 

@@ -22,7 +22,7 @@ from san_search.methods.ridge_solvers import Kernel, leave_groups_out
 from san_search.settings import Settings, pick
 from san_search.training import state
 from san_search.training.held_out import HeldOut
-from san_search.training.loop import Diverged, Training, predict_logits
+from san_search.training.loop import Diverged, Training
 from san_search.training.scores import OBJECTIVES, Epoch, best_of, has_learnt, log_loss, score
 from san_search.training.settings import LoopSettings
 from san_search.training.validation import TrainingData, ValidationSettings
@@ -149,8 +149,7 @@ class DevTraining(_OneNetwork):
 
     def held_out(self) -> HeldOut:
         examples = self.training.examples
-        with self._timed():
-            probabilities = _dev_probabilities(self.training, self.training.best.network)
+        probabilities, self._predicting = self.training.best_probabilities, self.training.predict_seconds
         return HeldOut.of(examples.rows[examples.scored], probabilities)
 
 
@@ -263,7 +262,7 @@ class FoldTraining(_CrossTraining):
         names = [name for name in each[0] if name not in ("epoch", "seconds") and all(name in it for it in each)]
         metrics = {name: float(np.mean([epoch[name] for epoch in each])) for name in names}
         with self._timed():
-            return metrics, np.concatenate([_dev_probabilities(fold, fold.method.network) for fold in self.folds])
+            return metrics, np.concatenate([_dev_probabilities(fold) for fold in self.folds])
 
     def _fold_checkpoints(self) -> list[bytes]:
         return [state.checkpoint(fold) for fold in self.folds]
@@ -298,9 +297,9 @@ class LeaveGroupsOut(_CrossTraining):
             return Kernel(rows, self.ridge.kernel_gamma)(rows)
 
     def _predict(self, number: int) -> tuple[dict[str, float], np.ndarray]:
-        penalty, targets = self.ridge.penalties[number], np.eye(len(self.examples.labels), dtype=np.float32)[self.truth]
+        penalty, targets = self.ridge.penalties[number], self.ridge.targets(self.truth, len(self.examples.labels))
         with threadpool_limits(self.own.threads):
-            scores = leave_groups_out(self._kernel, targets, penalty, self.groups).astype(np.float64)
+            scores = leave_groups_out(self._kernel, targets[self.truth], penalty, self.groups).astype(np.float64)
             sharpness = self.ridge.sharpness_for(scores, self.truth)
         return {"penalty": penalty, "sharpness": sharpness}, softmax(sharpness * scores, axis=1)
 
@@ -313,7 +312,7 @@ def _blind_epoch(training: Training, last: bool = False) -> Epoch:
     started, number, network = time.perf_counter(), len(training.history), training.method.network
     with training.seeded(number + 1) as random:
         network.train()
-        metrics = training.method.train_epoch(number, training.best, random)
+        metrics = {name: float(it) for name, it in training.method.train_epoch(number, training.best, random).items()}
     if broken := [name for name, value in metrics.items() if not math.isfinite(value)]:
         raise Diverged(f"{broken[0]} is NaN or infinite in epoch {number}")
     if last or not (training.settings.get("rplr_start") == "fresh" and "pseudo_labels_kept" in metrics):
@@ -323,8 +322,6 @@ def _blind_epoch(training: Training, last: bool = False) -> Epoch:
     return training.history[-1]
 
 
-def _dev_probabilities(training: Training, network: torch.nn.Module) -> np.ndarray:
-    dev = training.examples.scored
+def _dev_probabilities(training: Training) -> np.ndarray:
     with training.seeded(0):
-        logits = predict_logits(network.eval(), training.inputs, dev, training.examples.domain[dev])
-    return logits.cpu().double().softmax(1).numpy()
+        return training.dev_probabilities(training.method.network)

@@ -14,6 +14,7 @@ from san_search.methods.ridge import MOST_EXACT_ROWS, MOST_KERNEL_ROWS
 from san_search.training.settings import rules
 
 DISCRIMINATOR = "gamma discriminator_steps discriminator_norm"
+BAGS = "max_features weighting ngrams characters character_weight first_hidden second_hidden input_dropout"
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,10 @@ def _of_features(settings: Mapping[str, Any], facts: RowFacts) -> Iterator[tuple
         yield "character_weight", "no character n-grams are read"
     if facts.is_text and settings.get("ngrams") == 0 and settings.get("characters") == 0:
         yield "max_features weighting", "only the pretrained encoder's embeddings are read"
+    if settings.get("tuned_layers"):
+        yield f"{BAGS} pretrained_weight pretrained_prompt", "the network reads only the fine-tuned encoder"
+    if settings.get("tuned_layers") == 0 or not facts.is_text:
+        yield "encoder_learning_rate learning_rate_warmup pretrained_tokens", "no encoder is fine-tuned"
     if encoder in ("mlp", "lstm"):
         yield "kernels", "the encoder is not a CNN"
     if encoder in ("mlp", "cnn"):

@@ -48,7 +48,8 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
 
 def tuned_notes(corpus: Corpus, preset: str, settings: Settings) -> list[str]:
     """Says so when the resolved settings hold values that only this built-in corpus gets."""
-    if not any(settings.get(key) == it for key, it in tuned_settings(settings["method"], preset, corpus).items()):
+    own = tuned_settings(settings["method"], preset, corpus)
+    if settings.get("tuned_layers") or not any(settings.get(key) == it for key, it in own.items()):
         return []
     return [
         f"this uses settings that were tuned for {corpus.name}, which your own data does not get; "

@@ -13,6 +13,7 @@ from san_search.errors import InputError, unknown
 from san_search.methods.presets import kinds_of
 from san_search.methods.registry import METHODS, method_class
 from san_search.settings import Rule, Settings, pick, rules_of, setting
+from san_search.training.fine_tuning import check_fine_tuning, fine_tuning_defaults
 from san_search.training.scores import OBJECTIVES
 from san_search.training.tuned import tuned_settings
 
@@ -27,7 +28,8 @@ class LoopSettings:
     seed: int = setting(0, least=0, below=2**32, searchable=False)
     device: str = setting("auto", choices=("auto", "cpu", "cuda"), searchable=False)
     threads: int = setting(1, least=1, most=1024, searchable=False)
-    cuda_graph: int = setting(0, least=0, most=1, searchable=False)
+    #: With 1, steps are replayed on a card that has passed its check.
+    cuda_graph: int = setting(1, least=0, most=1, searchable=False)
     #: In a search. With 0, as many as fit.
     trials_per_gpu: int = setting(0, least=0, most=100, searchable=False)
     checkpoint_seconds: float = setting(60.0, least=0, searchable=False)
@@ -70,9 +72,14 @@ def resolve(method: str, preset: str, corpus: Corpus, changes: Mapping[str, Any]
     settings: Settings = {"method": method} | {key: rule.default for key, rule in rules(method).items()}
     for name in (preset, *(f"{preset}/{kind}" for kind in kinds_of(corpus))):
         settings |= presets.get(name, {})
-    settings |= tuned_settings(method, preset, corpus) | check_settings(method, changes)
+    changes = check_settings(method, changes)
+    settings |= ({} if changes.get("tuned_layers") else tuned_settings(method, preset, corpus)) | changes
     if settings["protocol"] == "leave-one-out" and not method_class(method).LEAVES_ONE_OUT:
         able = ", ".join(name for name, each in METHODS.items() if each.LEAVES_ONE_OUT)
         raise InputError(f"{method} has no shared encoder to put a new head on; protocol=leave-one-out takes {able}")
     pick(FeatureSettings, settings).check(corpus.is_text)
-    return settings | pinned(settings) if settings["pretrained"] else settings
+    settings |= pinned(settings) if settings["pretrained"] else {}
+    if settings["tuned_layers"]:
+        settings |= {key: it for key, it in fine_tuning_defaults(settings, corpus).items() if key not in changes}
+        check_fine_tuning(settings)
+    return settings

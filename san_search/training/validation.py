@@ -78,12 +78,6 @@ def data_key(settings: Settings) -> tuple[object, ...]:
     return *examples_key(settings), own.validation, *folds
 
 
-def texts_to_embed(corpus: Corpus, settings: Settings) -> list[str]:
-    """The texts that `prepare_for` reads under these settings, whatever their `validation`."""
-    split = checked_split(corpus, settings)
-    return corpus.table["text"].take(np.concatenate([split.train, split.dev, split.unlabeled])).to_pylist()
-
-
 def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -> TrainingData:
     """Each fold's vocabulary, Bayes weights and scaling are fitted without its held-out rows."""
     own, split = pick(ValidationSettings, settings), checked_split(corpus, settings)

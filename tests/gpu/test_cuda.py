@@ -1,10 +1,14 @@
-"""These need only torch, numpy, pyarrow, numba, scikit-learn and safetensors: `pytest tests/gpu`."""
+"""These need a CUDA device, and start neither Ray nor MLflow: `scripts/test tests/gpu`."""
 
+import numpy as np
 import pytest
 import torch
 
 import san_search
+from san_search.tasks.text.resources import gpu_bytes
+from san_search.tasks.text.trainer import measure_card
 from san_search.training import state
+from san_search.training.card import verdict
 from san_search.training.loop import Training, predict_logits
 from tests.support import CALM, CNN, TINY, clear, finish, setup, trained
 
@@ -41,3 +45,25 @@ def test_a_checkpoint_moves_between_devices(encoder):
     state.restore(cpu, state.checkpoint(gpu))
     logits = [predict_logits(each.best.network, each.inputs, examples.dev, None).cpu() for each in (gpu, cpu)]
     torch.testing.assert_close(*logits, atol=1e-3, rtol=1e-3)
+
+
+def test_the_card_passes_its_check_and_a_trials_peak_is_within_the_estimate():
+    _, settings, examples = setup(device="cuda")
+    assert verdict().use == "replay" and 0 < measure_card(settings, examples).peak_bytes < gpu_bytes(examples, settings)
+
+
+def test_no_step_and_no_pseudo_label_waits_for_the_host():
+    _, settings, examples = setup(device="cuda", cuda_graph=0, rplr_start="continue")
+    training = Training(examples, settings)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        metrics = training.method.train_epoch(2, training.best, np.random.default_rng(0))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert all(value.is_cuda for value in metrics.values())
+
+
+@pytest.mark.parametrize("layers", [1, "all"])
+def test_a_model_that_was_fine_tuned_on_the_gpu_predicts_on_the_cpu(transformer, layers):
+    settings = {"pretrained": transformer, "tuned_layers": layers, "encoder_learning_rate": 3e-3, "warmup_epochs": 5}
+    assert san_search.train(clear(labelled=150), settings=settings | {"device": "cuda"})["test_accuracy"] > 0.8

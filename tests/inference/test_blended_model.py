@@ -59,7 +59,7 @@ def test_a_blend_predicts_as_its_members_do_and_embeds_each_text_once(made, monk
     each = np.clip(each, LEAST_PROBABILITY, 1)
     product = each[0] ** (1 / 2) * each[1] ** (1 / 3) * each[2] ** (1 / 4)
     seen, embed = [], Embedder.__call__
-    monkeypatch.setattr(Embedder, "__call__", lambda self, texts: seen.extend(texts) or embed(self, texts))
+    monkeypatch.setattr(Embedder, "__call__", lambda self, texts, _: seen.extend(texts) or embed(self, texts))
     np.testing.assert_allclose(model.predict_proba(TEXTS, domains), product / product.sum(1, keepdims=True), atol=1e-3)
     assert sorted(seen) == sorted(TEXTS)
     assert model.predict(TEXTS[:2]) == ["good", "bad"] and model.predict([]) == []

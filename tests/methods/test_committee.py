@@ -4,7 +4,7 @@ import torch
 
 import san_search
 from san_search.inference.model import save
-from san_search.nn.inputs import DenseInputs, Inputs
+from san_search.nn.inputs import DeviceInputs, Inputs
 from san_search.training import state
 from san_search.training.loop import Training
 from tests.support import OnlyMeta, finish, setup, untimed
@@ -40,7 +40,7 @@ def test_a_late_linear_model_has_no_vote_before_it_joins_and_no_earlier_epoch_is
 
 def test_its_steps_read_nothing_back():
     _, settings, examples = setup(**COMMITTEE)
-    method = Training(examples, settings, DenseInputs(examples.bags, examples.featurizer, torch.device("meta"))).method
+    method = Training(examples, settings, DeviceInputs(examples.bags, examples.featurizer, torch.device("meta"))).method
     plan = method.batches.plan(method.draws(method.epochs - 1), np.random.default_rng(0))
     with OnlyMeta():
         assert all(value.is_meta for value in method.step({name: rows[0] for name, rows in plan.items()}).values())

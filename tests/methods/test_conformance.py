@@ -12,8 +12,9 @@ from san_search.data.examples import prepare
 from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.inference.model import save
+from san_search.methods.base import uses_domains
 from san_search.methods.registry import METHODS
-from san_search.nn.inputs import DenseInputs
+from san_search.nn.inputs import DeviceInputs
 from san_search.search.spaces import load_space
 from san_search.training import state
 from san_search.training.loop import Training, predict_logits
@@ -81,6 +82,7 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
 
     save(tmp_path / "model", state.best_weights(whole), examples, settings, None)
     model, domains = san_search.load(tmp_path / "model"), examples.domain[: examples.train.stop]
+    assert model.uses_domains == uses_domains(whole.best.network)
     expected = predict_logits(whole.best.network, whole.inputs, examples.train, domains).softmax(1)
 
     texts = corpus.table["text"].take(split_corpus(corpus, SplitSettings()).train)
@@ -93,7 +95,7 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
 def test_its_steps_read_nothing_back_and_use_no_stray_cpu_tensor(method, encoder):
     """On the meta device a tensor has no values, so any read raises. An LSTM needs its lengths on the host."""
     _, settings, examples = setup(method=method, encoder=encoder)
-    method = Training(examples, settings, DenseInputs(examples.bags, examples.featurizer, torch.device("meta"))).method
+    method = Training(examples, settings, DeviceInputs(examples.bags, examples.featurizer, torch.device("meta"))).method
     plan = method.batches.plan(method.draws(method.epochs - 1), np.random.default_rng(0))
     with OnlyMeta():
         metrics = method.batches.steps.run(method.step, {name: rows[:1] for name, rows in plan.items()}, shapes=None)
@@ -101,9 +103,9 @@ def test_its_steps_read_nothing_back_and_use_no_stray_cpu_tensor(method, encoder
 
 
 @pytest.mark.parametrize(("method", "encoder"), [("man-l2", "cnn"), ("ups-mtl", "lstm"), ("asp-mtl", "mlp")])
-def test_the_gpus_dense_batches_train_as_the_sparse_ones(method, encoder):
+def test_the_gpus_packed_batches_train_as_the_sparse_ones(method, encoder):
     _, settings, examples = setup(method=method, encoder=encoder, input_dropout=0, learning_rate=1e-4)
-    dense = DenseInputs(examples.bags, examples.featurizer, torch.device("cpu"))
+    dense = DeviceInputs(examples.bags, examples.featurizer, torch.device("cpu"))
     sparse, dense = (finish(Training(examples, settings, inputs)).history for inputs in (None, dense))
     assert [it["class_loss"] for it in dense] == pytest.approx([it["class_loss"] for it in sparse], rel=1e-3)
 
@@ -112,6 +114,7 @@ OTHER = {"max_epoch_steps": 2, "max_features": 30, "gamma": 0.6, "dropout": 0.2,
 OTHER |= {"linear_share": 0.9, "label_smoothing": 0.2, "characters": 3}
 #: These are tested with their files.
 NEED_FILES = "word_vectors", "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight"
+NEED_FILES += "tuned_layers", "pretrained_tokens", "encoder_learning_rate", "learning_rate_warmup"
 #: Settings that count only with another.
 NEEDS = {key: {"encoder": "cnn"} for key in ("kernels", "embedding_size")}
 NEEDS |= {key: {"encoder": "lstm"} for key in ("lstm_size", "max_tokens")}
@@ -143,4 +146,5 @@ def test_it_trains_on_awkward_data(method, case):
     table = {"one domain": clear(("a",), labelled=150), "no unlabeled rows": clear(labelled=120, unlabeled=0)}.get(case)
     adapting = {} if table else {"protocol": "adaptation", "target": "shop"}
     longer = {"warmup_epochs" if method == "san" else "epochs": 12}
-    assert reaches(0.8, table or clear(labelled=120), method=method, **CALM, **longer, **adapting)
+    calm = {key: value for key, value in CALM.items() if key in rules(method)}
+    assert reaches(0.8, table or clear(labelled=120), method=method, **calm, **longer, **adapting)

@@ -5,13 +5,16 @@ from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
+from san_search.calibration import calibration_error, fit_weights
 from san_search.data.features import Bags
+from san_search.data.sources import load_corpus
 from san_search.methods import ridge, ridge_solvers
-from san_search.methods.calibration import calibration_error, fit_weights
 from san_search.methods.ridge_solvers import Kernel, NormalEquations, dual_weights, leave_groups_out
-from san_search.nn.inputs import DenseInputs
-from san_search.training.loop import Training, predict_logits
-from tests.support import finish, reviews, setup, trained
+from san_search.training.fitting import start_fitting
+from san_search.training.loop import predict_logits
+from san_search.training.settings import resolve
+from san_search.training.validation import prepare_for
+from tests.support import reviews, trained
 
 
 @pytest.fixture
@@ -41,11 +44,12 @@ def test_leaving_groups_out_equals_fitting_without_each(problem, gamma):
 
 def test_the_solver_for_many_rows_finds_the_exact_solution(problem):
     rows, labels = problem
-    equations = NormalEquations(Bags(rows.indptr.astype(np.int64), rows.indices, rows.data), 200, labels, 3)
+    targets = np.diag([0.7, 1, 1.5]).astype(np.float32)
+    equations = NormalEquations(Bags(rows.indptr.astype(np.int64), rows.indices, rows.data), 200, labels, targets)
     kernel, weights = Kernel(rows, 0)(rows), np.zeros((201, 3), np.float32)
     for penalty in (3.0, 0.3):
         weights = equations.solve(penalty, weights)
-        exact = kernel @ dual_weights(kernel, np.eye(3, dtype=np.float32)[labels], penalty)
+        exact = kernel @ dual_weights(kernel, targets[labels], penalty)
         np.testing.assert_allclose(rows @ weights[:-1] + weights[-1], exact, atol=0.02)
 
 
@@ -63,11 +67,18 @@ def test_many_rows_get_the_linear_model_and_no_kernel(monkeypatch):
     np.testing.assert_allclose(dev_probabilities(many), dev_probabilities(exact), atol=0.02)
 
 
-def test_the_dense_batches_of_a_gpu_predict_as_the_sparse_ones():
-    _, settings, examples = setup(reviews(labels=("good", "bad", "mixed")), method="ridge", penalty=1)
-    dense = DenseInputs(examples.bags, examples.featurizer, torch.device("cpu"))
-    first, second = (dev_probabilities(finish(Training(examples, settings, inputs))) for inputs in (None, dense))
-    np.testing.assert_allclose(first, second, atol=1e-4)
+@pytest.mark.parametrize("validation", ["dev", "cross"])
+def test_balanced_weights_find_more_of_a_rare_class(validation):
+    corpus = load_corpus(reviews(labels=("good",) * 9 + ("bad",), labelled=500, unlabeled=0, truthful=0.65))
+
+    def recall(class_weights):
+        changes = {"class_weights": class_weights, "penalty": 1}
+        settings = resolve("ridge", "fast", corpus, changes) | {"validation": validation}
+        (fitting := start_fitting(prepare_for(corpus, settings, None), settings)).run_epoch()
+        held, rare = fitting.held_out(), corpus.labels.index("bad")
+        return np.mean(held.probabilities.argmax(1)[corpus.codes("label")[held.rows] == rare] == rare)
+
+    assert recall("balanced") > recall("none") + 0.15
 
 
 def test_fitted_weights_undo_a_wrong_temperature_and_ignore_noise():

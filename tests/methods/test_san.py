@@ -8,7 +8,6 @@ from torch.nn import functional as F
 
 from san_search.methods import losses, san
 from san_search.methods.base import Shape
-from san_search.nn.inputs import DenseInputs
 from san_search.training.loop import Training
 from tests.support import reviews, setup, trained
 
@@ -44,8 +43,7 @@ def test_a_step_equals_the_papers_written_out_one_domain_at_a_time():
     method.weights.uniform_()
     plain, targets = copy.deepcopy(method.network), method.batches.targets
     rows = {name: plan[0] for name, plan in method.batches.plan(method.draws(2), np.random.default_rng(0)).items()}
-    inputs = DenseInputs(examples.bags, examples.featurizer, torch.device("cpu"))
-    dense = next(inputs.large_batches(range(examples.dev.start)))
+    dense = torch.from_numpy(examples.bags.matrix(examples.featurizer.width).toarray())
 
     def domain_loss(batches):
         smoothed = torch.eye(3) * 0.7 + 0.1

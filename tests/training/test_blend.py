@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 from scipy.special import softmax
 
+from san_search.calibration import calibration_error
 from san_search.data.sources import load_corpus
-from san_search.methods.calibration import calibration_error
 from san_search.training.blend import Blend, choose_blend
 from san_search.training.held_out import HeldOut
 from tests.support import finish, reviews

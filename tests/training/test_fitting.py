@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from san_search.data.examples import rows_to_encode
 from san_search.data.readers import ReadOptions
 from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
@@ -12,7 +13,7 @@ from san_search.training import validation
 from san_search.training.fitting import LeaveGroupsOut, refit_settings, start_fitting
 from san_search.training.held_out import HeldOut
 from san_search.training.state import BrokenCheckpoint
-from san_search.training.validation import choose_validation, data_key, prepare_for, texts_to_embed
+from san_search.training.validation import choose_validation, data_key, prepare_for
 from tests.data.test_splits import rewritten, with_split
 from tests.support import finish, reviews, setup, untimed
 
@@ -124,9 +125,9 @@ def test_the_key_tells_apart_exactly_the_settings_that_need_other_data():
     assert len({data_key(settings | change) for change in ({}, *others)}) == 6
 
 
-def test_ridge_needs_no_embeddings_of_unlabeled_or_test_rows():
-    counts = {method: len(texts_to_embed(*setup(method=method)[:2])) for method in ("ridge", "san")}
-    assert counts == {"ridge": 96, "san": 96 + 60}
+def test_ridge_needs_no_embeddings_of_unlabeled_rows():
+    counts = {method: len(rows_to_encode(*setup(method=method)[:2])) for method in ("ridge", "san")}
+    assert counts == {"ridge": 120, "san": 120 + 60}
 
 
 def test_cross_validation_is_for_few_rows_without_dev_rows_of_their_own(monkeypatch):

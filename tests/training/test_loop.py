@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from san_search.errors import InputError
-from san_search.nn.inputs import DenseInputs
+from san_search.nn.inputs import DeviceInputs
 from san_search.training import state
 from san_search.training.loop import Diverged, Training, predict_logits
 from san_search.training.notes import training_notes
@@ -64,10 +64,10 @@ def test_a_training_leaves_the_callers_random_state_and_threads_alone():
 
 
 @pytest.mark.parametrize("kind", ["mlp", "cnn"])
-def test_the_gpus_dense_step_equals_the_sparse_one(kind):
-    """Input dropout is off, because its mask falls on other positions in a dense matrix."""
+def test_the_gpus_packed_step_equals_the_sparse_one(kind):
+    """Input dropout is off, because its mask falls on other positions in a packed batch."""
     _, settings, examples = setup(**KINDS[kind], input_dropout=0, learning_rate=1e-4, rplr_start="continue")
-    dense = DenseInputs(examples.bags, examples.featurizer, torch.device("cpu"))
+    dense = DeviceInputs(examples.bags, examples.featurizer, torch.device("cpu"))
     sparse, dense = (finish(Training(examples, settings, inputs)).history for inputs in (None, dense))
     for name in ("class_loss", "discriminator_loss", "adversarial_loss", "sigma_median"):
         assert [epoch[name] for epoch in dense] == pytest.approx([epoch[name] for epoch in sparse], rel=1e-3)

@@ -4,6 +4,7 @@ import numpy as np
 
 #: No weight is larger, however well the scores tell the classes apart.
 MOST_WEIGHT = 100.0
+BINS = 10
 
 
 def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np.ndarray:
@@ -28,8 +29,15 @@ def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np
     return minimize(loss, np.full(models, 1 / models), jac=True, bounds=bounds, options={"ftol": 1e-7}).x
 
 
-def calibration_error(truth: np.ndarray, probabilities: np.ndarray, bins: int = 10) -> float:
-    """The mean gap between confidence and accuracy, over equally wide bins of confidence."""
-    confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
-    gaps = np.bincount(np.minimum(confidence * bins, bins - 1).astype(int), confidence - right)
-    return float(np.abs(gaps).sum() / len(truth))
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
+    """Each row's bin, of equally wide ones that include their upper edge."""
+    return np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
+
+
+def confidence_gap(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over the bins of confidence."""
+    return float(np.abs(np.bincount(confidence_bins(confidence), confidence - right)).sum() / len(right))
+
+
+def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    return confidence_gap(probabilities.max(1), probabilities.argmax(1) == truth)
