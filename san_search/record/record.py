@@ -3,6 +3,7 @@
 One process writes, holding the folder's lock. Any number may read meanwhile.
 """
 
+import fcntl
 import os
 import shutil
 import socket
@@ -73,6 +74,11 @@ class Run:
     history: list[Epoch]
     started: float
     ended: float | None
+
+    @property
+    def seconds(self) -> float:
+        """The time that its epochs took."""
+        return sum(epoch["seconds"] for epoch in self.history)
 
     @property
     def key(self) -> str:
@@ -278,5 +284,15 @@ def is_held(folder: Path) -> bool:
             return False
     except filelock.Timeout:
         return True
-    except PermissionError:
-        return False
+    except OSError:
+        # The store is read-only here. Its writer, if it has one, can still be seen.
+        return _is_locked(folder / LOCK)
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

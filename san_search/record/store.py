@@ -3,6 +3,9 @@
 import itertools
 import os
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +14,8 @@ from san_search.errors import InputError, unknown
 
 Location = str | os.PathLike[str] | None
 SPEC_FILE = "search.json"
+#: Only in a copy of a search that has runs of its own in MLflow.
+OWN_ID_FILE = "mlflow-id.json"
 #: Begins a path that a cluster's head has already.
 ON_HEAD = "head:"
 
@@ -42,6 +47,24 @@ class Store:
     @property
     def models(self) -> Path:
         return self.root / "models"
+
+    @property
+    def database(self) -> Path:
+        """MLflow's, unless `MLFLOW_TRACKING_URI` names another."""
+        return self.root / "mlflow.db"
+
+    def check_writable(self) -> None:
+        """Before any work is done. It leaves nothing behind."""
+        try:
+            tempfile.TemporaryFile(dir=self.nearest_folder).close()
+        except OSError as error:
+            advice = "give --store another folder"
+            raise InputError(f"cannot write to the store {self.root}: {error.strerror}; {advice}") from error
+
+    @property
+    def nearest_folder(self) -> Path:
+        """The store, or the folder in which it would be made."""
+        return next(folder for folder in (self.root, *self.root.parents) if folder.exists())
 
     def names(self) -> list[str]:
         """Of the searches and sweeps, oldest first."""
@@ -75,3 +98,15 @@ def new_dated_folder(parent: Path, stem: str) -> Path:
         except FileExistsError:
             continue
     return parent / (name + suffix)
+
+
+@contextmanager
+def new_model_folder(store: Store, stem: str) -> Iterator[Path]:
+    """It is removed again if the block fails."""
+    folder = new_dated_folder(store.models, stem)
+    try:
+        yield folder
+    except BaseException:
+        if folder.exists() and not any(folder.iterdir()):
+            folder.rmdir()
+        raise

@@ -13,6 +13,15 @@ from san_search.tracking.connection import environment, tracking_uri, web_addres
 
 #: How long the end of a search waits for the copy to a database, for one to a server, and when it was interrupted.
 DATABASE_SECONDS, SERVER_SECONDS, INTERRUPTED_SECONDS = 300, 45, 20
+#: Begins the line in which the copier says that all was copied but the model.
+REFUSED = "refused: "
+
+
+def model_warning(line: str) -> str:
+    return (
+        f"MLflow has the scores but refused the model ({line.strip().removeprefix(REFUSED)}). A server needs MLflow 3 "
+        "for that; the model's folder works without it"
+    )
 
 
 def start_copier(folder: Path, store: Store) -> "subprocess.Popen[str]":
@@ -41,7 +50,10 @@ def copying_to_mlflow(folder: Path, store: Store, progress: Progress) -> Iterato
 
     def relay() -> None:
         for line in copier.stdout or ():
-            warn(f"cannot log to MLflow ({line.strip()})")
+            if line.startswith(REFUSED):
+                progress.warn(model_warning(line))
+            else:
+                warn(f"cannot log to MLflow ({line.strip()})")
 
     listener = threading.Thread(target=relay, daemon=True)
     listener.start()

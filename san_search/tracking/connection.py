@@ -1,15 +1,42 @@
 """Where MLflow is, and the environment that keeps it from calling anywhere else."""
 
 import os
-from urllib.parse import quote, urlsplit
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
 
+from san_search import patching
+from san_search.ports import past_the_proxy
 from san_search.record.store import Store
 
 DEFAULT_PORT = 5000
 
 
 def tracking_uri(store: Store) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(store.root / 'mlflow.db'))}"
+    return given_uri() or f"sqlite:///{quote(str(store.database))}"
+
+
+def given_uri() -> str | None:
+    """`MLFLOW_TRACKING_URI`, in a form that means the same from any working folder."""
+    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+        return None
+    if re.fullmatch(r"[\w.-]+:\d+/?", uri):
+        return f"http://{uri}"
+    if relative := re.fullmatch(r"(sqlite[+\w]*:///)(?![/:]|file:)(.+)", uri):
+        return f"{relative[1]}{quote(str(Path.cwd()))}/{relative[2]}"
+    parts = urlsplit(uri)
+    if parts.scheme == "file" and not parts.netloc:
+        return Path(unquote(parts.path)).absolute().as_uri()
+    return uri if parts.scheme or uri.startswith("databricks") else Path(uri).expanduser().absolute().as_uri()
+
+
+def server_version(uri: str) -> str:
+    """Raises OSError if the server does not answer."""
+    import requests
+
+    with patching.environment(past_the_proxy()):
+        response = requests.get(f"{uri.rstrip('/')}/version", timeout=10)
+    return response.text.strip()[:20] if response.ok else f"unknown (HTTP {response.status_code})"
 
 
 def web_address(uri: str) -> str | None:
@@ -27,4 +54,6 @@ def environment() -> dict[str, str]:
     """
     patience = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
     silence = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-    return patience | dict(os.environ) | silence
+    # MLflow takes a plain folder for its runs only when it is told to.
+    given = {"MLFLOW_ALLOW_FILE_STORE": "true"} | ({"MLFLOW_TRACKING_URI": uri} if (uri := given_uri()) else {})
+    return patience | dict(os.environ) | given | silence | past_the_proxy()

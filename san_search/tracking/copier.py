@@ -1,6 +1,7 @@
 """The process that copies one record to MLflow, again and again until its input closes. It prints its first trouble."""
 
 import contextlib
+import gc
 import signal
 import sys
 import threading
@@ -8,15 +9,20 @@ from pathlib import Path
 
 import filelock
 
-from san_search.record.record import Record
+from san_search.errors import cause_of
+from san_search.machine import collect_garbage_seldom
 from san_search.record.store import Store
-from san_search.tracking.mirror import Mirror
+from san_search.tracking.background import REFUSED
 
 PAUSE_SECONDS = 5
 
 
 def keep_copying(folder: Path, store: Store) -> bool:
     """Whether the last copy succeeded."""
+    collect_garbage_seldom()
+    from san_search.record.record import Record
+    from san_search.tracking.mirror import Mirror
+
     closed = threading.Event()
 
     def wait_for_the_driver() -> None:
@@ -30,17 +36,22 @@ def keep_copying(folder: Path, store: Store) -> bool:
         try:
             mirror = mirror or Mirror(Record(folder), store)
             mirror.copy(live=not last)
+            if mirror.refusal:
+                _tell(f"{REFUSED}{mirror.refusal}")
         except Exception as error:
             # What reached MLflow is unknown, so the next copy starts by asking it.
             mirror = None
             if not warned:
-                cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
-                with contextlib.suppress(BrokenPipeError):
-                    print(cause, file=sys.__stdout__, flush=True)
+                _tell(cause_of(error))
             warned = True
         if last:
             return mirror is not None
         closed.wait(PAUSE_SECONDS)
+
+
+def _tell(line: str) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        print(line, file=sys.__stdout__, flush=True)
 
 
 if __name__ == "__main__":
@@ -50,4 +61,6 @@ if __name__ == "__main__":
     sys.stdout = sys.stderr
     # The copier of a killed driver may still be at its last copy.
     with filelock.FileLock(Path(sys.argv[1]) / "mlflow.lock"):
-        sys.exit(0 if keep_copying(Path(sys.argv[1]), Store(Path(sys.argv[2]))) else 1)
+        copied = keep_copying(Path(sys.argv[1]), Store(Path(sys.argv[2])))
+    gc.freeze()
+    sys.exit(0 if copied else 1)

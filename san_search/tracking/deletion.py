@@ -26,7 +26,7 @@ def delete(name: str, *, store: Location = None) -> Deleted:
         command = [sys.executable, "-P", "-m", "san_search.tracking.eraser", str(folder), str(home.root)]
         erased = subprocess.run(command, capture_output=True, text=True, env=environment())
         if erased.returncode:
-            cause = (erased.stderr.strip().splitlines() or ["no reason is known"])[-1][:200]
+            cause = (erased.stderr.strip().splitlines() or ["no reason is known"])[-1]
             raise SanSearchError(
                 f"{name} is kept, as its MLflow copy cannot be deleted ({cause}); check MLFLOW_TRACKING_URI"
             )

@@ -16,13 +16,15 @@ from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.tracking import entries
-from san_search.tracking.connection import DEFAULT_PORT, tracking_uri, web_address
+from san_search.tracking.artifacts import artifact_root, experiment_name, follow_store
+from san_search.tracking.connection import DEFAULT_PORT, given_uri, tracking_uri, web_address
+from san_search.tracking.empty import start_empty
+from san_search.tracking.identity import FOLDER, PARENT, as_logged
 from san_search.tracking.results import log_results
 from san_search.tracking.view import view_path, view_tag
 
 STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
 PARENT_STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
-PARENT = "parent"
 
 
 @dataclass
@@ -48,17 +50,29 @@ def runs_of(client: MlflowClient, experiment: str, spec: Spec) -> list[mlflow.en
 class Mirror:
     def __init__(self, record: Record, store: Store) -> None:
         self.record, self.spec, uri = record, record.spec, tracking_uri(store)
-        mlflow.set_tracking_uri(uri)
         # Two processes that first open one database would both create its tables.
         with filelock.FileLock(store.root / "mlflow.lock"):
+            if not given_uri() and not store.database.exists():
+                start_empty(store.database)
             self.client = MlflowClient(uri)
-            self.experiment = self._experiment(None if web_address(uri) else (store.root / "artifacts").as_uri())
+            mlflow.set_tracking_uri(uri)
+            follow_store(store)
+            name = experiment_name(self.client, self.spec, store)
+            self.experiment = self._experiment(name, None if web_address(uri) else artifact_root(store))
+        self.spec = as_logged(self.client, self.experiment, self.spec, record.folder)
+        #: Why MLflow did not take the winner as a model. All else is copied without it.
+        self.refusal: str | None = None
         self.copied = self._found()
         if PARENT not in self.copied:
             self._create(PARENT, self.spec.name, self.spec.created, {"role": self.spec.kind})
         self.parent = self.copied[PARENT].id
+        if not self.copied[PARENT].active:
+            # The results and the link to the search belong to this run.
+            self.client.restore_run(self.parent)
+            self.copied[PARENT] = _Copied(self.parent, "")
         fixed = {key: value for key, value in self.spec.settings.items() if key not in self.spec.space}
-        self._log(self.parent, params=fixed | ({"preset": self.spec.preset} if self.spec.preset else {}))
+        fixed |= {"preset": self.spec.preset} if self.spec.preset else {}
+        self._log(self.parent, params=fixed, tags={FOLDER: record.folder.resolve()})
         self.view: tuple[str, str] | None = None
         self._set_view()
         # Without this, the UI guesses whether the experiment is one of generative AI.
@@ -77,14 +91,14 @@ class Mirror:
         self._set_view()
         state = self.record.facts.get("state", "stopped")
         if state == "finished" and not live:
-            log_results(
+            self.refusal = log_results(
                 self.client, self.parent, self.record, {key: it.id for key, it in self.copied.items() if it.active}
             )
         ended = max((run.ended or 0 for run in self.record), default=0)
         self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], ended)
 
     def _set_view(self) -> None:
-        if self.view != (view := view_tag(self.record, self.parent)):
+        if self.view != (view := view_tag(self.record, self.spec, self.parent)):
             self.client.set_experiment_tag(self.experiment, *view)
             self.view = view
 
@@ -107,14 +121,14 @@ class Mirror:
             copied.epochs = len(run.history)
         self._set_status(copied, status, run.ended)
 
-    def _experiment(self, artifacts: str | None) -> str:
-        found = self.client.get_experiment_by_name(self.spec.experiment)
+    def _experiment(self, name: str, artifacts: str | None) -> str:
+        found = self.client.get_experiment_by_name(name)
         if found and found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
-        return found.experiment_id if found else self.client.create_experiment(self.spec.experiment, artifacts)
+        return found.experiment_id if found else self.client.create_experiment(name, artifacts)
 
     def _found(self) -> dict[str, _Copied]:
-        """A run that the user deleted counts as finished, so it stays deleted."""
+        """A training's run that the user deleted counts as finished, so it stays deleted."""
         runs = runs_of(self.client, self.experiment, self.spec)
         found: dict[str, _Copied] = {}
         for run in sorted(runs, key=lambda run: (run.info.lifecycle_stage != "active", not run.data.params)):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, RunTag
 
 from san_search.analysis.summary import PLOTS, REPORT, TRIALS, summarize
@@ -16,21 +16,16 @@ from san_search.tracking.entries import metric_names, run_name
 from san_search.tracking.logged_model import log_model
 
 
-def log_results(client: MlflowClient, parent: str, record: Record, children: Mapping[str, str]) -> None:
-    """`children` holds MLflow's id of each training, by its key."""
+def log_results(client: MlflowClient, parent: str, record: Record, children: Mapping[str, str]) -> str | None:
+    """`children` holds MLflow's id of each training, by its key. Returns why the model was refused, if it was."""
     view = view_of(summarize(record))
     logged = view.logged(record)
     tags = logged.tags | {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
     had = client.get_run(parent).data.tags
-    # Release 0.1.0 named the model only by its trial.
-    if logged.model and had.get("model_key", f"trial-{had.get('best_trial')}") != tags["model_key"]:
-        client.log_artifacts(parent, logged.model, "best_model")
-        log_model(parent, Path(logged.model))
-    for name, text in (logged.files | {"settings.json": json.dumps(record.spec.settings, indent=2)}).items():
-        client.log_text(parent, text, name)
-    for name in (TRIALS, REPORT, PLOTS):
-        if (record.folder / name).exists():
-            client.log_artifact(parent, str(record.folder / name))
+    # Release 0.1.0 named the model only by its trial. The key is set last, once MLflow has the model.
+    logged_key = had.get("model_key", f"trial-{had.get('best_trial')}")
+    key = tags.pop("model_key", None)
+    tags |= {"model_key": had.get("model_key", "none yet")} if key and key != logged_key else {}
     ended = int(max((run.ended or 0 for run in record), default=time.time()) * 1000)
     metrics = [Metric(name, it, ended, 0) for name, it in metric_names(logged.metrics).items() if it is not None]
     client.log_batch(parent, metrics, tags=[RunTag(key, value) for key, value in tags.items()])
@@ -49,6 +44,20 @@ def log_results(client: MlflowClient, parent: str, record: Record, children: Map
             client.update_run(children[run.key], name=run_name(run, "earlier winner"))
     if logged.marks:
         client.set_tag(parent, "winners", " ".join(logged.marks))
+    for name, text in (logged.files | {"settings.json": json.dumps(record.spec.settings, indent=2)}).items():
+        client.log_text(parent, text, name)
+    for name in (TRIALS, REPORT, PLOTS):
+        if (record.folder / name).exists():
+            client.log_artifact(parent, str(record.folder / name))
+    if logged.model and key != logged_key:
+        try:
+            client.log_artifacts(parent, logged.model, "best_model")
+            log_model(client, parent, Path(logged.model))
+        except MlflowException as error:
+            return str(error).partition("\n")[0][:150]
+    if key:
+        client.set_tag(parent, "model_key", key)
+    return None
 
 
 def _as_text(sentence: str) -> str:

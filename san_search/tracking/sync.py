@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from san_search.errors import SanSearchError
+from san_search.progress import Progress
 from san_search.record.record import is_held
 from san_search.record.store import Location, Store
-from san_search.tracking.background import start_copier
+from san_search.tracking.background import REFUSED, model_warning, start_copier
 
 
 class Synced(TypedDict):
@@ -35,4 +36,6 @@ def catch_up(folder: Path, store: Store) -> str | None:
     """Why the copy failed, if it did."""
     copier = start_copier(folder, store)
     said = copier.communicate()[0].strip()
+    if said.startswith(REFUSED):
+        Progress(False, "").warn(model_warning(said))
     return (said or "the copying process died") if copier.returncode else None

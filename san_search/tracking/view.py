@@ -12,9 +12,9 @@ def view_tag_name(spec: Spec) -> str:
     return f"mlflow.sharedViewState.{spec.id}"
 
 
-def view_tag(record: Record, parent: str) -> tuple[str, str]:
+def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
     """The experiment's tag: the search's trials, best first, beside parallel coordinates of its hyperparameters."""
-    spec, role = record.spec, record.main_role
+    role = record.main_role
     # MLflow leaves a run out of the chart if it lacks one of the axes.
     score, always = best_name(spec), common_space(spec.space, [run for run in record.runs[role] if run.params])
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}

@@ -16,12 +16,14 @@ from typer.testing import CliRunner
 
 import san_search
 from san_search.cli import app
-from san_search.ports import free_port
+from san_search.ports import answers, free_port
 from san_search.progress import Progress
 from san_search.record.record import Record, writing
 from san_search.record.store import Store
 from san_search.tracking.background import copying_to_mlflow
+from san_search.tracking.empty import start_empty
 from san_search.tracking.entries import metric_names
+from san_search.tracking.eraser import erase
 from san_search.tracking.mirror import Mirror
 from tests.playing import planned, play
 from tests.support import COMMAND, wait_for
@@ -104,12 +106,54 @@ def test_the_copy_is_made_from_nothing_and_made_again_doubles_nothing(search, st
     assert len(mirror.client.get_metric_history(mirror.copied["trial-0"].id, "class_loss")) == 4
 
 
+def test_on_a_shared_server_a_copied_store_gets_runs_of_its_own_and_a_moved_one_keeps_them(tmp_path, monkeypatch):
+    with planned(original := tmp_path / "original", repeats=0) as plan:
+        play(plan, lambda run: [0.8], count=2)
+    address = f"http://127.0.0.1:{(port := free_port(None))}"
+    light = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+    start_empty(tmp_path / "mlflow.db")
+    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", f"sqlite:///{tmp_path}/mlflow.db"]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    def synced(store):
+        (mirror := Mirror(Record(store / "searches/made"), Store(store))).copy(live=False)
+        return {key: it.id for key, it in mirror.copied.items()}, mirror
+
+    with running(*command, cwd=tmp_path, env=os.environ | light):
+        wait_for(lambda: answers(port))
+        own, mirror = synced(original)
+        with planned(copy := shutil.copytree(original, tmp_path / "copy"), repeats=0) as plan:
+            play(plan, lambda run: [0.9], count=1)
+        of_copy, _ = synced(copy)
+        assert len(of_copy) == len(own) + 1 and not set(of_copy.values()) & set(own.values())
+        moved = original.rename(tmp_path / "moved")
+        moved_copy = copy.rename(tmp_path / "moved copy")
+        assert synced(moved_copy)[0] == of_copy and synced(moved)[0] == own
+        assert not set(synced(shutil.copytree(moved, copy))[0].values()) & {*of_copy.values(), *own.values()}
+        erase(shutil.copytree(moved, tmp_path / "unsynced") / "searches/made", Store(tmp_path / "unsynced"))
+        for each in (copy, moved_copy):
+            erase(each / "searches/made", Store(each))
+        assert {run.info.run_id for run in mirror.client.search_runs([mirror.experiment])} == set(own.values())
+
+        # A copy cannot see an original that has moved unnoticed, so it takes the runs along. The original logs anew.
+        synced(shutil.copytree(moved, tmp_path / "bystander"))
+        hidden = moved.rename(tmp_path / "hidden")
+        erase(shutil.copytree(hidden, tmp_path / "last") / "searches/made", Store(tmp_path / "last"))
+        again = synced(hidden)[0]
+        assert again.keys() == own.keys()
+        assert {mirror.client.get_run(run).info.lifecycle_stage for run in again.values()} == {"active"}
+
+
 def test_a_server_that_is_down_costs_a_warning_and_no_trial(store, monkeypatch, capsys):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port(None)}")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with planned(store, repeats=0) as plan, copying_to_mlflow(plan.record.folder, Store(store), Progress(False, "")):
         play(plan, lambda run: [0.8])
-    assert capsys.readouterr().err.count("cannot log to MLflow") == 1 and san_search.show("made")["trainings"] == 16
+    said = capsys.readouterr().err
+    assert said.count("cannot log to MLflow") == 1 and "(Connection refused)" in said
+    assert san_search.show("made")["trainings"] == 16
 
 
 def test_names_fit_mlflow_and_stay_distinct():

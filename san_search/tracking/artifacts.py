@@ -1,0 +1,64 @@
+"""Keeping MLflow's files inside the store that they belong to. MLflow itself remembers their absolute paths."""
+
+import hashlib
+import os
+import sqlite3
+from contextlib import closing
+
+from mlflow import MlflowClient
+
+from san_search.record.spec import Spec
+from san_search.record.store import Store
+from san_search.tracking.connection import web_address
+
+#: Where MLflow's tables hold the places of files.
+PLACES = [
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+    ("experiments", "artifact_location"),
+]
+OWN_PLACES = """
+    SELECT DISTINCT artifact_location FROM experiments JOIN runs USING (experiment_id) JOIN tags USING (run_uuid)
+    WHERE experiments.name = ? AND tags.key = 'search_id' AND tags.value LIKE ? || '%'
+"""
+
+
+def artifact_root(store: Store) -> str:
+    return (store.root / "artifacts").as_uri()
+
+
+def follow_store(store: Store) -> None:
+    """After a store was moved or copied, point its own database at the files beside it. MLflow has no call for that."""
+    if not store.database.exists():
+        return
+    with closing(sqlite3.connect(store.database, timeout=60)) as database, database:
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        places = database.execute("SELECT artifact_location FROM experiments").fetchall() if "tags" in tables else []
+        if not any(_of_another_store(place, store) for (place,) in places):
+            return
+        specs = [Spec.load(store.searches / name) for name in store.names()]
+        # Other stores may log into this database too, and their files stay where they are.
+        found = [place for spec in specs for (place,) in database.execute(OWN_PLACES, [spec.experiment, spec.id])]
+        for old in {place for place in found if _of_another_store(place, store)}:
+            for table, column in (each for each in PLACES if each[0] in tables):
+                change = f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"
+                within = f"substr({column} || '/', 1, length(:old) + 1) = :old || '/'"
+                database.execute(f"{change} WHERE {within}", {"old": old, "new": artifact_root(store)})
+
+
+def experiment_name(client: MlflowClient, spec: Spec, store: Store) -> str:
+    """In a database that several stores share, a store keeps out of an experiment whose files lie in another."""
+    if web_address(client.tracking_uri):
+        return spec.experiment
+    found = client.get_experiment_by_name(spec.experiment)
+    if found and _of_another_store(found.artifact_location, store):
+        return f"{spec.experiment} ({hashlib.sha256(os.fsencode(store.root)).hexdigest()[:8]})"
+    return spec.experiment
+
+
+def _of_another_store(place: str | None, store: Store) -> bool:
+    return bool(
+        place and place.startswith("file://") and place.endswith("/artifacts") and place != artifact_root(store)
+    )
