@@ -22,9 +22,15 @@ available_node_types:
     # After any change under this node_config, `ray up` replaces the head and its results are lost. Fetch them first.
     node_config:
       InstanceType: m6i.large
-      # The region's "Deep Learning Base OSS Nvidia Driver GPU AMI (Amazon Linux 2023)".
+      # The region's "Deep Learning Base OSS Nvidia Driver GPU AMI (Amazon Linux 2023)". Our torch is built for
+      # CUDA 13, so take one with NVIDIA's driver 580 or later.
       ImageId: &image ami-00000000000000000  # EDIT
       BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: 150, VolumeType: gp3}}]
+      # Ray copies the files with rsync before it runs any command of this file. This runs before SSH lets Ray in.
+      UserData: &rsync |
+        #cloud-config
+        bootcmd:
+          - command -v rsync || dnf install -q -y rsync
   gpu:
     min_workers: 0
     max_workers: *most
@@ -33,14 +39,16 @@ available_node_types:
       InstanceType: g5.2xlarge
       ImageId: *image
       BlockDeviceMappings: [{DeviceName: /dev/xvda, Ebs: {VolumeSize: 150, VolumeType: gp3}}]
+      UserData: *rsync
       InstanceMarketOptions: {MarketType: spot}
       # For checkpoint_storage=s3://..., name a profile that may use the bucket, and see docs/cluster.md:
       # IamInstanceProfile: {Name: san-search-worker}
 
 initialization_commands:
-  - sudo dnf install -q -y python3.11 cronie rsync && sudo systemctl enable --now crond
-  # On this image /tmp lies in memory, and Ray keeps the files of jobs there.
-  - mkdir -p /var/tmp/ray && ln -sfT /var/tmp/ray /tmp/ray
+  - sudo dnf install -q -y python3.11 cronie && sudo systemctl enable --now crond
+  # On this image /tmp lies in memory, and Ray keeps the files of jobs there. A reboot removes the link, and Ray may
+  # have made a folder in its place since.
+  - mkdir -p /var/tmp/ray && { [ -L /tmp/ray ] || rm -rf /tmp/ray; } && ln -sfT /var/tmp/ray /tmp/ray
 
 # From here on, cluster.yaml and cluster-local.yaml are the same.
 file_mounts:

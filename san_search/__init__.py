@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from san_search.analysis.side_by_side import compare
     from san_search.cluster.client import Cluster
     from san_search.data.overview import inspect
+    from san_search.diagnosis import doctor
     from san_search.errors import InputError, SanSearchError
     from san_search.evaluation import evaluate
     from san_search.inference.model import Model, load
@@ -38,6 +39,7 @@ __all__ = [
     "SanSearchError",
     "compare",
     "delete",
+    "doctor",
     "evaluate",
     "inspect",
     "load",
@@ -66,6 +68,7 @@ _HOMES = {
     "SanSearchError": "errors",
     "compare": "analysis.side_by_side",
     "delete": "tracking.deletion",
+    "doctor": "diagnosis",
     "evaluate": "evaluation",
     "inspect": "data.overview",
     "load": "inference.model",

@@ -9,11 +9,12 @@ from typing import TypedDict
 import numpy as np
 from sklearn import metrics
 
+from san_search.calibration import confidence_bins, confidence_gap
 from san_search.intervals import Bounds, wilson
 
 #: A class, as the data spells it.
 Label = str | int | float | bool
-CALIBRATION_BINS, RESAMPLES = 10, 500
+RESAMPLES = 500
 #: The confidences at which the share of rows kept is always given, besides those that keep each fiftieth.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_MISTAKES, LONGEST_TEXT = 20, 500
@@ -109,7 +110,7 @@ def assess(
     precision, recall, f1, rows = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)
     kinds, counts = np.unique(truth * len(labels) + predicted, return_counts=True)
     cells = np.stack(np.divmod(kinds, len(labels)), 1)
-    reliability, by_domain = _reliability(confidence, right), _domains(truth, predicted, domains)
+    by_domain = _domains(truth, predicted, domains)
     wrong = np.flatnonzero(~right)
     surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
     # A row's loss depends only on the probability of its true label.
@@ -121,8 +122,7 @@ def assess(
         "macro_f1": float(f1.mean()),
         "macro_f1_interval": _macro_f1_interval(float(f1.mean()), cells, counts),
         "log_loss": None if loss is None else float(loss),
-        "calibration_error": sum(it["rows"] * abs(it["accuracy"] - it["confidence"]) for it in reliability)
-        / len(truth),
+        "calibration_error": confidence_gap(confidence, right),
         "per_class": {
             str(labels[code]): {
                 "precision": float(precision[at]),
@@ -140,7 +140,7 @@ def assess(
             for at in np.argsort(-counts, kind="stable")
             if cells[at, 0] != cells[at, 1]
         ],
-        "reliability": reliability,
+        "reliability": _reliability(confidence, right),
         "coverage": _coverage(confidence, right),
         "mistakes": _listed(surest, truth, predicted, confidence, labels, texts, numbers),
     }
@@ -223,7 +223,7 @@ def _domains(truth: np.ndarray, predicted: np.ndarray, domains: Sequence[str] | 
 
 
 def _reliability(confidence: np.ndarray, right: np.ndarray) -> list[ReliabilityBin]:
-    bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], confidence)
+    bins = confidence_bins(confidence)
     return [
         {
             "confidence": float(confidence[own].mean()),

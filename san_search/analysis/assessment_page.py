@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from san_search.analysis.assessment import THRESHOLDS, Assessment, Mistake, weakest_classes
+from san_search.analysis.layouts import page_bytes
 
 #: The confusion plot shows this many classes at most. Its columns have numbers where names would need more characters.
 MOST_CLASSES, HEADING_CHARACTERS = 16, 48
@@ -52,7 +53,7 @@ def page(found: Assessment, title: str, model: str, warnings: Sequence[str], not
     html = _template("evaluation.html").render(
         summary={"name": title}, model=model, warnings=warnings, notes=notes, section=section(found)
     )
-    return html.encode(errors="replace")
+    return page_bytes(html)
 
 
 def _template(name: str) -> jinja2.Template:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from san_search.analysis.blocks import ALPHA, LEAST_VARIANCE
 from san_search.analysis.findings import Finding
@@ -51,7 +51,7 @@ def score_shift(before: list[float], after: list[float]) -> Shift | None:
     variances = np.array([np.var(each, ddof=1) * (1 / len(each) + DEV_PER_TRAIN) for each in (before, after)])
     variances += LEAST_VARIANCE * (max(map(abs, [*before, *after])) or 1) ** 2
     freedom = variances.sum() ** 2 / (variances**2 / [len(before) - 1, len(after) - 1]).sum()
-    margin = float(stats.t.isf(ALPHA / 2, freedom) * math.sqrt(variances.sum()))
+    margin = float(special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(variances.sum()))
     was, now = float(np.mean(before)), float(np.mean(after))
     shift = now - was
     return {"before": was, "after": now, "low": shift - margin, "high": shift + margin, "moved": abs(shift) > margin}

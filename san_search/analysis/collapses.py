@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy import stats
 
 from san_search.analysis.blocks import Blocks
 
@@ -64,6 +63,8 @@ def collapses_p_value(collapsed: np.ndarray, present: np.ndarray) -> float:
     Fisher's exact test finds a value that collapses often in many repeats, and the test of means one that collapses
     in every one of a few. Each gets half of the error rate.
     """
+    from scipy import stats
+
     counts, repeats = collapsed.sum(1), present.sum(1)
     exact = stats.hypergeom.sf(counts - 1, repeats.sum(), counts.sum(), repeats).min() * len(counts)
     shares = Blocks(np.where(present, collapsed, np.nan))

@@ -87,6 +87,11 @@ def csv(summary: TableSummary) -> str:
     return file.getvalue().decode()
 
 
+def page_bytes(html: str) -> bytes:
+    """Control characters from a user's names and texts are not allowed in HTML, and a terminal would obey them."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", html).encode(errors="replace")
+
+
 def plain(cell: object) -> str:
     """On one line, and with no terminal codes."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell))

@@ -106,7 +106,7 @@ def against_value(
 def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
     """Time in which nothing trained, as between a stop and a resume, is left out."""
     ended = sorted(runs, key=lambda run: run.ended or 0)
-    busy = [sum(epoch["seconds"] for epoch in run.history) for run in ended]
+    busy = [run.seconds for run in ended]
     gaps = np.diff([ended[0].started, *(run.ended or 0 for run in ended)])
     minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _scaled(objective, [run.score for run in ended])
     axes.plot(minutes, scores, "o", color=GREY, markersize=3, label="a training")

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from san_search.analysis import words
+from san_search.analysis.layouts import page_bytes
 from san_search.analysis.results import ReportResult
 from san_search.analysis.summary import PLOTS, REPORT, summarize
 from san_search.analysis.views import view_of
@@ -52,4 +53,4 @@ def _render(record: Record, running: bool) -> tuple[bytes, dict[str, bytes]]:
         pictures={name: base64.b64encode(picture).decode() for name, picture in page.pictures.items()},
         **page.values,
     )
-    return text.encode(errors="replace"), page.pictures
+    return page_bytes(text), page.pictures

@@ -10,7 +10,7 @@ from san_search.record.record import Record, Run
 
 def row(record: Record, run: Run) -> Row:
     outcome = {key: run.outcome.get(key) for key in (*record.spec.reported, "best_epoch", "reason", "host")}
-    spent = {"epochs": len(run.history), "seconds": sum(epoch["seconds"] for epoch in run.history)}
+    spent = {"epochs": len(run.history), "seconds": run.seconds}
     found = {"number": run.number, "state": run.state, "params": run.params, **run.place, "score": run.score}
     return cast(Row, found | outcome | spent)
 

@@ -55,7 +55,7 @@ def compare(*names: str | Sequence[str], store: Location = None) -> Comparison:
         marks.append(Marks.read(record.marks(model.rpartition("/")[2])) if model else None)
         difference, unpaired = _paired(marks[0], marks[-1], len(listed) - 1) if found else (None, None)
         overview = {key: summary[key] for key in (*Overview.__annotations__, "best")}
-        seconds = sum(epoch["seconds"] for run in record for epoch in run.history)
+        seconds = sum(run.seconds for run in record)
         found.append({**overview, "seconds": seconds, "difference": difference, "unpaired": unpaired})  # type: ignore[typeddict-item]
     return {"searches": found}
 

@@ -3,6 +3,7 @@
 Nothing heavy is imported until a command runs, so that `--help` answers at once.
 """
 
+import gc
 import json
 import os
 import signal
@@ -17,6 +18,7 @@ from san_search import __version__
 from san_search.cli import (
     compare,
     delete,
+    doctor,
     evaluate,
     fetch,
     inspect,
@@ -32,6 +34,7 @@ from san_search.cli import (
     ui,
 )
 from san_search.errors import SanSearchError, explain
+from san_search.machine import collect_garbage_seldom
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for module in (
@@ -49,6 +52,7 @@ for module in (
     sync,
     fetch,
     delete,
+    doctor,
 ):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.add_typer(schedule.app, name="schedule")
@@ -76,12 +80,16 @@ def _interruptible() -> Iterator[None]:
 
 
 def main() -> None:
+    collect_garbage_seldom()
     try:
         app(prog_name="san-search")
     except BrokenPipeError:
         os._exit(141)
     except (SanSearchError, OSError) as error:
         _fail(error)
+    finally:
+        # Otherwise Python goes through all of torch's and Ray's objects several times before it exits.
+        gc.freeze()
 
 
 def _fail(error: BaseException) -> NoReturn:

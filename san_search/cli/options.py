@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import san_search
 from san_search.errors import InputError
+from san_search.record import store as stores
 from san_search.settings import Typed
 
 DATA_HELP = "demo, amazon, fdu-mtl, a file or a folder."
@@ -39,6 +40,14 @@ Tolerance = Annotated[
 Base = Annotated[str | None, Option("--from", metavar="NAME", help="Vary around this search's winner.")]
 Store = Annotated[str | None, Option(metavar="DIR", help="Default: $SAN_SEARCH_STORE, or ./san-search-store.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def check_first(name: str | None, pairs: list[str] | None, store: str | None) -> None:
+    """Refuse a mistyped flag at once, before the seconds that torch and Ray take to import."""
+    settings(pairs)
+    stores.Store.at(store)
+    if name is not None:
+        stores.check_name(name)
 
 
 def on(cluster: str | None) -> Any:

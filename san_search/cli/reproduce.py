@@ -51,6 +51,7 @@ def reproduce(
             print(LAYOUTS[layout](result), end="")
             print(f"report: {plain(result['report'])}", file=sys.stderr)
 
+    o.check_first(name, set_, store)
     cluster, address = o.cluster_and_address(cluster, address)
     result = o.on(cluster).reproduce(
         table, data=data, seeds=seeds, methods=methods and methods.split(","), targets=targets and targets.split(","),

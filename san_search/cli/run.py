@@ -5,6 +5,7 @@ from typer import Argument, Option
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.results import print_result
+from san_search.search.budget import check_search_budget
 
 
 def run(
@@ -34,6 +35,8 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Search for the best hyperparameters, and save the winning model."""
+    check_search_budget(trials, repeats, time)
+    o.check_first(name, set_, store)
     cluster, address = o.cluster_and_address(cluster, address)
     result = o.on(cluster).run(
         space, data=data, trials=trials, time=time, name=name, method=method, preset=preset,

@@ -103,6 +103,8 @@ def install(
     """Write the crontab entry that calls tick every minute."""
     result = o.on(cluster).schedule_install(write=not print_only, store=store)
     emit(result, as_json, lambda _: print(("" if print_only else "Your crontab now has:\n") + result["entry"]))
+    for note in result["notes"]:
+        print(f"note: {note}", file=sys.stderr)
 
 
 def _report(result: "Ticked", as_json: bool) -> None:

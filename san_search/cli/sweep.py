@@ -1,6 +1,7 @@
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.results import print_result
+from san_search.search.budget import check_budget
 
 
 def sweep(
@@ -28,6 +29,8 @@ def sweep(
     as_json: o.Json = False,
 ) -> None:
     """Vary one hyperparameter at a time, and say which ones matter."""
+    check_budget(seeds, max_seeds, time, tolerance)
+    o.check_first(name, set_, store)
     cluster, address = o.cluster_and_address(cluster, address)
     result = o.on(cluster).sweep(
         space, data=data, seeds=seeds, tolerance=tolerance, name=name, method=method, preset=preset,

@@ -32,6 +32,7 @@ def train(
     as_json: o.Json = False,
 ) -> None:
     """Train one model, without Ray."""
+    o.check_first(None, set_, store)
     result = san_search.train(
         data, method=method, preset=preset, fold=fold, seed=seed, settings=o.settings(set_), start_from=start_from,
         text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,

@@ -20,7 +20,8 @@ from san_search.cluster.entrypoint import LINK
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.errors import InputError, SanSearchError
-from san_search.ports import free_port
+from san_search.patching import environment
+from san_search.ports import free_port, past_the_proxy
 from san_search.progress import Progress
 from san_search.record.store import Location, Store, check_name, dated_name
 from san_search.schedule.calendar import check_zone
@@ -143,7 +144,7 @@ class Cluster:
             sent, received = Path(scratch) / "call.zip", Path(scratch) / "answer.zip"
             call.write(sent, [digest for digest, folder in known.items() if function != "report" and _whole(folder)])
             bar.status("reaching the cluster")
-            with self._dashboard() as address, _advice(again):
+            with environment(past_the_proxy()), self._dashboard() as address, _advice(again):
                 jobs = Dashboard(address)
                 if job := (again is not None or on_link) and jobs.under_way(call):
                     bar.say(f"it is running already, as the job {job}")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from san_search.files import DRAFT
 from san_search.record.record import HISTORY, HOLDER, JOURNAL, is_held
-from san_search.record.store import SPEC_FILE, Store, check_name
+from san_search.record.store import OWN_ID_FILE, SPEC_FILE, Store, check_name
 
 #: In the archive, beside a folder for each record.
 ANSWER = ".answer.json"
@@ -40,6 +40,8 @@ def unpack(archive: zipfile.ZipFile, name: str, store: Store) -> Path:
         journal = (copy / JOURNAL).read_bytes()
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         folder = next(each for each in map(store.searches.joinpath, names) if _may_replace(each, journal))
+        if (folder / OWN_ID_FILE).exists():
+            shutil.copy(folder / OWN_ID_FILE, copy)
         if folder.exists():
             folder.rename(Path(scratch) / ".earlier")
         return Path(shutil.move(copy, folder))

@@ -23,6 +23,8 @@ from san_search.patching import environment
 ENTRYPOINT = "exec python -P -m san_search.cluster.entrypoint"
 #: How long a stopped job has to tidy up, where Ray would give it three seconds.
 STOP_SECONDS = 40
+#: Ray ends a download after this long, and by default after 30 seconds.
+DOWNLOAD_SECONDS = 24 * 3600
 #: What a broken connection or a refusing dashboard raises.
 TROUBLE = (OSError, RuntimeError, aiohttp.ClientError)
 
@@ -83,6 +85,7 @@ class Dashboard:
     def download(self, job: str, path: Path) -> bool:
         """Whether the job left an answer."""
         where = {"node_id": self._client.get_job_info(job).driver_node_id, "filename": f"{job}.zip", "lines": -1}
+        where["timeout"] = DOWNLOAD_SECONDS
         with dashboard_get(self._client, "/api/v0/logs/file", params=where, stream=True) as response:
             if response.ok:
                 with path.open("wb") as file:

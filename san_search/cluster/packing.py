@@ -18,13 +18,14 @@ from san_search.record.store import ON_HEAD
 from san_search.search.spaces import FROM_PYTHON, load_space
 from san_search.settings import Settings, as_meant, plain_name
 from san_search.tasks.task import Recipe
+from san_search.tracking.connection import given_uri
 
 #: In the archive.
 CALL, UPLOADS, CORPORA, CODE, OBJECTS = "call.json", "uploads", "corpora", "code", "objects"
 #: Stands for the head's folder of uploads. No path or setting of a user can hold it.
 PLACE = "\0uploads"
-#: Of an archive, which Ray sends as one message of at most 512 MiB. Data shrinks to about a third in it.
-MOST_BYTES, MOST_UNPACKED_BYTES = 500 * 10**6, 1500 * 10**6
+#: Of an archive, of which Ray's dashboard takes 100 MiB. Data shrinks to about a third in it.
+MOST_BYTES, MOST_UNPACKED_BYTES = 100 * 10**6, 1000 * 10**6
 TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 
 
@@ -136,7 +137,7 @@ class Call:
 
 def shared_tracking() -> dict[str, str]:
     """The user's MLflow server, unless only this machine can reach it."""
-    uri = urlsplit(os.environ.get("MLFLOW_TRACKING_URI", ""))
+    uri = urlsplit(given_uri() or "")
     if uri.hostname in (None, "localhost", "127.0.0.1", "::1"):
         return {}
     return {name: os.environ[name] for name in TRACKING if name in os.environ}
@@ -154,6 +155,7 @@ def _place_of(path: Path) -> str:
 def _check_size(size: int, most: int) -> None:
     if size > most:
         raise InputError(
-            f"{size / 1e6:,.0f} MB is too much to send with a job; copy the file to the head with `ray rsync-up`, "
+            f"{size / 1e6:,.0f} MB is too much to send with a job, which takes {MOST_BYTES / 1e6:.0f} MB as a zip; "
+            f"copy the file to the head with `ray rsync-up`, "
             f"and name it as {ON_HEAD}PATH"
         )

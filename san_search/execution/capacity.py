@@ -4,7 +4,7 @@ import time
 from datetime import timedelta
 
 from san_search.errors import SanSearchError
-from san_search.execution.machines import Machines, deaths, live, slots
+from san_search.execution.machines import Machines, deaths, live, on_a_free_gpu, slots
 from san_search.progress import Progress
 from san_search.tasks.task import Task
 
@@ -27,7 +27,7 @@ class Capacity:
         while not any(each.get("CPU") for each in self._machines.possible()):
             self._wait("a worker to join, since the head takes no trainings")
             time.sleep(LOOK_SECONDS)
-        self.needs = task.needs(self._machines.possible())
+        self.needs = task.needs(self._machines.possible(), on_a_free_gpu)
         self._planned = slots(self._machines.planned, self.needs)
         self._looked = -float("inf")
         self.look()

@@ -118,7 +118,8 @@ class Executor:
             active.alive, active.share_done = True, len(run.history) / (report.total_epochs or math.inf)
             if report.checkpoint:
                 write_bytes(record.checkpoint(run), report.checkpoint)
-        self.progress.update(*self.plan.progress(), sum(each.share_done for each in self.active.values()))
+        slowest = max((self.plan.seconds_left(it.run, it.share_done) for it in self.active.values()), default=0)
+        self.progress.update(*self.plan.progress(), sum(it.share_done for it in self.active.values()), slowest)
         return trial_id in self.active
 
     def lose(self, trial_id: str, reason: str, may_pass: bool, died: bool = False) -> None:

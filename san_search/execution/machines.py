@@ -1,7 +1,7 @@
 """The machines that a Ray cluster has now, and those that its autoscaler may start."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from san_search.tasks.task import Resources
 
 #: KubeRay does not tell what its workers will be. Before the first has come, it is asked for one like this.
 UNSEEN_WORKER = {"CPU": 4.0, "GPU": 1.0}
+#: A call on a GPU is given up after so long. The first one on a card includes that card's check.
+PROBE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,22 @@ def deaths() -> int:
 def slots(machines: Iterable[Resources], needs: Resources) -> int:
     """How many trainings with these needs run at once."""
     return sum(int(min(each.get(name, 0) / amount + 1e-9 for name, amount in needs.items())) for each in machines)
+
+
+def on_a_free_gpu(function: Callable[[], Any]) -> Any:
+    """In a process that ends afterwards, and so gives the card back. None if no GPU is free, or if the call fails."""
+    if ray.available_resources().get("GPU", 0) < 1:
+        return None
+    answer = ray.remote(num_cpus=0, num_gpus=1, max_calls=1, max_retries=0)(_call).remote(function)
+    try:
+        return ray.get(answer, timeout=PROBE_SECONDS)
+    except ray.exceptions.RayError:
+        ray.cancel(answer, force=True)
+        return None
+
+
+def _call(function: Callable[[], Any]) -> Any:
+    return function()
 
 
 def _on_the_head(port: str) -> tuple[dict[str, Any] | None, bool]:

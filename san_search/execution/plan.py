@@ -32,6 +32,10 @@ class Plan(ABC):
     def progress(self) -> tuple[int, int, str]:
         """The trainings that have ended, those that are expected in all, and a remark."""
 
+    def seconds_left(self, run: Run, share_done: float) -> float:
+        """How long the work must still last for this one training's sake, or 0 while that is unknown."""
+        return run.seconds * (1 / share_done - 1) if share_done else 0
+
     def work(self, run: Run) -> Work:
         return self.task.work(self.record.settings_of(run))
 

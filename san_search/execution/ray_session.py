@@ -18,7 +18,9 @@ import ray
 
 from san_search.errors import InputError, SanSearchError
 from san_search.internals import of_ray
+from san_search.machine import usable_cores, usable_memory, workers_that_fit
 from san_search.patching import environment
+from san_search.ports import past_the_proxy
 
 #: Ray's socket paths hold 107 bytes, of which it needs 64 itself.
 LONGEST_TEMP_PATH = 43
@@ -44,7 +46,7 @@ def ray_session(address: str | None, code: Sequence[Path] = ()) -> Iterator[Path
     """
     with ExitStack() as stack:
         folder = stack.enter_context(_scratch())
-        stack.enter_context(environment(QUIET))
+        stack.enter_context(environment(QUIET | past_the_proxy()))
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         for name in ("ray", "ray.tune"):
             logger = logging.getLogger(name)
@@ -101,7 +103,9 @@ def _start(folder: Path) -> None:
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {"HOME": str(home), "SAN_SEARCH_USER_HOME": str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
     with environment(private):
-        of_ray.start_local(folder)
+        # Ray would count the whole machine's cores and memory, whatever share this process has.
+        memory = usable_memory()
+        of_ray.start_local(folder, min(usable_cores(), workers_that_fit(memory)), memory)
 
 
 def _join(address: str, code: Sequence[Path]) -> None:

@@ -1,12 +1,13 @@
 """What we need of Ray that it has no public way to do."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
 import ray
-from ray._private import ray_constants, utils, worker
+from ray._private import node, ray_constants, utils, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import RayActorError, RayTaskError
 
@@ -14,10 +15,20 @@ from san_search.patching import replaced
 
 #: The resource that only a cluster's head has.
 HEAD = "node:__internal_head__"
+#: These start the autoscaler, the dashboard and the relay of logs. A local search uses none, and each takes a second.
+NEEDLESS = ("start_monitor", "start_api_server", "start_log_monitor")
 
 
-def start_local(folder: Path) -> None:
-    ray.init("local", include_dashboard=False, log_to_driver=False, configure_logging=False, _temp_dir=str(folder))
+def start_local(folder: Path, cores: int, memory: int) -> None:
+    quiet: dict[str, Any] = {"include_dashboard": False, "log_to_driver": False, "configure_logging": False}
+    if memory < psutil.virtual_memory().total:
+        quiet |= {"object_store_memory": max(int(0.3 * memory), 100 * 2**20), "_memory": int(0.7 * memory)}
+    # Tune's actors need variables of their own, so workers that are started beforehand would never be used.
+    quiet["_system_config"] = {"prestart_worker_first_driver": False, "enable_worker_prestart": False}
+    with ExitStack() as stack:
+        for name in NEEDLESS:
+            stack.enter_context(replaced(node.Node, name, lambda *_, **__: None))
+        ray.init("local", num_cpus=cores, _temp_dir=str(folder), **quiet)
 
 
 def forget_token() -> None:

@@ -2,18 +2,38 @@
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 from typing import TypedDict
-from urllib.parse import urlsplit
 
 from san_search.errors import InputError, SanSearchError
 from san_search.record.store import Location, Store
+from san_search.tracking.connection import given_uri
 
 #: cron starts with a bare environment, so these go into the entry. None is a secret: cron logs its commands.
-CARRIED = ("SAN_SEARCH_DATA", "MLFLOW_TRACKING_URI", "XDG_CACHE_HOME", "CUDA_VISIBLE_DEVICES")
+#: The first are paths, which are made absolute.
+PATHS = (
+    "SAN_SEARCH_DATA XDG_CACHE_HOME HF_HOME HF_HUB_CACHE SENTENCE_TRANSFORMERS_HOME AWS_CONFIG_FILE AWS_CA_BUNDLE "
+    "AWS_SHARED_CREDENTIALS_FILE MLFLOW_TRACKING_SERVER_CERT_PATH MLFLOW_TRACKING_CLIENT_CERT_PATH"
+)
+OTHERS = (
+    "CUDA_VISIBLE_DEVICES HF_HUB_OFFLINE HF_ENDPOINT AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION AWS_ENDPOINT_URL "
+    "MLFLOW_S3_ENDPOINT_URL MLFLOW_TRACKING_INSECURE_TLS MLFLOW_TRACKING_AUTH MLFLOW_TRACKING_AWS_SIGV4 "
+    "MLFLOW_TRACKING_USERNAME"
+)
+#: These stay out of the entry. Each has the file from which its library reads it instead, if there is one.
+SECRETS = {
+    "MLFLOW_TRACKING_PASSWORD": "put it and the user name into ~/.mlflow/credentials",
+    "AWS_SECRET_ACCESS_KEY": "put the keys into ~/.aws/credentials",
+    "HF_TOKEN": "store it with `hf auth login`",
+    "RAY_AUTH_TOKEN": "put it into ~/.ray/auth_token",
+    "MLFLOW_TRACKING_TOKEN": None,
+}
+#: In the store's folder of schedules. If the user has made it, the entry reads its variables.
+SECRETS_FILE = "secrets.env"
 #: Debian's cron takes no longer command.
 LONGEST_ENTRY = 998
 
@@ -21,6 +41,8 @@ LONGEST_ENTRY = 998
 class Installed(TypedDict):
     entry: str
     installed: bool
+    #: What to do about each secret that is set here, and that the entry lacks.
+    notes: list[str]
 
 
 def schedule_install(*, write: bool = True, store: Location = None) -> Installed:
@@ -29,23 +51,38 @@ def schedule_install(*, write: bool = True, store: Location = None) -> Installed
     marker = f" # san-search {hashlib.sha256(os.fsencode(home.root)).hexdigest()[:12]}"
     entry = _entry(home) + marker
     if len(os.fsencode(entry)) > LONGEST_ENTRY:
-        raise InputError(f"the entry is longer than cron's {LONGEST_ENTRY} bytes; use a store with a shorter path")
+        raise InputError(f"the entry is longer than cron's {LONGEST_ENTRY} bytes; use shorter paths or fewer variables")
     home.schedules.mkdir(parents=True, exist_ok=True)
     if write:
         others = [line for line in _crontab("-l").splitlines() if not line.endswith(marker.encode())]
         _crontab("-", b"\n".join([*others, os.fsencode(entry), b""]))
-    return {"entry": entry, "installed": write}
+    return {"entry": entry, "installed": write, "notes": _secret_notes(home)}
+
+
+def _secret_notes(store: Store) -> list[str]:
+    file = store.schedules / SECRETS_FILE
+    kept = file.read_text(errors="replace") if file.exists() else ""
+    return [
+        f"{name} is a secret, so cron does not get it; "
+        + (advice or f"write the line {name}=... into {file}, run chmod 600 on it, and install again")
+        for name, advice in SECRETS.items()
+        if os.environ.get(name) and f"{name}=" not in kept
+    ]
 
 
 def _entry(store: Store) -> str:
-    variables = {name: os.environ[name] for name in CARRIED if name in os.environ}
-    if urlsplit(variables.get("MLFLOW_TRACKING_URI", "")).password:
-        raise InputError("MLFLOW_TRACKING_URI holds a password, which cron would log; move it to ~/.mlflow/credentials")
-    if variables.get("SAN_SEARCH_DATA"):
-        variables["SAN_SEARCH_DATA"] = os.path.realpath(variables["SAN_SEARCH_DATA"])
+    variables = {name: os.path.realpath(os.environ[name]) for name in PATHS.split() if os.environ.get(name)}
+    variables |= {name: os.environ[name] for name in OTHERS.split() if name in os.environ}
+    variables |= {"MLFLOW_TRACKING_URI": uri} if (uri := given_uri()) else {}
+    for name, value in variables.items():
+        if re.match(r"[\w+]+://[^/@]*:[^/@]*@", value):
+            advice = "move it to ~/.mlflow/credentials" if name == "MLFLOW_TRACKING_URI" else "take it out"
+            raise InputError(f"{name} holds a password, which cron would log; {advice}")
     words = ["env", *(f"{name}={value}" for name, value in variables.items())] if variables else []
     words += [sys.executable, "-P", "-m", "san_search", "schedule", "tick", "--store", str(store.root)]
     command = f"{shlex.join(words)} >>{shlex.quote(str(store.schedules / 'tick.log'))} 2>&1"
+    if (secrets := store.schedules / SECRETS_FILE).exists():
+        command = f"set -a; . {shlex.quote(str(secrets))}; {command}"
     if set(command) & set("\r\n\\"):
         raise InputError("cron cannot take a line break or a backslash, and the store's path or a variable has one")
     return "* * * * * " + command.replace("%", r"\%")

@@ -12,6 +12,7 @@ from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
 from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names, path_of
+from san_search.search.budget import check_budget
 from san_search.user_code import is_importable, name_of
 
 #: An occurrence's name adds the date.
@@ -79,7 +80,6 @@ def schedule_add(
     if isinstance(method, type) and not is_importable(name_of(method)):
         raise InputError(f"a schedule imports {method.__name__} each time; move it into a module")
     from san_search.execution.ray_session import check_address
-    from san_search.search.sweep import check_budget
 
     budget = check_budget(seeds, max_seeds, time, tolerance)
     check_address(address)
@@ -125,6 +125,9 @@ def _is_running(store: Store, name: str) -> bool:
             return False
     except Busy:
         return True
+    except OSError:
+        # The store is read-only.
+        return False
 
 
 def _entry(schedule: Schedule, running: bool) -> Entry:

@@ -14,6 +14,8 @@ from trainables.messages import Hopeless
 CANDIDATES_PER_METHOD = 12
 #: The time budget leaves room for so many refits.
 EXPECTED_REFITS = 2
+#: A trial is far longer than others if it takes this many times their mean. A refit has this many times its rows.
+FAR_LONGER, REFIT_GROWTH = 8, 1.25
 
 
 class BlendPlan(SearchPlan):
@@ -29,6 +31,13 @@ class BlendPlan(SearchPlan):
             by_method.setdefault(method_of(run), []).append(run)
         best = (run for runs in by_method.values() for run in runs[:CANDIDATES_PER_METHOD])
         return sorted(best, key=lambda run: run.number)
+
+    def seconds_left(self, run: Run, share_done: float) -> float:
+        """Any trial may be refitted, and until a refit has ended an epoch, its trial tells how long it takes."""
+        own = super().seconds_left(run, share_done)
+        if run.role == "trial":
+            return own + REFIT_GROWTH * (run.seconds + own)
+        return own if share_done else REFIT_GROWTH * self.trials[run.place["trial"]].seconds
 
     def weights_from(self, run: Run) -> float:
         return -math.inf
@@ -55,6 +64,12 @@ class BlendPlan(SearchPlan):
 
     def _trainings_after(self, trials: int) -> int:
         return 0 if self.ended_trials >= self.wanted and self.record.runs["refit"] else EXPECTED_REFITS
+
+    def _pace(self) -> tuple[float, float]:
+        """One trial that is far longer than the others, such as a fine-tuning, needs that long again for its refit."""
+        others = (self.whole_seconds - self.longest) / max(self.whole_trials - 1, 1)
+        is_apart = others and self.longest > FAR_LONGER * others
+        return (others, REFIT_GROWTH * self.longest) if is_apart else super()._pace()
 
     def _drop_unneeded_files(self) -> None:
         kept = {run.number for run in self.candidates()}

@@ -70,6 +70,7 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
     """Hold the record for writing. A request that is refused leaves nothing behind."""
     store, name = request.store, request.name
     folder = store.searches / check_name(name) if name is not None else None
+    store.check_writable()
     progress.status("preparing")
     if folder and (folder / SPEC_FILE).exists():
         with writing(folder):

@@ -11,13 +11,13 @@ from san_search.progress import Progress
 from san_search.record.dimensions import Dimension, nearest
 from san_search.record.record import Record
 from san_search.record.spec import Spec
-from san_search.record.store import Location, Store
+from san_search.record.store import Location, Store, check_name
 from san_search.search.blend_plan import BlendPlan
-from san_search.search.budget import check_count, parse_duration
+from san_search.search.budget import MAX_TRIALS, check_search_budget
 from san_search.search.lifecycle import carry_out
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
-from san_search.search.spaces import DEFAULT_SPACE, MAX_REPEATS, MAX_TRIALS, SpaceLike, load_space
+from san_search.search.spaces import DEFAULT_SPACE, SpaceLike, load_space
 from san_search.settings import Settings
 from san_search.tasks.task import Recipe, Start, Task
 from san_search.user_code import name_of
@@ -60,8 +60,8 @@ def run(
     is a built-in corpus, a file, a folder or a table. `time` is in seconds, or a text such as `1h30m`. `trainable`,
     `metric`, `mode` and `resources` take the place of the space's keys of those names.
     """
-    started, seconds = clock.monotonic(), None if time is None else parse_duration(time)
-    trials, repeats = check_count("trials", trials, 1, MAX_TRIALS), check_count("repeats", repeats, 0, MAX_REPEATS)
+    started, (trials, repeats, seconds) = clock.monotonic(), check_search_budget(trials, repeats, time)
+    name = name if name is None else check_name(name)
     reading = {"text": text, "label": label, "domain": domain, "group": group}
     reading |= {"encoding": encoding, "separator": separator, "header": header}
     asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)

@@ -47,7 +47,9 @@ class SearchPlan(Plan):
         #: The hyperparameters that every trial so far has.
         self.common = set(spec.space).intersection(*(run.params for run in self.trials if run.params))
         self.pruners: dict[object, Pruner] = defaultdict(Pruner)
-        self.ended_trials, self.whole_trials, self.whole_seconds, self.used_up = 0, 0, 0.0, False
+        self.ended_trials, self.used_up = 0, False
+        #: How many trials are complete, their seconds together, and those of the longest.
+        self.whole_trials, self.whole_seconds, self.longest = 0, 0.0, 0.0
         #: The complete trials other than trial 0, best first.
         self.ranked: list[Run] = []
         for run in self.trials:
@@ -204,7 +206,8 @@ class SearchPlan(Plan):
             objective = self.record.spec.objective
             self.pruners[method_of(run)].add([objective.merit(epoch[objective.metric]) for epoch in run.history])
             self.whole_trials += 1
-            self.whole_seconds += sum(epoch["seconds"] for epoch in run.history)
+            self.whole_seconds += run.seconds
+            self.longest = max(self.longest, run.seconds)
             if run.number:
                 insort(self.ranked, run, key=lambda each: (-self.record.merit(each), each.number))
 
@@ -222,7 +225,11 @@ class SearchPlan(Plan):
     def _room(self, workers: int) -> float:
         """How many trainings would still end before the deadline. Until one is complete, their length is unknown."""
         assert self.deadline is not None
-        left = max(self.deadline - time.monotonic(), 0)
         if not self.whole_seconds:
-            return math.inf if left else 0
-        return workers * (left // (self.whole_seconds / self.whole_trials))
+            return math.inf if self.deadline > time.monotonic() else 0
+        each, set_aside = self._pace()
+        return workers * (max(self.deadline - time.monotonic() - set_aside, 0) // each)
+
+    def _pace(self) -> tuple[float, float]:
+        """The seconds that a further training will take, and those that are needed at the end besides."""
+        return self.whole_seconds / self.whole_trials, 0

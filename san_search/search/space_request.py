@@ -7,8 +7,9 @@ from san_search.errors import InputError
 from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
 from san_search.record.spec import Spec
+from san_search.search.budget import MAX_REPEATS
 from san_search.search.lifecycle import Request
-from san_search.search.spaces import MAX_REPEATS, Space
+from san_search.search.spaces import Space
 from san_search.settings import Settings
 from san_search.tasks.task import Recipe, Start, Task, as_flags
 

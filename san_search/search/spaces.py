@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from san_search.errors import InputError, unknown
 from san_search.record.dimensions import Dimension
+from san_search.search.budget import MAX_REPEATS, MAX_TRIALS
 from san_search.search.conditions import check_start, with_conditions
 from san_search.search.ranges import check_dimension
 from san_search.search.yaml_text import read_yaml
@@ -19,7 +20,6 @@ from san_search.tasks.task import Recipe, Task
 from san_search.user_code import name_of
 
 MAX_BYTES = 100_000
-MAX_TRIALS, MAX_REPEATS = 100_000, 1000
 #: What `run` searches when no space is named.
 DEFAULT_SPACE = "auto"
 #: Stands in messages and commands for a space that was given as a dict.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from time import monotonic
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
 from san_search.analysis.results import SweepSummary
@@ -13,11 +13,11 @@ from san_search.progress import Progress
 from san_search.record.dimensions import in_effect
 from san_search.record.record import Record
 from san_search.record.spec import Spec
-from san_search.record.store import Location, Store
-from san_search.search.budget import check_count, parse_duration
+from san_search.record.store import Location, Store, check_name
+from san_search.search.budget import check_budget
 from san_search.search.lifecycle import carry_out
 from san_search.search.space_request import SpaceRequest
-from san_search.search.spaces import MAX_REPEATS, SpaceLike, load_space
+from san_search.search.spaces import SpaceLike, load_space
 from san_search.search.sweep_plan import SweepPlan
 from san_search.settings import Rule, Settings
 from san_search.tasks.task import Recipe, Task
@@ -58,36 +58,16 @@ def sweep(
     otherwise in the metric's own unit. With `seeds="auto"`, each hyperparameter is repeated until it has a verdict,
     up to `max_seeds` times. The other arguments are those of `run`.
     """
+    budget = check_budget(seeds, max_seeds, time, tolerance)
+    name = name if name is None else check_name(name)
     reading = {"text": text, "label": label, "domain": domain, "group": group}
     reading |= {"encoding": encoding, "separator": separator, "header": header}
     asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
-    budget = check_budget(seeds, max_seeds, time, tolerance)
     request = SweepRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
         **budget,
     )  # fmt: skip
     return carry_out(request, address, progress)
-
-
-class SweepBudget(TypedDict):
-    seeds: int | Literal["auto"] | None
-    max_seeds: int | None
-    seconds: float | None
-    tolerance: float | None
-
-
-def check_budget(seeds: object, max_seeds: object, time: str | float | None, tolerance: object) -> SweepBudget:
-    is_auto = str(seeds).strip().lower() == "auto"
-    if max_seeds is not None and not is_auto:
-        raise InputError("--max-seeds goes with --seeds auto")
-    if isinstance(seeds, str) and not is_auto and not seeds.strip().lstrip("+-").isdigit():
-        raise InputError(f"seeds must be a whole number or auto, not {seeds!r}")
-    return {
-        "seeds": "auto" if is_auto else check_count("seeds", seeds, 2, MAX_REPEATS),
-        "max_seeds": check_count("max-seeds", max_seeds, 2, MAX_REPEATS),
-        "seconds": None if time is None else parse_duration(time),
-        "tolerance": None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
-    }
 
 
 @dataclass(frozen=True, kw_only=True)

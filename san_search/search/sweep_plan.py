@@ -94,6 +94,6 @@ class SweepPlan(Plan):
         """A repeat is begun only if it can end in time, as far as the trainings so far tell. The first always is."""
         if self.deadline is None or repeat == 1 or repeat == self.runs[-1].place["repeat"]:
             return True
-        took = [sum(epoch["seconds"] for epoch in run.history) for run in self.runs if run.state == "COMPLETE"]
+        took = [run.seconds for run in self.runs if run.state == "COMPLETE"]
         trainings = sum(each == repeat for each, _ in self.due) + len(self.runs) - self.ended
         return time.monotonic() + trainings * sum(took) / max(len(took), 1) / workers < self.deadline

@@ -7,7 +7,7 @@ import numpy as np
 from san_search.data.examples import Examples
 from san_search.methods.registry import weightless_network
 from san_search.settings import Settings
-from san_search.training.loop import Training
+from san_search.training.loop import Training, take_steps
 
 STEPS = 6
 #: For the dev score and the pseudo-labels of each epoch.
@@ -27,8 +27,8 @@ def training_seconds(examples: Examples, settings: Settings) -> float:
     with training.seeded(0) as random:
         for epoch in (0, method.epochs - 1):
             plan = method.batches.plan(method.draws(epoch), random)
-            for step in range(1 + STEPS):
-                started = time.process_time()
-                method.step({name: rows[step % len(rows)] for name, rows in plan.items()})
-                seconds += [time.process_time() - started] * bool(step)
+            take_steps(method, plan, 1)
+            started = time.process_time()
+            take_steps(method, plan, STEPS)
+            seconds.append((time.process_time() - started) / STEPS)
     return float(np.mean(seconds) * method.batches.steps_per_epoch * method.epochs * BESIDE_THE_STEPS)

@@ -1,6 +1,5 @@
 """A table, from its arguments to its figures."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,13 +14,13 @@ from san_search.data.examples import without_embeddings
 from san_search.data.readers import ReadOptions
 from san_search.data.splits import SplitSettings, check_target, split_corpus
 from san_search.errors import InputError, unknown
+from san_search.machine import usable_cores
 from san_search.progress import Progress
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
-from san_search.search.budget import check_count
+from san_search.search.budget import MAX_REPEATS, check_count
 from san_search.search.lifecycle import Request, carry_out
-from san_search.search.spaces import MAX_REPEATS
 from san_search.settings import Settings, pick, plain_name
 from san_search.tables.catalogue import Design, published, table_named
 from san_search.tables.estimate import training_seconds
@@ -227,9 +226,10 @@ def _announce(left: list[Cell], common: Settings, task: Task, bar: Progress) -> 
     each: dict[str, float] = {}
     for changes, place in left:
         if place["column"] not in each:
-            settings = without_embeddings(common | changes)
+            settings = common | changes
+            settings = settings if settings.get("tuned_layers") else without_embeddings(settings)
             each[place["column"]] = training_seconds(task.source.examples(settings), settings)
-    seconds, cores = sum(each[place["column"]] for _, place in left), min(os.cpu_count() or 1, max(len(left), 1))
+    seconds, cores = sum(each[place["column"]] for _, place in left), min(usable_cores(), max(len(left), 1))
     alone, here = (timedelta(seconds=round(seconds / count)) for count in (1, cores))
     bar.say(f"{len(left)} trainings, roughly {alone} on one CPU core, or {here} on {cores}")
     return {"trainings": len(left), "cpu_seconds": seconds}

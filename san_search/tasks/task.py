@@ -20,6 +20,8 @@ from san_search.tasks.trainer import Grant, Work
 Resources = dict[str, float]
 #: Calls a function on each batch, on as many workers as would train, and gives each batch's position and result.
 Spread = Callable[[Callable[[Any, Grant], Any], Sequence[Any]], Iterator[tuple[int, Any]]]
+#: Calls a function on a worker that has a whole GPU to itself. Gives None if none is free, or if the call fails.
+OnGpu = Callable[[Callable[[], Any]], Any]
 #: Each is imported only when it is used, so searching a user's function does not load torch.
 TASKS = {"text": "san_search.tasks.text.task:TextTask", "function": "san_search.tasks.function.task:FunctionTask"}
 
@@ -148,7 +150,7 @@ class Task(ABC):
         """Also gives the ways in which the data is no longer that of the record."""
 
     @abstractmethod
-    def needs(self, machines: list[Resources]) -> Resources:
+    def needs(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
         """What one training asks of Ray. Needs that none of the machines meets are refused."""
 
     def prepare(  # noqa: B027

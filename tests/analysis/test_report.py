@@ -5,8 +5,8 @@ import pytest
 
 import san_search
 from san_search.analysis.importance import importances
-from tests.playing import planned, play
-from tests.support import write_space
+from tests.playing import planned, play, train_here
+from tests.support import TINY, reviews, write_space
 
 
 @pytest.mark.parametrize("width", [1280, 360])
@@ -52,3 +52,10 @@ def test_importances_are_seeded_and_find_what_matters(store):
     with planned(store, trials=24, repeats=0, prune=False) as plan:
         play(plan, lambda run: [0.8 + 0.01 * math.log10(run.params["sigma_init"])])
     assert importances(plan.record) == importances(plan.record) and importances(plan.record)["sigma_init"] > 0.7
+
+
+def test_control_characters_in_a_domains_name_do_not_reach_the_report(store):
+    with planned(store, data=reviews(("shop", "a\x1b[31m\x07b")), trials=2, repeats=0, settings=TINY) as plan:
+        train_here(plan)
+    page = Path(san_search.report("made")["report"]).read_text()
+    assert "[31m" in page and not set(page) & {"\x1b", "\x07"}

@@ -69,3 +69,14 @@ def test_training_and_the_gpu_benchmark_need_only_the_training_libraries():
         print(len(san_search.train("demo", settings={"warmup_epochs": 1, "rplr_epochs": 1})["epoch_seconds"]))
     """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True) == "2\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["run", "--trials", "0"], ["run", "--name", "a/b"], ["run", "--time", "soon"], ["sweep", "demo", "--seeds", "1"]],
+)
+def test_a_bad_flag_is_refused_before_anything_heavy_is_imported(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "san_search", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 2 and "\nerror: " in done.stderr and imported.isdisjoint(HEAVY)

@@ -68,12 +68,12 @@ def test_gpu_workers_wake_for_a_search_keep_checkpoints_in_a_bucket_and_go(tmp_p
         first.send_signal(signal.SIGINT)
         said = first.communicate(timeout=120)[1]
     assert first.returncode == 130 and "for a worker with a GPU" in said, said
-    assert said.count("torch cannot use the GPU") == (not torch.cuda.is_available())
     assert not list(head.glob("searches/*/checkpoints/*"))
 
     done = subprocess.run([*command, "--json"], capture_output=True, text=True)
     assert json.loads(done.stdout)["best"]["model"].startswith(str(store)), done
     assert "trial 0 goes on from epoch" in done.stderr and "trial 0 goes on from epoch 0" not in done.stderr
+    assert done.stderr.count("torch cannot use the GPU") == (not torch.cuda.is_available())
     assert not [it.key for it in bucket.objects.all() if "trial" in it.key]
     ordered = sorted((job for job in jobs.list_jobs() if job.submission_id), key=lambda job: job.start_time)
     assert [job.status.value for job in ordered] == ["FAILED", "STOPPED", "SUCCEEDED"]

@@ -1,14 +1,18 @@
 """The two files for `ray up`. The one for AWS meets Ray's validator and moto, and no real cloud."""
 
+import subprocess
+
 import boto3
 import pytest
 import yaml
 from moto import mock_aws
+from ray._private import ray_constants
 from ray.autoscaler._private import commands, util
 from ray.autoscaler._private.aws import config as aws
 from ray.autoscaler._private.providers import _get_node_provider
 
 import san_search
+from san_search.cluster import packing
 from san_search.cluster.ssh import ssh_arguments
 from san_search.execution.machines import Machines, slots
 from tests.support import ROOT
@@ -63,3 +67,21 @@ def test_another_file_is_refused(tmp_path, content):
         (tmp_path / "c.yaml").write_text(content)
     with pytest.raises(san_search.InputError, match=r"c\.yaml.*ray up"):
         san_search.Cluster(tmp_path / "c.yaml")
+
+
+def test_the_link_to_rays_folder_is_made_whatever_stands_in_its_place(tmp_path):
+    command = AWS["initialization_commands"][-1].replace(" /tmp/", " ./").replace(" /var/tmp/", " ./var/")
+    (tmp_path / "ray/session").mkdir(parents=True)
+    for _ in range(2):
+        subprocess.run(command, shell=True, check=True, cwd=tmp_path)
+        assert (tmp_path / "ray").is_symlink()
+
+
+def test_rsync_is_there_before_ray_copies_the_files():
+    """Ray runs `initialization_commands` only afterwards."""
+    for kind in AWS["available_node_types"].values():
+        assert "rsync" in yaml.safe_load(kind["node_config"]["UserData"])["bootcmd"][0]
+
+
+def test_what_may_be_sent_is_no_more_than_rays_dashboard_takes():
+    assert packing.MOST_BYTES <= ray_constants.DASHBOARD_CLIENT_MAX_SIZE

@@ -75,6 +75,15 @@ def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     send(signal.SIGINT, ui)
     assert ui.returncode == 0
 
+    tuning = {"data": space["data"], "method": "plain", "trials": 4, "repeats": 0}
+    tuning |= {"settings": {"pretrained": "my encoder", "tuned_layers": "all", "epochs": 60}}
+    (laptop / "tune.yaml").write_text(json.dumps(tuning | {"space": {"learning_rate": {"low": 0.001, "high": 0.1}}}))
+    tuned = json.loads(lab.run("env", f"--chdir={HOME}", *COMMAND, "run", f"{HOME}/tune.yaml", *THERE)[0])
+    assert {(trial["host"], trial["state"]) for trial in tuned["trials"]} == {
+        ("head", "COMPLETE"),
+        ("worker", "COMPLETE"),
+    }
+
     (laptop / "mine.py").write_text("def train(config):\n    return (config['x'] - 0.3) ** 2\n")
     own = {"trainable": "mine:train", "mode": "min", "trials": 2, "repeats": 0, "space": {"x": {"low": 0, "high": 1}}}
     (laptop / "own.yaml").write_text(json.dumps(own))

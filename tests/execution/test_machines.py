@@ -5,7 +5,7 @@ import pytest
 import san_search
 from san_search.execution import machines
 from san_search.execution.machines import Machines, slots
-from san_search.tasks.text.resources import training_resources
+from san_search.tasks.text.resources import Kind, training_resources
 from tests.support import setup
 from trainables.storage import Storage
 
@@ -13,12 +13,15 @@ from trainables.storage import Storage
 def test_the_needs_follow_the_machines_that_could_come():
     _, settings, examples = setup(device="auto")
     head, gpu = {"CPU": 2}, {"CPU": 8, "GPU": 2}
-    assert training_resources(lambda: examples, settings, [head]) == {"CPU": 1}
-    assert training_resources(lambda: examples, settings, [head, gpu]) == {"CPU": 1, "GPU": 0.25}
-    assert training_resources(lambda: examples, settings | {"device": "cpu"}, [head, gpu]) == {"CPU": 1}
+
+    def needs(machines, **changes):
+        return training_resources([Kind(settings | changes, lambda: examples)], machines, on_gpu=lambda _: None)
+
+    assert needs([head]) == needs([head, gpu], device="cpu") == {"CPU": 1}
+    assert needs([head, gpu]) == {"CPU": 1, "GPU": 0.25}
     assert slots([head, gpu, gpu], {"CPU": 1, "GPU": 0.3333}) == 12
     with pytest.raises(san_search.InputError, match="can start no machine with one"):
-        training_resources(lambda: examples, settings | {"device": "cuda"}, [head])
+        needs([head], device="cuda")
 
 
 def test_kuberay_is_asked_for_a_gpu_only_until_it_has_a_worker(monkeypatch):

@@ -28,6 +28,8 @@ def test_ray_has_the_head_resource_the_temp_folder_and_its_token(ray_of_the_modu
     assert of_ray.HEAD in ray.cluster_resources()
     assert "/san-" in worker.global_worker.node.get_temp_dir_path()
     assert callable(of_ray.AuthenticationTokenLoader.instance().reset_cache)
+    started = {name for name, found in worker.global_worker.node.all_processes.items() if found}
+    assert {"raylet", "gcs_server"} <= started and not started & {"monitor", "dashboard", "log_monitor"}
 
 
 def test_ray_looks_up_what_we_replace_each_time_that_it_needs_it():

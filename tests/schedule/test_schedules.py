@@ -149,3 +149,23 @@ def test_a_real_cron_daemon_runs_it(add, store, tmp_path, monkeypatch):
     lines = (tmp_path / "crontab").read_text().splitlines()
     assert lines == ["0  0 1 1 * true # mine", san_search.schedule_install(write=False)["entry"]]
     assert [each["state"] for each in san_search.schedule_list()["schedules"][0]["occurrences"]] == ["finished"]
+
+
+def test_the_crontab_entry_carries_what_is_no_secret_and_says_what_to_do_about_the_rest(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given = {"MLFLOW_TRACKING_URI": "sqlite:///runs.db", "HF_HOME": "models", "AWS_PROFILE": "my lab"}
+    given |= {"MLFLOW_TRACKING_SERVER_CERT_PATH": "ca.pem", "MLFLOW_TRACKING_TOKEN": "s3cret"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("sys.executable", str(python := tmp_path / "python"))
+    python.write_text("#!/bin/sh\nenv\n")
+    python.chmod(0o700)
+    first = san_search.schedule_install(write=False)
+    assert "s3cret" not in str(first) and any("MLFLOW_TRACKING_TOKEN=... into" in note for note in first["notes"])
+    (store / "schedules/secrets.env").write_text("MLFLOW_TRACKING_TOKEN=s3cret\n")
+    second = san_search.schedule_install(write=False)
+    assert "s3cret" not in str(second) and len(second["notes"]) == len(first["notes"]) - 1
+    subprocess.run(["/bin/sh", "-c", second["entry"].removeprefix("* * * * * ")], env={}, cwd="/", check=True)
+    seen = dict(line.split("=", 1) for line in (store / "schedules/tick.log").read_text().splitlines())
+    absolute = {"MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/runs.db", "HF_HOME": f"{tmp_path}/models"}
+    assert (given | absolute | {"MLFLOW_TRACKING_SERVER_CERT_PATH": f"{tmp_path}/ca.pem"}).items() <= seen.items()

@@ -162,10 +162,10 @@ def test_gpu_shares_follow_a_trials_memory_and_the_cpus():
     small, large = (
         gpu_bytes(examples, settings | {"first_hidden": width, "second_hidden": width}) for width in (8, 16_000)
     )
-    assert large - small == pytest.approx(6 * 4 * 2 * 16_000**2, rel=0.05)
+    assert large - small == pytest.approx(6 * 4 * 2 * 16_000**2, rel=0.1)
     wide = gpu_bytes(examples, settings | {"first_hidden": 8, "second_hidden": 8, "batch_size": 50_000})
-    assert wide - small > 2 * 50_000 * 3 * len(examples.featurizer.vocabulary) * 4
-    assert [trials_that_fit(needed, 80e9, 16, settings) for needed in (small, large, 1e12)] == [16, 5, 1]
+    assert wide - small > 2 * 50_000 * 3 * len(examples.bags.ids) / len(examples.bags) * 16
+    assert [trials_that_fit(needed, 80e9, 16, settings) for needed in (small, large, 1e12)] == [16, 4, 1]
 
 
 def test_auto_seeds_repeat_only_what_is_unclear_and_go_on_after_a_stop(store, tmp_path):

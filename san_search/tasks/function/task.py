@@ -19,7 +19,7 @@ from san_search.record.dimensions import Dimension, middle
 from san_search.record.spec import DataFacts, Spec
 from san_search.settings import Rule, Settings, as_meant
 from san_search.tasks.function.trainer import best_of, stored_name
-from san_search.tasks.task import Recipe, Resources, Setup, Start, Task
+from san_search.tasks.task import OnGpu, Recipe, Resources, Setup, Start, Task
 from san_search.tasks.trainer import Work
 
 SEED = Rule(0, least=0, below=2**32)
@@ -86,7 +86,7 @@ class FunctionTask(Task):
             task.warnings = [f"{written.trainable} has changed since {spec.name} began, so old scores may not compare"]
         return task, []
 
-    def needs(self, machines: list[Resources]) -> Resources:
+    def needs(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
         if not any(all(each.get(kind, 0) >= amount for kind, amount in self.resources.items()) for each in machines):
             asked = " and ".join(f"{amount:g} {kind}" for kind, amount in self.resources.items())
             most = " and ".join(f"{max(it.get(kind, 0) for it in machines):g} {kind}" for kind in self.resources)

@@ -21,8 +21,11 @@ from san_search.training.validation import choose_validation, enough_folds
 LINEAR = ("linear", "ridge")
 
 
-def blend_settings(given: Settings, methods: Sequence[str], corpus: Corpus, settings: Settings) -> Settings:
-    """The values of `BLEND_RULES` for this corpus, or none for a search without a blend."""
+def blend_settings(given: Settings, is_costly: bool, corpus: Corpus, settings: Settings) -> Settings:
+    """The values of `BLEND_RULES` for this corpus, or none for a search without a blend.
+
+    `is_costly` says that some trials take far longer than others, or fine-tune. Those then train only a few folds.
+    """
     own = {key: given.get(key, rule.default) for key, rule in BLEND_RULES.items()}
     if not own["blend"]:
         if "blend" not in given and (needless := [key for key in own if key in given]):
@@ -30,7 +33,7 @@ def blend_settings(given: Settings, methods: Sequence[str], corpus: Corpus, sett
         return {}
     if own["validation"] == "auto":
         own["validation"] = choose_validation(corpus, settings | own)
-    if not own["scored_folds"] and "ridge" in methods:
+    if not own["scored_folds"] and is_costly:
         own["scored_folds"] = enough_folds(corpus, settings | own)
     return own
 

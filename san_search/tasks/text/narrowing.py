@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from san_search.data.corpus import Corpus
-from san_search.data.encoder_choice import AUTOMATIC, choose_encoders
+from san_search.data.encoder_choice import meant_encoders
 from san_search.data.pretrained import full_name
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.record.dimensions import Dimension
@@ -18,9 +18,8 @@ def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start,
     """Put the encoders that suit the data and can be had in the place of `auto` and `auto-second`. Gives notes too."""
     space, named = dict(start.space), [given.get("pretrained")]
     named += [point.get("pretrained") for point in start.points if "pretrained" in space]
-    asked = [name for name in AUTOMATIC if name in (*named, *space.get("pretrained", {}).get("choices", ()))]
-    chosen, notes = choose_encoders(corpus, pick(SplitSettings, given), len(asked), start.seconds)
-    names = dict(zip(asked, [*chosen, *["none"] * len(asked)], strict=False))
+    named += space.get("pretrained", {}).get("choices", ())
+    names, notes = meant_encoders(corpus, pick(SplitSettings, given), named, start.seconds)
 
     def renamed(values: Settings) -> Settings:
         return values | {key: names.get(it, it) for key, it in values.items() if key == "pretrained"}

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from san_search.analysis.assessment import assess, probably_mislabelled
 from san_search.analysis.views.search import MISTAKES
+from san_search.data.examples import encoder_cache
 from san_search.data.features import FeatureSettings
 from san_search.data.pretrained import Pretrained, load_embedder
 from san_search.files import write_bytes
@@ -18,6 +19,7 @@ from san_search.record.record import Record, Run
 from san_search.settings import Settings, pick
 from san_search.tasks.text.source import Source
 from san_search.training.blend import Blend
+from san_search.training.fine_tuning import backbone_of
 from san_search.training.held_out import HeldOut
 
 #: The features are timed on so many training rows, and an encoder on as many of them as have so many characters.
@@ -26,6 +28,8 @@ TIMED_ROWS, TIMED_CHARACTERS = 200, 1500
 
 def family(settings: Settings, is_text: bool) -> str:
     features = pick(FeatureSettings, settings)
+    if features.tuned_layers:
+        return f"{settings['method']} on fine-tuned {features.pretrained.rpartition('/')[2]}"
     read = ["words"] * bool(features.ngrams) + ["characters"] * bool(features.characters) if is_text else ["counts"]
     read += [features.pretrained.rpartition("/")[2]] * bool(features.pretrained)
     return f"{settings['method']} on {' + '.join(read)}"
@@ -41,7 +45,6 @@ def leaderboard(source: Source, record: Record) -> list[Standing]:
     clock = _Clock(source)
     for name, runs in families.items():
         best, own = runs[0], [it for it in members if it.name in {run.key for run in runs}]
-        of_network = best.outcome.get("predict_seconds")
         board.append(
             {
                 "family": name,
@@ -49,8 +52,8 @@ def leaderboard(source: Source, record: Record) -> list[Standing]:
                 "number": best.number,
                 "score": best.score or 0,
                 "rows": best.outcome.get("held_out_rows"),
-                "train_seconds": sum(epoch["seconds"] for epoch in best.history),
-                "predict_seconds": of_network and 1000 * (of_network + clock.per_row(record.settings_of(best))),
+                "train_seconds": best.seconds,
+                "predict_seconds": clock.per_thousand(record.settings_of(best), best.outcome.get("predict_seconds")),
                 "share": sum(it.weight for it in own) / sum(it.weight for it in members) if own else None,
                 "added": sum(it.added for it in own) if own else None,
             }
@@ -94,7 +97,15 @@ class _Clock:
         self.source = source
         self._encoders: dict[Pretrained, float] = {}
 
-    def per_row(self, settings: Settings) -> float:
+    def per_thousand(self, settings: Settings, of_network: float | None) -> float | None:
+        """`of_network` is the time that a trial took for each of its held-out rows, whose features it had already."""
+        if not of_network or not (backbone := backbone_of(settings)):
+            return of_network and 1000 * (of_network + self._per_row(settings))
+        kept = encoder_cache(self.source.corpus, settings, None)
+        skipped = backbone.frozen_layers(settings["tuned_layers"]) if kept else 0
+        return 1000 * of_network * backbone.depth / (backbone.depth - skipped)
+
+    def _per_row(self, settings: Settings) -> float:
         examples = self.source.examples(settings)
         rows = examples.rows[examples.train][:: len(examples.train) // TIMED_ROWS + 1]
         content, embedded = self.source.corpus.content.take(rows), examples.featurizer.embedded

@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from san_search import user_code
+from san_search.data.backbone import Backbone
 from san_search.data.embeddings import Embeddings
-from san_search.data.examples import checked_split, without_embeddings
+from san_search.data.examples import encoder_cache, rows_to_encode, without_embeddings
 from san_search.data.features import FeatureSettings
 from san_search.data.pretrained import full_name, pinned
 from san_search.data.readers import ReadOptions
@@ -26,16 +27,24 @@ from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
 from san_search.record.store import ON_HEAD
 from san_search.settings import Rule, Settings, pick, plain_name
-from san_search.tasks.task import Recipe, Resources, Setup, Spread, Start, Task, as_flags
+from san_search.tasks.task import OnGpu, Recipe, Resources, Setup, Spread, Start, Task, as_flags
 from san_search.tasks.text import rules
 from san_search.tasks.text.blending import TextBlending, blend_settings
 from san_search.tasks.text.narrowing import with_encoders, without_idle
 from san_search.tasks.text.publishing import note_test_scores, save_model
-from san_search.tasks.text.resources import training_resources
+from san_search.tasks.text.resources import Kind, training_resources
 from san_search.tasks.text.source import Source
+from san_search.tasks.text.time_allowed import with_time_allowed
 from san_search.tasks.text.trainer import embed
 from san_search.tasks.trainer import Work
 from san_search.training import settings as training
+from san_search.training.fine_tuning import (
+    backbone_of,
+    check_encoder_found,
+    check_fine_tuning,
+    fine_tuning_notes,
+    replaced_by_fine_tuning,
+)
 from san_search.training.idle import RowFacts, idle_settings
 from san_search.training.notes import training_notes, tuned_notes
 from san_search.training.scores import OBJECTIVES, best_of
@@ -67,6 +76,19 @@ class TextTask(Task):
         self._own_methods = {name: (user_code.UserCode.of(name, method_class(name)),) for name in own}
         self.code = list(dict.fromkeys(path for name in own for path in user_code.sources(name)))
         self._encoder = cache(_encoder_settings)
+        #: The preset, and the settings that the user or the space gave.
+        self.preset, self.given = training.DEFAULT_PRESET, Settings()
+        #: Values of hyperparameters with which a training may fine-tune an encoder.
+        self.tunings: list[Settings] = []
+        self._retuned: dict[tuple[object, ...], Settings] = {}
+
+    def _searching(
+        self, preset: str, given: Settings, space: Mapping[str, Dimension], points: Sequence[Settings]
+    ) -> Self:
+        most = _most_layers(space)
+        self.preset, self.given = preset, given
+        self.tunings = [*(it for it in points if it.get("tuned_layers")), *({"tuned_layers": it} for it in most if it)]
+        return self
 
     setting_name = staticmethod(plain_name)
 
@@ -102,7 +124,7 @@ class TextTask(Task):
         written, asked, inherited = start.written, start.asked, dict(start.inherited or {})
         base = start.earlier if inherited else None
         method = asked.method or inherited.get("method") or written.method or ""
-        methods = list(dict.fromkeys([method, *rules.searched_methods(start.space)]))
+        methods = _methods(method, start.space, ())
         preset = asked.preset or (base.preset if base else written.preset) or ""
         own = {**written.settings, **asked.settings}
         # A method that was picked from a space of several need not have that space's preset.
@@ -110,6 +132,8 @@ class TextTask(Task):
             rules.check_preset(methods, preset)
         if "pretrained" in own:
             inherited |= {"pretrained_revision": "", "pretrained_prompt": ""}
+        if own.get("tuned_layers") and not inherited.get("tuned_layers"):
+            inherited = {key: it for key, it in inherited.items() if key not in replaced_by_fine_tuning(method)}
         earlier = start.earlier.data if start.earlier and (base or not written.data) else None
         data = written.data if asked.data is None and not earlier else asked.data
         if data is None and not earlier:
@@ -117,19 +141,27 @@ class TextTask(Task):
         source = Source.read(data, ReadOptions(**asked.reading), cache, earlier)
         corpus = source.corpus
         start, own, of_encoders = with_encoders(start, own, corpus)
+        check_encoder_found(own | {"method": method}, of_encoders)
+        start, of_time = with_time_allowed(start, own, method, corpus)
+        methods = _methods(method, start.space, start.points)
         by_method = {method: _resolve(source, method, rules.preset_for(method, preset), inherited | own)}
-        shared = blend_settings(own, methods, corpus, by_method[method]) if start.searches else {}
+        layers = [it.get("tuned_layers") for it in (by_method[method], *start.points)]
+        is_costly = "ridge" in methods or any([*layers, *_most_layers(start.space)])
+        shared = blend_settings(own, is_costly, corpus, by_method[method]) if start.searches else {}
         settings = by_method[method] = by_method[method] | shared
         by_method |= {name: _beside(source, name, preset, settings, own) for name in methods[1:]}
         space, of_space = without_idle(start, by_method, corpus)
-        task = cls(source, settings, others=list(by_method.values())[1:])
+        points = [{key: value for key, value in point.items() if key in space} for point in start.points]
+        task = cls(source, settings, others=list(by_method.values())[1:])._searching(preset, own, space, points)
         for name in space.get("pretrained", {}).get("choices", ()):
             task._encoder(name)
         examples = source.examples(without_embeddings(settings) | {"validation": "dev"})
         notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings)]
         flags = as_flags(source.flags | ({"data": None} if source.flags["data"] == written.data else {}))
-        points = [{key: value for key, value in point.items() if key in space} for point in start.points]
-        notes, objective = [*notes, *of_encoders, *of_space], OBJECTIVES[settings["objective"]]
+        of_tuning = of_time + [note for it in task._fine_tunings()[:1] for note in fine_tuning_notes(corpus, it)]
+        if not start.searches and 0 in _most_layers(space) and any(_most_layers(space)):
+            of_tuning.append("a fine-tuning has its own learning rates, epochs and batches, which change with it")
+        notes, objective = [*notes, *of_encoders, *of_tuning, *of_space], OBJECTIVES[settings["objective"]]
         objective = replace(objective, label=objective.label.replace("dev", "held-out")) if shared else objective
         return task, Setup(objective, REPORTED, source.facts, preset, settings, space, notes, flags, points, own)
 
@@ -142,47 +174,68 @@ class TextTask(Task):
             f"{it['name']}, {it['rows']:,} rows, checksum {it['checksum'][:8]}" for it in (spec.data, source.facts)
         )
         same = source.facts["checksum"] == spec.data["checksum"]
-        methods = [name for name in spec.space.get("method", {}).get("choices", ()) if name != spec.settings["method"]]
+        methods = _methods(spec.settings["method"], spec.space, spec.seeded_trials)[1:]
         for name in methods:
             check_allowed(name, spec.name, "name it under method in the space")
         others = [_beside(source, name, spec.preset, spec.settings, spec.given) for name in methods]
         task = cls(source, spec.settings, {**written.settings, **asked.settings}, others)
+        task._searching(spec.preset, spec.given, spec.space, spec.seeded_trials)
         return task, [] if same else [f"the data was {was}, and is now {now}"]
 
-    def needs(self, machines: list[Resources]) -> Resources:
+    def needs(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
         """Those of the method that needs the most."""
-        each = [without_embeddings(settings | self.machine) for settings in self.by_method.values()]
-        found = [training_resources(partial(self.source.examples, it), it, machines) for it in each]
-        return max(found, key=lambda needs: needs.get("GPU", 0))
+        frozen = [without_embeddings(it) for it in self.by_method.values() if not it.get("tuned_layers")]
+        each = [it | self.machine for it in (*frozen, *self._fine_tunings())]
+        kinds = [Kind(it, partial(self.source.examples, without_embeddings(it)), self._sent(it)) for it in each]
+        return training_resources(kinds, machines, on_gpu)
+
+    def _sent(self, settings: Settings) -> tuple[user_code.UserCode | Backbone, ...]:
+        """What a worker may lack: a user's method, and the encoder to fine-tune."""
+        return *self._own_methods.get(settings["method"], ()), *filter(None, [backbone_of(settings)])
+
+    def _fine_tunings(self) -> list[Settings]:
+        """The settings of the kinds of fine-tuning that are known to come."""
+        found = []
+        for values in [{}, *self.tunings]:
+            with contextlib.suppress(InputError):
+                found.append(self._settings_for(values))
+        return [settings for settings in found if settings.get("tuned_layers")]
 
     def prepare(self, spec: Spec, foreseen: Sequence[Settings], spread: Spread, progress: Progress) -> None:
         """Embed the texts that the first trials read. Workers get the encoder from the driver, so they need no Hub.
 
         Unlabeled texts that only a later trial reads are embedded when it starts.
         """
-        corpus, rows = self.source.corpus, dict[Any, np.ndarray]()
+        corpus, wanted = self.source.corpus, dict[str, tuple[Embeddings, np.ndarray]]()
         for values in foreseen:
             with contextlib.suppress(InputError):
-                settings = self.settings_for(spec, values)
-                if encoder := pick(FeatureSettings, settings).frozen_encoder:
-                    split = checked_split(corpus, settings)
-                    read = [rows.get(encoder, split.train), split.train, split.dev, split.test, split.unlabeled]
-                    rows[encoder] = np.unique(np.concatenate(read))
-        for encoder, read_rows in rows.items():
-            progress.status(f"embedding the texts with {encoder.name}")
-            Embeddings(encoder, self.source.cache).fill(
-                corpus.table["text"].take(read_rows).to_pylist(),
-                lambda embedder, batches: spread(partial(embed, embedder), batches),
-                progress,
-            )
+                settings = self._settings_for(values)
+                if kept := encoder_cache(corpus, settings, self.source.cache):
+                    rows = rows_to_encode(corpus, settings)
+                    wanted[kept.identity] = kept, np.union1d(rows, wanted.get(kept.identity, (kept, rows))[1])
+        for kept, rows in wanted.values():
+            progress.status(f"embedding the texts with {kept.encoder.name}")
+            texts = corpus.table["text"].take(rows).to_pylist()
+            kept.fill(texts, lambda maker, batches: spread(partial(embed, maker), batches), progress)
 
     def settings_for(self, spec: Spec, values: Settings) -> Settings:
-        method = (spec.settings | values)["method"]
+        return self._settings_for(values)
+
+    def _settings_for(self, values: Settings) -> Settings:
+        method = (self.settings | values)["method"]
         base, known = self.by_method[method], training.rules(method)
-        settings = base | training.check_settings(method, {key: it for key, it in values.items() if key in known})
+        changes = training.check_settings(method, {key: it for key, it in values.items() if key in known})
+        if bool((base | changes).get("tuned_layers")) != bool(base.get("tuned_layers")):
+            # A fine-tuning has other defaults than the same method without one.
+            own = {key: (base | changes)[key] for key in ("pretrained", "tuned_layers")}
+            if (key := (method, *own.values())) not in self._retuned:
+                self._retuned[key] = _beside(self.source, method, self.preset, base, self.given | own)
+            base = self._retuned[key]
+        settings = base | changes
         if settings.get("pretrained") != base.get("pretrained"):
             settings |= self._encoder(settings["pretrained"])
         pick(FeatureSettings, settings).check(self.source.corpus.is_text)
+        check_fine_tuning(settings)
         return settings
 
     def as_chosen(self, key: str, dimension: Dimension, value: Any) -> Any:
@@ -197,8 +250,7 @@ class TextTask(Task):
         return RowFacts.of(self.source.corpus, split_corpus(self.source.corpus, pick(SplitSettings, self.settings)))
 
     def work(self, settings: Settings) -> Work:
-        needs = self.source.data(settings), *self._own_methods.get(settings["method"], ())
-        return Work(TRAINER, settings | self.machine, needs)
+        return Work(TRAINER, settings | self.machine, (self.source.data(settings), *self._sent(settings)))
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return dict(best_of(history, OBJECTIVES[self.settings["objective"]].metric))
@@ -227,6 +279,18 @@ class TextTask(Task):
         if record.facts.get("reviewed") != (state := [len(list(record)), record.facts["result"]["winner"]]):
             review.write_mistakes(self.source, record)
             record.note(leaderboard=review.leaderboard(self.source, record), reviewed=state)
+
+
+def _most_layers(space: Mapping[str, Dimension]) -> list[Any]:
+    """The choices of `tuned_layers`, or the top of its range."""
+    layers = space.get("tuned_layers", Dimension())
+    return layers.get("choices") or ([layers["high"]] if layers else [])
+
+
+def _methods(default: str, space: Mapping[str, Dimension], points: Sequence[Settings]) -> list[str]:
+    """The default first. A start list may name a method that the sampler does not choose."""
+    listed = [point["method"] for point in points if "method" in point and "method" in space]
+    return list(dict.fromkeys([default, *rules.searched_methods(space), *listed]))
 
 
 def _resolve(source: Source, method: str, preset: str, given: Settings) -> Settings:

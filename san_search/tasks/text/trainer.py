@@ -1,26 +1,42 @@
 """The training loop as a worker's trainer."""
 
 import socket
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import cast
 
 import numpy as np
 import torch
 
-from san_search.data.pretrained import Embedder
+from san_search.data.backbone import Backbone
+from san_search.data.embeddings import Maker
+from san_search.data.examples import Examples
 from san_search.objective import Epoch, Outcome
 from san_search.settings import Settings
 from san_search.tasks.trainer import Grant, Trainer
 from san_search.training import state
+from san_search.training.card import cards, choose_device, verdict, why_unseen
 from san_search.training.fitting import start_fitting
+from san_search.training.loop import Training, take_steps
 from san_search.training.validation import TrainingData
 from san_search.user_code import UserCode
 
+#: Enough for a CUDA graph to be captured and replayed.
+MEASURED_STEPS = 6
+
+
+@dataclass(frozen=True)
+class CardUse:
+    peak_bytes: float
+    card_bytes: float
+
 
 class TextTrainer(Trainer):
-    def __init__(self, settings: Settings, grant: Grant, data: TrainingData, method: UserCode | None = None) -> None:
-        if method:
-            method.load()
+    def __init__(self, settings: Settings, grant: Grant, data: TrainingData, *sent: UserCode | Backbone) -> None:
+        """`sent` is what this worker may lack: a user's method, or the encoder to fine-tune."""
+        for each in sent:
+            each.load()
         self.warning = _take_gpu(grant.gpus)
         self.fitting = start_fitting(data, settings | {"threads": max(1, int(grant.cpus))})
         self.checkpoint_seconds = self.fitting.own.checkpoint_seconds
@@ -64,16 +80,32 @@ class TextTrainer(Trainer):
         return True
 
 
-def embed(embedder: Embedder, texts: list[str], grant: Grant) -> np.ndarray:
+def measure_card(settings: Settings, examples: Examples, *sent: UserCode | Backbone) -> CardUse | None:
+    """What a few steps of a training's last stage and a prediction take on this machine's card, if it is usable."""
+    if verdict().use == "cpu":
+        return None
+    for each in sent:
+        each.load()
+    training = Training(examples, settings)
+    method = training.method
+    with training.seeded(0) as random:
+        take_steps(method, method.batches.plan(method.draws(method.epochs - 1), random), MEASURED_STEPS)
+        training.dev_probabilities(training.best.network)
+    return CardUse(torch.cuda.max_memory_reserved(), cards()[0].memory)
+
+
+def embed(maker: Maker, texts: list[str], grant: Grant) -> Iterable[np.ndarray]:
     torch.set_num_threads(max(1, int(grant.cpus)))
-    return embedder(texts, "cuda" if grant.gpus and torch.cuda.is_available() else "cpu")
+    return maker(texts, choose_device("auto" if grant.gpus else "cpu").type)
 
 
 @cache
 def _take_gpu(share: float) -> str | None:
-    """Hold this process to its share of the card's memory, or say why it cannot use the card."""
-    if share and not torch.cuda.is_available():
-        return f"torch cannot use the GPU of {socket.gethostname()}, which leaves its CPUs; check its driver"
-    if 0 < share < 1:
+    """Hold this process to its share of the card's memory, and say why if it cannot make full use of the card."""
+    if not share:
+        return None
+    if not cards():
+        return f"torch cannot use the GPU of {socket.gethostname()}, so its CPUs train: {why_unseen()}"
+    if verdict().use != "cpu" and share < 1:
         torch.cuda.set_per_process_memory_fraction(share)
-    return None
+    return verdict().reason
