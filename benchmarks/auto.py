@@ -50,7 +50,9 @@ def main() -> None:
     names = [*SUITE, "sentences", "random"]
     parser.add_argument("--files", nargs="+", choices=names, default=names)
     parser.add_argument("--keep", type=Path, help="a new folder in which the stores stay")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
+    changes = [word for pair in given.set for word in ("--set", pair)]
     print(
         "| file | ours | its 95% interval | peer | calibration error | our time | peer's | ratio |\n" + "|---" * 8 + "|"
     )
@@ -62,7 +64,9 @@ def main() -> None:
                 file = write_sentences(given.folder, scratch / f"{name}.csv", shuffled=name == "random")
             # With random labels there is nothing to compare: the interval should cover 50%.
             peer, peer_seconds = ({"test_accuracy": np.nan}, np.nan) if name == "random" else timed(given.peer, file)
-            result, seconds = timed("-m", "san_search", "run", "--data", file, "--store", scratch / name, "--json")
+            result, seconds = timed(
+                "-m", "san_search", "run", "--data", file, "--store", scratch / name, "--json", *changes
+            )
             best, bounds = result["best"], result["best"]["test_accuracy_interval"]
             print(
                 f"| {name} | {100 * best['test_accuracy']:.1f} "

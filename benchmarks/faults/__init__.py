@@ -1,1 +1,1 @@
-"""One search under seeded faults at random moments, and the checks that it lost nothing. Needs root and iproute2."""
+"""Searches under seeded faults at random moments, and the checks that they lost nothing. Needs root and iproute2."""

@@ -12,7 +12,8 @@ from pathlib import Path
 from benchmarks import faults, isolation
 from benchmarks.faults import checks
 from benchmarks.faults.driver import Driver
-from benchmarks.faults.injection import FAULTS, OF_NODES, SIGNALS, STOPPING, Stage
+from benchmarks.faults.injection import FAULTS, OF_FILES, OF_NODES, SIGNALS, STOPPING, Stage
+from benchmarks.faults.searches import KINDS
 from benchmarks.faults.services import Nodes, Tracking, wait_for
 from san_search.record.record import Record
 from san_search.record.store import SPEC_FILE
@@ -42,11 +43,11 @@ def inject(names: list[str], stage: Stage) -> dict:
     return ended
 
 
-def run(names: list[str], chance: random.Random, folder: Path) -> None:
+def run(names: list[str], chance: random.Random, folder: Path, search: str) -> None:
     (store := folder / "store").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=100m", "store", store], check=True)
     tracking = Tracking(folder)
-    driver = Driver(folder, store, tracking.uri)
+    driver = Driver(folder, store, tracking.uri, search)
     stage = Stage(driver, Nodes(), tracking, chance)
     ended = inject(names, stage)
     if driver.process:
@@ -60,10 +61,14 @@ def run(names: list[str], chance: random.Random, folder: Path) -> None:
     assert "MLflow" not in driver.said[-1], driver.said[-1]
     checks.check_record(driver.folder, ended)
     checks.check_mlflow(driver.folder, tracking.direct)
-    interrupted, continued = checks.check_interrupted(driver.folder, "".join(driver.said))
-    assert continued, "no training went on from a checkpoint"
     print(f"{len(names)} faults: {', '.join(f'{count} {name}' for name, count in sorted(Counter(names).items()))}")
-    print(f"{trials} trials, none lost, doubled or failed, and no run left RUNNING in MLflow")
+    print(f"{trials} trials of the {search} search, none lost, doubled or failed, and no run left RUNNING in MLflow")
+    if not driver.resumes:
+        checks.check_function(driver.folder)
+        return
+    interrupted, continued = checks.check_interrupted(driver.folder, "".join(driver.said))
+    assert continued or "worker-dies" not in names, "no training went on from a checkpoint"
+    checks.check_model(driver.folder)
     print(f"{interrupted} were interrupted, {continued} went on from a checkpoint, and all ended as if unbroken")
 
 
@@ -72,16 +77,26 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=FAULTS, default=list(FAULTS))
+    parser.add_argument("--searches", nargs="+", choices=KINDS, default=list(KINDS), help="they share the faults")
     given = parser.parse_args()
     if not isolation.POSSIBLE:
         parser.error("it needs root, unshare and ip")
     if isolation.INSIDE not in os.environ:
-        sys.exit(subprocess.call(isolation.isolated([sys.executable, "-m", "benchmarks.faults", *sys.argv[1:]])))
-    chance = random.Random(given.seed)
-    decks = (chance.sample(given.kinds, len(given.kinds)) for _ in itertools.count())
+        for place, search in enumerate(given.searches):
+            share = len(range(place, given.faults, len(given.searches)))
+            own = ["--faults", str(share), "--seed", str(given.seed + place), "--searches", search]
+            command = [sys.executable, "-m", "benchmarks.faults", *own, "--kinds", *given.kinds]
+            if code := subprocess.call(isolation.isolated(command)):
+                sys.exit(code)
+        return
+    chance, (search,) = random.Random(given.seed), given.searches
+    kinds = [kind for kind in given.kinds if search != "function" or kind not in OF_FILES]
+    decks = (chance.sample(kinds, len(kinds)) for _ in itertools.count())
     with tempfile.TemporaryDirectory(dir=Path.home(), ignore_cleanup_errors=True) as folder:
         try:
-            run(list(itertools.islice(itertools.chain.from_iterable(decks), given.faults)), chance, Path(folder))
+            run(
+                list(itertools.islice(itertools.chain.from_iterable(decks), given.faults)), chance, Path(folder), search
+            )
         finally:
             subprocess.run(["umount", "--lazy", Path(folder) / "store"], check=False)
 

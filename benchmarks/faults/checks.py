@@ -8,10 +8,13 @@ from typing import Any
 
 from mlflow import MlflowClient
 
-from san_search.data.examples import prepare
+import san_search
+from benchmarks.faults import searches
 from san_search.data.sources import load_corpus
+from san_search.inference.final_score import score_on_test
 from san_search.record.record import HISTORY, Record
-from san_search.training.loop import Training
+from san_search.training.fitting import start_fitting
+from san_search.training.validation import prepare_for
 
 
 def ended(folder: Path) -> dict[str, Any]:
@@ -23,8 +26,12 @@ def check_record(folder: Path, earlier: dict[str, Any]) -> None:
     record, now = Record(folder), ended(folder)
     assert {run.state for run in record} <= {"COMPLETE", "PRUNED"}, [run.outcome for run in record if not run.score]
     assert all(now[key] == run for key, run in earlier.items()), "a finished training was changed"
-    lines = map(json.loads, (folder / HISTORY).read_text().splitlines())
-    assert max(Counter((line["run"], line["epoch"]) for line in lines).values()) == 1, "an epoch stands twice"
+    assert all([it["epoch"] for it in run.history] == list(range(len(run.history))) for run in record)
+    if record.spec.task == "text":
+        lines = map(json.loads, (folder / HISTORY).read_text().splitlines())
+        assert max(Counter((line["run"], line["epoch"]) for line in lines).values()) == 1, "an epoch stands twice"
+    refitted = [run.place["trial"] for run in record.runs["refit"]]
+    assert len(refitted) == len(set(refitted)), "a trial was refitted twice"
     assert not (left := list(folder.glob("checkpoints/*"))), left
 
 
@@ -35,8 +42,9 @@ def check_mlflow(folder: Path, uri: str) -> None:
     assert {run.info.status for run in copies} == {"FINISHED"}
     ids = {run.data.tags["key"]: run.info.run_id for run in copies}
     for run in record:
-        logged = [(it.step, it.value) for it in client.get_metric_history(ids[run.key], "dev_accuracy")]
-        expected = [(epoch["epoch"], epoch["dev_accuracy"]) for epoch in run.history]
+        metric = "class_loss" if run.role == "refit" else record.spec.objective.metric
+        logged = [(it.step, it.value) for it in client.get_metric_history(ids[run.key], metric)]
+        expected = [(epoch["epoch"], epoch[metric]) for epoch in run.history]
         if run.outcome.get("best_epoch") not in (None, len(expected) - 1):
             expected.append((len(expected), run.score))
         assert sorted(logged) == expected, run.key
@@ -49,9 +57,25 @@ def check_interrupted(folder: Path, said: str) -> tuple[int, int]:
     interrupted = {(role, int(number)) for role, number, _ in taken_up}
     for role, number in interrupted:
         settings = record.settings_of(run := record.runs[role][number])
-        training = Training(prepare(corpus, settings), settings)
+        training = start_fitting(prepare_for(corpus, settings), settings)
         for epoch in run.history:
             unbroken = training.run_epoch() | {"seconds": epoch["seconds"], "time": epoch["time"]}
             assert unbroken == epoch, f"{run.key} differs in epoch {epoch['epoch']}"
         assert training.score == run.score, run.key
     return len(interrupted), len({(role, number) for role, number, epoch in taken_up if int(epoch)})
+
+
+def check_function(folder: Path) -> None:
+    """However often a training started over, it has the scores of one call."""
+    record = Record(folder)
+    for run in record:
+        scores = [epoch["score"] for epoch in run.history]
+        assert scores == searches.scores(record.settings_of(run))[: len(scores)], run.key
+        assert run.state == "PRUNED" or len(scores) == searches.FUNCTION_EPOCHS, run.key
+
+
+def check_model(folder: Path) -> None:
+    """The winner's folder is whole, and has the test score that the record gives."""
+    best = san_search.show(folder.name, store=folder.parents[1])["best"]
+    again = score_on_test(san_search.load(best["model"]), load_corpus("demo"))
+    assert again["test_accuracy"] == best["test_accuracy"], best

@@ -1,5 +1,6 @@
 """The search under test, as the process that a user would start again and again."""
 
+import contextlib
 import json
 import os
 import signal
@@ -7,18 +8,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.faults.searches import space_of
 from benchmarks.faults.services import wait_for
 from san_search.record.record import HISTORY
 
-SETTINGS = {"first_hidden": 16, "second_hidden": 8, "shared_size": 8, "private_size": 4, "max_features": 300}
-SETTINGS |= {"warmup_epochs": 8, "rplr_epochs": 16, "max_epoch_steps": 8, "checkpoint_seconds": 0.1}
-SPACE = {"lambda_rplr": {"low": 0.01, "high": 2, "log": True}, "gamma": {"low": 0.5, "high": 1}}
-
 
 class Driver:
-    def __init__(self, folder: Path, store: Path, tracking: str) -> None:
+    def __init__(self, folder: Path, store: Path, tracking: str, kind: str) -> None:
         self.space, self.log, self.store = folder / "space.yaml", folder / "driver.log", store
-        self.space.write_text(json.dumps({"data": "demo", "settings": SETTINGS, "space": SPACE, "repeats": 0}))
+        self.space.write_text(json.dumps(space_of(kind, folder)))
+        #: Whether its trainings go on from checkpoints.
+        self.resumes = kind != "function"
         self.folder, self.process, self.address = store / "searches/faults", None, None
         self.environment = os.environ | {"MLFLOW_TRACKING_URI": tracking, "SAN_SEARCH_STORE": str(store)}
         #: What each start of it printed.
@@ -50,7 +50,8 @@ class Driver:
 
     def stop(self, number: signal.Signals) -> int:
         """Ctrl-C goes to the whole group, as from a terminal."""
-        (os.killpg if number == signal.SIGINT else os.kill)(self.process.pid, number)
+        with contextlib.suppress(ProcessLookupError):
+            (os.killpg if number == signal.SIGINT else os.kill)(self.process.pid, number)
         return self.ended()
 
     def ended(self) -> int:

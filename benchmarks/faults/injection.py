@@ -15,6 +15,7 @@ import psutil
 
 from benchmarks.faults.driver import Driver
 from benchmarks.faults.services import Nodes, Tracking, wait_for
+from san_search.record.record import Record
 
 MOST_KILLS = 8
 
@@ -47,9 +48,9 @@ def worker_dies(stage: Stage) -> None:
     for _ in range(MOST_KILLS):
         stage.chance.choice(wait_for(lambda: stage.running("ray::TuneAdapter"), "a worker")).kill()
         with contextlib.suppress(AssertionError):
-            wait_for(lambda: continued() > before, "a training to go on", 15)
+            wait_for(lambda: continued() > before or not stage.driver.resumes, "a training to go on", 15)
         stage.driver.advance()
-        if continued() > before:
+        if continued() > before or not stage.driver.resumes:
             return
     raise AssertionError(f"of {MOST_KILLS} killed workers, none had its training go on from a checkpoint")
 
@@ -106,6 +107,23 @@ def cut_short(pattern: str, stage: Stage) -> None:
         os.truncate(path, stage.chance.randrange(path.stat().st_size or 1))
 
 
+def killed_at_the_end(stage: Stage) -> None:
+    """The search gets no further trials. It is killed in a refit, or while it blends, saves and reports."""
+    driver = stage.driver
+    driver.stop(signal.SIGTERM)
+    trials = len(Record(driver.folder).runs["trial"])
+    driver.start(driver.address, trials)
+
+    def is_ending() -> bool:
+        runs = Record(driver.folder).runs
+        refitting = any(run.state == "RUNNING" for run in runs["refit"])
+        return driver.process.poll() is not None or refitting or all(run.ended for run in runs["trial"])
+
+    wait_for(is_ending, "the last trial")
+    time.sleep(stage.chance.uniform(0, 2))
+    assert driver.stop(signal.SIGKILL) in (0, -signal.SIGKILL), driver.said[-1]
+
+
 def started_twice(stage: Stage) -> None:
     second = subprocess.run(stage.driver.command(), env=stage.driver.environment, capture_output=True, text=True)
     assert second.returncode == 2 and f"run by process {stage.driver.process.pid} on" in second.stderr, second.stderr
@@ -128,6 +146,7 @@ SIGNALS: dict[str, Fault] = {
     "ctrl-c": partial(signalled, signal.SIGINT),
 }
 STOPPING = SIGNALS | {
+    "at-the-end": killed_at_the_end,
     "disk-full": disk_is_full,
     "checkpoint-cut": partial(cut_short, "searches/*/checkpoints/*.safetensors"),
     "cache-cut": partial(cut_short, "cache/*.arrow"),
@@ -135,3 +154,5 @@ STOPPING = SIGNALS | {
 OF_NODES: dict[str, Fault] = {"node-dies": node_dies, "node-cut-off": node_is_cut_off}
 FAULTS = STOPPING | OF_NODES | {"worker-dies": worker_dies, "twice": started_twice}
 FAULTS |= {f"mlflow-{mood}": partial(mlflow_is, mood) for mood in ("down", "slow", "refusing")}
+#: A user's function has neither checkpoints nor features.
+OF_FILES = ("checkpoint-cut", "cache-cut")

@@ -1,0 +1,39 @@
+"""The kinds of search that the faults are aimed at."""
+
+import random
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+KINDS = ("plain", "blend", "finetune", "function")
+SMALL = {"shared_size": 8, "private_size": 4, "max_epoch_steps": 8, "checkpoint_seconds": 0.1}
+BAGS = SMALL | {"first_hidden": 16, "second_hidden": 8, "max_features": 300, "warmup_epochs": 8, "rplr_epochs": 16}
+SPACE = {"lambda_rplr": {"low": 0.01, "high": 2, "log": True}, "gamma": {"low": 0.5, "high": 1}}
+FUNCTION_EPOCHS = 20
+
+
+def space_of(kind: str, folder: Path) -> dict[str, Any]:
+    if kind == "function":
+        return {"trainable": f"{__name__}:train", "mode": "max", "space": SPACE, "repeats": 0}
+    settings = BAGS | ({"blend": 3, "cross_folds": 2} if kind == "blend" else {})
+    if kind == "finetune":
+        from benchmarks.tiny import save_tiny_transformer
+        from san_search.data.sources import load_corpus
+
+        words = sorted({word for text in load_corpus("demo").table["text"].to_pylist() for word in text.split()})
+        settings = SMALL | {"pretrained": str(save_tiny_transformer(folder / "encoder", words)), "tuned_layers": 1}
+        settings |= {"pretrained_tokens": 12, "encoder_learning_rate": 0.01, "warmup_epochs": 4, "rplr_epochs": 4}
+        settings |= {"blend": 2, "validation": "dev"}
+    return {"data": "demo", "settings": settings, "space": SPACE, "repeats": 0}
+
+
+def scores(config: dict[str, Any]) -> list[float]:
+    noise = random.Random(config["seed"] + config["gamma"])
+    return [epoch / 10 - abs(config["gamma"] - 0.8) + noise.random() for epoch in range(FUNCTION_EPOCHS)]
+
+
+def train(config: dict[str, Any]) -> Iterator[float]:
+    for score in scores(config):
+        time.sleep(0.15)
+        yield score
