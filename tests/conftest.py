@@ -11,6 +11,7 @@ import pytest
 import san_search
 from benchmarks import isolation
 from san_search.execution.ray_session import ray_session
+from san_search.patching import environment
 from san_search.record.store import Store
 from san_search.tracking.connection import tracking_uri
 from tests.support import ROOT, TINY, reviews, tiny_transformer, write_space
@@ -43,11 +44,13 @@ def pytest_pyfunc_call(pyfuncitem):
 
 
 @pytest.fixture(autouse=True)
-def store(tmp_path, monkeypatch):
-    """Every test has a store of its own, and leaves none in the working folder."""
-    monkeypatch.setenv("SAN_SEARCH_STORE", str(tmp_path / "store"))
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    return tmp_path / "store"
+def store(tmp_path):
+    """Every test has a store of its own, and leaves none in the working folder.
+
+    It also leaves the environment as it was. MLflow writes its address there, where the next search would find it.
+    """
+    with environment({"SAN_SEARCH_STORE": str(tmp_path / "store")}):
+        yield tmp_path / "store"
 
 
 @pytest.fixture
