@@ -82,15 +82,18 @@ class Backbone:
             raise InputError(f"the layers of {self.encoder.name} cannot be trained apart; set tuned_layers={ALL}")
         return self.depth - int(tuned_layers)
 
+    def tokens_read(self, wanted: int) -> int:
+        return min(wanted, self.most_tokens)
+
     def tokenize(self, texts: Sequence[str], most: int) -> list[list[int]]:
         """Each text's first `most` tokens, the special ones included. There is always at least one."""
-        most = min(most, self.most_tokens)
+        most = self.tokens_read(most)
         cut = [text[: CHARACTERS_PER_TOKEN * most] for text in texts]
         found = self.tokenizer(cut, truncation=True, max_length=most, return_attention_mask=False)["input_ids"]
         return [ids or [self.tokenizer.pad_token_id or 0] for ids in found]
 
     def share_cut(self, texts: Sequence[str], most: int) -> float:
-        most = min(most, self.most_tokens)
+        most = self.tokens_read(most)
         starts = [text[: 2 * CHARACTERS_PER_TOKEN * most] for text in texts]
         found = self.tokenizer(starts, truncation=True, max_length=most + 1)["input_ids"]
         return float(np.mean([len(ids) > most for ids in found]))

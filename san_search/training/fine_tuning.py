@@ -17,11 +17,17 @@ STEP_ROWS, LEAST_STEP_ROWS, LEAST_EPOCH_STEPS = 32, 8, 40
 SMALL_WIDTH, SMALL_RATE = 384, 1e-4
 #: The share of texts that are cut is judged from about this many.
 SAMPLE = 2_000
+#: An adversary and pseudo-labels read this many texts for each labelled one.
+ADVERSARIAL_TEXTS = 3
 
 
 def backbone_of(settings: Settings) -> Backbone | None:
     encoder = pick(FeatureSettings, settings).tuned_encoder
     return load_backbone(encoder) if encoder else None
+
+
+def texts_per_labelled_row(settings: Settings) -> int:
+    return ADVERSARIAL_TEXTS if "lambda_adv" in settings else 1
 
 
 def fine_tuning_defaults(settings: Settings, corpus: Corpus) -> Settings:
@@ -63,7 +69,7 @@ def fine_tuning_notes(corpus: Corpus, settings: Settings) -> list[str]:
     """How many of the training texts are too long for the encoder."""
     if not (backbone := backbone_of(settings)):
         return []
-    train, most = checked_split(corpus, settings).train, min(settings["pretrained_tokens"], backbone.most_tokens)
+    train, most = checked_split(corpus, settings).train, backbone.tokens_read(settings["pretrained_tokens"])
     share = backbone.share_cut(corpus.table["text"].take(train[:: len(train) // SAMPLE + 1]).to_pylist(), most)
     more = f"; it can read {backbone.most_tokens} with --set pretrained_tokens={backbone.most_tokens}"
     note = f"{share:.1%} of the training texts are cut, as the fine-tuned encoder reads their first {most} tokens"

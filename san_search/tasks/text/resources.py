@@ -19,7 +19,7 @@ from san_search.nn.transformer import Transformer
 from san_search.settings import Settings, pick
 from san_search.tasks.task import OnGpu, Resources
 from san_search.tasks.text.trainer import CardUse, measure_card
-from san_search.training.fine_tuning import backbone_of
+from san_search.training.fine_tuning import backbone_of, texts_per_labelled_row
 from san_search.training.validation import ValidationSettings
 from san_search.user_code import UserCode
 
@@ -88,7 +88,7 @@ def _at_full_length(examples: Examples, settings: Settings) -> Examples:
     """Stand-ins for a fine-tuning's rows, each with as many tokens as the encoder reads."""
     backbone, rows = backbone_of(settings), len(examples.bags)
     assert backbone
-    length = min(settings["pretrained_tokens"], backbone.most_tokens)
+    length = backbone.tokens_read(settings["pretrained_tokens"])
     ids, values = (np.broadcast_to(one, rows * length) for one in (np.int32(0), np.float32(1)))
     bags, featurizer = (
         Bags(length * np.arange(rows + 1), ids, values),
@@ -113,9 +113,9 @@ def gpu_bytes(examples: Examples, settings: Settings) -> float:
 
 def _fine_tuning_bytes(transformer: Transformer, examples: Examples, settings: Settings) -> float:
     """A step's activations are measured, for texts of the greatest length and in float32, so the figure is generous."""
-    length = min(settings["pretrained_tokens"], transformer.backbone.most_tokens)
+    length = transformer.backbone.tokens_read(settings["pretrained_tokens"])
     domains = len(np.unique(examples.domain[: examples.dev.start]))
-    rows = domains * settings["batch_size"] * (3 if "lambda_adv" in settings else 1)
+    rows = domains * settings["batch_size"] * texts_per_labelled_row(settings)
     tuned, whole = (sum(it.nbytes for it in each.parameters()) for each in (transformer, transformer.backbone.model))
     # The best network so far has its own copy of the frozen weights on the card.
     return WEIGHT_COPIES * tuned + 2 * whole + rows * length * transformer.bytes_per_token(length)

@@ -18,7 +18,7 @@ from san_search.settings import Settings, pick
 from san_search.tasks.task import Start
 from san_search.training import settings as training
 from san_search.training.card import verdict
-from san_search.training.fine_tuning import backbone_of
+from san_search.training.fine_tuning import backbone_of, texts_per_labelled_row
 from san_search.training.validation import choose_validation, enough_folds
 
 #: Without `--time`, the whole search should end within this many seconds.
@@ -33,8 +33,6 @@ STEP_TOKENS, SAMPLE = 300, 500
 REPEATS = 3
 #: For the optimizer, the checkpoints, and the other trials that share the machine.
 BESIDE_THE_PASSES = 1.2
-#: An adversary and pseudo-labels read this many texts for each labelled one.
-ADVERSARIAL_TEXTS = 3
 
 
 def with_time_allowed(start: Start, given: Settings, method: str, corpus: Corpus) -> tuple[Start, list[str]]:
@@ -109,7 +107,7 @@ def _seconds_by_layers(settings: Settings, corpus: Corpus) -> dict[int, float]:
     sizes = np.unique(corpus.codes("domain")[known], return_counts=True)[1]
     epochs = settings.get("epochs") or settings["warmup_epochs"] + settings["rplr_epochs"]
     trained = epochs * sizes.max() * len(sizes) * (0.8 * folds + 1)
-    trained *= ADVERSARIAL_TEXTS if "lambda_adv" in settings else 1
+    trained *= texts_per_labelled_row(settings)
     predicted, depth = epochs * 0.2 * folds * len(known), backbone.depth
     counts = range(max(int(LEAST_LAYERS * depth), 1) if backbone.stack else depth, depth + 1)
     of_tuned, of_frozen = trained * both + predicted * forward, len(known) * forward
