@@ -13,10 +13,11 @@ from san_search.errors import InputError
 from san_search.files import check_format, write_bytes
 from san_search.objective import Objective
 from san_search.record.dimensions import Dimension, distribution
+from san_search.record.migrations import migrated
 from san_search.record.store import SPEC_FILE
 from san_search.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 Kind = Literal["search", "sweep", "table"]
 
 
@@ -76,15 +77,7 @@ class Spec:
         try:
             stored = json.loads((folder / SPEC_FILE).read_bytes())
             check_format(folder, version := stored.pop("format"), FORMAT)
-            stored = _from_format_1(stored) if version == 1 else stored
+            stored = migrated(stored, version)
             return Spec(**stored | {"name": folder.name, "objective": Objective(**stored["objective"])})
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{folder / SPEC_FILE} is damaged ({error}); restore it from a copy") from error
-
-
-def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Every record was of a text model then, and its objective was one of two."""
-    name = stored["settings"]["objective"]
-    label = {"accuracy": "dev accuracy", "macro_f1": "dev macro-F1"}[name]
-    objective = {"metric": f"dev_{name}", "label": label, "percent": True}
-    return stored | {"task": "text", "objective": objective, "reported": ["dev_accuracy", "dev_macro_f1", "device"]}

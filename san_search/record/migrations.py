@@ -1,0 +1,26 @@
+"""The specs of earlier formats, brought up to the present one as they are read."""
+
+from typing import Any
+
+#: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
+BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}
+
+
+def migrated(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
+        stored = migrate(stored)
+    return stored
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Every record was of a text model then, and its objective was one of two."""
+    name = stored["settings"]["objective"]
+    label = {"accuracy": "dev accuracy", "macro_f1": "dev macro-F1"}[name]
+    objective = {"metric": f"dev_{name}", "label": label, "percent": True}
+    return stored | {"task": "text", "objective": objective, "reported": ["dev_accuracy", "dev_macro_f1", "device"]}
+
+
+def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
+    if stored["task"] != "text":
+        return stored
+    return stored | {key: BEFORE_FORMAT_3 | stored.get(key, {}) for key in ("settings", "given")}
