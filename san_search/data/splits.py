@@ -26,6 +26,12 @@ class SplitSettings:
     target: str = setting("", searchable=False)
     #: Whose labelled rows are dev under adaptation. The target's show what a setting does to it, if it has any.
     adaptation_dev: str = setting("sources", choices=("sources", "target"), searchable=False)
+    #: Whether near-copies stay in one fold. With `apart`, only exact copies do.
+    near_copies: str = setting("together", choices=("together", "apart"), searchable=False)
+    #: With `classes`, labels are classes even if they look like measurements.
+    numeric_labels: str = setting("check", choices=("check", "classes"), searchable=False)
+    #: Domains with fewer labelled rows than this are pooled for scoring.
+    least_domain_rows: int = setting(20, least=0, searchable=False)
 
 
 @dataclass(frozen=True)
