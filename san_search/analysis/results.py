@@ -32,8 +32,9 @@ class Row(TypedDict):
     varied: NotRequired[str | None]
     column: NotRequired[str]
     target: NotRequired[str]
-    #: Of a text model.
+    #: Of a text model. An accuracy is the mean over domains, unless its name says otherwise.
     dev_accuracy: NotRequired[float | None]
+    dev_accuracy_over_rows: NotRequired[float | None]
     dev_macro_f1: NotRequired[float | None]
     dev_log_loss: NotRequired[float | None]
     #: Whether its held-out predictions are better than luck explains.
@@ -57,7 +58,10 @@ class Chosen(Row, total=False):
     test_log_loss: float | None
     test_calibration_error: float | None
     test_accuracy_interval: "Bounds | None"
+    test_accuracy_over_rows: float | None
+    test_accuracy_over_rows_interval: "Bounds | None"
     per_domain: dict[str, float]
+    pooled_domains: list[str]
     test_rows: int
     test_repeats: int
     test_accuracy_without_repeats: float | None

@@ -8,7 +8,7 @@ import numpy as np
 from san_search.analysis.results import Chosen, Overview
 from san_search.analysis.summary import summarize
 from san_search.errors import InputError
-from san_search.intervals import paired_difference
+from san_search.intervals import DomainMean, paired_difference
 from san_search.record.marks import Marks
 from san_search.record.record import Record, is_held
 from san_search.record.store import Location, Store
@@ -29,7 +29,9 @@ class Compared(Overview):
     best: Chosen | None
     #: The time that all its trainings took together.
     seconds: float
+    #: In the mean over domains, which are pooled as in the first search.
     difference: Difference | None
+    difference_over_rows: Difference | None
     #: Why there is no difference.
     unpaired: str | None
 
@@ -46,6 +48,7 @@ def compare(*names: str | Sequence[str], store: Location = None) -> Comparison:
         raise InputError("compare takes the names of two different searches or more; `san-search show` lists them")
     found: list[Compared] = []
     marks: list[Marks | None] = []
+    least_rows = 0
     for folder in [home.existing(name) for name in listed]:
         record = Record(folder)
         if record.spec.kind != "search":
@@ -53,19 +56,39 @@ def compare(*names: str | Sequence[str], store: Location = None) -> Comparison:
         summary = summarize(record, is_held(folder))
         model = (summary["best"] or {}).get("model")
         marks.append(Marks.read(record.marks(model.rpartition("/")[2])) if model else None)
-        difference, unpaired = _paired(marks[0], marks[-1], len(listed) - 1) if found else (None, None)
+        paired: dict[str, object] = dict.fromkeys(["difference", "difference_over_rows", "unpaired"])
+        if found:
+            paired |= _paired(marks[0], marks[-1], least_rows, len(listed) - 1)
+        else:
+            least_rows = record.spec.settings.get("least_domain_rows", 0)
         overview = {key: summary[key] for key in (*Overview.__annotations__, "best")}
         seconds = sum(run.seconds for run in record)
-        found.append({**overview, "seconds": seconds, "difference": difference, "unpaired": unpaired})  # type: ignore[typeddict-item]
+        found.append({**overview, "seconds": seconds, **paired})  # type: ignore[typeddict-item]
     return {"searches": found}
 
 
-def _paired(first: Marks | None, other: Marks | None, comparisons: int) -> tuple[Difference | None, str | None]:
+def _paired(first: Marks | None, other: Marks | None, least_rows: int, comparisons: int) -> dict[str, object]:
     if first is None or other is None:
-        return None, f"{'the first search' if first is None else 'it'} has no stored answers for test rows"
+        return {"unpaired": f"{'the first search' if first is None else 'it'} has no stored answers for test rows"}
     _, ours, theirs = np.intersect1d(first.rows, other.rows, return_indices=True)
     if not len(ours):
-        return None, "they share no test row"
+        return {"unpaired": "they share no test row"}
     gains = other.right[theirs].astype(int) - first.right[ours]
-    mean, bounds = paired_difference([gains[first.domains[ours] == it] for it in set(first.domains[ours])], comparisons)
-    return {"mean": mean, **bounds, "rows": len(ours), "shown": bounds["low"] > 0 or bounds["high"] < 0}, None
+    groups = _joined(first.groups[ours], other.groups[theirs])
+
+    def difference(domains: np.ndarray) -> Difference:
+        mean = DomainMean(domains, least_rows)
+        bounds = paired_difference(gains, groups, mean, comparisons)
+        return {"mean": mean.of(gains), **bounds, "rows": len(ours), "shown": bounds["low"] > 0 or bounds["high"] < 0}
+
+    return {"difference": difference(first.domains[ours]), "difference_over_rows": difference(np.zeros(len(ours)))}
+
+
+def _joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Return groups in which rows are together if either search has them together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    other = other + one.max() + 1
+    graph = coo_array((np.ones(len(one), bool), (one, other)), shape=(other.max() + 1,) * 2)
+    return connected_components(graph, directed=False)[1][one]

@@ -29,10 +29,26 @@ def at_edge(key: str, best: Any) -> str:
     return f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
 
 
-def interval(scored: Mapping[str, Any]) -> str:
-    """Of the test accuracy, to follow it. Release 0.1.0 stored none."""
-    bounds = scored.get("test_accuracy_interval")
+def interval(scored: Mapping[str, Any], key: str = "test_accuracy") -> str:
+    """Return the words that follow a score and give its interval, if it has one."""
+    bounds = scored.get(f"{key}_interval")
     return f" (95% interval {percent(bounds['low'])} to {percent(bounds['high'])})" if bounds else ""
+
+
+def accuracies_differ(scored: Mapping[str, Any], part: str = "test") -> bool:
+    """Return whether the accuracy over rows is known, and reads differently from the mean over domains."""
+    over_rows = scored.get(f"{part}_accuracy_over_rows")
+    return over_rows is not None and percent(over_rows) != percent(scored[f"{part}_accuracy"])
+
+
+def both_accuracies(scored: Mapping[str, Any]) -> list[str]:
+    """Return a sentence that names the two test accuracies, or none if they are the same."""
+    if not accuracies_differ(scored):
+        return []
+    return [
+        f"The test accuracy is {percent(scored['test_accuracy'])} as the mean over domains, and "
+        f"{percent(scored['test_accuracy_over_rows'])} over rows{interval(scored, 'test_accuracy_over_rows')}."
+    ]
 
 
 def not_learnt(subject: str) -> str:
@@ -53,11 +69,16 @@ def test_scores(
             continue
         f1 = f", macro-F1 {percent(scored[f'{part}_macro_f1'])}" if objective.endswith("macro_f1") else ""
         loss = f", log loss {scored[f'{part}_log_loss']:.4g}" if objective.endswith("log_loss") else ""
-        yield f"{part} accuracy", percent(scored[f"{part}_accuracy"]) + interval(scored) * (part == "test") + f1 + loss
+        key, differ = f"{part}_accuracy", accuracies_differ(scored, part)
+        named = " as the mean over domains" if differ else ""
+        yield f"{part} accuracy", percent(scored[key]) + named + interval(scored, key) + f1 + loss
+        if differ:
+            yield "", f"{percent(scored[f'{key}_over_rows'])} over rows{interval(scored, f'{key}_over_rows')}"
     if (error := scored.get("test_calibration_error")) is not None:
         yield "calibration", f"an error of {100 * error:.1f} points on test"
     if scored["test_repeats"]:
         without = percent(scored["test_accuracy_without_repeats"])
+        without += " as the mean over domains" if accuracies_differ(scored) else ""
         yield "", f"{without} without the {scored['test_repeats']:,} test rows that repeat training rows"
 
 

@@ -9,7 +9,7 @@ from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
 
 if TYPE_CHECKING:
-    from san_search.analysis.side_by_side import Compared, Comparison
+    from san_search.analysis.side_by_side import Compared, Comparison, Difference
 
 
 def compare(
@@ -23,24 +23,29 @@ def compare(
 
 def _print(result: "Comparison") -> None:
     first, *others = searches = result["searches"]
-    columns = list(map(_column, searches))
+    differ = any(words.accuracies_differ(it["best"] or {}) for it in searches)
+    columns = [_column(it, differ) for it in searches]
     names = dict.fromkeys(name for column in columns for name in column)
     table(["", *(it["name"] for it in searches)], ([name, *(it.get(name, "") for it in columns)] for name in names))
     for other in others:
-        if found := other["difference"]:
-            how = (
-                ("better than" if found["mean"] > 0 else "worse than") if found["shown"] else "not shown to differ from"
-            )
-            interval = f"95% interval {100 * found['low']:+.2f} to {100 * found['high']:+.2f}"
-            figures = (
-                f"{100 * found['mean']:+.2f} points of accuracy on {found['rows']:,} shared test rows ({interval})"
-            )
-            facts([(other["name"], f"is {how} {first['name']}: {figures}")])
-        else:
+        over_domains, over_rows = other["difference"], other["difference_over_rows"]
+        if not over_domains or not over_rows:
             facts([(other["name"], f"has no paired interval: {other['unpaired']}")])
+        elif words.percent(over_domains["mean"]) == words.percent(over_rows["mean"]):
+            facts([(other["name"], _verdict(over_domains, first["name"], "accuracy"))])
+        else:
+            facts([(other["name"], _verdict(over_domains, first["name"], "mean accuracy over domains"))])
+            facts([("", _verdict(over_rows, first["name"], "accuracy over rows"))])
 
 
-def _column(search: "Compared") -> dict[str, object]:
+def _verdict(found: "Difference", first: str, score: str) -> str:
+    how = ("better than" if found["mean"] > 0 else "worse than") if found["shown"] else "not shown to differ from"
+    interval = f"95% interval {100 * found['low']:+.2f} to {100 * found['high']:+.2f}"
+    figures = f"{100 * found['mean']:+.2f} points of {score} on {found['rows']:,} shared test rows"
+    return f"is {how} {first}: {figures} ({interval})"
+
+
+def _column(search: "Compared", both_accuracies: bool) -> dict[str, object]:
     best, objective = search["best"], objective_of(search)
     column = {"data": search["data"], "state": search["state"], "trials": search["trainings"]}
     column["training time"] = words.seconds(search["seconds"])
@@ -50,7 +55,11 @@ def _column(search: "Compared") -> dict[str, object]:
             best["score"]
         )
         if best.get("test_rows"):
-            column["test accuracy"] = words.percent(best["test_accuracy"])
+            if both_accuracies:
+                column["test accuracy, mean over domains"] = words.percent(best["test_accuracy"])
+                column["test accuracy over rows"] = words.percent(best.get("test_accuracy_over_rows"))
+            else:
+                column["test accuracy"] = words.percent(best["test_accuracy"])
             column["test macro-F1"] = words.percent(best["test_macro_f1"])
         column["best trial"] = best["number"]
         column |= {f"  {key}": words.value(value) for key, value in best["params"].items()}

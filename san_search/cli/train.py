@@ -45,7 +45,15 @@ def _print(result: "TrainResult") -> None:
     seconds, refitted = result["epoch_seconds"], result["settings"].get("validation") == "none"
     parts = ["test"] if refitted else ["dev", "test"]
     facts([("data", result["data"]), *test_scores(result, result["settings"]["objective"], parts)])
-    facts(("", f"{score:.2%} in {domain}") for domain, score in result["per_domain"].items())
+    facts(("", line) for line in _by_domain(result))
     best = "" if refitted else f"; the best was {result['best_epoch']}, counted from 0"
     facts([("epochs", f"{len(seconds)} in {sum(seconds):.1f} s{best}")])
     facts([("parameters", f"{result['parameters']:,}"), ("model", result["model"])])
+
+
+def _by_domain(result: "TrainResult") -> list[str]:
+    pooled = result["pooled_domains"] if len(result["per_domain"]) > 1 else []
+    return [
+        f"{score:.2%} in {domain}" + (", which is pooled as it has few test rows" if domain in pooled else "")
+        for domain, score in result["per_domain"].items()
+    ]

@@ -8,7 +8,8 @@ import safetensors.numpy
 
 from san_search.files import check_format, write_bytes
 
-FORMAT = 1
+#: Format 2 adds the groups.
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Marks:
     right: np.ndarray
     #: Each row's domain, as a number.
     domains: np.ndarray
+    #: A number for each row, shared by its copies and its group mates. In format 1 every row stands alone.
+    groups: np.ndarray
 
     def write(self, path: Path) -> None:
         write_bytes(path, safetensors.numpy.save({"format": np.array([FORMAT])} | vars(self)))
@@ -29,4 +32,4 @@ class Marks:
             return None
         stored = safetensors.numpy.load_file(path)
         check_format(path, int(stored.pop("format")[0]), FORMAT)
-        return Marks(**stored)
+        return Marks(**{"groups": np.arange(len(stored["rows"]))} | stored)

@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from san_search.calibration import calibration_error, fit_weights
 from san_search.data.corpus import Corpus
+from san_search.data.splits import SplitSettings
 from san_search.training.held_out import HeldOut
 from san_search.training.scores import OBJECTIVES, log_loss, macro_f1, score
 
@@ -72,7 +73,11 @@ class Blend:
 
 
 def choose_blend(
-    candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, most_members: int = MOST_MEMBERS
+    candidates: Mapping[str, HeldOut],
+    corpus: Corpus,
+    objective: str,
+    most_members: int = MOST_MEMBERS,
+    least_domain_rows: int = SplitSettings.least_domain_rows,
 ) -> Blend:
     """Start from the candidate with the best objective, and add the most helpful other for as long as one helps.
 
@@ -81,7 +86,7 @@ def choose_blend(
 
     Candidates that held out fewer rows come last, and every comparison is made on the rows that both sides held out.
     """
-    judge = _Judge(candidates, corpus, objective)
+    judge = _Judge(candidates, corpus, objective, least_domain_rows)
     sizes = sorted({len(held.rows) for held in candidates.values()}, reverse=True)
     widest = [judge.fit([name]) for name, held in candidates.items() if len(held.rows) == sizes[0]]
     chosen = single = max(widest, key=lambda fit: (judge.merit(fit), -fit.losses.mean())).names
@@ -97,9 +102,14 @@ def choose_blend(
     return judge.blend(chosen)
 
 
-def calibrate(members: Mapping[str, HeldOut], corpus: Corpus, objective: str) -> Blend:
+def calibrate(
+    members: Mapping[str, HeldOut],
+    corpus: Corpus,
+    objective: str,
+    least_domain_rows: int = SplitSettings.least_domain_rows,
+) -> Blend:
     """The blend of exactly these members, in this order."""
-    return _Judge(members, corpus, objective).blend(list(members))
+    return _Judge(members, corpus, objective, least_domain_rows).blend(list(members))
 
 
 @dataclass(frozen=True)
@@ -116,8 +126,8 @@ class _Fit:
 class _Judge:
     """Fits weights for some of the candidates, and compares the results."""
 
-    def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str) -> None:
-        self.candidates, self.objective, self.corpus = candidates, objective, corpus
+    def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, least_rows: int) -> None:
+        self.candidates, self.objective, self.corpus, self.least_rows = candidates, objective, corpus, least_rows
         self.truth, self.domain = corpus.codes("label"), corpus.codes("domain")
         #: The weights found so far, by the candidates' names and the rows.
         self.weights: dict[tuple[object, ...], np.ndarray] = {}
@@ -148,8 +158,8 @@ class _Judge:
     def score(self, fit: _Fit) -> float:
         truth, domain = self.truth[fit.rows], self.domain[fit.rows]
         if self.objective == "log_loss":
-            return log_loss(truth, fit.probabilities, domain)
-        scores = score(truth, fit.probabilities.argmax(1), domain, self.corpus.domains)
+            return log_loss(truth, fit.probabilities, domain, self.least_rows)
+        scores = score(truth, fit.probabilities.argmax(1), domain, self.corpus.domains, self.least_rows)
         return scores["macro_f1"] if self.objective == "macro_f1" else scores["accuracy"]
 
     def merit(self, fit: _Fit) -> float:
@@ -188,7 +198,7 @@ class _Judge:
             self.objective,
             len(whole.rows),
             self.score(whole),
-            log_loss(truth, whole.probabilities, self.domain[whole.rows]),
+            log_loss(truth, whole.probabilities, self.domain[whole.rows], self.least_rows),
             calibration_error(truth, whole.probabilities),
         )
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from san_search.data.examples import Examples
 from san_search.data.features import Bags, Featurizer
+from san_search.data.splits import SplitSettings
 from san_search.errors import SanSearchError
 from san_search.methods.base import Best, DomainNetwork, Method, uses_domains
 from san_search.methods.batches import Batches, BatchSettings
@@ -23,7 +24,7 @@ from san_search.nn.steps import GraphSteps, Rows, Steps
 from san_search.nn.transformer import TokenInputs
 from san_search.settings import Settings, pick
 from san_search.training.card import choose_device, verdict
-from san_search.training.scores import OBJECTIVES, Epoch, Outcome, best_of, has_learnt, log_loss, score, standing
+from san_search.training.scores import OBJECTIVES, Epoch, Outcome, best_of, epoch_scores, has_learnt, log_loss, standing
 from san_search.training.settings import LoopSettings
 
 
@@ -73,6 +74,7 @@ class Training:
     ) -> None:
         self.examples, self.settings, self.own = examples, settings, pick(LoopSettings, settings)
         self.objective = OBJECTIVES[self.own.objective]
+        self._least_rows = pick(SplitSettings, settings).least_domain_rows
         if inputs is None:
             device = choose_device(self.own.device if trained_by(settings).USES_GPU else "cpu")
             inputs = inputs_on(device, examples.bags, examples.featurizer)
@@ -104,8 +106,9 @@ class Training:
         answers = examples.label[dev], self.best_probabilities, examples.domain[dev]
         best = best_of(self.history, self.objective.metric)
         if best["dev_log_loss"] is None:
-            best["dev_log_loss"] = log_loss(*answers)
-        return {**best, "learnt": has_learnt(*answers, examples.label[: examples.train.stop], self.own.objective)}
+            best["dev_log_loss"] = log_loss(*answers, self._least_rows)
+        known = examples.label[: examples.train.stop]
+        return {**best, "learnt": has_learnt(*answers, known, self.own.objective, self._least_rows)}
 
     @property
     def best_probabilities(self) -> np.ndarray:
@@ -131,10 +134,8 @@ class Training:
             raise Diverged(f"{broken[0] if broken else 'a prediction'} is NaN or infinite in epoch {number}")
         dev = self.examples.scored
         truth, domain = self.examples.label[dev], self.examples.domain[dev]
-        scores = score(truth, probabilities.argmax(1), domain, self.examples.domains)
-        epoch = cast(Epoch, {"epoch": number, **metrics, "per_domain": scores["per_domain"]})
-        epoch["dev_accuracy"], epoch["dev_macro_f1"] = scores["accuracy"], scores["macro_f1"]
-        epoch["dev_log_loss"] = log_loss(truth, probabilities, domain)
+        scores = epoch_scores(truth, probabilities, domain, self.examples.domains, self._least_rows)
+        epoch = cast(Epoch, {"epoch": number, **metrics, **scores})
         metric = self.objective.metric
         if not self.history or standing(epoch, metric) > standing(self.history[self.best.epoch], metric):
             self.best.network.load_state_dict(network.state_dict())

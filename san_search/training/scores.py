@@ -1,4 +1,4 @@
-"""Scores of predictions. Accuracy and log loss are taken within each domain that has rows, and then averaged.
+"""Scores of predictions. Accuracy and log loss are means over domains, and `least_rows` says which are pooled.
 
 Macro-F1 is taken over all rows. Within domains, one that lacks a rare class would reward never predicting it.
 """
@@ -9,6 +9,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from san_search.intervals import DomainMean
 from san_search.objective import Objective
 
 #: By the value of the setting `objective`.
@@ -26,7 +27,9 @@ LUCKY_SHUFFLES, SHUFFLES = 5, 500
 
 class Scores(TypedDict):
     accuracy: float
+    accuracy_over_rows: float
     macro_f1: float
+    #: Every domain's own accuracy, pooled or not.
     per_domain: dict[str, float]
 
 
@@ -40,6 +43,8 @@ class Epoch(TypedDict):
     dev_macro_f1: float
     #: Epochs that release 0.1.0 stored lack it.
     dev_log_loss: NotRequired[float]
+    #: Epochs of searches before format 3 lack it.
+    dev_accuracy_over_rows: NotRequired[float]
     #: The dev accuracy by domain.
     per_domain: dict[str, float]
 
@@ -50,6 +55,8 @@ class BestEpoch(TypedDict):
     dev_macro_f1: float
     #: None for an epoch that release 0.1.0 stored.
     dev_log_loss: float | None
+    #: None for an epoch of a search before format 3.
+    dev_accuracy_over_rows: float | None
     dev_per_domain: dict[str, float]
 
 
@@ -65,22 +72,44 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
 
 
-def log_loss(truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray) -> float:
-    return _mean_over_domains(-np.log(probabilities[np.arange(len(truth)), truth].clip(LEAST_PROBABILITY)), domain)
+def log_loss(truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray, least_rows: int = 0) -> float:
+    losses = -np.log(probabilities[np.arange(len(truth)), truth].clip(LEAST_PROBABILITY))
+    return DomainMean(domain, least_rows).of(losses)
 
 
-def score(truth: np.ndarray, predicted: np.ndarray, domain: np.ndarray, names: Sequence[str]) -> Scores:
-    masks = {names[code]: domain == code for code in np.unique(domain)}
-    per_domain = {name: float(np.mean(truth[mask] == predicted[mask])) for name, mask in masks.items()}
+def score(
+    truth: np.ndarray, predicted: np.ndarray, domain: np.ndarray, names: Sequence[str], least_rows: int = 0
+) -> Scores:
+    right = truth == predicted
     return {
-        "accuracy": float(np.mean(list(per_domain.values()))),
+        "accuracy": DomainMean(domain, least_rows).of(right),
+        "accuracy_over_rows": float(right.mean()),
         "macro_f1": macro_f1(truth, predicted),
-        "per_domain": per_domain,
+        "per_domain": {names[code]: float(right[domain == code].mean()) for code in np.unique(domain)},
+    }
+
+
+def epoch_scores(
+    truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray, names: Sequence[str], least_rows: int
+) -> dict[str, Any]:
+    """Return the scores of held-out rows under the keys of an `Epoch`."""
+    scores = score(truth, probabilities.argmax(1), domain, names, least_rows)
+    return {
+        "per_domain": scores["per_domain"],
+        "dev_accuracy": scores["accuracy"],
+        "dev_accuracy_over_rows": scores["accuracy_over_rows"],
+        "dev_macro_f1": scores["macro_f1"],
+        "dev_log_loss": log_loss(truth, probabilities, domain, least_rows),
     }
 
 
 def has_learnt(
-    truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray, known: np.ndarray, objective: str
+    truth: np.ndarray,
+    probabilities: np.ndarray,
+    domain: np.ndarray,
+    known: np.ndarray,
+    objective: str,
+    least_rows: int = 0,
 ) -> bool:
     """Whether held-out probabilities show that a model has learnt from its training rows, whose labels are `known`.
 
@@ -91,9 +120,10 @@ def has_learnt(
 
     def merit(answers: np.ndarray) -> float:
         if objective == "log_loss":
-            return -log_loss(truth, answers, domain)
-        predicted = answers.argmax(1)
-        return macro_f1(truth, predicted) if objective == "macro_f1" else _mean_over_domains(truth == predicted, domain)
+            return -log_loss(truth, answers, domain, least_rows)
+        if objective == "macro_f1":
+            return macro_f1(truth, answers.argmax(1))
+        return DomainMean(domain, least_rows).of(truth == answers.argmax(1))
 
     shares = np.bincount(known, minlength=probabilities.shape[1]) / len(known)
     if merit(probabilities) <= merit(np.broadcast_to(shares, probabilities.shape)):
@@ -130,11 +160,8 @@ def best_of(history: Sequence[Mapping[str, Any]], metric: str) -> BestEpoch:
     return {
         "best_epoch": best["epoch"],
         "dev_accuracy": best["dev_accuracy"],
+        "dev_accuracy_over_rows": best.get("dev_accuracy_over_rows"),
         "dev_macro_f1": best["dev_macro_f1"],
         "dev_log_loss": best.get("dev_log_loss"),
         "dev_per_domain": best["per_domain"],
     }
-
-
-def _mean_over_domains(values: np.ndarray, domain: np.ndarray) -> float:
-    return float(np.mean([values[domain == code].mean() for code in np.unique(domain)]))

@@ -52,7 +52,8 @@ class TextBlending(Blending):
             learnt = {}
         # Where nothing has learnt, no network is crowned.
         linear = {run.key: held_out[run.key] for run in candidates if record.settings_of(run)["method"] in LINEAR}
-        blend = choose_blend(learnt or linear or held_out, self.source.corpus, settings["objective"], settings["blend"])
+        eligible, least_rows = learnt or linear or held_out, settings["least_domain_rows"]
+        blend = choose_blend(eligible, self.source.corpus, settings["objective"], settings["blend"], least_rows)
         trials = [numbers[member.name] for member in blend.members]
         key = "-".join(map(str, ["blend", *trials]))
         return BlendChoice(

@@ -35,7 +35,8 @@ def note_test_scores(source: Source, record: Record, key: str) -> None:
     if key not in (tests := record.facts.get("test", {})):
         corpus = source.corpus
         scores, rows, right = score_and_mark(Model(record.model(key), source.cache), corpus)
-        Marks(_hashes(corpus, rows), right, corpus.codes("domain")[rows].astype(np.int32)).write(record.marks(key))
+        domains, groups = corpus.codes("domain")[rows].astype(np.int32), corpus.fold_groups[rows].astype(np.int32)
+        Marks(_hashes(corpus, rows), right, domains, groups).write(record.marks(key))
         record.note(test=tests | {key: scores})
 
 
