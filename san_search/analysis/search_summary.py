@@ -27,6 +27,7 @@ def search_summary(summary: Summary, record: Record) -> SearchSummary:
         "gain": result["gain"] if result else None,
         "candidates": result["candidates"] if result else [],
         "baseline": _chosen(record, baseline, baseline.key) if baseline else None,
+        "versus_baseline": result.get("versus_baseline") if result else None,
         "blend": blend,
         "leaderboard": facts.get("leaderboard", []) if result else [],
         "models_scored_on_test": sum(not key.startswith("baseline") for key in facts.get("test", {})),

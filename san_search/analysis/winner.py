@@ -1,9 +1,11 @@
 """The choice of a search's winner. The best of many trials is partly the luckiest, so it rests on fresh repeats."""
 
+import statistics
+
 import numpy as np
 
 from san_search.analysis.blocks import ALPHA, Blocks
-from san_search.record.facts import Candidate, Choice, Gain
+from san_search.record.facts import Candidate, Choice, Gain, VersusBaseline
 from san_search.record.record import Record, Run
 
 
@@ -18,7 +20,31 @@ def choose_winner(record: Record, candidates: list[Run]) -> Choice:
 
 
 def best_baseline(record: Record) -> Run | None:
-    return max((run for run in record.runs["baseline"] if run.state == "COMPLETE"), key=record.merit, default=None)
+    firsts = (run for run in record.runs["baseline"] if run.state == "COMPLETE" and "repeat" not in run.place)
+    return max(firsts, key=record.merit, default=None)
+
+
+def baseline_repeats(record: Record, baseline: Run) -> dict[int, Run]:
+    """Return the trainings of this baseline on the dev rows of the confirmations, by repeat."""
+
+    def unseeded(run: Run) -> dict[str, object]:
+        return {key: value for key, value in run.changes.items() if key not in ("seed", "dev_seed")}
+
+    repeats = (run for run in record.runs["baseline"] if "repeat" in run.place)
+    return {run.place["repeat"]: run for run in repeats if unseeded(run) == unseeded(baseline)}
+
+
+def versus_baseline(record: Record, trial: Run, baseline: Run) -> VersusBaseline:
+    """Pair each confirmation of the trial with the baseline's score on the same dev rows."""
+    repeated, pairs = baseline_repeats(record, baseline), []
+    for run in record.runs["confirmation"]:
+        if run.place["trial"] == trial.number and run.place["repeat"] <= record.facts["repeats"]:
+            other = repeated.get(run.place["repeat"]) if "dev_seed" in run.changes else baseline
+            if other and other.score is not None and run.score is not None:
+                pairs.append((run.score, other.score))
+    # The exact mean of equal scores is that score, so a tie stays a tie.
+    own, other_score = map(statistics.mean, zip(*pairs or [(trial.score or 0, baseline.score or 0)], strict=True))
+    return {"trial": own, "baseline": other_score, "repeats": len(pairs)}
 
 
 def compare(numbers: list[int], first_scores: list[float], scores: np.ndarray, sign: int = 1) -> Choice:

@@ -26,9 +26,20 @@ class Choice(TypedDict):
     candidates: list[Candidate]
 
 
+class VersusBaseline(TypedDict):
+    """The scores of the best trial and of the baseline, on the same dev rows, that decided between them."""
+
+    trial: float
+    baseline: float
+    #: The number of confirmations that the trial's score is the mean of. With 0, both are their first scores.
+    repeats: int
+
+
 class Result(Choice):
     #: Whether the baseline ran to its end.
     baseline: bool
+    #: Searches before format 3 lack it, and so do blends.
+    versus_baseline: NotRequired[VersusBaseline | None]
     #: The key of the model that the search hands over: the trial's, the baseline's or a blend's. Format 1 lacks it.
     winner: NotRequired[str]
 

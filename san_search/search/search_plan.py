@@ -9,7 +9,7 @@ from collections import defaultdict
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
-from san_search.analysis.winner import best_baseline, choose_winner
+from san_search.analysis.winner import baseline_repeats, best_baseline, choose_winner, versus_baseline
 from san_search.execution.plan import Plan
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
@@ -125,11 +125,23 @@ class SearchPlan(Plan):
             self.deadline = None
         for trial, repeat in itertools.product(candidates, range(1, self.repeats + 1)):
             if (trial.number, repeat) not in started:
-                seeds = repeat_seeds(record.spec.settings, record.spec.seeds_used + repeat)
-                return record.add(
-                    "confirmation", trial.params, trial.changes | seeds, trial=trial.number, repeat=repeat
+                if trial.number and any(it.state == "RUNNING" and not it.place for it in record.runs["baseline"]):
+                    return None
+                changes = trial.changes | self._seeds(repeat)
+                return (self._next_baseline_repeat() if trial.number else None) or record.add(
+                    "confirmation", trial.params, changes, trial=trial.number, repeat=repeat
                 )
         return None
+
+    def _next_baseline_repeat(self) -> Run | None:
+        """Where confirmations draw other dev rows, the baseline is scored on those too. Its seed changes nothing."""
+        if (baseline := best_baseline(self.record)) and "dev_seed" in self._seeds(1):
+            for repeat in sorted({*range(1, self.repeats + 1)} - baseline_repeats(self.record, baseline).keys()):
+                return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)
+        return None
+
+    def _seeds(self, repeat: int) -> Settings:
+        return repeat_seeds(self.record, self.task, self.record.spec.seeds_used + repeat)
 
     def candidates(self) -> list[Run]:
         """Who may win: the defaults, the best trials, and the winner from before the search was extended."""
@@ -139,7 +151,8 @@ class SearchPlan(Plan):
     def progress(self) -> tuple[int, int, str]:
         others = [run for role, runs in self.record.runs.items() if role != "trial" for run in runs]
         ended = self.ended_trials + sum(run.state != "RUNNING" for run in others)
-        total = self.wanted + max(bool(self.baseline) + self._trainings_after(self.wanted), len(others))
+        baselines = max(bool(self.baseline), len(self.record.runs["baseline"]))
+        total = self.wanted + max(baselines + self._trainings_after(self.wanted), len(others))
         if self.deadline is not None and len(self.trials) < self.wanted:
             total = len(self.trials) + bool(self.baseline) + self._trainings_after(len(self.trials))
         stage = "confirming; " if self.repeats and self.ended_trials >= self.wanted else ""
@@ -147,7 +160,7 @@ class SearchPlan(Plan):
         return ended, total, stage + (f"best {show(best.score)} (trial {best.number})" if best else "no best yet")
 
     def weights_from(self, run: Run) -> float:
-        if run.role == "confirmation":
+        if "repeat" in run.place:
             return math.inf
         sure = run.role == "baseline" or run.number == 0 or len(self.ranked) < MOST_FINALISTS
         return -math.inf if sure else self.record.merit(self.ranked[MOST_FINALISTS - 1])
@@ -181,16 +194,17 @@ class SearchPlan(Plan):
     def conclude(self, progress: Progress) -> None:
         """The winner is picked on held-out scores. Only then does the task publish it.
 
-        The baseline wins with a higher score than the best trial's, and also if that trial has learnt nothing.
+        The baseline wins with a better score than the best trial's confirmed one, or if that trial has learnt nothing.
         """
         record = self.record
         choice = choose_winner(record, self.candidates())
         trial, baseline = self.trials[choice["trial"]], best_baseline(record)
-        beaten = baseline and (record.merit(baseline) > record.merit(trial) or trial.outcome.get("learnt") is False)
+        versus, merit = versus_baseline(record, trial, baseline) if baseline else None, record.spec.objective.merit
+        beaten = versus and (merit(versus["baseline"]) > merit(versus["trial"]) or trial.outcome.get("learnt") is False)
         for each in filter(None, (trial, baseline)):
             self.task.publish(record, each)
         winner = baseline if baseline and beaten else trial
-        record.note(result={**choice, "baseline": bool(baseline), "winner": winner.key})
+        record.note(result={**choice, "baseline": bool(baseline), "versus_baseline": versus, "winner": winner.key})
         self.task.review(record)
 
     def _drop_unneeded_files(self) -> None:

@@ -1,9 +1,16 @@
 """The seeds of repeated trainings."""
 
+from san_search.record.record import Record
 from san_search.settings import Settings
+from san_search.tasks.task import Task
 
 
-def repeat_seeds(settings: Settings, repeat: int) -> Settings:
-    """A new seed, and a new dev part where there is one. Every training of the repeat, counted from 1, shares them."""
-    keys = [key for key in ("seed", "dev_seed") if isinstance(settings.get(key), int)]
-    return {key: (settings[key] + repeat) % 2**32 for key in keys}
+def repeat_seeds(record: Record, task: Task, repeat: int) -> Settings:
+    """Return the seeds that every training of a repeat shares.
+
+    A record whose repeats have begun goes on changing the same seeds, so that all of them are of one kind.
+    """
+    settings, begun = record.spec.settings, next((run for run in record if "repeat" in run.place), None)
+    redrawn = "dev_seed" in begun.changes if begun else not task.has_own_dev
+    keys = ("seed", "dev_seed") if redrawn else ("seed",)
+    return {key: (settings[key] + repeat) % 2**32 for key in keys if isinstance(settings.get(key), int)}

@@ -51,7 +51,7 @@ class SweepPlan(Plan):
         except InputError:
             # The training then fails with the same reason, and the sweep goes on.
             changes = {}
-        seeds = repeat_seeds(spec.settings, FIRST_SEED + repeat - 1)
+        seeds = repeat_seeds(self.record, self.task, FIRST_SEED + repeat - 1)
         return self.record.add("point", params, changes | seeds, varied=varied, repeat=repeat)
 
     def foreseen(self) -> list[Settings]:

@@ -113,6 +113,8 @@ class Task(ABC):
     checkpoint_storage = ""
     #: Whether trainings take a GPU if the cluster has one.
     seeks_gpu = False
+    #: Whether the data sets its dev rows apart itself. Repeats then keep them, and change only the seed.
+    has_own_dev = False
     #: Modules that workers on other machines need a copy of.
     code: Sequence[Path] = ()
     #: What the user should hear as the record goes on.

@@ -16,6 +16,7 @@ from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.record.record import Record
 from san_search.tasks.text.trainer import TextTrainer
+from tests.playing import planned, train_here
 from tests.support import clear, example_method, reviews, trained, untimed, write_space
 
 pytestmark = pytest.mark.usefixtures("ray_of_the_module")
@@ -41,12 +42,16 @@ def test_the_result_names_a_confirmed_winner_and_only_it_is_scored_on_test(searc
     assert not list((search.store / "searches/found").glob("checkpoints/*"))
 
 
-def test_other_test_rows_change_no_dev_score_and_not_the_winner(search):
+def test_other_test_rows_change_no_dev_score_and_not_the_winner(search, store):
     """The split is written into the rows, so that it stays the same when the test rows become other ones."""
     split, rows = split_corpus(load_corpus(search.table), SplitSettings()), search.table.to_pandas()
     rows["split"] = None
     for part in ("train", "dev", "test"):
         rows.loc[getattr(split, part), "split"] = part
+    with planned(store, search.space, data=pa.Table.from_pandas(rows), trials=4, repeats=2) as plan:
+        plan.baseline = plan.task.baseline(plan.record.spec.settings)
+        train_here(plan)
+    same = san_search.show("made")
     rows.loc[split.test, "text"] = [f"great awful unseen{number} about0" for number in split.test]
     rows.loc[split.test, "label"] = "bad"
     result = san_search.run(search.space, data=pa.Table.from_pandas(rows), name="other")
@@ -56,8 +61,8 @@ def test_other_test_rows_change_no_dev_score_and_not_the_winner(search):
         scores = sorted(json.dumps([it["params"], it.get("repeat"), it["score"], it["dev_macro_f1"]]) for it in runs)
         return scores, found["candidates"], found["best"]["number"]
 
-    assert chosen_on(result) == chosen_on(search.result)
-    assert result["best"]["test_macro_f1"] != search.result["best"]["test_macro_f1"]
+    assert chosen_on(result) == chosen_on(same)
+    assert result["best"]["test_macro_f1"] != same["best"]["test_macro_f1"]
 
 
 def test_optuna_itself_opens_the_record(search):
@@ -74,7 +79,7 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     client, result = mlflow.MlflowClient(search.uri), search.result
     parent = client.get_run(result["mlflow_run"])
     children = client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
-    assert len(children) == 4 + 4 + 1 and {run.info.status for run in (parent, *children)} == {"FINISHED"}
+    assert len(children) == 4 + 4 + 3 and {run.info.status for run in (parent, *children)} == {"FINISHED"}
     assert parent.data.metrics["test_accuracy"] == result["best"]["test_accuracy"]
     assert {"data_checksum", "seed", "version.torch", "version.san-search"} <= set(parent.data.tags)
     (first,) = (run for run in children if run.info.run_name.startswith("trial 0"))

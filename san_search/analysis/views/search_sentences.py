@@ -33,11 +33,12 @@ class SearchSentences(View[SearchSummary]):
             return [
                 f"The linear baseline won against {count}.",
                 f"Its {label} is {show(best['score'])}{self._beyond_the_search(best)}.",
-                f"The best trial was {trial['number']}{values}, and its {label} is {show(trial['score'])}.",
+                f"The best trial was {trial['number']}{values}."
+                + (self._compared() or f" Its {label} is {show(trial['score'])}."),
             ]
         return [
             f"Of {count}, trial {best['number']} won{values}.",
-            f"Its {label} is {show(best['score'])}{self._beyond_the_search(best)}.",
+            f"Its {label} is {show(best['score'])}{self._beyond_the_search(best)}.{self._compared()}",
             f"{self._is_the_gain_real()}Gain over the defaults: {self.gain()}.",
         ]
 
@@ -95,10 +96,25 @@ class SearchSentences(View[SearchSummary]):
                 "linear model",
                 f"{objective.label} {objective.show(baseline['score'])}, {self._on_test(baseline)} on test",
             )
+        if versus := self._versus_baseline():
+            yield "compared", versus
         if not summary["blend"]:
             yield "gain", self.gain()
         if model := best["model"]:
             yield "model", model
+
+    def _versus_baseline(self) -> str:
+        """Return the scores that decided between the best trial and the baseline."""
+        versus, best, show = self.summary["versus_baseline"], self.winner, self.objective.show
+        if not versus or not best:
+            return ""
+        how = f"as the mean of {versus['repeats']} confirmations" if versus["repeats"] > 1 else "in one confirmation"
+        own = f"trial {best['number']} has {show(versus['trial'])} {how if versus['repeats'] else 'in the search'}"
+        return f"{own}, and the linear baseline {show(versus['baseline'])} on the same dev rows"
+
+    def _compared(self) -> str:
+        versus = self._versus_baseline()
+        return f" In {self.objective.label}, {versus}." if versus else ""
 
     def _beyond_the_search(self, best: Chosen) -> str:
         """The search's own score chose the winner, and so flatters it."""
