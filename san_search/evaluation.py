@@ -14,10 +14,15 @@ from san_search.data.readers import ReadOptions, read_corpus
 from san_search.data.readers.cells import excerpt, identity
 from san_search.data.readers.columns import lookup
 from san_search.data.readers.sheet import ONLY_DOMAIN
-from san_search.data.readers.sources import holds_counts, list_files, open_file, reading
+from san_search.data.readers.sources import open_source
+from san_search.data.splits import SplitSettings
 from san_search.errors import InputError
 from san_search.files import write_bytes
 from san_search.inference.model import Model, load
+from san_search.inference.trained_rows import copy_hashes, fingerprint
+from san_search.record.store import Location, Store
+from san_search.record.trained_rows import find_trained_rows
+from san_search.settings import pick
 
 #: Rows are predicted this many at a time, so that a long file's probabilities are never all in memory.
 BLOCK_ROWS = 10_000
@@ -35,19 +40,24 @@ def evaluate(
     encoding: str | None = None,
     header: bool | None = None,
     separator: str | None = None,
+    group: str | int | None = None,
+    store: Location = None,
 ) -> dict[str, Any]:
     """Score a model on labelled rows, and return what `evaluate --json` prints.
 
     `file` is a file, a folder, or a pandas or Arrow table. Where it has splits, only its test rows are scored.
+    Rows that the model was trained or chosen on are left out, if it lies in its store or `store` is that store.
     `output` names an HTML file to write, with plots and the surest mistakes.
     """
     target = None if output is None else Path(output).expanduser().resolve()
     if target and (target.is_dir() or target.suffix.lower() not in (".html", ".htm")):
         raise InputError(f"--output {output} must name a file that ends in .html")
     loaded = load(model)
-    corpus = _read(loaded, file, ReadOptions(text, label, domain, encoding, header, separator))
+    corpus = _read(loaded, file, ReadOptions(text, label, domain, encoding, header, separator, group))
     notes: list[str] = []
-    found = _assess(loaded, corpus, _rows_to_score(corpus, notes))
+    rows = _rows_to_score(corpus, notes)
+    rows, trained_rows = _without_trained(corpus, rows, Path(model).expanduser(), Store.at(store), notes)
+    found = _assess(loaded, corpus, rows)
     if loaded.uses_domains and corpus.domains == (ONLY_DOMAIN,):
         notes.append(
             f"{corpus.name} has no domain column; a model of several domains does better with one, see --domain"
@@ -59,7 +69,7 @@ def evaluate(
             write_bytes(target, page(found, f"Evaluation on {corpus.name}", str(model), notes, corpus.notes))
         except (PermissionError, FileExistsError, NotADirectoryError) as error:
             raise InputError(f"cannot write {output}: {error.strerror}; choose another --output") from error
-    return {**found, "output": target and str(target), "notes": [*corpus.notes, *notes]}
+    return {**found, "trained_rows": trained_rows, "output": target and str(target), "notes": [*corpus.notes, *notes]}
 
 
 def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
@@ -77,14 +87,10 @@ def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
 def _trained_text_column(trained: str | int, file: Any, options: ReadOptions) -> str | int | None:
     """What `--text` was at training, if the file has that column. A position says nothing where there are headings."""
     by_name = not str(trained).isdecimal()
-    if not isinstance(file, Path):
-        return trained if by_name and trained in getattr(file, "column_names", getattr(file, "columns", ())) else None
-    with reading(file):
-        paths = list_files(file, [])
-        if holds_counts(paths):
-            return None
-        sheets = (open_file(path, replace(options, text=trained) if by_name else options) for path in paths)
-        fits = all((by_name or not any(sheet.headings)) and lookup(sheet, trained) is not None for sheet in sheets)
+    with open_source(file, replace(options, text=trained) if by_name else options) as found:
+        fits = not found.counts and all(
+            (by_name or not any(sheet.headings)) and lookup(sheet, trained) is not None for sheet in found.sheets
+        )
     return trained if fits else None
 
 
@@ -98,15 +104,29 @@ def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
     last = split[labelled].max()
     chosen = labelled & (split == last)
     if others := int((labelled & ~chosen).sum()):
-        notes.append(
-            f"scored only the {SPLITS[last]} split, and left out {_rows(others)} of other splits, "
-            "which the model may have trained on"
-        )
-    if last != NONE and SPLITS[last] != "test":
-        notes.append(
-            f"these are {SPLITS[last]} rows; if the model was trained or chosen on them, its scores are too high"
-        )
+        notes.append(f"scored only the {SPLITS[last]} split, and left out {_rows(others)} of other splits")
     return np.flatnonzero(chosen)
+
+
+def _without_trained(
+    corpus: Corpus, rows: np.ndarray, model: Path, store: Store, notes: list[str]
+) -> tuple[np.ndarray, int | None]:
+    """Return the rows that are new to the model, and the number of the others if the store can tell it."""
+    if (hashes := find_trained_rows(model, fingerprint(model), store)) is None:
+        notes.append(
+            f"cannot check whether the model trained on these rows, as the store {store.root} has no record of it; "
+            "if it did, the scores are too high. Give --store the store in which it was made"
+        )
+        return rows, None
+    trained = np.isin(copy_hashes(corpus)[rows], hashes)
+    if trained.all():
+        raise InputError(
+            f"the model was trained or chosen on every row that {corpus.name} has to score ({len(rows):,}), so a score "
+            "would be too high; give labelled rows that are new to it"
+        )
+    if count := int(trained.sum()):
+        notes.append(f"left out {_rows(count)} that the model was trained or chosen on")
+    return rows[~trained], count
 
 
 def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
@@ -118,14 +138,19 @@ def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
     for label in corpus.labels:
         # Codes such as 1.1 and 1.10 are equal as numbers, so the very spelling comes first.
         codes.append(spelled.get(str(label), meant.get(identity(label), len(labels))))
-        labels += [label] * (codes[-1] == len(labels))
+        if codes[-1] == len(labels):
+            labels.append(label)
     truth = np.array(codes)[corpus.codes("label")[rows]]
     content, domains = corpus.content.take(rows), np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
     blocks = (
         model.probabilities(content.slice(start, BLOCK_ROWS), domains[start : start + BLOCK_ROWS])
         for start in range(0, len(rows), BLOCK_ROWS)
     )
-    return assess(truth, blocks, domains, labels, content["text"] if corpus.is_text else None, rows + 1)
+    texts, least_rows = (
+        content["text"] if corpus.is_text else None,
+        pick(SplitSettings, model.settings).least_domain_rows,
+    )
+    return assess(truth, blocks, domains, labels, texts, rows + 1, corpus.fold_groups[rows], least_rows)
 
 
 def _unseen_note(found: Assessment, model: Model) -> str:

@@ -18,8 +18,10 @@ from san_search.inference.final_score import ScoresOnTest, score_on_test
 from san_search.inference.folder import FACTS, read_facts
 from san_search.inference.model import Model, save
 from san_search.inference.retrain import retrain
+from san_search.inference.trained_rows import fingerprint, trained_hashes
 from san_search.progress import Progress
 from san_search.record.store import Location, Store, new_model_folder
+from san_search.record.trained_rows import write_trained_rows
 from san_search.settings import Settings, pick, plain_name
 from san_search.training.alone import encode_here, with_all_cores
 from san_search.training.card import card_warning
@@ -86,7 +88,9 @@ def train(
         if not found["learnt"]:
             found["notes"].append(not_learnt("the model"))
             bar.warn(found["notes"][-1])
-    scores = score_on_test(Model(Path(found["model"]), home.cache), corpus)
+    model = Model(folder := Path(found["model"]), home.cache)
+    write_trained_rows(home.root, fingerprint(folder), trained_hashes(corpus, model.settings))
+    scores = score_on_test(model, corpus)
     return cast(TrainResult, {"data": corpus.name, **found, **scores})
 
 

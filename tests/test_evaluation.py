@@ -33,8 +33,28 @@ def test_the_training_file_gives_the_test_score(trained, monkeypatch):
     assert "left out 60 rows without a label" in found["notes"]
     assert any("only the test split, and left out 72 rows" in note for note in found["notes"])
     assert found["mistakes"] and all(trained.rows["Review"][it["row"] - 1] == it["text"] for it in found["mistakes"])
-    seen = san_search.evaluate(trained.model, trained.rows[trained.rows["split"] == "train"])
-    assert seen["rows"] == 72 and "its scores are too high" in seen["notes"][-1]
+    assert found["accuracy_over_domains"] == trained.result["test_accuracy"] and found["trained_rows"] == 0
+    with pytest.raises(InputError, match=r"trained or chosen on every row that table has to score \(72\)"):
+        san_search.evaluate(trained.model, trained.rows[trained.rows["split"] == "train"])
+
+
+@pytest.mark.parametrize("name", ["rows.csv.gz", "rows.csv.bz2", "rows.csv.xz", "rows.csv.zip", "rows.csv.tar"])
+def test_packed_files_are_read_by_the_text_column_of_the_training(trained, tmp_path, name):
+    trained.test.to_csv(tmp_path / name, index=False)
+    plain = san_search.evaluate(trained.model, trained.test)
+    for source in tmp_path / name, tmp_path:
+        assert san_search.evaluate(trained.model, source)["mistakes"] == plain["mistakes"]
+
+
+def test_groups_widen_the_intervals(trained):
+    wrong = trained.test["Review"].isin(
+        [it["text"] for it in san_search.evaluate(trained.model, trained.test)["mistakes"]]
+    )
+    rows = trained.test.assign(desk=np.where(wrong, "careless", trained.test.index % 5))
+    alone, grouped = (san_search.evaluate(trained.model, rows, group=group) for group in (None, "desk"))
+    assert grouped["accuracy"] == alone["accuracy"]
+    for key in "accuracy_interval", "accuracy_over_domains_interval", "macro_f1_interval":
+        assert grouped[key]["low"] < alone[key]["low"] - 0.1
 
 
 def test_labels_match_across_spellings_and_unseen_ones_are_errors(trained):

@@ -9,12 +9,12 @@ from typing import TypedDict
 import numpy as np
 from sklearn import metrics
 
+from san_search.analysis.f1_interval import macro_f1_interval
 from san_search.calibration import confidence_bins, confidence_gap
-from san_search.intervals import Bounds, wilson
+from san_search.intervals import Bounds, DomainMean, accuracy_interval
 
 #: A class, as the data spells it.
 Label = str | int | float | bool
-RESAMPLES = 500
 #: The confidences at which the share of rows kept is always given, besides those that keep each fiftieth.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_MISTAKES, LONGEST_TEXT = 20, 500
@@ -71,6 +71,10 @@ class Assessment(TypedDict):
     #: Over all rows, whatever their domain.
     accuracy: float
     accuracy_interval: Bounds
+    #: The mean over domains, in which the `pooled_domains` count together by their share of the rows.
+    accuracy_over_domains: float
+    accuracy_over_domains_interval: Bounds
+    pooled_domains: list[str]
     macro_f1: float
     macro_f1_interval: Bounds
     #: Over the rows whose label the model knows, if there are any.
@@ -98,11 +102,14 @@ def assess(
     labels: Sequence[Label],
     texts: Sequence[object] | None = None,
     numbers: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    least_domain_rows: int = 0,
 ) -> Assessment:
     """Score one row or more. `truth` holds positions in `labels`, and `domains` each row's domain by name.
 
     `probabilities` is [row, class], whole or as blocks of rows. Labels past its last column are those that the model
     never saw. `texts` may be an Arrow column. `numbers` are what the rows are called; by default they count from 1.
+    Rows with the same number in `groups` do not count as independent in the intervals.
     """
     predicted, confidence, of_truth, classes = _read(truth, probabilities)
     right, known = predicted == truth, truth < classes
@@ -110,7 +117,11 @@ def assess(
     precision, recall, f1, rows = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)
     kinds, counts = np.unique(truth * len(labels) + predicted, return_counts=True)
     cells = np.stack(np.divmod(kinds, len(labels)), 1)
-    by_domain = _domains(truth, predicted, domains)
+    groups = np.arange(len(truth)) if groups is None else groups
+    places: dict[str, int] = {}
+    codes = np.fromiter((places.setdefault(str(name), len(places)) for name in domains), np.int64, len(truth))
+    names, mean = list(places), DomainMean(codes, least_domain_rows)
+    by_domain = _domains(truth, predicted, groups, codes, names)
     wrong = np.flatnonzero(~right)
     surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
     # A row's loss depends only on the probability of its true label.
@@ -118,9 +129,12 @@ def assess(
     return {
         "rows": len(truth),
         "accuracy": float(metrics.accuracy_score(truth, predicted)),
-        "accuracy_interval": wilson(right.mean(), len(truth)),
+        "accuracy_interval": accuracy_interval(right, groups),
+        "accuracy_over_domains": mean.of(right),
+        "accuracy_over_domains_interval": accuracy_interval(right, groups, mean),
+        "pooled_domains": sorted(names[code] for code in mean.pooled),
         "macro_f1": float(f1.mean()),
-        "macro_f1_interval": _macro_f1_interval(float(f1.mean()), cells, counts),
+        "macro_f1_interval": macro_f1_interval(truth, predicted, groups),
         "log_loss": None if loss is None else float(loss),
         "calibration_error": confidence_gap(confidence, right),
         "per_class": {
@@ -140,7 +154,7 @@ def assess(
             for at in np.argsort(-counts, kind="stable")
             if cells[at, 0] != cells[at, 1]
         ],
-        "reliability": _reliability(confidence, right),
+        "reliability": _reliability(confidence, right, groups),
         "coverage": _coverage(confidence, right),
         "mistakes": _listed(surest, truth, predicted, confidence, labels, texts, numbers),
     }
@@ -190,45 +204,29 @@ def _read(
     return predicted, confidence.astype(float).clip(0, 1), of_truth.astype(float).clip(0, 1), classes
 
 
-def _macro_f1_interval(macro_f1: float, cells: np.ndarray, counts: np.ndarray) -> Bounds:
-    """Wilson's interval for as many rows as would give a share the variance that the bootstrap finds for macro-F1.
-
-    The bootstrap's own percentiles are too low where classes have few rows, and have no width for a perfect score.
-    """
-    random, rows, scores = np.random.default_rng(0), int(counts.sum()), []
-    (label, predicted), size = cells.T, cells.max() + 1
-    for _ in range(RESAMPLES):
-        drawn = random.multinomial(rows, counts / rows)
-        appearances = np.bincount(label, drawn, size) + np.bincount(predicted, drawn, size)
-        hits = np.bincount(label, drawn * (label == predicted), size)
-        scores.append(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
-    variance = float(np.var(scores))
-    return wilson(macro_f1, min(macro_f1 * (1 - macro_f1) / variance, rows) if variance else rows)
-
-
-def _domains(truth: np.ndarray, predicted: np.ndarray, domains: Sequence[str] | np.ndarray) -> dict[str, DomainScores]:
-    places: dict[str, int] = {}
-    codes = np.fromiter((places.setdefault(name, len(places)) for name in domains), np.int64, len(truth))
+def _domains(
+    truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, codes: np.ndarray, names: Sequence[str]
+) -> dict[str, DomainScores]:
     found: dict[str, DomainScores] = {}
-    for name, code in sorted(places.items()):
+    for name, code in sorted((name, code) for code, name in enumerate(names)):
         own = codes == code
         accuracy, rows = float(metrics.accuracy_score(truth[own], predicted[own])), int(own.sum())
-        found[str(name)] = {
+        found[name] = {
             "accuracy": accuracy,
-            "accuracy_interval": wilson(accuracy, rows),
+            "accuracy_interval": accuracy_interval(truth[own] == predicted[own], groups[own]),
             "macro_f1": float(metrics.f1_score(truth[own], predicted[own], average="macro")),
             "rows": rows,
         }
     return found
 
 
-def _reliability(confidence: np.ndarray, right: np.ndarray) -> list[ReliabilityBin]:
+def _reliability(confidence: np.ndarray, right: np.ndarray, groups: np.ndarray) -> list[ReliabilityBin]:
     bins = confidence_bins(confidence)
     return [
         {
             "confidence": float(confidence[own].mean()),
             "accuracy": float(right[own].mean()),
-            "accuracy_interval": wilson(right[own].mean(), own.sum()),
+            "accuracy_interval": accuracy_interval(right[own], groups[own]),
             "rows": int(own.sum()),
         }
         for own in (bins == each for each in np.unique(bins))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from san_search.analysis.findings import Finding
     from san_search.intervals import Bounds
     from san_search.record.dimensions import Dimension
-    from san_search.record.facts import Candidate, Changes, Gain, Standing
+    from san_search.record.facts import Candidate, Changes, Gain, Standing, VersusBaseline
 
 
 class Row(TypedDict):
@@ -123,6 +123,7 @@ class SearchSummary(Summary):
     gain: "Gain | None"
     candidates: list["Candidate"]
     baseline: Chosen | None
+    versus_baseline: "VersusBaseline | None"
     blend: BlendSummary | None
     leaderboard: list["Standing"]
     models_scored_on_test: int

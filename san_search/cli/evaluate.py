@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 import san_search
 from san_search.analysis.layouts import plain
+from san_search.analysis.words import interval, percent
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
 
@@ -19,6 +20,7 @@ def evaluate(
     text: o.Text = None,
     label: o.Label = None,
     domain: o.Domain = None,
+    group: o.Group = None,
     encoding: o.Encoding = None,
     header: o.Header = None,
     separator: o.Separator = None,
@@ -36,6 +38,8 @@ def evaluate(
         encoding=encoding,
         header=header,
         separator=separator,
+        group=group,
+        store=store,
     )
     emit(result, as_json, _print)
 
@@ -49,7 +53,12 @@ def _print(result: dict[str, Any]) -> None:
         table(
             ["domain", "accuracy", "macro-F1", "rows"],
             (
-                [name, _with_interval(it, "accuracy"), f"{it['macro_f1']:.2%}", f"{it['rows']:,}"]
+                [
+                    name + (" (pooled)" if name in result["pooled_domains"] else ""),
+                    _with_interval(it),
+                    f"{it['macro_f1']:.2%}",
+                    f"{it['rows']:,}",
+                ]
                 for name, it in result["domain_scores"].items()
             ),
         )
@@ -68,8 +77,8 @@ def _print(result: dict[str, Any]) -> None:
     facts(
         [
             ("rows", f"{result['rows']:,}"),
-            ("accuracy", _with_interval(result, "accuracy", "95% interval ")),
-            ("macro-F1", _with_interval(result, "macro_f1", "95% interval ")),
+            *_accuracies(result),
+            ("macro-F1", percent(result["macro_f1"]) + interval(result, "macro_f1")),
             ("log loss", "–" if result["log_loss"] is None else f"{result['log_loss']:.3f}"),
             ("calibration", f"an error of {100 * result['calibration_error']:.2f} points"),
             *([("page", result["output"])] if result["output"] else []),
@@ -77,6 +86,16 @@ def _print(result: dict[str, Any]) -> None:
     )
 
 
-def _with_interval(scores: dict[str, Any], key: str, named: str = "") -> str:
-    bounds = scores[f"{key}_interval"]
-    return f"{scores[key]:.2%} ({named}{bounds['low']:.2%} to {bounds['high']:.2%})"
+def _accuracies(result: dict[str, Any]) -> list[tuple[str, str]]:
+    over_rows, over_domains = percent(result["accuracy"]), percent(result["accuracy_over_domains"])
+    if over_rows == over_domains:
+        return [("accuracy", over_rows + interval(result, "accuracy"))]
+    return [
+        ("accuracy", f"{over_rows} over rows{interval(result, 'accuracy')}"),
+        ("", f"{over_domains} as the mean over domains{interval(result, 'accuracy_over_domains')}"),
+    ]
+
+
+def _with_interval(scores: dict[str, Any]) -> str:
+    bounds = scores["accuracy_interval"]
+    return f"{scores['accuracy']:.2%} ({bounds['low']:.2%} to {bounds['high']:.2%})"

@@ -9,7 +9,7 @@ from san_search.data.corpus import Corpus
 from san_search.data.splits import SplitSettings, repeats, split_corpus
 from san_search.inference.model import Model
 from san_search.intervals import Bounds, DomainMean, accuracy_interval
-from san_search.settings import pick
+from san_search.settings import Settings, pick
 from san_search.training.scores import log_loss, score
 
 
@@ -36,13 +36,13 @@ class ScoresOnTest(TypedDict):
 
 
 def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
-    return score_and_mark(model, corpus)[0]
+    return score_and_mark(model, corpus, model.settings)[0]
 
 
-def score_and_mark(model: Model, corpus: Corpus) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
+def score_and_mark(model: Model, corpus: Corpus, settings: Settings) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
     """The scores, the numbers of the test rows, and whether the model got each of them right."""
-    settings = pick(SplitSettings, model.settings)
-    split, least = split_corpus(corpus, settings), settings.least_domain_rows
+    split_settings = pick(SplitSettings, settings)
+    split, least = split_corpus(corpus, split_settings), split_settings.least_domain_rows
     rows = split.test
     truth, domain, groups = corpus.truth[rows], corpus.codes("domain")[rows], corpus.fold_groups[rows]
     probabilities = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain])

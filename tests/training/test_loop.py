@@ -48,7 +48,7 @@ def test_the_kept_network_is_that_of_the_best_epoch_on_dev(objective):
     assert training.outcome["best_epoch"] == best and training.score == scores[best] != scores[-1]
     answers = predict_logits(training.best.network, training.inputs, examples.dev, None).softmax(1).numpy()
     truth, domain = examples.label[examples.dev], examples.domain[examples.dev]
-    found = score(truth, answers.argmax(1), domain, "ab") | {"log_loss": log_loss(truth, answers, domain)}
+    found = score(truth, answers.argmax(1), domain, "ab", 20) | {"log_loss": log_loss(truth, answers, domain, 20)}
     assert found[objective] == pytest.approx(scores[best], rel=1e-5)
 
 

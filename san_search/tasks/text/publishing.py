@@ -5,9 +5,12 @@ import pandas as pd
 
 from san_search.data.corpus import Corpus
 from san_search.inference.final_score import score_and_mark
+from san_search.inference.folder import read_facts
 from san_search.inference.model import Model, Trained, save
+from san_search.inference.trained_rows import fingerprint, trained_hashes
 from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
+from san_search.record.trained_rows import write_trained_rows
 from san_search.settings import Settings, rules_of
 from san_search.tasks.text.source import Source
 from san_search.training.settings import rules
@@ -32,9 +35,13 @@ def save_model(source: Source, record: Record, run: Run) -> None:
 
 
 def note_test_scores(source: Source, record: Record, key: str) -> None:
+    """Score a published model once, and keep what `compare` and `evaluate` need to know of its rows."""
+    corpus, folder = source.corpus, record.model(key)
+    # A model that an earlier release saved lacks the newer settings, whose old values its search has.
+    settings = record.spec.settings | read_facts(folder)["settings"]
+    write_trained_rows(record.folder, fingerprint(folder), trained_hashes(corpus, settings))
     if key not in (tests := record.facts.get("test", {})):
-        corpus = source.corpus
-        scores, rows, right = score_and_mark(Model(record.model(key), source.cache), corpus)
+        scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings)
         domains, groups = corpus.codes("domain")[rows].astype(np.int32), corpus.fold_groups[rows].astype(np.int32)
         Marks(_hashes(corpus, rows), right, domains, groups).write(record.marks(key))
         record.note(test=tests | {key: scores})

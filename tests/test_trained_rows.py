@@ -1,0 +1,83 @@
+"""`evaluate` scores only the rows that are new to a model."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from typer.testing import CliRunner
+
+import san_search
+from san_search import InputError
+from san_search.cli import app
+from tests.playing import planned, train_here
+from tests.support import reviews
+
+ROWS = reviews(unlabeled=0).to_pandas()
+LINEAR = {"space": {"ngrams": {"choices": [1]}}, "method": "linear"}
+
+
+def searched(store, name="made", **settings):
+    with planned(store, LINEAR, name=name, data=ROWS, trials=1, repeats=0, settings=settings) as plan:
+        train_here(plan)
+    return san_search.show(name, store=store)["best"]
+
+
+MAKERS = {
+    "train": lambda store: san_search.train(ROWS, method="linear", fold=2, store=store),
+    "train --from": lambda store: san_search.train(ROWS, start_from=searched(store)["model"], fold=1, store=store),
+    "search": searched,
+    "blend": lambda store: searched(store, blend=2),
+}
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+def test_the_training_file_gives_the_test_score_wherever_the_model_is(maker, tmp_path):
+    made = MAKERS[maker](elsewhere := tmp_path / "else [where]")
+    found = san_search.evaluate(made["model"], ROWS)
+    assert (found["rows"], found["trained_rows"]) == (24, 96) and "left out 96 rows that the model" in found["notes"][
+        -1
+    ]
+    assert (found["accuracy"], found["per_domain"]) == (made["test_accuracy_over_rows"], made["per_domain"])
+
+    copy = shutil.copytree(made["model"], tmp_path / "copy")
+    assert san_search.evaluate(copy, ROWS, store=elsewhere) == found
+    unchecked = san_search.evaluate(copy, ROWS)
+    assert (unchecked["rows"], unchecked["trained_rows"]) == (120, None) and "cannot check" in unchecked["notes"][-1]
+
+    kept = np.concatenate([safetensors.numpy.load_file(it)["hashes"] for it in elsewhere.rglob("trained-rows/*")])
+    shipped = b"".join(it.read_bytes() for it in copy.rglob("*") if it.is_file())
+    assert len(kept) >= 96 and not any(it.tobytes() in shipped for it in kept)
+
+
+def test_a_row_is_known_under_another_label_case_and_spacing(store, tmp_path):
+    model, new = MAKERS["train"](store)["model"], reviews(labelled=5, unlabeled=0, seed=9).to_pandas()
+    changed = ROWS.assign(text=ROWS["text"].str.upper().str.replace(" ", "  "), label="good", domain="mail")
+    pd.concat([new, changed]).to_csv(tmp_path / "rows.csv", index=False)
+    shutil.move(store, tmp_path / "moved")
+    copy = shutil.copytree(tmp_path / "moved/models" / Path(model).name, tmp_path / "copy")
+    arguments = ["evaluate", str(copy), str(tmp_path / "rows.csv"), "--store", str(tmp_path / "moved"), "--json"]
+    found = json.loads(CliRunner().invoke(app, arguments).stdout)
+    assert (found["rows"], found["trained_rows"]) == (34, 96)
+
+
+def test_rows_of_counts_are_known_too(tmp_path):
+    (file := tmp_path / "rows.svmlight").write_text("".join(f"{n % 2} {1 + n % 2}:1 {3 + n}:2\n" for n in range(50)))
+    found = san_search.evaluate(san_search.train(file, method="linear")["model"], file)
+    assert (found["rows"], found["trained_rows"]) == (10, 40)
+
+
+def test_a_damaged_file_of_hashes_is_named(store):
+    model = MAKERS["train"](store)["model"]
+    next(store.glob("trained-rows/*")).write_bytes(b"broken")
+    with pytest.raises(InputError, match=r"cannot read .*trained-rows.*restore it"):
+        san_search.evaluate(model, ROWS)
+
+
+def test_the_hashes_lie_only_in_the_folder_that_delete_removes_and_mlflows_copy_finds_them(search):
+    assert list(search.store.rglob("trained-rows")) == [search.store / "searches/found/trained-rows"]
+    uploaded = next(search.store.glob("artifacts/**/best_model"))
+    assert san_search.evaluate(uploaded, search.table)["rows"] == search.result["best"]["test_rows"]
