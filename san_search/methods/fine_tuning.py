@@ -1,6 +1,7 @@
 """A method on top of a transformer that is trained with it."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ class TuningSettings:
     encoder_learning_rate: float = setting(1e-4, above=0)
     #: The share of the steps in which the learning rates rise. They then fall in a straight line to zero.
     learning_rate_warmup: float = setting(0.1, least=0, below=1)
+
+
+def _rate(steps: int, warmup: float, step: int) -> float:
+    """Return the share of their highest values that the learning rates have in this step, counted from 0."""
+    rising = warmup * steps
+    return min((step + 1) / max(rising, 1), (steps - step) / (steps - rising), 1)
 
 
 class TunedNetwork(DomainNetwork):
@@ -61,10 +68,13 @@ class FineTuning(Method):
         self.network, self.outputs.transformer = network, network.transformer
         optimizer = Adam([network.transformer], self.own.encoder_learning_rate, WEIGHT_DECAY)
         self.optimizers = [*self.top.optimizers, optimizer]
+        # A bound method here would form a cycle, and the weights would outlive the training.
+        self.rate = partial(_rate, self.epochs * self.batches.steps_per_epoch, self.own.learning_rate_warmup)
         # The losses are sums over the domains, so the gradient's limit is 1 for each.
         self.steps.begin(optimizer, self.top.optimizers, self.rate, longest_gradient=len(batches.labelled))
 
     @staticmethod
+    @cache
     def around(top: type[Method]) -> type[Method]:
         return type(f"Tuned{top.__name__}", (FineTuning,), {"TOP": top})
 
@@ -75,12 +85,6 @@ class FineTuning(Method):
     @property
     def epochs(self) -> int:
         return self.top.epochs
-
-    def rate(self, step: int) -> float:
-        """The share of their highest values that the learning rates have in this step, counted from 0."""
-        steps = self.epochs * self.batches.steps_per_epoch
-        rising = self.own.learning_rate_warmup * steps
-        return min((step + 1) / max(rising, 1), (steps - step) / (steps - rising), 1)
 
     def draws(self, epoch: int) -> dict[str, Draw]:
         return self.top.draws(epoch)

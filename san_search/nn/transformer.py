@@ -86,7 +86,8 @@ class Transformer(nn.Module):
 
         def count(tensor: Tensor) -> Tensor:
             kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-            return tensor
+            # An operation that kept its own output would form a cycle, which not even the collector frees.
+            return tensor.detach()
 
         text = Bags(np.array([0, length]), np.zeros(length, np.int32), np.ones(length, np.float32))
         with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
