@@ -43,16 +43,19 @@ def _print(found: "Inspection") -> None:
         table(["label", "rows"], found["labels"].items())
     unit, empty = found["lengths"]["unit"], found["lengths"]["empty"]
     lengths = {name: size for name, size in found["lengths"].items() if isinstance(size, int) and name != "empty"}
+    kept = "" if found["split_given"] else ", each kept in one fold"
     facts(
         [
             ("data", f"{found['data']}: {found['rows']:,} rows, {found['labeled']:,} labelled"),
             ("lengths", f"{_listed(lengths)} {unit}; {empty:,} empty"),
             ("split", f"{_listed(found['split'])} ({'as given' if found['split_given'] else 'by seed'})"),
-            *([("groups", f"{found['groups']:,}, each kept in one fold")] if found["groups"] else []),
+            *([("groups", f"{found['groups']:,}{kept}")] if found["groups"] else []),
             ("duplicates", f"{found['duplicates']:,} rows repeat an earlier one"),
             ("  within", _listed(found["duplicates_within"])),
             ("  across", _listed(found["duplicates_across"])),
             ("  conflicts", f"{found['texts_with_conflicting_labels']:,} texts have more than one label"),
+            ("near-copies", f"{found['near_copies']:,} more rows nearly repeat an earlier one"),
+            ("  across", _listed(found["near_copies_across"])),
             *(("note", note) for note in found["notes"]),
         ]
     )

@@ -8,7 +8,7 @@ from san_search.data.corpus import NONE, Corpus
 from san_search.data.features import content_sizes
 from san_search.data.readers import ReadOptions
 from san_search.data.sources import load_corpus
-from san_search.data.splits import SplitSettings, repeats, split_corpus
+from san_search.data.splits import SplitSettings, measured_labels, repeats, split_corpus
 
 
 class Lengths(TypedDict):
@@ -33,11 +33,15 @@ class Inspection(TypedDict):
     lengths: Lengths
     split: dict[str, int]
     split_given: bool
-    #: How many sets of rows `--group` keeps together, or None without it.
+    #: How many sets of rows the groups keep together, or None without groups.
     groups: int | None
     duplicates: int
     duplicates_within: dict[str, int]
     duplicates_across: dict[str, int]
+    #: How many rows are near-copies, but no exact copies, of an earlier row.
+    near_copies: int
+    #: The rows of one part that have a near-copy, but no exact copy, in another.
+    near_copies_across: dict[str, int]
     texts_with_conflicting_labels: int
     checksum: str
     notes: list[str]
@@ -70,6 +74,8 @@ def overview(corpus: Corpus, settings: SplitSettings) -> Inspection:
     groups = np.where(corpus.is_empty, len(label) + np.arange(len(label)), corpus.copy_groups)
     parts = {"train": split.train, "dev": split.dev, "test": split.test, "unlabeled": split.unlabeled}
     pairs = np.unique(np.stack([groups, label])[:, label != NONE], axis=1)
+    sides = {f"{a}_in_{b}": (parts[a], parts[b]) for a, b in (("dev", "train"), ("test", "train"), ("test", "dev"))}
+    copied = {name: int(np.isin(groups[rows], groups[others]).sum()) for name, (rows, others) in sides.items()}
     return {
         "data": corpus.name,
         "rows": len(label),
@@ -93,11 +99,10 @@ def overview(corpus: Corpus, settings: SplitSettings) -> Inspection:
         "groups": len(np.unique(corpus.fold_groups)) if corpus.has_groups else None,
         "duplicates": len(groups) - len(np.unique(groups)),
         "duplicates_within": {name: len(rows) - len(np.unique(groups[rows])) for name, rows in parts.items()},
-        "duplicates_across": {
-            f"{part}_in_{other}": int(repeats(corpus, parts[part], parts[other]).sum())
-            for part, other in (("dev", "train"), ("test", "train"), ("test", "dev"))
-        },
+        "duplicates_across": copied,
+        "near_copies": int(corpus.copy_groups.max() - corpus.near_copy_groups.max()),
+        "near_copies_across": {name: int(repeats(corpus, *sides[name]).sum()) - copied[name] for name in sides},
         "texts_with_conflicting_labels": int((np.bincount(pairs[0]) > 1).sum()),
         "checksum": corpus.checksum,
-        "notes": list(corpus.notes),
+        "notes": [*corpus.notes, *filter(None, [measured_labels(corpus)])],
     }

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +27,8 @@ def load_corpus(data: Any, options: ReadOptions | None = None, cache: Path | Non
             raise InputError(f"{data}: no such file or folder; the built-in corpora are {', '.join(BUILT_IN)}")
         corpus = read_corpus(data, options)
         # Presets know the built-in corpora by name, and a user's folder may be called the same.
-        return replace(corpus, name=f"./{corpus.name}") if corpus.name in BUILT_IN else corpus
-    if options != ReadOptions():
+        return corpus.described(name=f"./{corpus.name}") if corpus.name in BUILT_IN else corpus
+    if options.of_columns != ReadOptions():
         raise InputError(f"{data} is built in, and takes no --text, --label, --domain or other flag on reading files")
     if data == "demo":
         return demo.demo_corpus()

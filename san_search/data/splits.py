@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from san_search.data.corpus import NONE, SPLITS, Corpus
+from san_search.data.measurements import measurement_problem
 from san_search.errors import InputError, unknown
 from san_search.settings import setting
 
@@ -12,6 +13,8 @@ FOLDS = 5
 TRAIN, DEV, TEST = range(len(SPLITS))
 #: Of a user's groups, this many of the largest are placed one by one. The rest are too small to need it.
 _PLACED_GROUPS = 5_000
+#: Sets of near-copies are placed in that way too, once one of them holds over this share of the rows.
+_LARGE_SET = 0.02
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class SplitSettings:
     near_copies: str = setting("together", choices=("together", "apart"), searchable=False)
     #: With `classes`, labels are classes even if they look like measurements.
     numeric_labels: str = setting("check", choices=("check", "classes"), searchable=False)
-    #: Domains with fewer labelled rows than this are pooled for scoring.
+    #: Domains with fewer than this many of the rows that are scored (dev, held-out or test) are pooled in the mean.
     least_domain_rows: int = setting(20, least=0, searchable=False)
 
 
@@ -47,21 +50,28 @@ class Split:
     left_out: np.ndarray
 
 
+def as_split(corpus: Corpus, settings: SplitSettings) -> Corpus:
+    """Return the corpus whose `fold_groups` are the rows that these settings keep together."""
+    return corpus if settings.near_copies == "together" else corpus.with_exact_copies_only
+
+
 def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     """Take the data's own split, or else one fold for test, the next for dev, and the rest to train."""
     if settings.fold >= settings.folds:
         raise InputError(f"fold must be at least 0 and below {settings.folds}, not {settings.fold}")
+    corpus = as_split(corpus, settings)
     part, labelled = corpus.codes("split"), corpus.codes("label") != NONE
     rows = np.flatnonzero(labelled)
     if (part[rows] == NONE).all():
-        turn = (deal(corpus, rows, settings.folds, [settings.split_seed]) - settings.fold) % settings.folds
+        parts = _parts_filled(corpus, rows, settings.folds)
+        turn = (deal(corpus, rows, parts, [settings.split_seed]) - settings.fold) % parts
         part[rows] = np.select([turn == 0, turn == 1], [TEST, DEV], TRAIN)
     elif settings.fold:
         raise InputError(f"{corpus.name} has a split of its own, so it has no fold {settings.fold}")
     known = rows[part[rows] != TEST]
     dev_rows = int((part[known] == DEV).sum())
     if settings.dev_seed or not dev_rows:
-        parts = max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS
+        parts = _parts_filled(corpus, known, max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS)
         drawn = deal(corpus, known, parts, [settings.split_seed, settings.dev_seed, 1])
         part[known] = np.where(drawn == parts - 1, DEV, TRAIN)
     target, unlabeled = target_of(corpus, settings), ~labelled
@@ -78,12 +88,28 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
         part[in_target & (part != TEST) & ~scored] = NONE
         labelled = (labelled | sealed) & (part != NONE)
         unlabeled = in_target & ~labelled
-    held_out = np.isin(corpus.fold_groups, corpus.fold_groups[part > TRAIN])
+    held_out = _akin_to(corpus, part > TRAIN, labelled & (part == TRAIN))
     unscored = labelled & corpus.is_empty & (part > TRAIN)
     train, dev, test = (np.flatnonzero(labelled & ~unscored & (part == code)) for code in (TRAIN, DEV, TEST))
     test = test if target is None else test[in_target[test]]
     left_out = np.flatnonzero((unlabeled & held_out) | unscored)
     return Split(train, dev, test, np.flatnonzero(unlabeled & ~held_out), left_out)
+
+
+def _parts_filled(corpus: Corpus, rows: np.ndarray, parts: int) -> int:
+    """Return `parts`, or fewer if there are fewer groups and the user did not ask for them."""
+    return min(parts, max(2, len(np.unique(corpus.fold_groups[rows])))) if corpus.groups_guessed else parts
+
+
+def _akin_to(corpus: Corpus, held_out: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Mark the near-copies and the group mates of held-out rows.
+
+    Where a given split parts a group that the user did not ask for, the group is not held out.
+    """
+    groups, texts = corpus.fold_groups, corpus.near_copy_groups
+    if not corpus.groups_guessed:
+        return np.isin(groups, groups[held_out])
+    return np.isin(groups, np.setdiff1d(groups[held_out], groups[train])) | np.isin(texts, texts[held_out])
 
 
 def target_of(corpus: Corpus, settings: SplitSettings) -> int | None:
@@ -105,11 +131,20 @@ def target_of(corpus: Corpus, settings: SplitSettings) -> int | None:
 
 
 def repeats(corpus: Corpus, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each of `rows`, whether it is a copy of one of `others`."""
-    return np.isin(corpus.copy_groups[rows], corpus.copy_groups[others])
+    """For each of `rows`, whether it is a copy or a near-copy of one of `others`."""
+    return np.isin(corpus.near_copy_groups[rows], corpus.near_copy_groups[others])
 
 
-def check_trainable(corpus: Corpus, split: Split) -> None:
+def measured_labels(corpus: Corpus) -> str | None:
+    """Say so if the labels look like measurements."""
+    labels = corpus.codes("label")
+    problem = measurement_problem(corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist())
+    return problem and f"{problem}. If they are classes, give --set numeric_labels=classes"
+
+
+def check_trainable(corpus: Corpus, split: Split, numeric_labels: str = "check") -> None:
+    if numeric_labels == "check" and (problem := measured_labels(corpus)):
+        raise InputError(f"{corpus.name}: {problem}")
     labels = corpus.codes("label")
     if len(found := np.unique(labels[labels != NONE])) < 2:
         seen = f"only the label {corpus.labels[found[0]]!r}" if len(found) else "no labelled rows"
@@ -144,16 +179,20 @@ def deal(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) -> np.nd
     luck = np.random.default_rng(seed).random(len(first))
     domain, label = corpus.codes("domain")[rows], corpus.codes("label")[rows]
     dealt = np.argsort(np.lexsort((luck, -sizes, domain[first], label[first]))) % parts
-    if corpus.has_groups and len(rows):
-        if len(sizes) < parts:
-            raise InputError(
-                f"--group leaves {len(sizes)} groups to deal into {parts} folds (groups that share a text count as "
-                "one); give a column with more different values"
-            )
+    if corpus.has_groups and not corpus.groups_guessed and 0 < len(sizes) < parts:
+        raise InputError(
+            f"--group leaves {len(sizes)} groups to deal into {parts} folds (groups that share a text count as "
+            "one); give a column with more different values"
+        )
+    if len(rows) and (corpus.has_groups or _has_large_near_copies(corpus, rows, sizes)):
         strata = np.unique(label * len(corpus.domains) + domain, return_inverse=True)[1]
         _even_out(dealt, group, strata, np.argsort(-sizes * (1 + luck))[:_PLACED_GROUPS], parts)
         dealt = np.random.default_rng([*seed, 2]).permutation(parts)[dealt]
     return dealt[group]
+
+
+def _has_large_near_copies(corpus: Corpus, rows: np.ndarray, sizes: np.ndarray) -> bool:
+    return sizes.max() > _LARGE_SET * len(rows) and len(sizes) < len(np.unique(corpus.copy_groups[rows]))
 
 
 def _even_out(dealt: np.ndarray, group: np.ndarray, strata: np.ndarray, large: np.ndarray, parts: int) -> None:

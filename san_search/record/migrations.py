@@ -23,4 +23,8 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
 def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["task"] != "text":
         return stored
-    return stored | {key: BEFORE_FORMAT_3 | stored.get(key, {}) for key in ("settings", "given")}
+    # Only `--group` grouped the rows then. The empty name keeps a column such as the author from doing so.
+    options = stored["data"]["options"]
+    data = stored["data"] | {"options": options | {"group": options.get("group") or ""}}
+    given = {key: value for key, value in BEFORE_FORMAT_3.items() if key != "least_texts"} | stored.get("given", {})
+    return stored | {"data": data, "settings": BEFORE_FORMAT_3 | stored["settings"], "given": given}

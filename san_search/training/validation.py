@@ -8,7 +8,7 @@ import numpy as np
 from san_search.data.corpus import NONE, Corpus
 from san_search.data.examples import Examples, checked_split, examples_key, featurise
 from san_search.data.features import FeatureSettings
-from san_search.data.splits import DEV, Split, SplitSettings, deal, split_corpus
+from san_search.data.splits import DEV, Split, SplitSettings, as_split, deal, split_corpus
 from san_search.errors import InputError
 from san_search.methods.ridge import MOST_EXACT_ROWS
 from san_search.settings import Settings, pick, setting
@@ -48,18 +48,18 @@ class TrainingData:
 
 
 def choose_validation(corpus: Corpus, settings: Settings) -> str:
-    """`cross` where labels are few, unless the data has dev rows of its own and names no groups.
+    """`cross` where labels are few, unless the data has dev rows of its own and `--group` is not given.
 
     Whoever set dev rows apart may have kept related rows together, such as translations of one text or posts of one
     author. Folds dealt at random would part them, and would flatter a candidate that memorises.
     """
     split_settings = pick(SplitSettings, settings)
-    split = split_corpus(corpus, split_settings)
+    corpus, split = as_split(corpus, split_settings), split_corpus(corpus, split_settings)
     own_dev = np.count_nonzero((corpus.codes("split") == DEV) & (corpus.codes("label") != NONE))
     known = np.concatenate([split.train, split.dev])
     keep_dev = (
         len(known) > MOST_CROSS_ROWS
-        or (own_dev >= LEAST_DEV_ROWS and not corpus.has_groups)
+        or (own_dev >= LEAST_DEV_ROWS and (corpus.groups_guessed or not corpus.has_groups))
         or len(np.unique(corpus.fold_groups[known])) < pick(ValidationSettings, settings).cross_folds
         or split_settings.protocol == "leave-one-out"
     )
@@ -88,6 +88,7 @@ def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -
         return TrainingData((featurise(corpus, whole, settings, cache),))
     if pick(SplitSettings, settings).protocol == "leave-one-out":
         raise InputError("protocol=leave-one-out is scored on its target's dev rows; set validation=dev")
+    corpus = as_split(corpus, pick(SplitSettings, settings))
     # An empty text is never scored, and here every row is.
     whole = replace(whole, train=whole.train[~corpus.is_empty[whole.train]])
     if _leaves_one_out(settings) and len(whole.train) <= MOST_EXACT_ROWS:

@@ -13,11 +13,12 @@ import pyarrow as pa
 from san_search.data import limits
 from san_search.data.corpus import NONE, SPLITS, Corpus
 from san_search.data.readers.categories import Categories
-from san_search.data.readers.cells import as_text, excerpt, fold, identity, is_blank
+from san_search.data.readers.cells import as_text, excerpt, fold, is_blank
 from san_search.data.readers.columns import find_columns, has_label, label_missing_from_test
 from san_search.data.readers.formats import COUNT_COLUMNS
+from san_search.data.readers.grouping import GroupColumn, is_group_heading, with_groups, with_guessed_groups
 from san_search.data.readers.names import EVAL, SPLIT_NAMES, stem_of
-from san_search.data.readers.options import DEFAULTS, ReadOptions
+from san_search.data.readers.options import DEFAULTS, NEVER_GROUPED, ReadOptions
 from san_search.data.readers.remarks import remarks, where_labels_may_be
 from san_search.data.readers.sheet import Batch, Sheet, tally
 from san_search.data.readers.sources import Source, open_source, reading
@@ -32,9 +33,9 @@ _FEWEST_HIDDEN = 10
 
 def read_corpus(source: Any, options: ReadOptions = DEFAULTS) -> Corpus:
     """Read a file, a folder, a table in memory, or a mapping from splits to such tables."""
-    with open_source(source, options) as found, reading(found.name):
+    with open_source(source, options.of_columns) as found, reading(found.name):
         corpus = _assemble(found, options)
-    return replace(corpus, notes=(*found.notes, *corpus.notes))
+    return corpus.described(notes=(*found.notes, *corpus.notes))
 
 
 def read_task_folder(folder: Path, name: str, encoding_of: Callable[[Path], str | None]) -> Corpus:
@@ -46,12 +47,13 @@ def read_task_folder(folder: Path, name: str, encoding_of: Callable[[Path], str 
             for file, encoding in encodings.items()
         ]
         corpus = _assemble(Source(name, sheets), DEFAULTS)
-    return replace(corpus, notes=(*(note for sheet in sheets for note in sheet.notes), *corpus.notes))
+    return corpus.described(notes=(*(note for sheet in sheets for note in sheet.notes), *corpus.notes))
 
 
 def _assemble(source: Source, options: ReadOptions) -> Corpus:
     """The corpus, with the notes that are about all its rows."""
-    sheets, rows, notes = source.sheets, _Rows(options.group is not None), []
+    asked, options = options, options.of_columns
+    sheets, rows, notes = source.sheets, _Rows(options.group is None), []
     if source.counts and options.group is not None:
         raise InputError(f"{source.name} holds svmlight counts, which have no column for --group")
     if options.label is None and (heading := label_missing_from_test(sheets)):
@@ -65,26 +67,36 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
     if not rows.count:
         raise InputError(f"{sheets[0].name if len(sheets) == 1 else source.name} has no rows of data")
     corpus = rows.finish(source.name, notes)
+    if options.group is not None:
+        corpus = with_groups(corpus, rows.groups[""].codes(rows.count))
+    elif not asked.refuses_groups and rows.groups:
+        corpus = with_guessed_groups(corpus, list(rows.groups.values()), notes)
+    elif asked.group == NEVER_GROUPED and rows.groups:
+        heading = next(iter(rows.groups.values())).heading
+        notes.append(f"kept the earlier search's split, which ignores the column {heading!r}; see --group")
     if not corpus.labels:
         notes += where_labels_may_be(corpus, sheets)
     text_column = options.text if options.text in options.names else next(filter(None, text_headings), options.text)
-    return replace(corpus, notes=(*notes, *remarks(corpus)), text_column=text_column)
+    return corpus.described(notes=(*notes, *remarks(corpus)), text_column=text_column)
 
 
 class _Rows:
     """The rows read so far."""
 
-    def __init__(self, grouped: bool) -> None:
+    def __init__(self, guesses_groups: bool) -> None:
         self.count = 0
+        #: The columns that may group the rows, by their folded headings. That of `--group` has the empty one.
+        self.groups = {} if guesses_groups else {"": GroupColumn("", guessed=False)}
+        self._guesses_groups = guesses_groups
         self._labels = Categories("label", limits.MAX_CLASSES)
         self._domains = Categories("domain", limits.MAX_DOMAINS)
-        self._groups: dict[Decimal | str, int] | None = {} if grouped else None
         self._tables: list[pa.Table] = []
         self._first_without_split: str | None = None
 
     def add(self, sheet: Sheet, roles: dict[str, int]) -> None:
         before = self.count
         empty: list[int] = []
+        group_columns = self._group_columns(sheet, roles)
         for batch in sheet.batches:
             if "text" in roles:
                 batch = _without_empty(batch, roles["text"], empty)
@@ -92,7 +104,7 @@ class _Rows:
             else:
                 content = dict(zip(COUNT_COLUMNS, batch.columns[1:3], strict=True))
             numbers = batch.numbers
-            cells = {role: batch.cells(at) for role, at in roles.items() if role != "text"}
+            cells = {role: batch.cells(at) for role, at in roles.items() if role not in ("text", "group")}
             labels = self._labels.encode(sheet, numbers, cells.get("label", [None] * len(numbers)))
             domains = self._domains.encode(sheet, numbers, cells.get("domain", [sheet.domain] * len(numbers)))
             if (domains == NONE).any():
@@ -102,8 +114,8 @@ class _Rows:
             splits = _split_codes(sheet, numbers, cells.get("split"))
             if self._first_without_split is None and (lacking := (splits == NONE) & (labels != NONE)).any():
                 self._first_without_split = sheet.where(numbers[lacking.argmax()])
-            if self._groups is not None:
-                content["group"] = _group_codes(cells.get("group", [None] * len(numbers)), self._groups)
+            for column, at in group_columns.items():
+                column.add(self.count, batch.cells(at))
             self._tables.append(pa.table({"domain": domains, "label": labels, "split": splits, **content}))
             self.count += len(numbers)
             if self.count > limits.MAX_ROWS:
@@ -112,6 +124,15 @@ class _Rows:
             sheet.notes.append(f"{sheet.name}, {tally(empty, sheet.unit)}: skipped as empty")
         if self.count == before:
             sheet.notes.append(f"{sheet.name} has no rows")
+
+    def _group_columns(self, sheet: Sheet, roles: dict[str, int]) -> dict[GroupColumn, int]:
+        if not self._guesses_groups:
+            return {self.groups[""]: roles["group"]} if "group" in roles else {}
+        return {
+            self.groups.setdefault(fold(heading), GroupColumn(heading, guessed=True)): at
+            for at, heading in enumerate(sheet.headings)
+            if at not in roles.values() and is_group_heading(heading)
+        }
 
     def finish(self, name: str, notes: list[str]) -> Corpus:
         table = pa.concat_tables(self._tables)
@@ -131,13 +152,6 @@ class _Rows:
         for at, (column, codes) in enumerate({"domain": domain, "label": label, "split": split}.items()):
             table = table.set_column(at, column, pa.array(codes, mask=codes == NONE))
         return Corpus(name, table, tuple(map(str, domains)), labels)
-
-
-def _group_codes(cells: Sequence[Any], known: dict[Decimal | str, int]) -> pa.Array:
-    """Groups are matched like labels, and numbered as they turn up."""
-    texts = list(map(as_text, cells))
-    codes = {text: known.setdefault(identity(text), len(known)) for text in dict.fromkeys(texts) if text}
-    return pa.array(map(codes.get, texts), pa.int32())
 
 
 def _without_empty(batch: Batch, text: int, empty: list[int]) -> Batch:

@@ -1,12 +1,18 @@
 """What the user may say about a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 from san_search.data.readers.cells import fold
+from san_search.errors import InputError
 
 ROLES = ("text", "label", "domain", "split")
 #: As `--label`, where no column has this heading: each file of a folder holds one class.
 FILE = "file"
+#: As `--group`: no column groups the rows, not even one that names their author.
+NO_GROUP = "none"
+#: Likewise, in the record of a search that began before such columns were found by their headings.
+NEVER_GROUPED = ""
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,23 @@ class ReadOptions:
     separator: str | None = None
     #: The column whose equal values, such as an author or a thread, keep rows in one fold.
     group: str | int | None = None
+
+    def __post_init__(self) -> None:
+        for role in ("text", "label", "domain", "group"):
+            if not isinstance(column := getattr(self, role), str | Integral | None):
+                raise InputError(
+                    f"{role}= takes one column, by its name or its position from 1, not {column!r}; "
+                    "choose one, or join the columns into one first"
+                )
+
+    @property
+    def refuses_groups(self) -> bool:
+        return isinstance(self.group, str) and fold(self.group) in (NO_GROUP, NEVER_GROUPED)
+
+    @property
+    def of_columns(self) -> "ReadOptions":
+        """These options without a `group` that names no column."""
+        return replace(self, group=None) if self.refuses_groups else self
 
     @property
     def names(self) -> list[str]:

@@ -1,0 +1,111 @@
+"""Texts as arrays of hashed words, without the addresses, numbers and greetings in which near-copies differ."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_ADDRESS = r"https?://[!-~]+|www\.[!-~]+|[\w.+-]*@\w[\w.-]*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_OPENING = r"^(?:\W*(?:rt\b|(?:re|fwd?|aw|wg) ?:|(?:hi|hello|hey|dear)(?: [\pL.]+){0,2} ?[,:\n]))+"
+_FAREWELL = r"(?:best |kind |warm )?regards|best wishes|(?:yours )?sincerely|cheers"
+_THANKS = r"(?:many )?thanks|thank you|best"
+_CLOSING = "|".join(
+    [
+        # A farewell on a line of its own and the lines under it, a farewell and a name, and a program's signature.
+        rf"\n\s*(?:{_FAREWELL}|{_THANKS})[ ,.!]*(?:\n+[^\n]*){{1,8}}$",
+        rf"[.!?\n]\s*(?:{_FAREWELL}) ?,[^.!?]*\W*$",
+        rf"[.!?\n]\s*(?:{_THANKS}) ?,\s*\S+(?: \S+)?$",
+        r"sent from my \w+(?: \w+)?\W*$",
+        r"\n-- ?\n(?s:.*)",
+    ]
+)
+
+_SPACE, _BREAK, _LETTER, _DIGIT, _SIGN = range(5)
+_SPACES = " '\"`‘’“”"
+#: The scripts in which a character is a sign of its own: kana and the Chinese characters.
+_SIGNS = (range(0x3040, 0x3100), range(0x3400, 0xA000), range(0x20000, 0x32400))
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words of some texts, one text after the other."""
+
+    hashes: np.ndarray
+    #: Whether a word opens a clause, which it does at the start of a text and after punctuation or a number.
+    opens: np.ndarray
+    #: Whether it is a single sign of a script without spaces.
+    is_sign: np.ndarray
+    #: The number of words in each text.
+    lengths: np.ndarray
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The position of each word's text."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def of_texts(self, wanted: np.ndarray) -> "Words":
+        kept = np.repeat(wanted, self.lengths)
+        return Words(self.hashes[kept], self.opens[kept], self.is_sign[kept], self.lengths[wanted])
+
+
+def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
+    plain = pc.utf8_lower(pa.array([unicodedata.normalize("NFKC", text) for text in texts.to_pylist()], pa.string()))
+    for pattern, stand_in in ((_ADDRESS, ","), (_OPENING, ""), (_CLOSING, "")):
+        plain = pc.replace_substring_regex(plain, pattern, stand_in)
+    ends = np.cumsum(pc.utf8_length(plain).to_numpy() + 1)
+    points = np.frombuffer("\n".join(["", *plain.to_pylist(), ""]).encode("utf-32-le"), np.uint32)
+    present = np.flatnonzero(np.bincount(points))
+    table = np.zeros(present[-1] + 1, np.uint8)
+    table[present] = [_kind_of(point) for point in present.tolist()]
+    kinds = table[points]
+
+    inside = kinds >= _LETTER
+    # A hyphen within a word parts it as a space does.
+    kinds[1:-1][(points[1:-1] == ord("-")) & inside[:-2] & inside[2:]] = _SPACE
+    goes_on = inside[1:] & inside[:-1] & (kinds[1:] != _SIGN) & (kinds[:-1] != _SIGN)
+    starts = np.flatnonzero(inside[1:] & ~goes_on) + 1
+    sizes = np.flatnonzero(inside[:-1] & ~goes_on) + 1 - starts
+    if not len(starts):
+        return Words(np.zeros(0, np.uint32), np.zeros(0, bool), np.zeros(0, bool), np.zeros(len(ends), np.int64))
+    places = np.arange(len(points), dtype=np.uint32)
+    places[starts[0] :] -= np.repeat(starts.astype(np.uint32), np.diff(starts, append=len(points)))
+    hashes = np.add.reduceat(mixed(points + (places << 21)) * inside, starts, dtype=np.uint32)
+    opens = np.r_[True, np.logical_or.reduceat(kinds == _BREAK, starts)[:-1]]
+    owners = np.searchsorted(ends, starts - 1, side="right")
+
+    is_digit = kinds == _DIGIT
+    digits = np.add.reduceat(is_digit, starts, dtype=np.int32)
+    runs = np.add.reduceat(np.r_[False, is_digit[1:] & ~is_digit[:-1]], starts, dtype=np.int32)
+    is_number = (digits == sizes) | (digits >= 5) | ((runs >= 2) & (sizes >= 6))
+    # The numbers of a text that has little else are its content. A date or a time counts as one number.
+    is_further = np.r_[False, (digits == sizes)[1:] & (digits == sizes)[:-1] & (owners[1:] == owners[:-1])]
+    is_further[1:] &= points[starts[1:] - 1] != ord(" ")
+    others = np.bincount(owners[~is_number], minlength=len(ends))
+    numbers = np.bincount(owners[is_number & ~is_further], minlength=len(ends))
+    dropped = is_number & ((others >= 2) & (numbers <= others))[owners]
+    opens[1:] |= dropped[:-1]
+    lengths = np.bincount(owners[~dropped], minlength=len(ends))
+    return Words(hashes[~dropped], opens[~dropped], (kinds[starts] == _SIGN)[~dropped], lengths)
+
+
+def mixed(values: np.ndarray) -> np.ndarray:
+    """Return a hash of each unsigned number. It has the same type, and is the same on every machine."""
+    half, factor = (16, 0x9E3779B1) if values.dtype == np.uint32 else (32, 0x9E3779B97F4A7C15)
+    for _ in range(2):
+        values = values * values.dtype.type(factor)
+        values ^= values >> half
+    return values
+
+
+def _kind_of(point: int) -> int:
+    character = chr(point)
+    category = unicodedata.category(character)
+    if category[0] == "L" and any(point in signs for signs in _SIGNS):
+        return _SIGN
+    if category[0] in "LM" and not 0xFE00 <= point <= 0xFE0F:
+        return _LETTER
+    if category[0] == "N":
+        return _DIGIT
+    return _SPACE if character in _SPACES else _BREAK
