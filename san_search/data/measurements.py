@@ -15,7 +15,8 @@ _MANY_WHOLE, _SHARE_SEEN_ONCE = 20, 0.2
 _CURRENCY = r"(?:[a-z]{0,2}¤|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|pln|zł|kr\.?|rs\.?)"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+−]?)(?P<before>{_CURRENCY})? ?(?P<inner>[-−]?)"
-    r"(?P<whole>\d{1,3}(?P<by>[,.' ])\d{3}(?:(?P=by)\d{3})*(?<=\d)|\d*)(?:[.,](?P<fraction>\d+))?(?P<power>e[-+]?\d{1,2})?"
+    r"(?P<whole>\d{1,3}(?P<by>[,.' ])\d{3}(?:(?P=by)\d{3})*|\d*)"
+    r"(?:[.,](?P<fraction>\d+))?(?P<power>e[-+]?\d{1,2})?"
     rf" ?(?:(?P<after>{_CURRENCY})|(?P<unit>%|/ ?\d+|°?[a-z]{{1,7}}))?"
 )
 

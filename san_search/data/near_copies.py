@@ -18,7 +18,7 @@ from san_search.data.wording import Words, mixed, words_of
 
 #: Texts are read in batches of about this many bytes.
 _BATCH_BYTES = 2**20
-#: A phrase of three words is a stock phrase if it occurs more often than in this share of the texts, within these bounds.
+#: Three words in a row are a stock phrase if they occur in over this share of the texts, within these bounds.
 _STOCK_SHARE, _STOCK_BOUNDS = 0.05, (10, 100)
 #: A text's core is what is left without up to this many clauses at each end.
 _MOST_CUT_CLAUSES = 3
@@ -42,11 +42,10 @@ def near_copy_sets(
     """
     if not len(texts):
         return np.zeros(0, np.int64)
-    ends = np.cumsum(pc.binary_length(texts).to_numpy() + 1)
-    cuts = np.r_[0, np.flatnonzero(np.diff(ends // _BATCH_BYTES)) + 1, len(texts)]
+    cuts = _cuts(pc.binary_length(texts).to_numpy() + 1)
     batches = [words_of(texts[start:stop]) for start, stop in pairwise(cuts)]
-    keys = np.concatenate([_wording_keys(words, start) for words, start in zip(batches, cuts, strict=False)])
-    wording = renumbered(keys)
+    keys = np.concatenate([_wording_hashes(words) for words in batches])
+    wording = renumbered(np.where(keys == 0, np.arange(len(keys), dtype=np.uint64), keys))
     is_first = np.r_[True, np.diff(np.maximum.accumulate(wording)) > 0]
     for at, wanted in enumerate(np.split(is_first, cuts[1:-1])):
         batches[at] = batches[at].of_texts(wanted)
@@ -61,12 +60,23 @@ def near_copy_sets(
     return sets
 
 
-def _wording_keys(words: Words, offset: int) -> np.ndarray:
-    """Hash each text's words in their order. A text without words gets a key of its own."""
+def wording_hashes(texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Return a hash of each text's words in their order, which is the same in any corpus. It is 0 without words."""
+    if not len(texts):
+        return np.zeros(0, np.uint64)
+    cuts = _cuts(pc.binary_length(texts).to_numpy() + 1)
+    return np.concatenate([_wording_hashes(words_of(texts[start:stop])) for start, stop in pairwise(cuts)])
+
+
+def _cuts(sizes: np.ndarray) -> list[int]:
+    """Return the bounds of the batches for items of these sizes."""
+    return [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // _BATCH_BYTES)) + 1).tolist(), len(sizes)]
+
+
+def _wording_hashes(words: Words) -> np.ndarray:
     bounds = np.r_[0, np.cumsum(words.lengths)]
     places = (np.arange(bounds[-1]) - np.repeat(bounds[:-1], words.lengths)).astype(np.uint64)
-    keys = np.diff(_running(mixed(places << 32 | words.hashes))[bounds])
-    return np.where(words.lengths > 0, keys, np.arange(offset, offset + len(keys), dtype=np.uint64))
+    return np.diff(_running(mixed(places << 32 | words.hashes))[bounds])
 
 
 @dataclass(frozen=True)
@@ -151,8 +161,7 @@ def _similar(matrix: sparse.csr_array, bands: np.ndarray) -> Links:
     proposed = (links_by_key(band, np.arange(count)) for band in bands.T)
     one, other = np.divmod(np.unique(np.concatenate([one * count + other for one, other in proposed])), max(count, 1))
     shared = np.zeros(len(one))
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes[one] + sizes[other]) // _BATCH_BYTES)) + 1
-    for start, stop in pairwise([0, *cuts, len(one)]):
+    for start, stop in pairwise(_cuts(sizes[one] + sizes[other])):
         shared[start:stop] = matrix[one[start:stop]].minimum(matrix[other[start:stop]]).sum(axis=1)
     similar = shared >= np.maximum(_LEAST_SHARED, _LEAST_SIMILARITY * (sizes[one] + sizes[other] - shared))
     return one[similar], other[similar]

@@ -138,7 +138,9 @@ def repeats(corpus: Corpus, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 def measured_labels(corpus: Corpus) -> str | None:
     """Say so if the labels look like measurements."""
     labels = corpus.codes("label")
-    problem = measurement_problem(corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist())
+    problem = measurement_problem(
+        corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist()
+    )
     return problem and f"{problem}. If they are classes, give --set numeric_labels=classes"
 
 

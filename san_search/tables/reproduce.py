@@ -98,9 +98,12 @@ class TableRequest(Request):
     def stem(self) -> str:
         return self.table
 
-    def describe(self) -> tuple[Spec, TextTask]:
-        source = Source.read(self.design.data if self.data is None else self.data, self.options, self.store.cache)
-        common, content = _describe(self.design, source.corpus, self.preset, self.given, self.methods, self.targets)
+    def describe(self, earlier: Spec | None = None) -> tuple[Spec, TextTask]:
+        """With the `earlier` spec of a table that goes on, the rows are grouped and split as they were then."""
+        data = self.design.data if self.data is None else self.data
+        source = Source.read(data, self.options, self.store.cache, earlier.data if earlier else None)
+        given = (source.kept_split(earlier) if earlier else {}) | self.given
+        common, content = _describe(self.design, source.corpus, self.preset, given, self.methods, self.targets)
         lasting = {key: it for key, it in sorted(self.given.items()) if key not in MACHINE_SETTINGS}
         methods, targets = (names and ",".join(names) for names in (self.methods, self.targets))
         flags = source.flags | {"preset": self.preset, "methods": methods or None, "targets": targets or None}
@@ -124,7 +127,7 @@ class TableRequest(Request):
 
     def differences(self, spec: Spec) -> tuple[list[str], Task]:
         """Format 1 kept `--header` last, so the order of the words does not count."""
-        new, task = self.describe()
+        new, task = self.describe(spec)
         same = sorted(new.arguments) == sorted(spec.arguments) and new.data["checksum"] == spec.data["checksum"]
         return [] if same else [f"it is of other data or another command ({' '.join(spec.arguments)})"], task
 

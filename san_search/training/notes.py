@@ -41,6 +41,11 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
             f"{train:,} training rows, and the commonest has {counts.max():,}. Accuracy hides how a rare class does; "
             f"consider --set objective=macro_f1{weighing}"
         )
+    if settings.get("near_copies") == "apart":
+        notes.append(
+            "near_copies is apart, so near-copies may stand on both sides of the split and raise the scores; "
+            "--set near_copies=together keeps them in one fold"
+        )
     if len(examples.dev) < FEW_DEV_ROWS and settings.get("validation") != "cross":
         notes.append(f"dev has only {len(examples.dev)} rows, so differences between scores are mostly luck")
     return notes
