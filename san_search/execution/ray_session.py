@@ -16,7 +16,8 @@ from pathlib import Path
 
 import ray
 
-from san_search.errors import InputError, SanSearchError
+from san_search.errors import InputError, SanSearchError, cause_of
+from san_search.execution.reaper import end_processes
 from san_search.internals import of_ray
 from san_search.machine import usable_cores, usable_memory, workers_that_fit
 from san_search.patching import environment
@@ -24,6 +25,15 @@ from san_search.ports import past_the_proxy
 
 #: Ray's socket paths hold 107 bytes, of which it needs 64 itself.
 LONGEST_TEMP_PATH = 43
+#: How often a local Ray is started before we give up, and how long each start may take.
+ATTEMPTS, START_SECONDS = 3, 150
+#: On a busy machine, Ray's processes need longer than its defaults allow to reach one another.
+PATIENT = {
+    "RAY_gcs_server_port_wait_time_s": str(START_SECONDS),
+    "RAY_gcs_rpc_server_connect_timeout_s": "60",
+    "RAY_agent_register_timeout_ms": str(1000 * START_SECONDS),
+    "RAY_worker_register_timeout_seconds": str(2 * START_SECONDS),
+}
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
@@ -88,10 +98,12 @@ def _scratch() -> Iterator[Path]:
 def _own_signals() -> Iterator[None]:
     """Ray takes over SIGTERM as it starts, to exit at once: first in Python, and then in C++, which is undone."""
     handler = signal.getsignal(signal.SIGTERM)
-    with of_ray.no_sigterm_handler():
-        yield
-    if handler is not None and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)
+    try:
+        with of_ray.no_sigterm_handler():
+            yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 def _start(folder: Path) -> None:
@@ -102,15 +114,31 @@ def _start(folder: Path) -> None:
     token.write_text(secrets.token_hex(32))
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     private = {"HOME": str(home), "SAN_SEARCH_USER_HOME": str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-    with environment(private):
-        # Ray would count the whole machine's cores and memory, whatever share this process has.
-        memory = usable_memory()
-        of_ray.start_local(folder, min(usable_cores(), workers_that_fit(memory)), memory)
+    # Ray would count the whole machine's cores and memory, whatever share this process has.
+    memory = usable_memory()
+    cores = min(usable_cores(), workers_that_fit(memory))
+    with environment(PATIENT | dict(os.environ) | private):
+        for _ in range(ATTEMPTS):
+            try:
+                of_ray.start_local(folder, cores, memory, START_SECONDS)
+                return
+            except SanSearchError:
+                # Ray never raises ours, so it comes from a signal handler.
+                raise
+            except Exception as error:
+                cause = cause_of(error)
+                ray.shutdown()
+                # Ray does not keep track of the processes of a start that has failed.
+                end_processes(str(folder))
+    raise SanSearchError(
+        f"Ray did not start in {ATTEMPTS} attempts ({cause}). Run the command again when the machine is less busy, "
+        "or see whether it lacks memory or disk space"
+    )
 
 
 def _join(address: str, code: Sequence[Path]) -> None:
     try:
-        modules = {"py_modules": [str(path) for path in code]} if code else None
+        modules = {"py_modules": [str(path) for path in code], "excludes": ["*.env"]} if code else None
         ray.init(address, runtime_env=modules, log_to_driver=False, configure_logging=False)
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise SanSearchError(f"cannot join Ray at {address}: {str(error).splitlines()[0]}") from error
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise SanSearchError(f"cannot join Ray at {address}: {cause_of(error)}") from error

@@ -12,12 +12,11 @@ import sys
 import psutil
 
 
-def reap(folder: str) -> None:
+def end_processes(folder: str) -> None:
     for process in psutil.process_iter(["cmdline"]):
         if any(f"{folder}/session_" in word for word in process.info["cmdline"] or ()) and _is_ray(process):
             with contextlib.suppress(psutil.Error):
                 process.kill()
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_ray(process: psutil.Process) -> bool:
@@ -28,4 +27,5 @@ def _is_ray(process: psutil.Process) -> bool:
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     sys.stdin.read()
-    reap(sys.argv[1])
+    end_processes(sys.argv[1])
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
