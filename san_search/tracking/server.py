@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
 from san_search.analysis.summary import links
 from san_search.errors import InputError, SanSearchError
@@ -18,6 +20,8 @@ from san_search.tracking.connection import DEFAULT_PORT, environment, tracking_u
 from san_search.tracking.sync import catch_up
 
 START_SECONDS = 180
+#: A shell that ends its own process group once its input closes, which the system does however this process ends.
+WATCHER = "trap '' TERM; read -r _; kill -s TERM 0; sleep 10; kill -s KILL 0"
 
 
 def ui(
@@ -48,9 +52,7 @@ def ui(
     variables = environment() | {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     variables["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
     log = home.root / "mlflow-server.log"
-    with log.open("wb") as output:
-        server = subprocess.Popen(command, stdout=output, stderr=output, env=variables, process_group=0)
-    try:
+    with _serving(command, variables, log) as server:
         deadline = time.monotonic() + START_SECONDS
         while server.poll() is None and time.monotonic() < deadline and not answers(port):
             time.sleep(0.2)
@@ -58,7 +60,21 @@ def ui(
             on_ready(f"http://127.0.0.1:{port}/#{link.partition('#')[2]}")
             server.wait()
         raise SanSearchError(f"MLflow's server is not running; {log} says why")
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGTERM)
-        server.wait()
+
+
+@contextlib.contextmanager
+def _serving(command: list[str], variables: dict[str, str], log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run the server for the length of the block. It also ends if this process is killed, or its terminal closes."""
+    with log.open("wb") as output:
+        streams: dict[str, Any] = {"stdout": output, "stderr": output}
+        with subprocess.Popen(["/bin/sh", "-c", WATCHER], stdin=subprocess.PIPE, process_group=0, **streams) as watcher:
+            server = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, env=variables, process_group=watcher.pid, **streams
+            )
+            try:
+                yield server
+            finally:
+                watcher.stdin.close()  # type: ignore[union-attr]
+                server.wait()
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(watcher.pid, signal.SIGKILL)
