@@ -8,10 +8,12 @@ from san_search.analysis.findings import Finding, Point, is_broken
 from san_search.objective import Objective
 
 
-def advise(found: Finding, worse: Sequence[Any], tolerance: float, objective: Objective) -> str:
+def advise(found: Finding, worse: Sequence[Any], tolerance: float, objective: Objective, lacks_rows: bool) -> str:
     """`worse` holds the values that are shown to score worse than the base, and lose more than the tolerance."""
     points = found["points"]
     sentences = [_choice(found, tolerance, objective)]
+    if lacks_rows:
+        sentences.append("More seeds would not settle it, but more dev rows may.")
     if behind := [it for it in points if it["value"] in worse and it["versus_base"] and not is_broken(it)]:
         loss = objective.amount(max(abs(it["versus_base"]["mean"]) for it in behind if it["versus_base"]))
         scores = f"scores {loss}" if len(behind) == 1 else f"score up to {loss}"
@@ -37,6 +39,9 @@ def _choice(found: Finding, tolerance: float, objective: Objective) -> str:
         if gain is None or is_broken(points[found["base"]]):
             return f"Use {recommended}: it scores best among the values that train reliably."
         edge = " It lies at the edge of the range, so a value beyond it may be better still." * bool(found["at_edge"])
+        if points[found["base"]]["collapsed"] or points[found["recommended"]]["collapsed"]:
+            lead = objective.amount(abs(gain["mean"]))
+            return f"Use {recommended}: it beats {base} by {lead}, and is shown to be better where both train.{edge}"
         return f"Use {recommended}: it beats {base} by {_gain(gain, objective)}.{edge}"
     if len(points) == 1:
         return f"Keep {base}: no other value was tried."
@@ -45,15 +50,14 @@ def _choice(found: Finding, tolerance: float, objective: Objective) -> str:
         return f"Keep {base}: no value tried changes the {objective.label} by as much as {within}."
     if found["effect_at_most"] is None and found["verdict"] == "unclear":
         return f"Keep {base}: too few trainings have a usable score to compare the values."
-    lead = points[found["best"]]["versus_base"] if found["as_good"] else None
-    if lead and objective.sign * lead["mean"] > tolerance:
-        doubt = f"{_shown(found['best'])} leads by {objective.amount(abs(lead['mean']))}, which may be noise"
+    best = points[found["best"]]["versus_base"] if found["as_good"] else None
+    if best and objective.sign * best["mean"] > tolerance:
+        doubt = f"{_shown(found['best'])} leads by {objective.amount(abs(best['mean']))}, which may be noise"
         return f"Keep {base} for now: {doubt}."
     if found["effect_at_most"] is None or found["verdict"] == "matters":
         return f"Keep {base}: nothing was shown to be better."
-    apart = " apart from collapses" * any(point["collapsed"] for point in points.values())
     bound = objective.amount(found["effect_at_most"])
-    return f"Keep {base}: nothing was shown to be better, and the effect{apart} is at most {bound}."
+    return f"Keep {base}: nothing was shown to be better, and the effect is at most {bound}."
 
 
 def _gain(difference: Interval, objective: Objective) -> str:

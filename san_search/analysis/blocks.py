@@ -1,7 +1,8 @@
 """Scores of several treatments on shared repeats, as a randomised block design: score = treatment + repeat + noise.
 
 What a repeat's seed and dev part add to all of its scores is taken out, and the rest is pooled over the treatments.
-Where some treatments are noisier than others, pooling claims too much, so they are judged by their own noise.
+Where some treatments are noisier than others, pooling claims too much, so they are judged by their own noise. The
+sampling error of the rows that all repeats share is added to every error.
 """
 
 import math
@@ -10,6 +11,8 @@ from typing import TypedDict
 
 import numpy as np
 from scipy import special
+
+from san_search.analysis.row_noise import RowNoise, with_rows
 
 #: Intervals cover with probability 1 − ALPHA.
 ALPHA = 0.05
@@ -29,6 +32,17 @@ class Estimate:
     mean: float
     error: float
     freedom: float
+    #: The part of the error that comes from the rows, and that more repeats do not reduce.
+    row_error: float = 0
+
+    @staticmethod
+    def of(mean: float, seed_error: float, freedom: float, row_variance: float, row_freedom: float) -> "Estimate":
+        error, freedom = with_rows(seed_error, freedom, row_variance, row_freedom)
+        return Estimate(float(mean), float(error), float(freedom), math.sqrt(row_variance))
+
+    @property
+    def seed_error(self) -> float:
+        return math.sqrt(max(self.error**2 - self.row_error**2, 0))
 
     def margin(self, alpha: float = ALPHA) -> float:
         """Half the width of a two-sided interval."""
@@ -39,12 +53,13 @@ class Estimate:
         return {"mean": self.mean, "low": self.mean - margin, "high": self.mean + margin}
 
 
-def sample_mean(sample: np.ndarray) -> Estimate | None:
+def sample_mean(sample: np.ndarray, rows: RowNoise) -> Estimate | None:
     """Student's estimate from the numbers that are not NaN, if there are two or more."""
-    sample = sample[~np.isnan(sample)]
+    rows, sample = rows[~np.isnan(sample)], sample[~np.isnan(sample)]
     if len(sample) < 2:
         return None
-    return Estimate(float(sample.mean()), float(sample.std(ddof=1)) / math.sqrt(len(sample)), len(sample) - 1)
+    error = sample.std(ddof=1) / math.sqrt(len(sample))
+    return Estimate.of(sample.mean(), error, len(sample) - 1, float(rows.variance()), rows.freedom)
 
 
 def evenness(residuals: np.ndarray) -> float:
@@ -64,8 +79,9 @@ def evenness(residuals: np.ndarray) -> float:
 class Blocks:
     """`scores` is [treatment, repeat] on any scale, with NaN where a training failed or has not run."""
 
-    def __init__(self, scores: np.ndarray) -> None:
+    def __init__(self, scores: np.ndarray, rows: RowNoise | None = None) -> None:
         present = ~np.isnan(scores)
+        rows = (rows or RowNoise.none(scores.shape)).where(present)[present.any(1)]
         #: The treatments that have any score. Others have no estimate.
         self.treatments: list[int] = np.flatnonzero(present.any(1)).tolist()
         scores = scores[self.treatments][:, present.any(0)]
@@ -92,20 +108,24 @@ class Blocks:
         self.variance = self._variance * self._unit**2
         self.evenness = evenness(self._residuals)
         self.freedom = max(self._residual_freedom * self.evenness, 1)
-        self._measure_pairs()
+        self.row_freedom = rows.freedom
+        self._measure_pairs(rows)
 
     def difference(self, treatment: int, other: int) -> Estimate:
-        """Its error is the pooled one, or the pair's own if that is larger."""
-        first, second = self.treatments.index(treatment), self.treatments.index(other)
-        error = max(self._pooled_errors[first, second], self._own_errors[first, second])
-        return self._estimate(self._offsets[first] - self._offsets[second], error, self.freedom)
+        """The seeds' part of its error is the pooled one, or the pair's own if that is larger."""
+        pair = first, second = self.treatments.index(treatment), self.treatments.index(other)
+        mean, error = (self._offsets[first] - self._offsets[second]) * self._unit, self._seed_errors[pair] * self._unit
+        return Estimate.of(mean, error, self.freedom, self._row_variances[pair] * self._unit**2, self.row_freedom)
 
-    def mean(self, treatment: int) -> Estimate:
-        """Over new repeats, so its error includes how repeats differ. The freedom is Satterthwaite's."""
-        at = self.treatments.index(treatment)
-        between, within = self._levels.var(ddof=1) / self.repeats, self._variance * self._inverse[at, at]
-        freedom = (between + within) ** 2 / (between**2 / (self.repeats - 1) + within**2 / self.freedom)
-        return self._estimate(self._levels.mean() + self._offsets[at], math.sqrt(between + within), freedom)
+    def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the distance between each pair of treatments, its error from the seeds, and that from the rows."""
+        pair = first, second = np.triu_indices(len(self.treatments), 1)
+        gaps, rows = np.abs(self._offsets[first] - self._offsets[second]), np.sqrt(self._row_variances[pair])
+        return gaps * self._unit, self._seed_errors[pair] * self._unit, rows * self._unit
+
+    def mean(self, treatment: int) -> float:
+        """Return the fitted mean over all repeats, also those in which this treatment has no score."""
+        return float(self._levels.mean() + self._offsets[self.treatments.index(treatment)]) * self._unit
 
     def range_at_most(self, alpha: float) -> float:
         """An upper bound on the best treatment's mean minus the worst's, which fails with probability `alpha`.
@@ -113,9 +133,12 @@ class Blocks:
         It fails only if the one-sided interval of that very pair does, so the number of pairs needs no correction. Each
         pair takes its paired t interval, which holds for any noise, or the pooled one if that is wider.
         """
-        pooled = -special.stdtrit(self._residual_freedom, alpha) * self._pooled_errors
-        freedom, places = np.unique(self._own_freedom, return_inverse=True)
-        own = -special.stdtrit(freedom, alpha)[places] * self._own_errors
+
+        def margins(seed_errors: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
+            errors, freedom = with_rows(seed_errors, freedom, self._row_variances, self.row_freedom)
+            return -special.stdtrit(freedom, alpha) * errors
+
+        pooled, own = margins(self._pooled_errors, self._residual_freedom), margins(self._own_errors, self._own_freedom)
         return float((self._offsets[:, None] - self._offsets + np.maximum(pooled, own)).max()) * self._unit
 
     def p_value(self) -> float:
@@ -137,10 +160,22 @@ class Blocks:
         tail = special.fdtrc(noisy, noisy * freedom, max(wald, 0) / noisy).max()
         # In simulations of 3 to 14 treatments, the least favourable noise reaches the tail about this much too often.
         allowance = max(contrasts / 3, 1.2) if contrasts > 1 else 1
-        return min(float(tail) * allowance, 1.0)
+        return min(max(float(tail) * allowance, self._p_value_of_pairs()), 1.0)
 
-    def _measure_pairs(self) -> None:
-        """The error of each difference between two treatments, from the pooled noise and from the pair's own."""
+    def _p_value_of_pairs(self) -> float:
+        """Where rows add noise, some pair must also differ beyond all of its noise, with Bonferroni's correction."""
+        if not self._row_variances.any():
+            return 0.0
+        gaps, seeds, rows = self.pairs()
+        errors, freedom = with_rows(seeds, self.freedom, rows**2, self.row_freedom)
+        return 2 * len(gaps) * float(special.stdtr(freedom, -gaps / errors).min())
+
+    def _measure_pairs(self, rows: RowNoise) -> None:
+        """The error of each difference between two treatments, from the pooled noise, the pair's own, and the rows."""
+        self._row_variances = np.zeros_like(self._inverse)
+        for at in range(len(self.treatments)) if rows else ():
+            self._row_variances[at] = (rows[at] - rows).variance() / self._unit**2
+        np.fill_diagonal(self._row_variances, 0)
         diagonal = np.diag(self._inverse)
         self._pooled_errors = np.sqrt(self._variance * (diagonal[:, None] + diagonal - 2 * self._inverse).clip(0))
         shared = self._present[:, None] & self._present
@@ -148,6 +183,4 @@ class Blocks:
         squares = (np.square(gaps).sum(2) - gaps.sum(2) ** 2 / repeats).clip(0)
         self._own_freedom = np.maximum(repeats - 1, 1)
         self._own_errors = np.sqrt(squares / self._own_freedom / repeats)
-
-    def _estimate(self, mean: float, error: float, freedom: float) -> Estimate:
-        return Estimate(float(mean) * self._unit, float(error) * self._unit, float(freedom))
+        self._seed_errors = np.maximum(self._pooled_errors, self._own_errors)

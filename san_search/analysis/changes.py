@@ -1,13 +1,14 @@
 """How a sweep differs from an earlier one. docs/schedule.md says what counts as a change."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
-from san_search.analysis.blocks import ALPHA, LEAST_VARIANCE
+from san_search.analysis.blocks import LEAST_VARIANCE, Estimate
 from san_search.analysis.findings import Finding
-from san_search.analysis.sweep_scores import base_scores, findings
+from san_search.analysis.row_noise import RowNoise
+from san_search.analysis.sweep_scores import base_runs, base_scores, findings
 from san_search.record.facts import Changes, Shift, VerdictChange
 from san_search.record.record import Record
 
@@ -19,7 +20,9 @@ def compare_sweeps(earlier: Record, later: Record) -> Changes:
     old, new = findings(earlier), findings(later)
     shared = [key for key in new if key in old]
     comparable = earlier.spec.objective == later.spec.objective
-    score = score_shift(base_scores(earlier), base_scores(later)) if comparable else None
+    score = (
+        score_shift(base_scores(earlier), base_scores(later), _noise_of_change(earlier, later)) if comparable else None
+    )
     verdicts: dict[str, VerdictChange] = {
         key: {"before": old[key]["verdict"], "after": new[key]["verdict"], "beyond_noise": _apart(old[key], new[key])}
         for key in shared
@@ -44,17 +47,32 @@ def compare_sweeps(earlier: Record, later: Record) -> Changes:
     }
 
 
-def score_shift(before: list[float], after: list[float]) -> Shift | None:
-    """Welch's interval, with Nadeau and Bengio's allowance for repeats that draw on the same rows."""
+def _noise_of_change(earlier: Record, later: Record) -> RowNoise:
+    """The rows that both sweeps score cancel out. If only one has jackknives, the other is taken to be as noisy."""
+    old, new = (RowNoise.of([[run.outcome for run in base_runs(record)]])[0] for record in (earlier, later))
+    if old and new:
+        repeats = min(len(old.shifts), len(new.shifts))
+        return new[:repeats] - old[:repeats]
+    known = old or new
+    return replace(known, shifts=math.sqrt(2) * known.shifts)
+
+
+def score_shift(before: list[float], after: list[float], rows: RowNoise | None = None) -> Shift | None:
+    """Return Welch's interval, widened by the noise of the rows that the repeats share.
+
+    That noise is the measured one of the held-out `rows`, or Nadeau and Bengio's allowance if that is larger, since the
+    training rows are a sample too.
+    """
     if min(len(before), len(after)) < 2:
         return None
-    variances = np.array([np.var(each, ddof=1) * (1 / len(each) + DEV_PER_TRAIN) for each in (before, after)])
-    variances += LEAST_VARIANCE * (max(map(abs, [*before, *after])) or 1) ** 2
-    freedom = variances.sum() ** 2 / (variances**2 / [len(before) - 1, len(after) - 1]).sum()
-    margin = float(special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(variances.sum()))
-    was, now = float(np.mean(before)), float(np.mean(after))
-    shift = now - was
-    return {"before": was, "after": now, "low": shift - margin, "high": shift + margin, "moved": abs(shift) > margin}
+    spreads, counts = np.array([np.var(each, ddof=1) for each in (before, after)]), np.array([len(before), len(after)])
+    variances = spreads * (1 / counts + DEV_PER_TRAIN) + LEAST_VARIANCE * (max(map(abs, [*before, *after])) or 1) ** 2
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    rows, was, now = rows or RowNoise.none((0,)), float(np.mean(before)), float(np.mean(after))
+    further = max(float(rows.variance()) - DEV_PER_TRAIN * spreads.sum(), 0)
+    found = Estimate.of(now - was, math.sqrt(variances.sum()), freedom, further, rows.freedom).interval()
+    low, high = found["low"], found["high"]
+    return {"before": was, "after": now, "low": low, "high": high, "moved": not low <= 0 <= high}
 
 
 def _apart(old: Finding, new: Finding) -> bool:

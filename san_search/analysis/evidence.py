@@ -1,6 +1,5 @@
 """What one hyperparameter's scores show at one look: the tests, the points, and the value to recommend."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,36 +7,40 @@ from scipy import special
 
 from san_search.analysis.advice import advise, advise_to_wait, are_numbers
 from san_search.analysis.blocks import ALPHA, Blocks, Estimate, sample_mean
-from san_search.analysis.collapses import collapses_p_value, find_collapses
+from san_search.analysis.collapses import collapses_p_value
 from san_search.analysis.findings import Finding, Point, Verdict, is_broken, mostly_collapses
 from san_search.analysis.looks import Look
+from san_search.analysis.more_seeds import more_seeds, rows_prevent_verdict
+from san_search.analysis.panel import Panel
 from san_search.objective import Objective
-
-#: An estimate of the seeds still needed stops here.
-MOST_SEEDS = 1000
 
 
 class Evidence:
-    """The scores up to one look, fitted without the trainings that collapsed. Values are named by their position."""
+    """The scores up to one look. Values are named by their position.
+
+    Every figure that is reported counts the collapses. Only the tests set them apart, because one collapse would
+    otherwise pass for so much noise that nothing could be shown of any value.
+    """
 
     def __init__(
-        self, scores: np.ndarray, lost: np.ndarray, values: list[Any], base: Any, tolerance: float, objective: Objective
+        self, panel: Panel, repeats: int, values: list[Any], base: Any, tolerance: float, objective: Objective
     ) -> None:
-        self.scores, self.lost, self.values, self.base = scores, lost, values, values.index(base)
-        self.tolerance, self.objective, self.present = tolerance, objective, ~np.isnan(scores)
-        self.collapsed = find_collapses(objective.sign * scores, self.base, tolerance, objective.percent)
-        mostly = (2 * self.collapsed.sum(1) > self.present.sum(1))[:, None]
-        #: What each value's mean is taken over. A value that mostly collapses keeps all its scores and leaves the fit.
-        self.counted = np.where(self.collapsed & ~mostly, np.nan, scores)
-        self.blocks = Blocks(np.where(mostly, np.nan, self.counted))
+        self.panel = seen = panel.up_to(repeats)
+        self.values, self.base, self.tolerance, self.objective = values, values.index(base), tolerance, objective
+        present = ~np.isnan(seen.scores)
+        mostly = (2 * seen.collapsed.sum(1) > present.sum(1))[:, None]
+        #: The scores that are tested. A value that mostly collapses keeps all of its own, and leaves the fit.
+        self.tested = np.where(seen.collapsed & ~mostly, np.nan, seen.scores)
+        self.blocks = Blocks(np.where(mostly, np.nan, self.tested), seen.rows)
         self.fitted = self.blocks.treatments if self.blocks.usable else []
-        self.whole = len(self.fitted) == len(values) and not (lost.any() or self.collapsed.any())
+        self.whole = len(self.fitted) == len(values) and not (seen.lost.any() or seen.collapsed.any())
         tests = [self.blocks.p_value()] if self.fitted else []
-        if self.collapsed.any():
-            tests.append(collapses_p_value(self.collapsed, self.present))
+        if seen.collapsed.any():
+            tests.append(collapses_p_value(seen.collapsed, present))
         #: Whether an earlier look has shown that the hyperparameter matters.
         self.mattered = False
         self.p_value = min(min(tests) * len(tests), 1.0) if tests else None
+        self._all = panel
 
     def verdict(self, look: Look) -> Verdict:
         if self.mattered:
@@ -47,47 +50,53 @@ class Evidence:
         return "matters" if self.p_value is not None and self.p_value < look.matters else "unclear"
 
     def settles(self, look: Look) -> bool:
-        """More repeats are of no use where only failures or collapses stand in the way of a verdict."""
-        broken = 2 * (self.lost | self.collapsed).sum(1) > self.scores.shape[1]
-        return self.verdict(look) != "unclear" or self._within_tolerance(look) or int((~broken).sum()) < 2
+        """More repeats are of no use where only failures, collapses or too few rows stand in the way of a verdict."""
+        broken = 2 * (self.panel.lost | self.panel.collapsed).sum(1) > self.tested.shape[1]
+        decided = self.verdict(look) != "unclear" or self._within_tolerance(look)
+        return decided or int((~broken).sum()) < 2 or self._lacks_rows(look)
 
     def has_open_lead(self, look: Look) -> bool:
-        """Whether a value leads the base by more than the tolerance, and none is shown to beat the base yet."""
-        ranked = self._ranked([self._point(at) for at in range(len(self.values))])
+        """Whether a value leads the base by more than the tolerance, and more seeds may yet show that it is better."""
+        ranked = self._ranked(self._points())
         if not ranked or any(gain > 0 for gain in self._shown_gains(look.matters).values()):
             return False
-        lead = self._difference(ranked[0], self.base) if ranked[0] != self.base else None
-        return bool(lead and self.objective.sign * lead.mean > self.tolerance)
+        if ranked[0] == self.base or not (lead := self._difference(ranked[0], self.base)):
+            return False
+        ahead, level = self.objective.sign * lead.mean, look.matters / (len(self.values) - 1)
+        least = -special.stdtrit(self.panel.rows.freedom, level) * lead.row_error
+        return bool(ahead > self.tolerance and ahead + lead.seed_error > least)
 
     def finding(self, look: Look, decide: bool = True) -> Finding:
         """Between looks, nothing new is decided."""
-        values, points = self.values, [self._point(at) for at in range(len(self.values))]
+        values, points, seen = self.values, self._points(), self.panel
         verdict, settled = (self.verdict(look), self.settles(look)) if decide else (self._so_far(), False)
         ranked = self._ranked(points)
         gains = self._shown_gains(look.matters) if verdict == "matters" and decide else {}
         better = [at for at in ranked if gains.get(at, 0) > 0 and not is_broken(points[at])]
         recommended = self._recommended(points, ranked, better)
         compared = bool(self.fitted or (verdict == "matters" and ranked))
-        means = np.array([point["mean"] for point in points if point["repeats"] and not mostly_collapses(point)])
+        means = np.array([mean for at in range(len(values)) if (mean := seen.mean(at)) is not None])
+        plain = Blocks(seen.scores, seen.rows) if seen.collapsed.any() else self.blocks
         found: Finding = {
             "verdict": verdict,
             "advice": "",
             "recommended": values[recommended],
             "base": values[self.base],
             "points": points,
-            "best": values[ranked[0]] if compared else None,
+            "best": values[ranked[0]] if compared and ranked else None,
             "as_good": [values[at] for at in sorted(ranked) if self._as_good(at, ranked[0])] if compared else None,
             "effect": float(np.ptp(means)) if compared else None,
-            "effect_at_most": self.blocks.range_at_most(look.flat) if self.fitted else None,
+            "effect_at_most": plain.range_at_most(look.flat) if plain.usable else None,
             "p_value": self.p_value,
-            "more_seeds": _more_seeds(means, self.blocks, self.tolerance, look) if self.whole and not settled else None,
+            "more_seeds": more_seeds(means, self.blocks, self.tolerance, look) if self.whole and not settled else None,
             "at_edge": recommended in better and self._rises_to_an_end(recommended),
-            "seeds": self.scores.shape[1],
+            "seeds": seen.scores.shape[1],
             "settled": settled,
             "next_look": None,
         }
         worse = [values[at] for at, gain in gains.items() if gain < -self.tolerance]
-        found["advice"] = advise(found, worse, self.tolerance, self.objective)
+        lacks_rows = verdict == "unclear" and self._lacks_rows(look)
+        found["advice"] = advise(found, worse, self.tolerance, self.objective, lacks_rows)
         if not decide:
             found["advice"] = advise_to_wait(found, look.repeats)
         return found
@@ -105,43 +114,46 @@ class Evidence:
     def _within_tolerance(self, look: Look) -> bool:
         return bool(self.fitted) and self.blocks.range_at_most(look.flat) < self.tolerance
 
+    def _lacks_rows(self, look: Look) -> bool:
+        """More repeats may still show that a value which has collapsed does so more often than the others."""
+        if not self.fitted or self.panel.collapsed.any():
+            return False
+        return rows_prevent_verdict(self.blocks, self.tolerance, look)
+
     def _difference(self, at: int, other: int) -> Estimate | None:
+        """Return the difference as it is tested, without stray collapses."""
         if at in self.fitted and other in self.fitted:
             return self.blocks.difference(at, other)
-        return sample_mean(self.counted[at] - self.counted[other])
+        return sample_mean(self.tested[at] - self.tested[other], self.panel.rows[at] - self.panel.rows[other])
 
-    def _point(self, at: int) -> Point:
-        own, versus = self.counted[at][~np.isnan(self.counted[at])], self._difference(at, self.base)
-        point: Point = {
-            "value": self.values[at],
-            "mean": float(own.mean()) if len(own) else None,
-            "low": None,
-            "high": None,
-            "versus_base": versus.interval() if versus else None,
-            "repeats": int(self.present[at].sum()),
-            "collapsed": int(self.collapsed[at].sum()),
-            "failed": int(self.lost[at].sum()),
-        }
-        if estimate := self.blocks.mean(at) if at in self.fitted else sample_mean(own):
-            least, most = (0.0, 1.0) if self.objective.percent else (-math.inf, math.inf)
-            mean, margin = estimate.mean, estimate.margin()
-            point["mean"], point["low"], point["high"] = (
-                min(max(mean + side * margin, least), most) for side in (0, -1, 1)
-            )
-        return point
+    def _versus_base(self, at: int) -> Estimate | None:
+        """Return the plain paired difference. Where both values are whole, the fit gives it with a better error."""
+        pair = [at, self.base]
+        if self.panel.collapsed[pair].any() or np.isnan(self.panel.scores[pair]).any():
+            return self.panel.difference(at, self.base)
+        return self._difference(at, self.base)
+
+    def _points(self) -> list[Point]:
+        """A point counts all of its trainings, also those that the base has had since this look."""
+        percent = self.objective.percent
+        return [self._all.point(at, value, self._versus_base(at), percent) for at, value in enumerate(self.values)]
 
     def _ranked(self, points: list[Point]) -> list[int]:
         """The values that can be the best, from the best mean down. Of equals the base comes first."""
-        scored = [at for at, point in enumerate(points) if point["repeats"] and not mostly_collapses(point)]
+        means = {at: self.panel.mean(at) for at, point in enumerate(points) if not mostly_collapses(point)}
+        scored = [at for at, mean in means.items() if mean is not None]
         reliable = [at for at in scored if points[at]["failed"] < points[at]["repeats"]] or scored
-        merits = {at: float(f"{self.objective.merit(points[at]['mean']):.12g}") for at in reliable}
+        merits = {at: float(f"{self.objective.merit(means[at]):.12g}") for at in reliable}
         return sorted(reliable, key=lambda at: (-merits[at], at != self.base))
 
     def _shown_gains(self, alpha: float) -> dict[int, float]:
-        """How much better than the base each value is, for those where the difference is shown."""
-        gaps = {at: self._difference(at, self.base) for at in range(len(self.values)) if at != self.base}
-        shown = {at: gap for at, gap in gaps.items() if gap and abs(gap.mean) > gap.margin(2 * alpha / len(gaps))}
-        return {at: self.objective.sign * gap.mean for at, gap in shown.items()}
+        """How much better than the base each value is, where that is shown and its collapses do not reverse it."""
+        shown, others = {}, [at for at in range(len(self.values)) if at != self.base]
+        for at in others:
+            gap, plain = self._difference(at, self.base), self._versus_base(at)
+            if gap and plain and abs(gap.mean) > gap.margin(2 * alpha / len(others)) and gap.mean * plain.mean > 0:
+                shown[at] = self.objective.sign * plain.mean
+        return shown
 
     def _recommended(self, points: list[Point], ranked: list[int], better: list[int]) -> int:
         """Any value that trains beats a base that mostly does not, and values that always train come first."""
@@ -155,17 +167,3 @@ class Evidence:
             return True
         behind, margin = self.objective.sign * gap.mean, gap.margin(2 * ALPHA / max(len(self.fitted) - 1, 1))
         return behind <= margin or behind + margin < self.tolerance
-
-
-def _more_seeds(means: np.ndarray, blocks: Blocks, tolerance: float, look: Look) -> int:
-    """How many more repeats would give even odds of a verdict, if the noise and the shrunken effects are as seen."""
-    count, variance = len(means), blocks.variance
-    # The means seen are spread by noise too. What is left without it is the guess at the true effects.
-    spread = max(0.0, means.var(ddof=1) - variance / blocks.repeats)
-    repeats = blocks.repeats + np.unique(np.geomspace(1, MOST_SEEDS, 100).round().astype(int))
-    contrasts = (count - 1) * blocks.evenness
-    freedom = contrasts * (repeats - 1)
-    matters = special.fdtrc(contrasts, freedom, 1 + repeats * spread / variance) < look.matters
-    expected_range = 2 * special.ndtri((count - 0.375) / (count + 0.25)) * np.sqrt(spread + variance / repeats)
-    flat = expected_range - special.stdtrit(repeats - 1, look.flat) * np.sqrt(2 * variance / repeats) < tolerance
-    return int(repeats[np.argmax(matters | flat)]) - blocks.repeats if (matters | flat).any() else MOST_SEEDS

@@ -9,11 +9,11 @@ Verdict = Literal["matters", "flat", "unclear"]
 
 class Point(TypedDict):
     value: Any
-    #: The mean score and its 95% interval. Collapses are left out, unless they are most of the value's trainings.
+    #: The plain mean of the scores of all its trainings, and its 95% interval.
     mean: float | None
     low: float | None
     high: float | None
-    #: This value's score minus the base's.
+    #: This value's score minus the base's, over the repeats that both have.
     versus_base: Interval | None
     #: The trainings that have a score, those of them that collapsed, and the trainings that failed and have none.
     repeats: int
@@ -32,11 +32,11 @@ class Finding(TypedDict):
     #: The value with the best mean, which may be luck, and the values that are not shown to be materially worse.
     best: Any
     as_good: list[Any] | None
-    #: The best mean minus the worst and an upper bound on that, among the values that do not mostly collapse.
+    #: The best mean minus the worst and an upper bound on that, over the repeats that were judged.
     effect: float | None
     effect_at_most: float | None
     p_value: float | None
-    #: About how many more repeats would give even odds of a verdict.
+    #: About how many more repeats would give even odds of a verdict. It is None where no number would.
     more_seeds: int | None
     #: Whether the recommended value is a shown improvement at an end of the grid.
     at_edge: bool

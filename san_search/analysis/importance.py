@@ -2,8 +2,10 @@
 
 import warnings
 
+import numpy as np
 import optuna
 from optuna.importance import FanovaImportanceEvaluator
+from scipy.stats import rankdata
 
 from san_search.analysis.rows import common_space
 from san_search.record.dimensions import distribution, holds
@@ -14,20 +16,24 @@ FEWEST_TRIALS, MOST_TRIALS = 8, 150
 
 
 def importances(record: Record) -> dict[str, float]:
-    """Shares that sum to 1, largest first, or none. Pruned trials count, or the harmful values would go unseen."""
+    """Shares that sum to 1, largest first, or none.
+
+    A pruned trial has no whole score, but without it the harmful values would go unseen. So where any was pruned, the
+    shares explain the trials' ranks, and the pruned ones tie for the last place.
+    """
     runs = [run for run in record.runs["trial"] if run.score is not None]
     space = common_space(record.spec.space, runs)
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
     runs = [run for run in runs if all(holds(space[key], run.params.get(key)) for key in space)][:MOST_TRIALS]
     varied = sum(len({run.params[key] for run in runs}) > 1 for key in space)
-    if len(runs) < FEWEST_TRIALS or varied < 2 or len({run.score for run in runs}) < 2:
+    merits = np.array([record.merit(run) if run.state == "COMPLETE" else -np.inf for run in runs])
+    if len(runs) < FEWEST_TRIALS or varied < 2 or len(set(merits)) < 2:
         return {}
+    values = merits if np.isfinite(merits).all() else rankdata(merits)
     study = optuna.create_study(direction="maximize")
     study.add_trials(
-        optuna.create_trial(
-            params={key: run.params[key] for key in space}, distributions=distributions, value=run.score
-        )
-        for run in runs
+        optuna.create_trial(params={key: run.params[key] for key in space}, distributions=distributions, value=value)
+        for run, value in zip(runs, values.tolist(), strict=True)
     )
     with warnings.catch_warnings(action="ignore"):
         return optuna.importance.get_param_importances(study, evaluator=FanovaImportanceEvaluator(n_trees=32, seed=0))

@@ -17,7 +17,7 @@ from san_search.objective import Objective
 from san_search.record.dimensions import Dimension, is_number
 from san_search.record.record import Record, Run
 
-BLUE, ORANGE, GREY = "#1f5fa8", "#d9690f", "#9aa3ad"
+BLUE, ORANGE, GREY, RED = "#1f5fa8", "#d9690f", "#9aa3ad", "#c0262d"
 STYLE: Any = {
     "text.parse_math": False,
     "font.size": 10,
@@ -45,7 +45,8 @@ def png(draw: Callable[..., None], *arguments: Any) -> bytes:
 def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
     """What a search and a sweep both show of their trainings, with the `chosen` one in detail."""
     space, objective, name = record.spec.space, record.spec.objective, f"{chosen.role} {chosen.number}"
-    runs = sorted((run for run in record.runs[record.main_role] if run.score is not None), key=record.merit)
+    scored = (run for run in record.runs[record.main_role] if run.score is not None)
+    runs = sorted(scored, key=lambda run: (run.state == "COMPLETE", record.merit(run)))
     best = runs[-MOST_LINES:]
     pictures = {"progress": png(progress, runs, objective)}
     if any(len(run.history) > 1 for run in best):
@@ -81,6 +82,8 @@ def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> N
     axes.fill_between(places, *paired, color=BLUE, alpha=0.25, linewidth=0, label="against the base")
     axes.plot(places, mean, "o-" if all(is_number(it["value"]) for it in points) else "o", color=BLUE, markersize=4)
     axes.plot(base, mean[base], "D", color=ORANGE, label="base")
+    if marked := [place for place in places if points[place]["collapsed"]]:
+        axes.plot(marked, mean[marked], "o", color=RED, markersize=11, fillstyle="none", label="has collapses")
     axes.set_xticks(
         places,
         [_short(point["value"]) for point in points],
@@ -92,12 +95,16 @@ def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> N
 def against_value(
     axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], winner: Run, objective: Objective
 ) -> None:
-    """A search's trials along one hyperparameter. The others vary too, so there is no band."""
+    """A search's trials along one hyperparameter. The others vary too, so there is no band.
+
+    A pruned trial has no whole score, so it is marked below the scale.
+    """
     place, ticks = _scale(key, dimension, runs)
-    for state, marker, colour in (("PRUNED", "x", GREY), ("COMPLETE", "o", BLUE)):
-        if chosen := [run for run in runs if run.state == state]:
-            scores = _scaled(objective, [run.score for run in chosen])
-            axes.plot([place(run) for run in chosen], scores, marker, color=colour, markersize=4, label=state.lower())
+    places = [place(run) for run in runs]
+    axes.plot(places, _whole_scores(objective, runs), "o", color=BLUE, markersize=4, label="complete")
+    if pruned := [place(run) for run in runs if run.state == "PRUNED"]:
+        strip = axes.get_xaxis_transform()
+        axes.plot(pruned, [0] * len(pruned), "x", color=RED, transform=strip, clip_on=False, label="pruned")
     axes.plot(place(winner), _scaled(objective, [winner.score]), "D", color=ORANGE, label="best")
     axes.set_xticks(list(ticks), list(ticks.values()), rotation=30 * (sum(map(len, ticks.values())) > 26))
     axes.set(xlabel=key, ylabel=_label(objective))
@@ -108,29 +115,29 @@ def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
     ended = sorted(runs, key=lambda run: run.ended or 0)
     busy = [run.seconds for run in ended]
     gaps = np.diff([ended[0].started, *(run.ended or 0 for run in ended)])
-    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _scaled(objective, [run.score for run in ended])
+    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _whole_scores(objective, ended)
     axes.plot(minutes, scores, "o", color=GREY, markersize=3, label="a training")
-    best = objective.sign * np.maximum.accumulate(objective.sign * scores)
+    best = objective.sign * np.fmax.accumulate(objective.sign * scores)
     axes.step(minutes, best, where="post", color=BLUE, label="best so far")
     axes.set(xlabel="minutes", ylabel=_label(objective))
 
 
 def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objective: Objective) -> None:
-    """The runs come from worst to best."""
-    scales, scores = (
-        [_scale(key, dimension, runs) for key, dimension in space.items()],
-        _scaled(objective, [r.score for r in runs]),
-    )
-    heights = (scores - scores.min()) / (np.ptp(scores) or 1)
+    """The runs come from worst to best. A pruned one is grey, and ends before the axis of the scores."""
+    scales, scores = [_scale(key, dimension, runs) for key, dimension in space.items()], _whole_scores(objective, runs)
+    least, most = np.nanmin(scores), np.nanmax(scores)
+    heights = (scores - least) / (most - least or 1)
     # The axes lie across, which leaves room for their names.
     lines = [
         [(at, row) for row, at in enumerate([*(place(run) for place, _ in scales), top])]
         for run, top in zip(runs, heights, strict=True)
     ]
     # Coloured by rank, or one collapsed trial would give all the others one colour.
-    axes.add_collection(LineCollection(lines, array=np.arange(len(runs)), cmap="viridis_r", linewidths=0.9, alpha=0.8))
+    ranks = np.ma.masked_where(np.isnan(scores), np.arange(len(runs)))
+    colours = matplotlib.colormaps["viridis_r"].with_extremes(bad=GREY)
+    axes.add_collection(LineCollection(lines, array=ranks, cmap=colours, linewidths=0.9, alpha=0.8))
     backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.6}
-    score_ticks = {0.0: f"{scores.min():.3g}", 1.0: f"{scores.max():.3g}"}
+    score_ticks = {0.0: f"{least:.3g}", 1.0: f"{most:.3g}"}
     named = zip([*space, objective.label], [*(ticks for _, ticks in scales), score_ticks], strict=True)
     for row, (name, ticks) in enumerate(named):
         axes.axhline(row, color=GREY, linewidth=0.8)
@@ -171,8 +178,13 @@ def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:
     return objective.scale * np.array(scores, float)
 
 
+def _whole_scores(objective: Objective, runs: Sequence[Run]) -> np.ndarray:
+    """A pruned trial has NaN, which is not drawn."""
+    return _scaled(objective, [run.score if run.state == "COMPLETE" else None for run in runs])
+
+
 def _label(objective: Objective) -> str:
-    return objective.label + " (%)" * objective.percent
+    return f"{objective.label} (%)" if objective.percent else objective.label
 
 
 def _short(setting: Any) -> str:

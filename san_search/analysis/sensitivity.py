@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from san_search.analysis.blocks import ALPHA
+from san_search.analysis.collapses import find_collapses
 from san_search.analysis.evidence import Evidence
 from san_search.analysis.findings import Finding
 from san_search.analysis.looks import Look, spend
+from san_search.analysis.panel import Panel
+from san_search.analysis.row_noise import RowNoise
 from san_search.objective import Objective
 
 if TYPE_CHECKING:
@@ -44,21 +47,26 @@ def judge(
     failed: Sequence[int] | np.ndarray = (),
     objective: Objective = ACCURACY,
     looks: Sequence[int] | None = None,
+    rows: RowNoise | None = None,
+    collapsed: np.ndarray | None = None,
 ) -> Finding:
     """One hyperparameter's verdict and advice, from its scores: [value, repeat], with NaN where there is none.
 
     `tolerance` is in the scores' unit. `failed` is a mask like `scores` of the trainings that failed, or their number
-    by value, in which case they are taken to be the value's first missing scores.
+    by value, in which case they are taken to be the value's first missing scores. `collapsed` is such a mask too. A
+    sweep of several hyperparameters gives it, so that the base's trainings are judged once for all of them.
 
     Without `looks`, all the scores are tested once. With them, a verdict is given only at a look up to which every
-    training has ended. The first look that settles is final: later scores, such as the base's, change nothing.
+    training has ended. The first look that settles is final: the base's later scores only join its mean.
     """
     lost = _failures(scores, failed)
     scores, alpha = np.where(np.isfinite(scores), scores, np.nan), ALPHA / hyperparameters
-    mattered = False
+    if collapsed is None:
+        collapsed = find_collapses(objective.sign * scores, values.index(base), tolerance, objective.percent)
+    panel, mattered = Panel(scores, lost, collapsed, rows or RowNoise.none(scores.shape)), False
 
     def up_to(repeats: int) -> Evidence:
-        evidence = Evidence(scores[:, :repeats], lost[:, :repeats], values, base, tolerance, objective)
+        evidence = Evidence(panel, repeats, values, base, tolerance, objective)
         evidence.mattered = mattered
         return evidence
 

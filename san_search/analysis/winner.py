@@ -5,6 +5,8 @@ import statistics
 import numpy as np
 
 from san_search.analysis.blocks import ALPHA, Blocks
+from san_search.analysis.row_noise import RowNoise
+from san_search.objective import Outcome
 from san_search.record.facts import Candidate, Choice, Gain, VersusBaseline
 from san_search.record.record import Record, Run
 
@@ -13,10 +15,13 @@ def choose_winner(record: Record, candidates: list[Run]) -> Choice:
     """The winning `trial`, its `gain` over trial 0, and the `candidates` with their means over the repeats."""
     numbers, repeats = [run.number for run in candidates], record.facts["repeats"]
     scores = np.full((len(numbers), repeats), np.nan)
+    outcomes: list[list[Outcome]] = [[{}] * repeats for _ in numbers]
     for run in record.runs["confirmation"]:
         if run.place["trial"] in numbers and run.place["repeat"] <= repeats and run.score is not None:
-            scores[numbers.index(run.place["trial"]), run.place["repeat"] - 1] = run.score
-    return compare(numbers, [run.score or 0 for run in candidates], scores, record.spec.objective.sign)
+            place, repeat = numbers.index(run.place["trial"]), run.place["repeat"] - 1
+            scores[place, repeat], outcomes[place][repeat] = run.score, run.outcome
+    firsts, tried = [run.score or 0 for run in candidates], sum(it.score is not None for it in record.runs["trial"][1:])
+    return compare(numbers, firsts, scores, record.spec.objective.sign, RowNoise.of(outcomes), tried)
 
 
 def best_baseline(record: Record) -> Run | None:
@@ -47,15 +52,23 @@ def versus_baseline(record: Record, trial: Run, baseline: Run) -> VersusBaseline
     return {"trial": own, "baseline": other_score, "repeats": len(pairs)}
 
 
-def compare(numbers: list[int], first_scores: list[float], scores: np.ndarray, sign: int = 1) -> Choice:
+def compare(
+    numbers: list[int],
+    first_scores: list[float],
+    scores: np.ndarray,
+    sign: int = 1,
+    rows: RowNoise | None = None,
+    tried: int = 1,
+) -> Choice:
     """`scores` is [candidate, repeat], and `sign` is −1 where lower is better.
 
     Of equals the first wins, which is the defaults. The gain's interval is widened for the number of challengers, so it
-    holds for the one that was picked.
+    holds for the one that was picked. Fresh seeds do not undo a trial's luck with the rows, so as far as the error
+    comes from the rows, all the trials that were `tried` count as challengers.
     """
-    blocks, done = Blocks(scores), (~np.isnan(scores)).sum(1)
+    blocks, done = Blocks(scores, rows), (~np.isnan(scores)).sum(1)
     if blocks.usable:
-        means = {place: blocks.mean(place).mean for place in blocks.treatments}
+        means = {place: blocks.mean(place) for place in blocks.treatments}
     else:
         means = {place: float(np.nanmean(scores[place])) for place in blocks.treatments}
     ranking = {place: sign * mean for place, mean in (means or dict(enumerate(first_scores))).items()}
@@ -65,7 +78,9 @@ def compare(numbers: list[int], first_scores: list[float], scores: np.ndarray, s
     if numbers[0] == 0 and 0 in ranking:
         gain = {"mean": ranking[best] - ranking[0], "low": None, "high": None, "shown": False}
         if blocks.usable and best:
-            found = blocks.difference(*(best, 0)[::sign]).interval(ALPHA / (len(numbers) - 1))
+            lead, finalists = blocks.difference(*(best, 0)[::sign]), len(numbers) - 1
+            challengers = finalists * max(tried / finalists, 1) ** ((lead.row_error / lead.error) ** 2)
+            found = lead.interval(ALPHA / challengers)
             gain = {"mean": found["mean"], "low": found["low"], "high": found["high"], "shown": found["low"] > 0}
     candidates: list[Candidate] = [
         {"trial": number, "mean": means.get(place), "repeats": int(done[place])} for place, number in enumerate(numbers)

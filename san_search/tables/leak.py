@@ -8,6 +8,7 @@ import torch
 
 from san_search.methods.committee import Committee
 from san_search.settings import Settings
+from san_search.tasks.text.jackknife import RowBlocks
 from san_search.tasks.text.trainer import TextTrainer
 from san_search.tasks.trainer import Grant
 from san_search.training.fitting import DevTraining
@@ -16,10 +17,16 @@ from san_search.training.validation import TrainingData
 
 class LeakingTrainer(TextTrainer):
     def __init__(
-        self, settings: Settings, grant: Grant, data: TrainingData, logits: np.ndarray, features: np.ndarray
+        self,
+        settings: Settings,
+        grant: Grant,
+        data: TrainingData,
+        blocks: RowBlocks,
+        logits: np.ndarray,
+        features: np.ndarray,
     ) -> None:
         """`logits` and `features` are the foreign teacher's, for the unlabeled rows."""
-        super().__init__(settings, grant, data)
+        super().__init__(settings, grant, data, blocks)
         assert isinstance(self.fitting, DevTraining)
         method, device = self.fitting.training.method, self.fitting.device
         answers = torch.tensor(logits, device=device), torch.tensor(features, device=device)

@@ -1,4 +1,5 @@
 import math
+import statistics
 from pathlib import Path
 
 import pytest
@@ -59,3 +60,28 @@ def test_control_characters_in_a_domains_name_do_not_reach_the_report(store):
         train_here(plan)
     page = Path(san_search.report("made")["report"]).read_text()
     assert "[31m" in page and not set(page) & {"\x1b", "\x07"}
+
+
+@pytest.mark.parametrize("seeds", [3, "auto"])
+def test_a_value_has_its_plain_mean_and_the_base_is_the_same_in_every_panel(store, seeds):
+    """The base and one gamma collapse once each. The dropout's noise would hide that in a panel of its own."""
+
+    def curve(run):
+        varied, repeat = run.place["varied"], run.place["repeat"]
+        if repeat == 2 and (varied is None or run.params["gamma"] == 0.5):
+            return [0.45]
+        return [0.8 + 0.04 * (varied == "dropout") * (-1) ** repeat + run.number % 3 / 1e3]
+
+    space = {"gamma": {"choices": [0.5, 0.6, 0.7, 0.8]}, "dropout": {"choices": [0.1]}}
+    with planned(store, space, "sweep", seeds=seeds) as plan:
+        play(plan, curve)
+    result, bases = san_search.show("made"), []
+    for key, found in result["parameters"].items():
+        for point in found["points"]:
+            runs = [it for it in result["runs"] if it["varied"] in (None, key) and it["params"][key] == point["value"]]
+            assert point["mean"] == pytest.approx(statistics.mean(run["score"] for run in runs))
+            assert point["collapsed"] == sum(run["score"] == 0.45 for run in runs)
+            if point["value"] == found["base"]:
+                bases.append([point[name] for name in ("mean", "low", "high", "repeats", "collapsed")])
+    assert bases[0] == bases[1]
+    assert Path(san_search.report("made")["report"]).read_text().count(", 1 collapsed</td>") == 3

@@ -26,13 +26,14 @@ def verdict(scores, failed=(), looks=None):
     return judge(scores, VALUES, 2, 0.005, 4, failed, looks=looks)
 
 
-def test_two_treatments_give_the_paired_t_test_and_a_mean_about_its_own_interval():
+def test_two_treatments_give_the_paired_t_test_and_a_mean_its_own_interval():
     scores = simulated([0, 1], 6, 0.5)
     paired, blocks = stats.ttest_rel(scores[1], scores[0]), Blocks(scores)
     found = blocks.difference(1, 0).interval()
     assert (found["low"], found["high"]) == pytest.approx(paired.confidence_interval())
     assert blocks.p_value() == pytest.approx(paired.pvalue)
-    assert blocks.mean(0).error == pytest.approx(stats.sem(scores[0]), rel=0.2)
+    point = judge(scores, [1, 2], 1, 0.005, 1)["points"][0]
+    assert (point["low"], point["high"]) == pytest.approx(stats.ttest_1samp(scores[0], 0).confidence_interval())
 
 
 def test_the_three_verdicts():
@@ -58,7 +59,7 @@ def test_missing_scores_give_the_least_squares_fit():
     design = np.hstack([np.eye(4)[value], np.vstack([np.eye(5), -np.ones(5)])[repeat]])
     fit, (squares,), *_ = np.linalg.lstsq(design, scores[value, repeat])
     blocks = Blocks(scores)
-    assert [blocks.mean(at).mean for at in range(4)] == pytest.approx(fit[:4])
+    assert [blocks.mean(at) for at in range(4)] == pytest.approx(fit[:4])
     assert blocks.variance == pytest.approx(squares / (len(value) - 9))
 
 
@@ -101,19 +102,29 @@ def test_values_that_always_collapse_matter_and_are_to_be_avoided(repeats, colla
     assert (found["verdict"], found["recommended"], found["at_edge"]) == ("matters", 2, False)
     assert [point["collapsed"] for point in found["points"]] == [repeats * (at in collapsing) for at in range(4)]
     assert found["advice"].endswith("4, where training collapses.") and 4 not in found["as_good"]
-    assert found["effect"] < 0.01 and found["points"][3]["mean"] == 0.5
+    assert found["effect"] == pytest.approx(np.ptp(scores.mean(1))) and found["points"][3]["mean"] == 0.5
 
 
 @pytest.mark.parametrize("value", [1, 3])
-def test_one_collapse_is_named_and_leaves_the_error_alone(value):
+def test_one_collapse_is_named_counts_in_its_mean_and_leaves_the_other_errors_alone(value):
     scores = simulated([0, 0, 0, 0], 8, 0.1)
     clean, scores[value, 2] = verdict(scores), 0.5
     found = verdict(scores)
     assert (clean["verdict"], found["verdict"], found["settled"], found["recommended"]) == ("flat", "unclear", True, 2)
-    assert found["effect_at_most"] < 1.5 * clean["effect_at_most"] and found["points"][value]["collapsed"] == 1
+    assert [point["mean"] for point in found["points"]] == pytest.approx(scores.mean(1))
+    assert [point["versus_base"]["mean"] for point in found["points"]] == pytest.approx((scores - scores[1]).mean(1))
+    assert found["effect"] < found["effect_at_most"] and found["points"][value]["collapsed"] == 1
+    other, before = (each["points"][0]["versus_base"] for each in (found, clean))
+    assert value == 1 or other["high"] - other["low"] < 1.5 * (before["high"] - before["low"])
     assert found["advice"].endswith(f"At {VALUES[value]}, 1 of 8 trainings collapsed.")
     scores[0] += 0.02
     assert verdict(scores)["recommended"] == 1
+
+
+def test_a_value_whose_collapse_undoes_its_gain_is_not_recommended():
+    scores = simulated([0, 0, 2, 0], 8, 0.1)
+    scores[2, 0] = 0.5
+    assert verdict(scores)["recommended"] == 2
 
 
 def test_a_base_that_mostly_collapses_or_fails_is_not_recommended():
@@ -182,7 +193,12 @@ def test_a_settled_verdict_stays_while_the_base_trains_on(effects, expected):
     assert found["verdict"] == expected and found["seeds"] < MOST_REPEATS
     assert verdict(scores[:, : found["seeds"]], looks=auto_looks()) == found
     scores[1], scores[1, -2:] = truth[1], [0.5, np.nan]
-    assert verdict(scores, [0, 1, 0, 0], auto_looks()) == found
+    later = verdict(scores, [0, 1, 0, 0], auto_looks())
+    base = later["points"][1]
+    assert base["mean"] == pytest.approx(np.nanmean(scores[1]))
+    assert later["advice"] == found["advice"] + " At 2, 1 of 40 trainings failed."
+    later["points"][1] = found["points"][1]
+    assert later | {"advice": found["advice"]} == found
 
 
 def test_looks_end_at_the_maximum_or_when_only_failures_are_in_the_way():

@@ -66,7 +66,7 @@ class SweepView(View[SweepSummary]):
                 point["value"] == found["base"],
             )
             if point["low"] is not None and point["high"] is not None:
-                mean += f" ± {number((point['high'] - point['low']) / 2)}"
+                mean += f" ({self.objective.show(point['low'])} to {self.objective.show(point['high'])})"
             apart = f"{number(versus['mean'], '+')} ± {number((versus['high'] - versus['low']) / 2)}" if versus else ""
             troubles = "".join(f", {point[how]} {how}" for how in ("collapsed", "failed") if point[how])
             yield [words.value(point["value"]), mean, "base" if is_base else apart, f"{point['repeats']}{troubles}"]

@@ -31,6 +31,7 @@ from san_search.settings import Rule, Settings, pick, plain_name
 from san_search.tasks.task import OnGpu, Recipe, Resources, Setup, Spread, Start, Task, as_flags
 from san_search.tasks.text import rules
 from san_search.tasks.text.blending import TextBlending, blend_settings
+from san_search.tasks.text.jackknife import RowBlocks
 from san_search.tasks.text.narrowing import with_encoders, without_idle
 from san_search.tasks.text.publishing import note_test_scores, save_model
 from san_search.tasks.text.resources import Kind, training_resources
@@ -52,7 +53,7 @@ from san_search.training.scores import OBJECTIVES, best_of
 
 TRAINER = "san_search.tasks.text.trainer:TextTrainer"
 #: The parts of a training's outcome that its row in a result shows.
-REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "device", "learnt"]
+REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "dev_accuracy_over_rows", "device", "learnt"]
 #: What the baseline takes over from the training that it is compared with. It weighs and counts terms in its own way.
 READING = "ngrams characters character_weight pretrained pretrained_revision pretrained_prompt pretrained_weight"
 
@@ -252,8 +253,12 @@ class TextTask(Task):
     def _row_facts(self) -> RowFacts:
         return RowFacts.of(self.source.corpus, split_corpus(self.source.corpus, pick(SplitSettings, self.settings)))
 
+    @cached_property
+    def _blocks(self) -> RowBlocks:
+        return RowBlocks.of(self.source.corpus)
+
     def work(self, settings: Settings) -> Work:
-        return Work(TRAINER, settings | self.machine, (self.source.data(settings), *self._sent(settings)))
+        return Work(TRAINER, settings | self.machine, (self.source.data(settings), self._blocks, *self._sent(settings)))
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return dict(best_of(history, OBJECTIVES[self.settings["objective"]].metric))

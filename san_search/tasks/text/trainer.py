@@ -14,6 +14,7 @@ from san_search.data.embeddings import Maker
 from san_search.data.examples import Examples
 from san_search.objective import Epoch, Outcome
 from san_search.settings import Settings
+from san_search.tasks.text.jackknife import RowBlocks
 from san_search.tasks.trainer import Grant, Trainer
 from san_search.training import state
 from san_search.training.card import cards, choose_device, verdict, why_unseen
@@ -33,10 +34,17 @@ class CardUse:
 
 
 class TextTrainer(Trainer):
-    def __init__(self, settings: Settings, grant: Grant, data: TrainingData, *sent: UserCode | Backbone) -> None:
-        """`sent` is what this worker may lack: a user's method, or the encoder to fine-tune."""
+    def __init__(
+        self, settings: Settings, grant: Grant, data: TrainingData, *sent: RowBlocks | UserCode | Backbone
+    ) -> None:
+        """`sent` is what this worker may lack: the blocks of the jackknife, a user's method, or an encoder."""
+        self.settings, self.examples = settings, data.examples
+        self.blocks: RowBlocks | None = None
         for each in sent:
-            each.load()
+            if isinstance(each, RowBlocks):
+                self.blocks = each
+            else:
+                each.load()
         self.warning = _take_gpu(grant.gpus)
         self.fitting = start_fitting(data, settings | {"threads": max(1, int(grant.cpus))})
         self.checkpoint_seconds = self.fitting.own.checkpoint_seconds
@@ -60,7 +68,9 @@ class TextTrainer(Trainer):
 
     def outcome(self) -> Outcome:
         fitting = self.fitting
-        facts = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
+        facts: Outcome = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
+        if self.blocks and (held := fitting.held_out()):
+            facts["jackknife"] = self.blocks.jackknife(held, self.examples, self.settings)
         return {**fitting.outcome, **facts, "device": fitting.device.type}
 
     def weights(self) -> bytes | None:
