@@ -33,6 +33,7 @@ from san_search.cli import (
     train,
     ui,
 )
+from san_search.cli.repeats import CommandWithoutRepeats
 from san_search.errors import SanSearchError, explain
 from san_search.machine import collect_garbage_seldom
 
@@ -56,6 +57,8 @@ for module in (
 ):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.add_typer(schedule.app, name="schedule")
+for command in (*app.registered_commands, *schedule.app.registered_commands):
+    command.cls = CommandWithoutRepeats
 
 
 @app.callback(invoke_without_command=True)

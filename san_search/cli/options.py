@@ -20,11 +20,17 @@ Preset = Annotated[str | None, Option(metavar="P", help="fast, paper, or for SAN
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated.")]
 Text = Annotated[str | None, Option(metavar="C", help="The text's column: a name, or a position from 1.")]
 Label = Annotated[str | None, Option(metavar="C", help="The label's column.")]
-Domain = Annotated[str | None, Option(metavar="C", help="The domain's column.")]
+Domain = Annotated[
+    str | None, Option(metavar="C", help="The domain's column, or file for the names of files or sheets.")
+]
 Encoding = Annotated[str | None, Option(metavar="E", help="The files' encoding, if the detected one is wrong.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the files have one, if that is unclear.")]
 Separator = Annotated[str | None, Option(metavar="S", help="What parts the cells of a line, such as '@' or space.")]
-Group = Annotated[str | None, Option(metavar="C", help="A column, such as the author, whose rows stay in one fold.")]
+GROUP_HELP = (
+    "A column whose equal values keep rows in one fold. An author, user, thread or conversation column is found by "
+    "itself, and --group none turns that off."
+)
+Group = Annotated[str | None, Option(metavar="C", help=GROUP_HELP)]
 Address = Annotated[str | None, Option(metavar="RAY", help="Join this Ray cluster instead of starting a local one.")]
 CLUSTER_HELP = "The file that `ray up` was given, or a dashboard such as http://HOST:8265."
 Cluster = Annotated[str | None, Option(metavar="FILE", help=f"Do it on a cluster's head. {CLUSTER_HELP}")]
@@ -73,5 +79,6 @@ def settings(pairs: list[str] | None) -> dict[str, str]:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"--set {pair} needs a value, as in --set learning_rate=0.001")
-        parsed[key.strip()] = Typed(value.strip())
+        if parsed.setdefault(key.strip(), Typed(value.strip())) != value.strip():
+            raise InputError(f"--set gives {key.strip()} two values; give one, or list both as choices in a space")
     return parsed
