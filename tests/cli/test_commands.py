@@ -63,7 +63,7 @@ def test_bad_input_is_one_line_and_exit_code_2(arguments, message, store):
 def test_training_and_the_gpu_benchmark_need_only_the_training_libraries():
     program = """if True:
         import sys
-        absent = "ray optuna mlflow pydantic gensim matplotlib openpyxl pooch charset_normalizer filelock"
+        absent = "ray optuna mlflow pydantic gensim matplotlib openpyxl pooch chardet filelock"
         sys.modules.update(dict.fromkeys(absent.split()))
         import benchmarks.gpu, san_search
         print(len(san_search.train("demo", settings={"warmup_epochs": 1, "rplr_epochs": 1})["epoch_seconds"]))

@@ -1,44 +1,33 @@
 """From a file's bytes to its lines."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 from pathlib import Path
 
 from san_search.data import limits
 from san_search.errors import InputError
 
-#: What a file that is not UTF-8 may be in. Other Latin code pages cannot be told from Windows-1252 reliably.
-_ENCODINGS = {
-    "cp1252": "Windows-1252",
-    "utf_16": "UTF-16",
-    "cp1251": "Windows-1251",
-    "cp1253": "Windows-1253",
-    "cp1255": "Windows-1255",
-    "cp1256": "Windows-1256",
-    "cp874": "Windows-874",
-    "gb18030": "GB18030 (GBK)",
-    "big5": "Big5",
-    "cp932": "Shift JIS",
-    "euc_jp": "EUC-JP",
-    "euc_kr": "EUC-KR",
-}
+#: The most bytes that chardet is given, so that a file of any size can be streamed.
+_SAMPLE_BYTES = 2**23
+_BLOCK_BYTES = 2**20
+#: This much plain ASCII shows chardet the language of a file with few accents. More would drown out the accents.
+_OPENING_BYTES = 2**10
 
 
 def choose_encoding(path: Path, given: str | None, notes: list[str]) -> str:
-    """A file is UTF-8 if its first line beyond ASCII is. So it is never held whole, and a broken line is an error."""
+    """Return the encoding that is given, or else UTF-8 if the file is, or else the one that chardet finds."""
     if given is not None:
         return _checked(given)
     with path.open("rb") as file:
-        is_utf8 = _is_utf8(next(filterfalse(bytes.isascii, file), b""))
-    return "utf-8" if is_utf8 else _detect(path, path.read_bytes(), notes)
+        return _detect(path, iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_SAMPLE_BYTES), b""), notes)
 
 
 def read_texts(files: Sequence[Path], given: str | None, notes: list[str]) -> Iterator[str]:
     """The whole of each file. One text is too short to tell its encoding, so those not in UTF-8 share one."""
     contents = [file.read_bytes() for file in files]
     others = [content for content in contents if not _is_utf8(content)]
-    shared = _checked(given) if given else _detect(files[0].parent, b"".join(others), notes) if others else "utf-8"
+    shared = _checked(given) if given else _detect(files[0].parent, (it + b"\n" for it in others), notes)
     for file, content in zip(files, contents, strict=True):
         encoding = "utf-8" if not given and _is_utf8(content) else shared
         try:
@@ -59,29 +48,42 @@ def _is_utf8(content: bytes) -> bool:
     return content.decode(errors="ignore").encode() == content
 
 
-def _detect(source: Path, content: bytes, notes: list[str]) -> str:
-    from charset_normalizer import from_bytes
+def _detect(source: Path, blocks: Iterable[bytes], notes: list[str]) -> str:
+    sample = _sample(blocks)
+    # For one broken byte, chardet would name a code page that garbles all other lines. UTF-8 names the broken line.
+    lines = list(filterfalse(bytes.isascii, sample.splitlines()))
+    if b"\0" not in sample and 2 * sum(map(_is_utf8, lines)) >= len(lines):
+        return "utf-8"
+    import chardet
 
-    matches = from_bytes(content, 20, cp_isolation=list(_ENCODINGS), threshold=float("inf"), preemptive_behaviour=False)
-    best, foreign = matches.best(), len(content.translate(None, bytes(range(128))))
-    # Windows-1252 is by far the commonest, so it gives way only where it reads as a mess and another does not.
-    # A few stray bytes are no evidence of another script.
-    has_rival = best and best.chaos <= 0.1 and not _is_mostly_symbols(str(best), best.encoding)
-    if any("cp1252" in it.could_be_from_charset and (it.chaos < 0.2 or not has_rival) for it in matches):
-        encoding = "cp1252"
-    elif best and (best.bom or (best.chaos < 0.2 and foreign >= max(8, len(content) / 100))):
-        encoding = best.encoding
-    else:
-        raise InputError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text; name its encoding with --encoding")
-    if encoding != "utf_16":
-        notes.append(f"{source}: read as {_ENCODINGS[encoding]}; if that garbles letters, give --encoding")
+    encoding = chardet.detect(
+        sample,
+        max_bytes=_SAMPLE_BYTES,
+        prefer_superset=True,
+        compat_names=False,
+        exclude_encodings=["iso8859-15"],
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
+        raise InputError(f"{source} is not text in any known encoding; name its encoding with --encoding")
+    if not encoding.startswith("utf"):
+        notes.append(f"{source}: read as {encoding}; if that garbles letters, give --encoding")
     return codecs.lookup(encoding).name
 
 
-def _is_mostly_symbols(text: str, encoding: str) -> bool:
-    """What an alphabet's code page has beyond ASCII is nearly all letters, in a text that is written in it."""
-    foreign = [character.isalpha() for character in text[:100_000] if not character.isascii()]
-    return encoding.startswith("cp125") and sum(foreign) < 0.75 * len(foreign)
+def _sample(blocks: Iterable[bytes]) -> bytes:
+    """Join the opening lines and all that are not plain ASCII, since chardet tells the language by its first 16 KB."""
+    sample = bytearray()
+    for block in blocks:
+        if b"\0" in block:  # UTF-16 cannot be cut at single bytes.
+            sample += block
+        elif len(sample) < _OPENING_BYTES or not block.isascii():
+            for line in block.splitlines(keepends=True):
+                if len(sample) < _OPENING_BYTES or not line.isascii():
+                    sample += line
+        if len(sample) > _SAMPLE_BYTES:
+            break
+    return bytes(sample)
 
 
 def read_lines(path: Path, encoding: str, errors: str = "strict", longest: int | None = None) -> Iterator[str]:

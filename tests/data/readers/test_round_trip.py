@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from san_search.data.corpus import SPLITS
-from san_search.data.readers import read_corpus
+from san_search.data.readers import ReadOptions, read_corpus
 
 COLUMNS = ["text", "label", "domain", "split"]
 quick = settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -105,9 +105,9 @@ FORMS = {
 }
 
 
-def check(rows, write):
+def check(rows, write, **options):
     with tempfile.TemporaryDirectory() as folder:
-        corpus = read_corpus(write(rows, Path(folder)))
+        corpus = read_corpus(write(rows, Path(folder)), ReadOptions(**options))
     assert rows_of(corpus) == [(text, None if label is None else str(label), *rest) for text, label, *rest in rows]
     assert corpus.checksum == read_corpus(arrow(rows)).checksum
 
@@ -122,7 +122,7 @@ def test_every_form_reads_back_the_same(form, rows):
 @quick
 @given(rows=tables('ab ,"\néñü€’'))
 def test_windows_1252_reads_back_the_same(rows):
-    check(rows, delimited(".csv", "cp1252"))
+    check(rows, delimited(".csv", "cp1252"), encoding="cp1252")  # Random letters are in no language.
 
 
 @quick
