@@ -58,7 +58,7 @@ def predict(
     """
     notes: list[str] = []
     target = None if output is None else Path(output).expanduser()
-    options = ReadOptions(text, label, domain, encoding, header, separator, group)
+    options = ReadOptions(text, label, domain, encoding, header, separator, group).of_columns
     rows = predict_file(load(model), Path(file).expanduser(), target, options, notes.append, top, least_sure)
     return {"rows": rows, "output": None if target is None else str(target), "notes": notes}
 

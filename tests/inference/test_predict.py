@@ -54,6 +54,34 @@ def test_csv_on_standard_output_keeps_columns_and_order(tmp_path, capsys):
     assert "line 1: set aside as a title" in notes[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "labels"),
+    [
+        ("in.csv", 'text\r\ngood\r\n""\r\nbad\r\n', [1, -1, -1]),
+        ("in.csv", 'text\n""\ngood\n""\n', [-1, 1, -1]),
+        ("in.csv", "text\n\n\ngood\n \ngood\n\n\n", [-1, -1, 1, -1, 1]),
+        ("in.txt", "\nA good one\n\nA bad one\n", [-1, 1, -1, -1]),
+        ("in.csv", "Export,\n,\nid,text\n1,good\n,\n\n3,good\n,\n", [1, -1, 1, -1]),
+        ("in.tsv", "1\ta good one\n\t\n3\tone as good\n", [1, -1, 1]),
+        ("in.jsonl", '{"text": "good"}\n{}\n\n{"text": null}\n', [1, -1, -1]),
+    ],
+)
+def test_an_empty_row_has_a_row_out(predict, name, content, labels):
+    assert [row["predicted_label"] for row in predict(content, name)] == labels
+
+
+def test_every_row_of_a_workbook_has_a_row_out(tmp_path):
+    rows = pd.DataFrame({"id": [1, None, 3], "text": ["good", None, "bad"]})
+    with pd.ExcelWriter(tmp_path / "in.xlsx") as book:
+        for title in ("train", "test"):
+            rows.to_excel(book, sheet_name=title, index=False)
+    assert predict_file(StandIn(), tmp_path / "in.xlsx", tmp_path / "out.parquet") == 6
+    assert pq.read_table(tmp_path / "out.parquet", columns=["id", "source_file"]).to_pydict() == {
+        "id": [1, None, 3] * 2,
+        "source_file": ["in.xlsx/train"] * 3 + ["in.xlsx/test"] * 3,
+    }
+
+
 def test_rows_are_streamed_in_batches(predict):
     model = StandIn()
     rows = predict("id,text\n" + "".join(f"{n},good\n" for n in range(BATCH_ROWS + 5)), model=model)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from san_search.data.corpus import NONE, Label
+from san_search.data.measurements import measurement_problem
 from san_search.data.readers.cells import as_text, excerpt, identity, is_blank, items_of, tidy
 from san_search.data.readers.sheet import Sheet
 from san_search.errors import InputError
@@ -53,8 +54,12 @@ class Categories:
     def _code(self, sheet: Sheet, number: int, cell: Any) -> int:
         if is_blank(cell := self._single(sheet, number, cell)):
             return NONE
+        sheet.check_saved(number, cell)
         self._values.add(identity(cell))
         if len(self._values) > self._limit:
+            seen = [known for _, known in self._codes]
+            if self._role == "label" and (problem := measurement_problem(seen, [1] * len(seen))):
+                raise InputError(f"{sheet.name}: {problem}")
             raise InputError(
                 f"{sheet.name}: over {self._limit:,} different {self._role}s, the limit "
                 f"({excerpt(known for _, known in list(self._codes)[:3])}, …); give each row one {self._role}, not "

@@ -17,6 +17,10 @@ _PRINTED_LIST = re.compile(r"""\[\s*(?:(?:(?:'[^']*'|"[^"]*")[,\s]*)*|-?\d+\s*)\
 LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?"}
 
 
+class UnsavedFormula(str):
+    """A spreadsheet's formula as it is written, where the file does not hold its value."""
+
+
 def fold(name: str) -> str:
     """A name without the differences that people do not mean: letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").replace("\u200b", "").split())

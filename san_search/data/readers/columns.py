@@ -1,9 +1,11 @@
 """Which column of a sheet is the text, the label, the domain or the split."""
 
 import re
+from itertools import pairwise
 
 from san_search.data import limits
 from san_search.data.readers.cells import as_text, excerpt, fold, is_blank, items_of
+from san_search.data.readers.grouping import is_group_heading
 from san_search.data.readers.options import ROLES, ReadOptions
 from san_search.data.readers.sheet import Sheet
 from san_search.errors import InputError
@@ -74,12 +76,14 @@ def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]
         if any(fold(sheet.headings[at]) not in labelled_headings and _repeats(sheet, at) for at in free):
             raise unclear(sheet, "it lacks the label column of the other files; add or rename one, even if it is empty")
     elif "label" not in roles and free:
-        if len(likely := _without_strays(sheet, free)) > 1 or not _repeats(sheet, likely[0]):
+        if len(likely := _possible_labels(sheet, free)) > 1 or not _repeats(sheet, likely[0]):
             raise unclear(sheet, "cannot tell which column is the label; give its name or position with --label")
         roles["label"] = free.pop(free.index(likely[0]))
         sheet.notes.append(f"{sheet.name}: took {_title(sheet, roles['label'])} as the label")
     if "label" not in roles and sheet.headings != ["text"]:
         sheet.notes.append(f"{sheet.name}: no label column, so its rows are unlabeled")
+    if options.group is None:  # The corpus has its own note on a column that may group the rows.
+        free = [at for at in free if not is_group_heading(sheet.headings[at])]
     if free:
         unused = ", ".join(_title(sheet, at) for at in free[:_LISTED_COLUMNS])
         sheet.notes.append(f"{sheet.name}: did not use {unused}" + ("" if "domain" in roles else "; see --domain"))
@@ -116,6 +120,18 @@ def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
         has_sentences = len(columns) == 1 and sum(lengths) > 25 * len(lengths)
         return not (has_prose and (has_repeats or has_sentences))
     return not has_prose and not has_repeats and 0 < len(sheet.sample.numbers) <= limits.MAX_CLASSES
+
+
+def has_texts(sheet: Sheet) -> bool:
+    """Whether a column is called `text` or reads like text."""
+    columns = enumerate(sheet.headings)
+    return any(_values(sheet, at) if fold(heading) == "text" else _is_prose(sheet, at) for at, heading in columns)
+
+
+def repeated_values(sheet: Sheet) -> set[str]:
+    """Return the folded values of the columns whose values repeat, as labels do."""
+    columns = (_values(sheet, at) for at in range(len(sheet.headings)) if _repeats(sheet, at))
+    return {fold(value) for values in columns if len(set(values)) < len(values) for value in values}
 
 
 def unclear(sheet: Sheet, problem: str) -> InputError:
@@ -161,6 +177,19 @@ def _without_strays(sheet: Sheet, columns: list[int]) -> list[int]:
         return any(isinstance(item, dict) for cell in cells for item in items_of(cell) or [cell])
 
     return [at for at in columns if not is_stray(at)] or columns
+
+
+def _possible_labels(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Leave out strays, running numbers, and then columns such as the author, as long as another column is left."""
+    columns = _without_strays(sheet, columns)
+    columns = [at for at in columns if not _is_running_number(sheet, at)] or columns
+    return [at for at in columns if not is_group_heading(sheet.headings[at])] or columns
+
+
+def _is_running_number(sheet: Sheet, column: int) -> bool:
+    if not _is_numeric(sheet, column) or len(values := _values(sheet, column)) < 3:
+        return False
+    return all(float(one) < float(following) for one, following in pairwise(values))
 
 
 def _repeats(sheet: Sheet, column: int) -> bool:

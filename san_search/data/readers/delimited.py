@@ -14,7 +14,7 @@ from san_search.data.readers.decoding import choose_encoding, read_lines
 from san_search.data.readers.grid import SAMPLE_ROWS, known_headings, named_header, open_grid
 from san_search.data.readers.lines import cut_rows, is_fasttext, open_fasttext, open_lines
 from san_search.data.readers.options import ReadOptions
-from san_search.data.readers.sheet import Row, Sheet, tally
+from san_search.data.readers.sheet import Row, Sheet
 from san_search.errors import InputError
 
 SEPARATORS = "\t,;|"
@@ -29,7 +29,9 @@ def open_delimited(path: Path, options: ReadOptions) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
     head = list(islice(lines(), SAMPLE_ROWS))
     if "\0" in "".join(head[:1]):
-        raise InputError(f"{path}, line 1: zero bytes, so this is not text; if it is UTF-16, give --encoding utf-16-le")
+        raise InputError(
+            f"{path}, line 1: zero bytes, so this is not {encoding} text; name its encoding with --encoding"
+        )
     given = _given_separator(options)
     if given and _stands_in_texts(given, head, options):
         return open_grid(str(path), cut_rows(path, lines(), head, given, options), options, notes)
@@ -48,7 +50,7 @@ def open_delimited(path: Path, options: ReadOptions) -> Sheet:
     elif separator == "\t" and (stray := _stray_quote(lines(), headed)):
         dialect["quoting"] = csv.QUOTE_NONE
         notes.append(f"{path}: quotes are kept as part of the text, since those on line {stray} do not enclose a cell")
-    return open_grid(str(path), islice(_rows(path, lines(), dialect, notes), bool(declared), None), options, notes)
+    return open_grid(str(path), islice(_rows(path, lines(), dialect, head), bool(declared), None), options, notes)
 
 
 def _given_separator(options: ReadOptions) -> str | None:
@@ -142,23 +144,29 @@ def _stray_quote(lines: Iterable[str], lone_heading: bool) -> int | None:
     return None
 
 
-def _rows(path: Path, lines: Iterable[str], dialect: dict[str, Any], notes: list[str]) -> Iterator[Row]:
+def _rows(path: Path, lines: Iterable[str], dialect: dict[str, Any], head: list[str]) -> Iterator[Row]:
     reader = csv.reader(lines, strict=True, **dialect)
-    number, doubtful = 1, []
-    row_end = re.compile(rf"{re.escape(dialect['delimiter'])}\S+\n")
+    known = {(at, cell) for row in _parsed(head, dialect) for at, cell in enumerate(row) if cell.strip()}
+    advice = f"enclose the whole cell in quotes, and write a quote inside it as {dialect['quotechar'] * 2}"
+    number = 1
     try:
         for row in reader:
-            if reader.line_num > number and len(row) > 1 and any(map(row_end.search, row)):
-                doubtful.append(number)
+            if reader.line_num > number and _swallows_rows(row, dialect["delimiter"], known):
+                raise InputError(
+                    f"{path}, line {number}: a stray quote joins the rows up to line {reader.line_num} into one cell; "
+                    f"{advice}. If they are one text, save the file as xlsx or JSON Lines"
+                )
             yield number, row
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{path}, line {number}: a cell opens with a quote and does not end with one; "
-            f"enclose the whole cell in quotes, and write a quote inside it as {dialect['quotechar'] * 2}"
+            f"{path}, line {number}: a cell opens with a quote and does not end with one; {advice}"
         ) from error
-    if doubtful:
-        notes.append(
-            f"{path}, {tally(doubtful, 'line')}: a quoted cell runs over lines that look like rows of their own; "
-            "if they are, remove the stray quotes"
-        )
+
+
+def _swallows_rows(row: list[str], separator: str, known: set[tuple[int, str]]) -> bool:
+    """Whether each line of a row is as wide as the row, and half of the enclosed ones hold a column's known value."""
+    lines = [line.split(separator) for line in separator.join(row).split("\n") if line]
+    if len(row) < 2 or len(lines) < 2 or any(len(cells) != len(row) for cells in lines):
+        return False
+    return 2 * sum(not known.isdisjoint(enumerate(cells)) for cells in lines[:-1]) >= len(lines) - 1

@@ -7,6 +7,7 @@ from san_search.data.readers.cells import fold
 from san_search.data.readers.grid import known_headings
 from san_search.data.readers.names import find_split
 from san_search.data.readers.options import ReadOptions
+from san_search.errors import InputError
 
 #: The key, before its position, of a cell that has no heading.
 UNNAMED = "\0"
@@ -20,7 +21,7 @@ def records_of(document: Any, options: ReadOptions, notes: list[str]) -> list[An
     if not isinstance(document, dict) or not any(isinstance(value, list | dict) for value in document.values()):
         return [document]
     # Beside a list of records, a key such as `split` says something about them all.
-    has_records = any(isinstance(it, list) and it and isinstance(it[0], dict) for it in document.values())
+    has_records = any(map(_holds_records, document.values()))
     own = [key for key, it in document.items() if isinstance(it, str) and not (has_records and fold(key) in _ABOUT_ALL)]
     if _is_task(document) or known_headings(own, options):
         return [document]
@@ -83,6 +84,8 @@ def _by_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) 
     }
     if "train" not in splits.values() and len(set(splits.values())) < 2:
         return None
+    if unnamed := [other for key in splits for other in _alike(document, key) if other not in splits]:
+        raise InputError(f"the rows under {unnamed[0]!r} have no split; call the key train, dev, test or unlabeled")
     _note_ignored(document, list(splits), notes)
     records = [
         (as_record(it), split)
@@ -104,7 +107,7 @@ def _pandas_split(document: dict[str, Any], options: ReadOptions, notes: list[st
 
 
 def _wrapped(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
-    """`{"version": 1, "data": […]}`: the longest list of records, or else the only value that could hold some."""
+    """`{"version": 1, "data": […]}`: the longest list of records with those like it, or the only nested value."""
     nested = {key: it for key, it in document.items() if isinstance(it, list | dict)}
     tables = [key for key, it in nested.items() if isinstance(it, list) and it and isinstance(it[0], list | dict)]
     is_column = any(fold(key) in options.headings for key in nested)
@@ -113,8 +116,22 @@ def _wrapped(document: dict[str, Any], options: ReadOptions, notes: list[str]) -
     key = max(tables or nested, key=lambda key: len(nested[key]))
     if isinstance(inner := nested[key], dict) and not any(isinstance(it, list | dict) for it in inner.values()):
         return None
-    _note_ignored(document, [key], notes)
-    return records_of(document[key], options, notes)
+    keys = _alike(document, key) or [key]
+    _note_ignored(document, keys, notes)
+    if len(keys) == 1:
+        return records_of(document[key], options, notes)
+    notes.append(f"joined the rows under {', '.join(map(repr, keys[:10]))}, and put their keys in the column 'key'")
+    return [{"key": key} | row if isinstance(row, dict) else row for key in keys for row in map(as_record, nested[key])]
+
+
+def _alike(document: dict[str, Any], key: str) -> list[str]:
+    """Return the keys that hold records with the same fields as those under `key`."""
+    fields = {name: it[0].keys() for name, it in document.items() if _holds_records(it)}
+    return [name for name, own in fields.items() if own == fields.get(key)]
+
+
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def _by_column(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:

@@ -12,7 +12,8 @@ from san_search.data.readers.sheet import Sheet
 from san_search.data.readers.tasks import TASK_FILE, open_task
 from san_search.errors import InputError
 
-Opener = Callable[[Path, ReadOptions], Sheet]
+#: Only a workbook gives several sheets, by their titles.
+Opener = Callable[[Path, ReadOptions], Sheet | dict[str, Sheet]]
 
 #: The columns of an svmlight file that a model reads. They follow its `label`.
 COUNT_COLUMNS = ["feature_ids", "counts"]
@@ -40,8 +41,12 @@ def may_be_table(path: Path) -> bool:
     return path.suffix.lower() not in _NO_TABLES
 
 
-def open_file(path: Path, options: ReadOptions) -> Sheet:
-    return (opener_of(path) or _opener_by_content(path))(path, options)
+def open_file(path: Path, options: ReadOptions) -> dict[str, Sheet]:
+    """Return a file's sheets by their titles. The title of a lone sheet is empty."""
+    opened = (opener_of(path) or _opener_by_content(path))(path, options)
+    if isinstance(opened, Sheet):
+        return {"": opened}
+    return opened if len(opened) > 1 else {"": next(iter(opened.values()))}
 
 
 def _opener_by_content(path: Path) -> Opener:

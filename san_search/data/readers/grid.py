@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import dropwhile, islice, tee
 from typing import Any
 
 import pyarrow as pa
@@ -26,8 +26,8 @@ def open_grid(
     name: str, rows: Iterable[Row], options: ReadOptions, notes: list[str], unit: str = "line", min_width: int = 1
 ) -> Sheet:
     """A sheet of the rows below the header. Its columns are typed as text."""
-    filled = _without_empty(name, rows, notes, unit)
-    head = list(islice(filled, SAMPLE_ROWS))
+    ahead, rows = tee(rows)
+    head = list(islice((row for row in ahead if width(row[1])), SAMPLE_ROWS))
     if not head:
         raise InputError(f"{name} is empty")
     cells = [row for _, row in head]
@@ -50,8 +50,11 @@ def open_grid(
     headings += [""] * (min_width - len(headings))
     limits.check_columns(name, len(headings))
     notes.extend(f"{name}, {unit} {number}: set aside as a title: {excerpt(row)}" for number, row in head[:top])
-    body = _squared(name, chain(head[start:], filled), headings, room, notes, unit)
-    return Sheet(name, headings, [pa.string()] * len(headings), batched(body), notes, unit)
+    sheet = Sheet(name, headings, [pa.string()] * len(headings), iter(()), notes, unit)
+    above = head[start - 1][0] if start else 0
+    body = _with_cells(sheet, dropwhile(lambda row: row[0] <= above, rows), len(headings))
+    sheet.batches = batched(_squared(name, body, headings, room, notes, unit))
+    return sheet
 
 
 def width(row: Sequence[Any]) -> int:
@@ -120,15 +123,27 @@ def _usual_width(rows: list[list[Any]]) -> int:
     return min(max(map(width, rows)), lengths.most_common(1)[0][0]) if lengths else 1
 
 
-def _without_empty(name: str, rows: Iterable[Row], notes: list[str], unit: str) -> Iterator[Row]:
-    empty = 0
-    for row in rows:
-        if all(map(is_blank, row[1])):
-            empty += 1
-        else:
-            yield row
-    if empty:
-        notes.append(f"{name}: skipped {empty:,} empty {unit}{'s' * (empty > 1)}")
+def _with_cells(sheet: Sheet, rows: Iterable[Row], columns: int) -> Iterator[Row]:
+    """Skip blank lines, and rows of empty cells unless the sheet keeps them.
+
+    In a table of one column, a blank line is such a row too, unless only blank lines follow it.
+    """
+    skipped = 0
+    undecided: list[int] = []
+    for number, row in rows:
+        if all(map(is_blank, row)):
+            if not sheet.keeps_empty_rows or len(row) < 2 <= columns:
+                skipped += 1
+                continue
+            if not row:
+                undecided.append(number)
+                continue
+        if undecided:
+            yield from ((blank, [""]) for blank in undecided)
+            undecided = []
+        yield number, row
+    if skipped := skipped + len(undecided):
+        sheet.notes.append(f"{sheet.name}: skipped {skipped:,} empty {sheet.unit}{'s' if skipped > 1 else ''}")
 
 
 def _squared(
@@ -136,6 +151,7 @@ def _squared(
 ) -> Iterator[Row]:
     """Rows with exactly a cell for each column. `room` counts the header's cells, the empty ones at its end too."""
     columns, folded = len(headings), [heading.lower() for heading in headings]
+    has_header = columns > 1 and any(headings)
     short, repeats, strays = [], [], []
     for number, row in rows:
         if len(row) < columns:
@@ -150,7 +166,7 @@ def _squared(
                     "put double quotes around a text that holds the separator, or name another with --separator"
                 )
             row = row[:columns]
-        if columns > 1 and str(row[0]).lower() == folded[0] and [str(cell).lower() for cell in row] == folded:
+        if has_header and str(row[0]).lower() == folded[0] and [str(cell).lower() for cell in row] == folded:
             repeats.append(number)
         else:
             yield number, row

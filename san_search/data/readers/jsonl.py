@@ -81,6 +81,8 @@ def _items(path: Path, encoding: str, options: ReadOptions, notes: list[str]) ->
         items = records_of(document, options, own_notes)
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply; {_ADVICE}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     notes.extend(f"{path}: {note}" for note in own_notes)
     return items
 

@@ -25,6 +25,8 @@ class Part:
     split: str | None = None
     #: Its path inside the folder or archive.
     name: str = ""
+    #: The title of its sheet, where several of a workbook's are read.
+    title: str = ""
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -32,7 +34,8 @@ class Part:
 
     def file_of(self, row: int) -> str:
         """The path, inside the folder or archive, of the file that a row is from."""
-        return f"{self.name}/{self.texts[row - 1].name}" if self.texts else self.name
+        inner = self.texts[row - 1].name if self.texts else self.title
+        return f"{self.name}/{inner}" if inner else self.name
 
 
 class _Folder:

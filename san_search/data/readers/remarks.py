@@ -79,7 +79,7 @@ def _on_groups(corpus: Corpus) -> Iterator[str]:
     groups, splits = corpus.fold_groups[labelled], corpus.codes("split")[labelled]
     sizes = np.unique(groups, return_counts=True)[1]
     if len(sizes) < _FEW_GROUPS:
-        yield f"--group leaves only {len(sizes)} groups of labelled rows, so scores depend on which are held out"
+        yield f"there are only {len(sizes)} groups of labelled rows, so scores depend on which are held out"
     elif sizes.max() * FOLDS > len(groups):
         yield (
             f"one group holds {sizes.max() / len(groups):.0%} of the labelled rows, so the folds are uneven; "

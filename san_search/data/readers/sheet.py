@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from san_search.data import limits
-from san_search.data.readers.cells import as_text
+from san_search.data.readers.cells import UnsavedFormula, as_text, excerpt
 from san_search.errors import InputError
 
 BATCH_ROWS = 2_000
@@ -48,6 +48,8 @@ class Sheet:
     split_of: Callable[[int], str] | None = None
     #: The domain of its rows, unless a column gives it.
     domain: str = ONLY_DOMAIN
+    #: Whether a row whose cells are all empty stays in `batches`. It is set before any of them is read.
+    keeps_empty_rows: bool = False
 
     @cached_property
     def sample(self) -> Batch:
@@ -71,6 +73,13 @@ class Sheet:
     def where(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
 
+    def check_saved(self, number: int, cell: Any) -> None:
+        if isinstance(cell, UnsavedFormula):
+            raise InputError(
+                f"{self.where(number)}: the formula {excerpt([cell])} has no saved value; open the file in a "
+                "spreadsheet program and save it"
+            )
+
     def texts(self, batch: Batch, column: int) -> pa.Array:
         """A column as the `text` column of a corpus."""
         texts = []
@@ -80,6 +89,7 @@ class Sheet:
                     f"{self.where(number)}: the text is a list or an object; make it one string, "
                     "or name a field inside it, as in --text data.text"
                 )
+            self.check_saved(number, cell)
             texts.append(text := as_text(cell))
             if len(text) > limits.MAX_TEXT_CHARACTERS:
                 raise InputError(

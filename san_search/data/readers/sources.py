@@ -13,7 +13,15 @@ from san_search.data.readers.columns import describes_data, named
 from san_search.data.readers.formats import holds_counts, open_file
 from san_search.data.readers.layouts import Part, find_parts
 from san_search.data.readers.lines import open_texts
-from san_search.data.readers.names import SIDE_FILE, find_split, splits_of, stem_of, without_shard
+from san_search.data.readers.names import (
+    SIDE_FILE,
+    doubtful_split,
+    find_split,
+    is_file,
+    splits_of,
+    stem_of,
+    without_shard,
+)
 from san_search.data.readers.nested import add_nested_fields
 from san_search.data.readers.options import FILE, ReadOptions
 from san_search.data.readers.sheet import ONLY_DOMAIN, Sheet
@@ -43,7 +51,8 @@ def open_source(source: Any, options: ReadOptions, streamed: bool = False) -> It
     """Open a path, a table in memory, or a mapping from splits to tables. Its sheets can be read until exit.
 
     On exit the sheets' notes join the source's. Those, and any error, name an archive rather than its unpacked copy.
-    The limits on size and domains do not apply to files that are `streamed` rather than kept.
+    The limits on size and domains do not apply to files that are `streamed` rather than kept. Those also keep their
+    empty rows, so that each row in has a row out.
     """
     with Unpacker() as unpacker:
         try:
@@ -125,15 +134,17 @@ def _open_path(path: Path, options: ReadOptions, unpacker: Unpacker, streamed: b
             raise InputError(f"{path} has files for over {limits.MAX_DOMAINS} domains, the limit; join some of them")
     name = path.resolve().name if path.is_dir() else unpacked_name(path).stem
     counts = holds_counts([part.path for part in parts])
-    if len(parts) == 1 and not path.is_dir():
-        return Source(name, [open_file(parts[0].path, options)], notes, counts)
-    sheets = {
-        part: open_texts(part.path, part.texts, options) if part.texts else open_file(part.path, options)
-        for part in parts
-    }
+    sheets = {}
+    for part in parts:
+        opened = {"": open_texts(part.path, part.texts, options)} if part.texts else open_file(part.path, options)
+        for title, sheet in opened.items():
+            sheet.keeps_empty_rows = streamed
+            sheets[replace(part, title=title)] = sheet
+    if len(sheets) == 1 and not path.is_dir():
+        return Source(name, list(sheets.values()), notes, counts)
     if not counts:
         sheets = _without_side_files(sheets, options, notes)
-    _name_sheets(path, sheets, options, notes)
+    _name_sheets(path, sheets, options, notes, streamed)
     return Source(name, list(sheets.values()), notes, counts, list(sheets))
 
 
@@ -158,25 +169,34 @@ def _name_of(part: Part) -> str:
     return "" if part.split is not None and name.isdecimal() else name
 
 
-def _name_sheets(folder: Path, sheets: dict[Part, Sheet], options: ReadOptions, notes: list[str]) -> None:
+def _name_sheets(
+    folder: Path, sheets: dict[Part, Sheet], options: ReadOptions, notes: list[str], streamed: bool
+) -> None:
     """Give each sheet the split, and the domain or label, that its name stands for."""
-    names = {part: _name_of(part) for part in sheets}
+    is_one_file = len({part.path for part in sheets}) == 1
+    names = {part: "_".join(filter(None, [_name_of(part), part.title])) for part in sheets}
+    names |= {part: part.title for part in sheets if part.title and is_one_file}
     several = len(set(names.values())) > 1
-    splits = splits_of(set(names.values())) if several else {}
+    by_file, as_domains = (
+        is_file(flag) and all(named(sheet, FILE) is None for sheet in sheets.values())
+        for flag in (options.label, options.domain)
+    )
+    splits = splits_of(set(names.values())) if several and not as_domains else {}
     if splits:
-        notes.append(f"{folder}: took the files' names as splits")
+        notes.append(f"{folder}: took the {'sheets' if is_one_file else 'files'}' names as splits")
+    elif not (by_file or as_domains or streamed):
+        _check_no_split(folder, {names[it] for it, sheet in sheets.items() if _is_left_to_us(it, sheet)})
     # Numbers that count from 0, as in `train_0` and `train_1`, are those of shards.
     rests = [rest for _, rest in splits.values() if rest]
     if rests and all(map(str.isdecimal, rests)) and min(map(int, rests)) == 0:
         splits = {name: (split, "") for name, (split, _) in splits.items()}
     # Where each split's folder holds one table, what that is called says nothing.
     nameless = len({(part.split, names[part]) for part in sheets}) == len({part.split for part in sheets} - {None})
-    by_file = options.label_is_file and all(named(sheet, FILE) is None for sheet in sheets.values())
     for part, sheet in sheets.items():
         split, name = splits.get(names[part], (None, names[part]))
         if part.split is not None or split is not None:
             sheet.set_split((split if part.split is None else part.split) or "")
-        elif several and (unsure := find_split(name)) and unsure[0]:
+        elif several and not as_domains and (unsure := find_split(name)) and unsure[0]:
             notes.append(f"{sheet.name}: took its name as a domain, not as a split")
         if part.label is not None:
             sheet.fill_column(FILE if by_file else "label", part.label)
@@ -185,3 +205,19 @@ def _name_sheets(folder: Path, sheets: dict[Part, Sheet], options: ReadOptions, 
         else:
             is_whole = not several and name != stem_of(part.path)
             sheet.domain = ONLY_DOMAIN if nameless or is_whole or not name else name
+        if as_domains:
+            sheet.fill_column(FILE, sheet.domain)
+
+
+def _is_left_to_us(part: Part, sheet: Sheet) -> bool:
+    """Whether a sheet may hold labelled rows whose split nothing gives."""
+    return part.split is None and not sheet.split_of and len(sheet.headings) > 1 and named(sheet, "split") is None
+
+
+def _check_no_split(folder: Path, names: set[str]) -> None:
+    """Dealing anew rows that the user has split would train on their test rows."""
+    if doubtful := doubtful_split(names):
+        raise InputError(
+            f"{folder}: {doubtful[0]!r} is named like a split, and {doubtful[1]!r} is not; put train, dev or test "
+            "into each name, or give --domain file if the names are those of domains"
+        )

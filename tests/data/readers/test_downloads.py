@@ -142,6 +142,8 @@ FILES = {
     "doccano.jsonl": jsonl({"id": 1, "text": text, "label": [label], "Comments": []} for text, label in ROWS),
     "studio.json": json.dumps([task(*row) for row in ROWS]),
     "wrapped.json": json.dumps({"about": {"year": 2020}, "tags": ["x"], "items": records()}, indent=1),
+    "by-year.json": json.dumps({"2019": records(TRAIN), "2020": records(TEST), "tags": [{"name": "x"}]}),
+    "by-class.json": json.dumps({kind: [{"text": text} for text, its in ROWS if its == kind] for kind in KINDS}),
     "columns-of-lists.json": json.dumps(frame(ROWS).to_dict("list")),
     "header-row.json": json.dumps([("text", "label"), *ROWS]),
     "pairs.jsonl": jsonl(ROWS),
@@ -299,11 +301,11 @@ def test_several_labels_in_a_cell_are_noted(read, labels, noted):
 @pytest.mark.parametrize(
     ("encoding", "name", "text"),
     [
-        ("gbk", "GBK", "今天下雨了，明天天气会很好"),
-        ("cp1251", "Windows-1251", "Завтра будет тепло и солнечно"),
-        ("shift_jis", "Shift JIS", "明日は晴れて、とても暖かいでしょう"),
-        ("cp1252", "Windows-1252", "Demain, l’été sera très chaud à Orléans"),
-        ("cp1252", "Windows-1252", "It’s warm"),
+        ("gbk", "gb18030", "今天下雨了，明天天气会很好"),
+        ("cp1251", "cp1251", "Завтра будет тепло и солнечно"),
+        ("shift_jis", "shift_jis", "明日は晴れて、とても暖かいでしょう"),
+        ("cp1252", "cp1252", "Demain, l’été sera très chaud à Orléans"),
+        ("cp1252", "cp1252", "It’s warm"),
     ],
 )
 def test_the_encoding_is_found_and_named(read, encoding, name, text):
@@ -330,8 +332,9 @@ def test_the_encoding_is_found_and_named(read, encoding, name, text):
         ("a.zip", "no archive", {}, "cannot unpack"),
         ("a.zip", zipped({"in/b.csv": "text,label\na,b,c\n"}), {}, r"a\.zip/in/b\.csv, line 2"),
         ("set", {"en/train.csv": csv(ROWS), "de/train.csv": csv(ROWS)}, {}, "one of its subfolders: de, en"),
+        ("a.json", json.dumps({"train": records(), "extra": records()}), {}, "a.json: .* 'extra' have no split"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_what_cannot_be_read_is_named(read, name, content, options, message):
     with pytest.raises(InputError, match=message):

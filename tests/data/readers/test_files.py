@@ -46,7 +46,7 @@ def test_a_clean_file_is_one_domain_without_notes(read):
         (PLAIN.replace("\n", ",\n"), ""),
         (PLAIN.replace("\n", "  \n"), ""),
         (PLAIN.encode("utf-16"), ""),
-        (PLAIN.encode("cp1252"), "Windows-1252"),
+        (PLAIN.encode("utf-16-le"), ""),
         ("sep=;\ntext;label\nGood, très good;pos\nNot for me;neg\nNo idea yet;\n", ""),
         ('label, text\npos, "Good, très good"\nneg, Not for me\n, No idea yet\n', ""),
         ("Reviews\nExported,today\n\n" + PLAIN, "line 2: set aside as a title: 'Exported', 'today'"),
@@ -65,8 +65,10 @@ def test_other_ways_to_save_it(read, content, note):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("plain_rows", [0, 9000])
 def test_the_encoding_of_a_long_file(read, encoding, plain_rows):
-    content = "text,label\n" + "plain row,a\n" * plain_rows + "é€é’é€é’é€é’é€é,b\n" * 5000
-    assert pairs(read(content.encode(encoding)))[-1] == ("é€é’é€é’é€é’é€é", "b")
+    content = "text,label\n" + "plain row,a\n" * plain_rows + "L’été à 20 € était très réussi,b\n" * 5000
+    corpus = read(content.encode(encoding))
+    assert pairs(corpus)[-1] == ("L’été à 20 € était très réussi", "b")
+    assert ("read as cp1252" in "".join(corpus.notes)) == (encoding == "cp1252")
 
 
 def test_a_given_encoding_overrules(read):
@@ -111,6 +113,18 @@ def test_two_columns_with_other_names_are_guessed(read):
     assert "took column 'mood' as the label" in corpus.notes[-1]
 
 
+@pytest.mark.parametrize("extra", ["No", "author"])
+def test_a_running_number_or_an_author_is_not_taken_for_the_label(read, extra):
+    cells = {"No": range(12), "author": ["Kim", "Lee", "Max"] * 4}[extra]
+    rows = pd.DataFrame({extra: cells, "text": [f"Remark {n}" for n in range(12)], "mood": ["calm", "cross"] * 6})
+    assert read(rows.to_csv(index=False)).labels == ("calm", "cross")
+
+
+def test_over_a_thousand_prices_are_named_as_measurements(read):
+    with pytest.raises(InputError, match="measurements"):
+        read("text,label\n" + "".join(f"A lamp,{n}.99\n" for n in range(1100)))
+
+
 def test_a_doubtful_header_is_noted_and_can_be_overruled(read):
     content = "Is it any good\tneutral\n" + "".join(f"review number {n}\t{'ab'[n % 2]}\n" for n in range(30))
     assert "took line 1 as the header" in read(content, "a.tsv").notes[0]
@@ -119,9 +133,9 @@ def test_a_doubtful_header_is_noted_and_can_be_overruled(read):
     assert pairs(read("Comment\nSo good\n")) == pairs(read("Remark\nSo good\n", header=True)) == [("So good", None)]
 
 
-def test_quotes_that_may_have_swallowed_rows_are_noted_and_sound_ones_are_trusted(read):
-    swallowed = read('text,label\n"Great value,good\nbroke fast,bad\nscreen is 15",bad\n')
-    assert "line 2: a quoted cell runs over lines that look like rows" in swallowed.notes[0]
+def test_quotes_that_swallow_rows_are_refused_and_sound_ones_are_trusted(read):
+    with pytest.raises(InputError, match="line 2: a stray quote joins the rows up to line 4"):
+        read('text,label\n"Great value,good\nbroke fast,bad\nscreen is 15",bad\n')
     texts = ["Hi team,\nmy order is late", 'He said "no"']
     for separator in ",\t":
         corpus = read(
@@ -130,12 +144,31 @@ def test_quotes_that_may_have_swallowed_rows_are_noted_and_sound_ones_are_truste
         assert corpus.table["text"].to_pylist() == texts and not corpus.notes
 
 
-def test_a_formula_without_a_saved_value_stays_as_written(tmp_path):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It fails:\nx = add(1,2)\nshow(x, y)\nRegards, Kim",
+        "f(a,b)\ng(c,d)\nboth fail",
+        "My export is\nid,kind\n7,bug\nand then it stops",
+        "It cost 1,200\nand broke",
+        "Hello,\nit broke",
+        "It broke\n",
+    ],
+)
+@pytest.mark.parametrize("columns", [["text", "label"], ["label", "text"], ["id", "text", "label"]])
+def test_a_quoted_cell_may_hold_code_or_a_table(read, text, columns):
+    rows = pd.DataFrame({"id": [1, 2], "text": [text, "Add a dark mode"], "label": ["bug", "wish"]})
+    corpus = read(rows[columns].to_csv(index=False))
+    assert pairs(corpus) == [(text.strip(), "bug"), ("Add a dark mode", "wish")]
+    assert all("did not use column 'id'" in note for note in corpus.notes)
+
+
+def test_a_text_that_was_saved_as_a_formula_stays_as_written(tmp_path):
     pd.DataFrame({"text": ["=) love it"], "label": ["pos"]}).to_excel(
         tmp_path / "a.xlsx", index=False, engine="openpyxl"
     )
     corpus = read_corpus(tmp_path / "a.xlsx")
-    assert pairs(corpus) == [("=) love it", "pos")] and "row 2: a formula with no saved value" in corpus.notes[0]
+    assert pairs(corpus) == [("=) love it", "pos")]
 
 
 def test_json_keys_may_come_late_or_in_another_case(read):
@@ -152,7 +185,7 @@ def test_the_sheet_with_the_data_is_found(tmp_path):
     book.save(tmp_path / "book.xlsx")
     corpus = read_corpus(tmp_path / "book.xlsx")
     assert pairs(corpus) == ROWS
-    assert "read the sheet 'Reviews' and ignored 'Sheet'" in corpus.notes[0]
+    assert "read 'Reviews' and ignored 'Sheet'" in corpus.notes[0]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -170,7 +203,7 @@ def test_svmlight(read, end):
         ("a.csv", "text,label\nfine,x\nwell, well,y\n", {}, "line 3: 3 cells where the table has 2"),
         ("a.csv", 'text,label\n"two\nlines",x\n"open,y\nmore,x\n', {}, "line 4: a cell opens with a quote"),
         ("a.csv", "text,label,domain\na,x,d\nb,y,\n", {}, "line 3: the domain is empty"),
-        ("a.csv", "text,label,split\na,x,train\nb,y,holdout\n", {}, "line 3: the split is 'holdout'"),
+        ("a.csv", "text,label,split\na,x,train\nb,y,spare\n", {}, "line 3: the split is 'spare'"),
         ("a.csv", "text,label,split\na,x,train\nb,y,\n", {}, "line 3: a labelled row with no split"),
         ("a.csv", "text,Text,label\na,b,c\n", {}, "2 columns are called 'text'"),
         ("a.csv", "title,body,label\nSo good,It is good,x\n", {}, "(?s)--text.*2. body: 'It is good'"),
@@ -180,8 +213,8 @@ def test_svmlight(read, end):
         ("a.csv", PLAIN, {"text": "1", "label": "text"}, "must be different columns"),
         ("a.csv", PLAIN, {"encoding": "klingon"}, "unknown encoding 'klingon'"),
         ("a.csv", PLAIN.encode("cp1252"), {"encoding": "utf-8"}, "line 2: bytes that are not utf-8"),
-        ("a.csv", PLAIN.encode("utf-16-le"), {}, "--encoding utf-16-le"),
-        ("a.csv", b"text,label\n\x81\x8d,x\n", {}, "not UTF-8, UTF-16 or Windows-1252"),
+        ("a.csv", PLAIN.encode("utf-16-le"), {"encoding": "cp1252"}, "line 1: zero bytes"),
+        ("a.csv", bytes(range(256)), {}, "not text in any known encoding"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', {}, "line 2: not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n7\n', {}, "line 2: not a JSON object"),
         ("a.jsonl", '{"text": "a", "label": ["x", "y"]}\n', {}, "line 1: the label is a list"),

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from san_search.data.readers import read_corpus, read_task_folder
+from san_search.data.corpus import SPLITS
+from san_search.data.readers import ReadOptions, read_corpus, read_task_folder
 from san_search.errors import InputError
 from tests.support import DATA, needs_corpora
 
@@ -38,6 +39,50 @@ def test_a_test_file_stays_test_beside_an_unlabeled_one(tmp_path, stem, domain):
     files = {"test": "text,label\na,x\n", "train": "text,label\nb,x\n", "unlabelled": "text\nc\n"}
     corpus = read_corpus(fill(tmp_path, {f"{stem.format(part)}.csv": rows for part, rows in files.items()}))
     assert (corpus.domains, corpus.codes("split").tolist()) == ((domain,), [2, 0, -1])
+
+
+def one_row_each(folder, names):
+    return fill(folder, {f"{name}.csv": f"text,label\n{name},x\n" for name in names})
+
+
+@pytest.mark.parametrize(
+    ("names", "domains"),
+    [
+        ({"bus_train": "train", "bus_trial": "dev", "bus_test_annotated": "test"}, ["bus"]),
+        ({"2019-T3-train-taskA": "train", "2019-T3_gold_test_taskA_emoji": "test"}, ["2019-T3_taskA"]),
+        ({"busTrain_raw": "train", "busVal_raw": "dev", "busTest_raw": "test"}, ["bus_raw"]),
+        ({"labeledTrainData": "train", "testData": "test"}, ["labeled"]),
+        ({"train": "train", "dev_v2": "dev", "test_with_labels": "test"}, ["all"]),
+        ({"bus_train": "train", "bus_held_out": "test"}, ["bus"]),
+        ({"bus_train": "train", "tram_test": "test"}, ["bus", "tram"]),
+        ({"a_train": "train", "a_test_gold": "test", "b_train": "train", "b_test_v2": "test"}, ["a", "b"]),
+        ({"train": "train", "test_bus": "test", "test_tram": "test"}, ["all", "bus", "tram"]),
+    ],
+)
+def test_a_split_is_found_anywhere_in_a_name(tmp_path, names, domains):
+    corpus = read_corpus(one_row_each(tmp_path, names))
+    assert {row["text"]: SPLITS[row["split"]] for row in corpus.table.to_pylist()} == names
+    assert list(corpus.domains) == domains
+
+
+@pytest.mark.parametrize(
+    "names", [["blood_test", "x_ray"], ["clinical_trial", "contest", "restraint"], ["bus_train", "tram_train"]]
+)
+def test_names_that_only_hold_such_a_word_are_domains(tmp_path, names):
+    corpus = read_corpus(one_row_each(tmp_path, names))
+    assert (list(corpus.domains), set(corpus.codes("split"))) == (names, {-1})
+
+
+@pytest.mark.parametrize("names", [["bus_final", "bus_train"], ["bus", "bus_test"], ["bullet_train", "ferry"]])
+def test_half_a_split_is_a_question(tmp_path, names):
+    with pytest.raises(InputError, match=r"is named like a split.*--domain file"):
+        read_corpus(one_row_each(tmp_path, names))
+    assert list(read_corpus(tmp_path, ReadOptions(domain="file")).domains) == names
+
+
+def test_domain_file_overrules_names_of_splits(tmp_path):
+    corpus = read_corpus(one_row_each(tmp_path, ["blood_test", "bullet_train"]), ReadOptions(domain="file"))
+    assert (corpus.domains, set(corpus.codes("split"))) == (("blood_test", "bullet_train"), {-1})
 
 
 def test_a_test_file_beside_files_without_a_split_is_refused(tmp_path):
