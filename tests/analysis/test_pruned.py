@@ -36,5 +36,6 @@ def test_plots_mark_pruned_trials_off_the_scale_of_scores(store):
     plots.parallel(parallel, space, runs, objective)
     assert along.get_ylim()[0] > 88 and over_time.get_ylim()[0] > 88
     (marks,) = (line for line in along.lines if line.get_label() == "pruned")
-    assert marks.get_xdata() == pytest.approx([run.params["gamma"] for run in runs if run.state == "PRUNED"])
+    pruned = [run.params["gamma"] for run in runs if run.state == "PRUNED"]
+    assert 0.01 + 0.99 * marks.get_xdata() == pytest.approx(pruned)
     assert "72.5" not in [text.get_text() for text in parallel.texts]

@@ -27,7 +27,11 @@ class SearchSentences(View[SearchSummary]):
             return [state, leader or "No trial is complete.", "No winner has been picked."]
         values = f", with {words.assignments(best['params'])}" if best["params"] else ""
         if summary["blend"]:
-            return [f"Of {count}, the model is {self._blend()}.", f"{self._blend_on_test(best)}."]
+            return [
+                f"Of {count}, the model is {self._blend()}.",
+                f"{self._blend_on_test(best)}.",
+                *words.both_accuracies(best),
+            ]
         if best.get("kind") == "baseline":
             trial = summary["trials"][best["number"]]
             return [
@@ -35,11 +39,13 @@ class SearchSentences(View[SearchSummary]):
                 f"Its {label} is {show(best['score'])}{self._beyond_the_search(best)}.",
                 f"The best trial was {trial['number']}{values}."
                 + (self._compared() or f" Its {label} is {show(trial['score'])}."),
+                *words.both_accuracies(best),
             ]
         return [
             f"Of {count}, trial {best['number']} won{values}.",
             f"Its {label} is {show(best['score'])}{self._beyond_the_search(best)}.{self._compared()}",
             f"{self._is_the_gain_real()}Gain over the defaults: {self.gain()}.",
+            *words.both_accuracies(best),
         ]
 
     def gain(self) -> str:

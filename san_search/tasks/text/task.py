@@ -142,7 +142,10 @@ class TextTask(Task):
         data = written.data if asked.data is None and not earlier else asked.data
         if data is None and not earlier:
             raise InputError(f"{start.source} names no data; add --data FILE, or --data demo")
-        source = Source.read(data, ReadOptions(**asked.reading), cache, earlier)
+        source = Source.read(data, ReadOptions(**asked.reading), cache, start.earlier.data if start.earlier else None)
+        if start.earlier:
+            inherited = {key: it for key, it in inherited.items() if key not in ("near_copies", "numeric_labels")}
+            own = source.kept_split(start.earlier) | own
         corpus = source.corpus
         start, own, of_encoders = with_encoders(start, own, corpus)
         check_encoder_found(own | {"method": method}, of_encoders)
