@@ -15,11 +15,11 @@ from san_search.data.readers.cells import excerpt, identity
 from san_search.data.readers.columns import lookup
 from san_search.data.readers.sheet import ONLY_DOMAIN
 from san_search.data.readers.sources import open_source
-from san_search.data.splits import SplitSettings
+from san_search.data.splits import SplitSettings, as_split
 from san_search.errors import InputError
 from san_search.files import write_bytes
 from san_search.inference.model import Model, load
-from san_search.inference.trained_rows import copy_hashes, fingerprint
+from san_search.inference.trained_rows import are_trained, fingerprint
 from san_search.record.store import Location, Store
 from san_search.record.trained_rows import find_trained_rows
 from san_search.settings import pick
@@ -54,6 +54,7 @@ def evaluate(
         raise InputError(f"--output {output} must name a file that ends in .html")
     loaded = load(model)
     corpus = _read(loaded, file, ReadOptions(text, label, domain, encoding, header, separator, group))
+    corpus = as_split(corpus, pick(SplitSettings, loaded.settings))
     notes: list[str] = []
     rows = _rows_to_score(corpus, notes)
     rows, trained_rows = _without_trained(corpus, rows, Path(model).expanduser(), Store.at(store), notes)
@@ -118,14 +119,14 @@ def _without_trained(
             "if it did, the scores are too high. Give --store the store in which it was made"
         )
         return rows, None
-    trained = np.isin(copy_hashes(corpus)[rows], hashes)
+    trained = are_trained(corpus, hashes)[rows]
     if trained.all():
         raise InputError(
             f"the model was trained or chosen on every row that {corpus.name} has to score ({len(rows):,}), so a score "
             "would be too high; give labelled rows that are new to it"
         )
     if count := int(trained.sum()):
-        notes.append(f"left out {_rows(count)} that the model was trained or chosen on")
+        notes.append(f"left out {_rows(count)} that the model was trained or chosen on, counting near-copies")
     return rows[~trained], count
 
 

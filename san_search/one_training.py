@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from san_search.analysis.words import not_learnt
 from san_search.data.corpus import Corpus
@@ -32,6 +32,9 @@ from san_search.training.scores import OBJECTIVES, Outcome
 from san_search.training.settings import DEFAULT_PRESET, check_settings, resolve
 from san_search.training.state import best_weights
 from san_search.user_code import name_of
+
+if TYPE_CHECKING:
+    from san_search.record.spec import Spec
 
 
 class TrainResult(Outcome, ScoresOnTest):
@@ -77,8 +80,9 @@ def train(
     options = ReadOptions(text, label, domain, encoding, header, separator, group)
     if start_from is not None and (method or preset):
         raise InputError("--from trains that model's own methods again; drop --method and --preset, or --from")
-    source, as_before = _model_of(start_from, home) if start_from is not None else (None, options)
-    corpus = load_corpus(data, as_before if options == ReadOptions() and not is_built_in(data) else options, home.cache)
+    source, earlier = _model_of(start_from, home) if start_from is not None else (None, None)
+    corpus, kept = _read_as(earlier, data, options, home) if earlier else (load_corpus(data, options, home.cache), {})
+    changes = kept | changes
     with Progress(progress, "epochs") as bar:
         bar.status(f"preparing {corpus.name}")
         if source:
@@ -133,14 +137,24 @@ def _again(source: Path, corpus: Corpus, changes: Settings, home: Store, bar: Pr
     return {"settings": settings, **outcome, **spent, "model": str(folder), "notes": list(corpus.notes)}
 
 
-def _model_of(name: str | os.PathLike[str], home: Store) -> tuple[Path, ReadOptions]:
-    """The folder of a model or of a search's winner, and the flags with which that search read its data."""
+def _model_of(name: str | os.PathLike[str], home: Store) -> tuple[Path, "Spec | None"]:
+    """Return the folder of a model, or that of a search's winner with the search's spec."""
     if ((folder := Path(name).expanduser()) / FACTS).is_file():
-        return folder, ReadOptions()
+        return folder, None
     from san_search.analysis.summary import summarize
     from san_search.record.record import Record
 
     record = Record(home.existing(os.fspath(name)))
     if not (model := (summarize(record).get("best") or {}).get("model")):
         raise InputError(f"{name} has no model; --from needs a finished search of a text model")
-    return Path(model), ReadOptions(**record.spec.data["options"])
+    return Path(model), record.spec
+
+
+def _read_as(search: "Spec", data: Any, options: ReadOptions, home: Store) -> tuple[Corpus, Settings]:
+    """Read with a search's flags unless others are given, and return the settings that keep its test rows."""
+    from san_search.tasks.text.source import Source
+
+    if options == ReadOptions() and not is_built_in(data):
+        options = ReadOptions(**search.data["options"])
+    read = Source.read(data, options, home.cache, search.data)
+    return read.corpus, read.kept_split(search)

@@ -53,6 +53,8 @@ def test_groups_widen_the_intervals(trained):
     rows = trained.test.assign(desk=np.where(wrong, "careless", trained.test.index % 5))
     alone, grouped = (san_search.evaluate(trained.model, rows, group=group) for group in (None, "desk"))
     assert grouped["accuracy"] == alone["accuracy"]
+    found = san_search.evaluate(trained.model, rows.rename(columns={"desk": "author"}))
+    assert found["accuracy_interval"] == grouped["accuracy_interval"]
     for key in "accuracy_interval", "accuracy_over_domains_interval", "macro_f1_interval":
         assert grouped[key]["low"] < alone[key]["low"] - 0.1
 

@@ -64,6 +64,21 @@ def test_a_row_is_known_under_another_label_case_and_spacing(store, tmp_path):
     assert (found["rows"], found["trained_rows"]) == (34, 96)
 
 
+def test_near_copies_of_training_rows_are_left_out_unless_the_model_keeps_them_apart():
+    reposted = ROWS.assign(text=[f"RT @name{n}: {text} #{70_000 + n}" for n, text in enumerate(ROWS["text"])])
+    for near_copies, left_out in ("together", 96), ("apart", 0):
+        model = san_search.train(ROWS, method="linear", settings={"near_copies": near_copies})["model"]
+        assert san_search.evaluate(model, reposted)["trained_rows"] == left_out
+
+
+def test_texts_that_fill_in_one_template_are_new_rows():
+    states = {"late": "has not come yet", "broken": "came in pieces"}
+    lines = [(f"order {10_000 + n} {state}", label) for label, state in states.items() for n in range(50)]
+    rows = pd.DataFrame(lines, columns=["text", "label"])
+    found = san_search.evaluate(san_search.train(rows, method="linear")["model"], rows)
+    assert (found["rows"], found["trained_rows"]) == (20, 80)
+
+
 def test_rows_of_counts_are_known_too(tmp_path):
     (file := tmp_path / "rows.svmlight").write_text("".join(f"{n % 2} {1 + n % 2}:1 {3 + n}:2\n" for n in range(50)))
     found = san_search.evaluate(san_search.train(file, method="linear")["model"], file)

@@ -79,7 +79,7 @@ def test_scores(
     if scored["test_repeats"]:
         without = percent(scored["test_accuracy_without_repeats"])
         without += " as the mean over domains" if accuracies_differ(scored) else ""
-        yield "", f"{without} without the {scored['test_repeats']:,} test rows that repeat training rows"
+        yield "", f"{without} without the {scored['test_repeats']:,} test rows that repeat training rows, or nearly do"
 
 
 def changes(found: "Changes") -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from san_search.calibration import calibration_error
 from san_search.data.corpus import Corpus
-from san_search.data.splits import SplitSettings, repeats, split_corpus
+from san_search.data.splits import SplitSettings, as_split, repeats, split_corpus
 from san_search.inference.model import Model
 from san_search.intervals import Bounds, DomainMean, accuracy_interval
 from san_search.settings import Settings, pick
@@ -30,7 +30,7 @@ class ScoresOnTest(TypedDict):
     #: The domains that have too few test rows to count on their own in the mean.
     pooled_domains: list[str]
     test_rows: int
-    #: How many test rows are copies of a training row.
+    #: How many test rows are copies or near-copies of a training row.
     test_repeats: int
     test_accuracy_without_repeats: float | None
 
@@ -44,7 +44,8 @@ def score_and_mark(model: Model, corpus: Corpus, settings: Settings) -> tuple[Sc
     split_settings = pick(SplitSettings, settings)
     split, least = split_corpus(corpus, split_settings), split_settings.least_domain_rows
     rows = split.test
-    truth, domain, groups = corpus.truth[rows], corpus.codes("domain")[rows], corpus.fold_groups[rows]
+    truth, domain = corpus.truth[rows], corpus.codes("domain")[rows]
+    groups = as_split(corpus, split_settings).fold_groups[rows]
     probabilities = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain])
     predicted, mean = probabilities.argmax(1), DomainMean(domain, least)
     right = predicted == truth

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from san_search.data.corpus import Corpus
+from san_search.data.splits import SplitSettings, as_split
 from san_search.inference.final_score import score_and_mark
 from san_search.inference.folder import read_facts
 from san_search.inference.model import Model, Trained, save
@@ -11,7 +12,7 @@ from san_search.inference.trained_rows import fingerprint, trained_hashes
 from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
 from san_search.record.trained_rows import write_trained_rows
-from san_search.settings import Settings, rules_of
+from san_search.settings import Settings, pick, rules_of
 from san_search.tasks.text.source import Source
 from san_search.training.settings import rules
 from san_search.training.validation import ValidationSettings
@@ -42,7 +43,8 @@ def note_test_scores(source: Source, record: Record, key: str) -> None:
     write_trained_rows(record.folder, fingerprint(folder), trained_hashes(corpus, settings))
     if key not in (tests := record.facts.get("test", {})):
         scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings)
-        domains, groups = corpus.codes("domain")[rows].astype(np.int32), corpus.fold_groups[rows].astype(np.int32)
+        domains = corpus.codes("domain")[rows].astype(np.int32)
+        groups = as_split(corpus, pick(SplitSettings, settings)).fold_groups[rows].astype(np.int32)
         Marks(_hashes(corpus, rows), right, domains, groups).write(record.marks(key))
         record.note(test=tests | {key: scores})
 
