@@ -42,8 +42,10 @@ PASSAGE_WORDS = 12
 LEAST_ENGLISH = 0.75
 #: The language is judged from at most this many texts.
 SAMPLE = 2_000
-#: How long to wait for the Hub.
-HUB_SECONDS = 4.0
+#: How long to wait for the Hub. It is long enough that a busy machine does not lose an encoder which an idle one gets.
+HUB_SECONDS = 30.0
+#: The wait takes no more than this share of a time budget.
+HUB_SHARE = 0.1
 #: For each encoder, the seconds for 1,000 tokens on one core with AVX2, and the most tokens that it reads.
 _SPEEDS = {ENGLISH: (1.2, 512), SMALL_ENGLISH: (0.6, 256), MULTILINGUAL: (1.2, 128)}
 #: Any other encoder is taken to be as large as BERT-base.
@@ -99,7 +101,7 @@ def choose_encoders(
         if seconds > min(left, MOST_SECONDS[len(chosen)]):
             took = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{seconds:.0f} seconds"
             notes.append(f"{name} is left out, as it would take about {took}; to use it, --set pretrained={name}")
-        elif not (found := availability(name)).usable:
+        elif not (found := availability(name, HUB_SHARE * (budget or np.inf))).usable:
             return chosen, [*notes, f"{name} is left out, as {found.obstacle}"]
         elif first_unused and not chosen:
             chosen.append(name)
@@ -135,8 +137,8 @@ def embedding_seconds(name: str, texts: Sequence[str]) -> float:
     return seconds * tokens / 1000
 
 
-def availability(name: str) -> Availability:
-    """Downloads nothing. The Hub is asked only about an encoder that is not here, and has HUB_SECONDS to answer."""
+def availability(name: str, most_seconds: float = np.inf) -> Availability:
+    """Downloads nothing. The Hub is asked only about an encoder that is not here, and has a limited time to answer."""
     name = full_name(name)
     if importlib.util.find_spec("sentence_transformers") is None:
         return Availability(name, "the extra `pretrained` is not installed")
@@ -145,12 +147,15 @@ def availability(name: str) -> Availability:
     if name.startswith((".", "/", "~")):
         return Availability(name, "there is no such folder")
     prepare_library()
+    with contextlib.suppress(ValueError):
+        if is_downloaded(name):
+            return Availability(name)
     # A look-up of the Hub's address has no time limit of its own, so the question is asked in a thread.
     answers = [Availability(name, "it is not downloaded yet, and the Hugging Face Hub does not answer")]
     asking = threading.Thread(target=lambda: answers.append(_ask_hub(name)), daemon=True)
     importlib.import_module("huggingface_hub.file_download")
     asking.start()
-    asking.join(HUB_SECONDS)
+    asking.join(min(HUB_SECONDS, most_seconds))
     return answers[-1]
 
 
@@ -159,8 +164,6 @@ def _ask_hub(name: str) -> Availability:
     from huggingface_hub.errors import EntryNotFoundError
 
     try:
-        if is_downloaded(name):
-            return Availability(name)
         for file in WEIGHT_FILES:
             with contextlib.suppress(EntryNotFoundError):
                 found = get_hf_file_metadata(hf_hub_url(name, file), timeout=HUB_SECONDS)

@@ -1,20 +1,24 @@
-"""`tuned_layers: auto` in a start list: as many layers as the time allows, judged from a measured step."""
+"""`tuned_layers: auto` in a start list: as many layers as the time allows.
 
-import timeit
+The time is estimated from the data's size and the hardware. Nothing is timed, so the machine's load changes no plan.
+"""
+
+import math
 from dataclasses import replace
 
 import numpy as np
-import torch
 
-from san_search.data.backbone import ALL
+from san_search.data.backbone import ALL, PASS_COST
 from san_search.data.corpus import Corpus
 from san_search.data.encoder_choice import CORES_OF_A_GPU
-from san_search.data.examples import checked_split
-from san_search.data.features import AS_TIME_ALLOWS, NO_TERMS, FeatureSettings, Featurizer
+from san_search.data.examples import checked_split, encoder_cache
+from san_search.data.features import AS_TIME_ALLOWS
+from san_search.data.pretrained import has_bfloat16
 from san_search.errors import InputError
+from san_search.machine import usable_cores
 from san_search.methods.registry import method_class
-from san_search.nn.transformer import Transformer
-from san_search.settings import Settings, pick
+from san_search.nn.transformer import LEAST_BFLOAT16_WIDTH
+from san_search.settings import Settings
 from san_search.tasks.task import Start
 from san_search.training import settings as training
 from san_search.training.card import verdict
@@ -25,14 +29,18 @@ from san_search.training.validation import choose_validation, enough_folds
 USUAL_SECONDS = 900
 #: The fine-tuning and its refit get this share of the time, less these seconds. Embedding takes the rest.
 SHARE, LESS_SECONDS = 0.75, 45
+#: On a single core the other trials cannot run beside the fine-tuning, so it gets this share.
+SHARE_OF_ONE_CORE = 0.5
 #: With a smaller share of its layers trained, an encoder gains little over a frozen one.
 LEAST_LAYERS = 0.25
-#: The step is measured on about this many tokens, and the texts' lengths are judged from about this many texts.
-STEP_TOKENS, SAMPLE = 300, 500
-#: The fastest of these steps counts. The first takes over twice as long as the rest, because its memory is new.
-REPEATS = 3
-#: For the optimizer, the checkpoints, and the other trials that share the machine.
-BESIDE_THE_PASSES = 1.2
+#: The texts' lengths are judged from about this many texts.
+SAMPLE = 500
+#: The seconds that one core with AVX2 spends on each weight for each token, in a training step and in a prediction.
+TRAINING_SECONDS, READING_SECONDS = 110e-12, 42e-12
+#: A core with instructions for bfloat16 trains this many times as fast. It predicts in float32.
+BFLOAT16_SPEED = 1.6
+#: The estimate is multiplied by this, for the checkpoints and for the other trials that share the machine.
+MARGIN = 1.25
 
 
 def with_time_allowed(start: Start, given: Settings, method: str, corpus: Corpus) -> tuple[Start, list[str]]:
@@ -64,9 +72,10 @@ def _layers(values: Settings, corpus: Corpus, budget: float | None) -> tuple[int
     except InputError as error:
         return 0, f"fine-tuning is left out: {error}"
     seconds, name = _seconds_by_layers(values | settings, corpus), settings["pretrained"]
-    allowed = SHARE * (budget or USUAL_SECONDS) - LESS_SECONDS
+    share = SHARE if usable_cores() > 1 else SHARE_OF_ONE_CORE
+    allowed = share * (budget or USUAL_SECONDS) - LESS_SECONDS
     if not (layers := max((count for count, took in seconds.items() if took <= allowed), default=0)):
-        minutes = int((min(seconds.values()) + LESS_SECONDS) / SHARE / 60 * 1.1) + 1
+        minutes = int((min(seconds.values()) + LESS_SECONDS) / share / 60) + 1
         needs = f"it needs --time {minutes}m or a GPU; if only a cluster's workers have one, --set device=cuda"
         return 0, f"fine-tuning is left out, as there is no time for it; {needs}"
     which = "all layers" if layers == max(seconds) else f"the top {layers} of the {max(seconds)} layers"
@@ -75,30 +84,21 @@ def _layers(values: Settings, corpus: Corpus, budget: float | None) -> tuple[int
     return ALL if layers == max(seconds) else layers, f"{note}; --set tuned_layers=0 leaves it out"
 
 
-def typical_rows(lengths: np.ndarray, count: int) -> np.ndarray:
-    """The middle row of each of `count` equal bands of length. A step on one very short text would be all overhead."""
-    return np.argsort(lengths, kind="stable")[((np.arange(count) + 0.5) * len(lengths) / count).astype(int)]
-
-
 def _seconds_by_layers(settings: Settings, corpus: Corpus) -> dict[int, float]:
-    """The time of a trial, its refit and the test score one after another, for each number of tuned layers."""
+    """Estimate the time of a trial, its refit and the test score one after another, for each number of tuned layers."""
     backbone, split = backbone_of(settings), checked_split(corpus, settings)
     assert backbone
-    known = np.concatenate([split.train, split.dev])
-    sample = corpus.content.take(known[:: len(known) // SAMPLE + 1])
-    texts = Featurizer(pick(FeatureSettings, settings), NO_TERMS).transform(sample)
-    length = len(texts.ids) / len(texts)
-    step = texts.take(typical_rows(np.diff(texts.offsets), int(STEP_TOKENS / length) + 1))
-    transformer, threads = Transformer(backbone, ALL), torch.get_num_threads()
-    torch.set_num_threads(settings["threads"])
-    try:
-        both = min(timeit.repeat(lambda: transformer(step).square().sum().backward(), number=1, repeat=REPEATS))
-        with torch.no_grad():
-            forward = min(timeit.repeat(lambda: transformer.eval()(step), number=1, repeat=REPEATS))
-    finally:
-        torch.set_num_threads(threads)
-    on_gpu = settings["device"] == "cuda" or (settings["device"] == "auto" and verdict().use != "cpu")
-    per_text = BESIDE_THE_PASSES * length / len(step.ids) / (CORES_OF_A_GPU if on_gpu else 1)
+    known, depth = np.concatenate([split.train, split.dev]), backbone.depth
+    sample = corpus.table["text"].take(known[:: len(known) // SAMPLE + 1]).to_pylist()
+    length = float(np.mean([len(ids) for ids in backbone.tokenize(sample, settings["pretrained_tokens"])]))
+    # A layer multiplies each token by twelve square matrices, and its attention reads the text's tokens twice.
+    products = backbone.width * (12 * backbone.width + 2 * length)
+    device = "cuda" if _has_gpu(settings["device"]) else "cpu"
+    speed = CORES_OF_A_GPU if device == "cuda" else math.sqrt(settings["threads"])
+    is_halved = device == "cpu" and backbone.width >= LEAST_BFLOAT16_WIDTH and has_bfloat16("cpu")
+    to_train = products * TRAINING_SECONDS / speed / (BFLOAT16_SPEED if is_halved else 1)
+    to_read = products * READING_SECONDS * length
+
     validation = (
         choose_validation(corpus, settings) if settings.get("validation", "auto") == "auto" else settings["validation"]
     )
@@ -106,12 +106,19 @@ def _seconds_by_layers(settings: Settings, corpus: Corpus) -> dict[int, float]:
     # Each domain gives a step as many rows as the largest does.
     sizes = np.unique(corpus.codes("domain")[known], return_counts=True)[1]
     epochs = settings.get("epochs") or settings["warmup_epochs"] + settings["rplr_epochs"]
-    trained = epochs * sizes.max() * len(sizes) * (0.8 * folds + 1)
-    trained *= texts_per_labelled_row(settings)
-    predicted, depth = epochs * 0.2 * folds * len(known), backbone.depth
+    steps = epochs * (0.8 * folds + 1) * sizes.max() / settings["batch_size"]
+    trained = steps * settings["batch_size"] * len(sizes) * texts_per_labelled_row(settings)
+    predicted = epochs * 0.2 * folds * len(known)
+
+    of_tuned = (trained * length + steps * PASS_COST[device]) * to_train + predicted * to_read / speed
+    is_cached = backbone.stack and encoder_cache(corpus, settings | {"tuned_layers": 1}, None)
+    of_frozen = (len(known) + len(split.unlabeled) if is_cached else trained + predicted) * to_read / speed
+    # The saved model predicts the test rows on the CPU.
+    of_test = depth * len(split.test) * to_read / max(math.sqrt(usable_cores() / 2), 1)
     counts = range(max(int(LEAST_LAYERS * depth), 1) if backbone.stack else depth, depth + 1)
-    of_tuned, of_frozen = trained * both + predicted * forward, len(known) * forward
-    return {
-        count: per_text * ((count * of_tuned + (depth - count) * of_frozen) / depth + len(split.test) * forward)
-        for count in counts
-    }
+    return {count: MARGIN * (count * of_tuned + (depth - count) * of_frozen + of_test) for count in counts}
+
+
+def _has_gpu(device: str) -> bool:
+    """A card that fails its check only for now, as one that another program has filled does, still counts."""
+    return device == "cuda" or (device == "auto" and (verdict().use != "cpu" or not verdict().lasting))
