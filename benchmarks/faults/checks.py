@@ -44,10 +44,7 @@ def check_mlflow(folder: Path, uri: str) -> None:
     for run in record:
         metric = "class_loss" if run.role == "refit" else record.spec.objective.metric
         logged = [(it.step, it.value) for it in client.get_metric_history(ids[run.key], metric)]
-        expected = [(epoch["epoch"], epoch[metric]) for epoch in run.history]
-        if run.outcome.get("best_epoch") not in (None, len(expected) - 1):
-            expected.append((len(expected), run.score))
-        assert sorted(logged) == expected, run.key
+        assert sorted(logged) == [(epoch["epoch"], epoch[metric]) for epoch in run.history], run.key
 
 
 def check_interrupted(folder: Path, said: str) -> tuple[int, int]:

@@ -26,12 +26,15 @@ class _Line:
     counts: list[int]
 
 
-def section(found: Assessment, mislabelled: Sequence[Mistake] | None = None, checked: int = 0) -> Markup:
+def section(
+    found: Assessment, mislabelled: Sequence[Mistake] | None = None, checked: int = 0, with_texts: bool = True
+) -> Markup:
     """A `<section>` with its own styles and headings from `<h2>` down, for a page that begins with head.html."""
     shown, taken_for = _most_confused(found), {str(it["label"]): it for it in reversed(found["confusions"])}
     lowest = min(point["accuracy"] for point in found["coverage"])
     html = _template("assessment.html").render(
         found=found,
+        with_texts=with_texts,
         mislabelled=mislabelled,
         checked=checked or found["rows"],
         lines=_lines(found, shown),

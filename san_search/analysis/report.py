@@ -2,6 +2,7 @@
 
 import base64
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -9,8 +10,10 @@ import jinja2
 from san_search.analysis import words
 from san_search.analysis.layouts import page_bytes
 from san_search.analysis.results import ReportResult
-from san_search.analysis.summary import PLOTS, REPORT, summarize
+from san_search.analysis.sharing import without_texts
+from san_search.analysis.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
 from san_search.analysis.views import view_of
+from san_search.analysis.views.view import Page
 from san_search.errors import InputError
 from san_search.files import write_bytes
 from san_search.record.record import Record, is_held
@@ -21,7 +24,8 @@ def report(name: str, output: str | os.PathLike[str] | None = None, *, store: Lo
     """Write the report of a search or a sweep, also of an unfinished one, and return its path as `report`."""
     folder = Store.at(store).existing(name)
     path = folder / REPORT if output is None else check_output(output)
-    write_bytes(path, _render(Record(folder), is_held(folder))[0])
+    record, running = Record(folder), is_held(folder)
+    write_bytes(path, _render(record, _page(record, running), running))
     return {"report": str(path)}
 
 
@@ -33,16 +37,26 @@ def check_output(output: str | os.PathLike[str]) -> Path:
 
 
 def write_report(record: Record) -> None:
-    """Into the record's folder, with each plot as a file beside it."""
-    page, pictures = _render(record, running=False)
-    write_bytes(record.folder / REPORT, page)
-    for name, picture in pictures.items():
+    """Write it into the record's folder, with its copy without texts and each plot as a file beside it."""
+    page = _page(record, running=False)
+    write_bytes(record.folder / REPORT, _render(record, page, running=False))
+    write_report_without_texts(record, page)
+    for name, picture in page.pictures.items():
         write_bytes(record.folder / PLOTS / f"{name}.png", picture)
 
 
-def _render(record: Record, running: bool) -> tuple[bytes, dict[str, bytes]]:
-    view = view_of(summarize(record, running))
-    page, loader = view.page(record), jinja2.PackageLoader("san_search.analysis")
+def write_report_without_texts(record: Record, page: Page | None = None) -> None:
+    page = page or _page(record, running=False)
+    shared = replace(page, values=page.values | page.without_texts)
+    write_bytes(record.folder / REPORT_WITHOUT_TEXTS, _render(without_texts(record), shared, running=False))
+
+
+def _page(record: Record, running: bool) -> Page:
+    return view_of(summarize(record, running)).page(record)
+
+
+def _render(record: Record, page: Page, running: bool) -> bytes:
+    view, loader = view_of(summarize(record, running)), jinja2.PackageLoader("san_search.analysis")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     text = environment.get_template(view.TEMPLATE).render(
         view=view,
@@ -53,4 +67,4 @@ def _render(record: Record, running: bool) -> tuple[bytes, dict[str, bytes]]:
         pictures={name: base64.b64encode(picture).decode() for name, picture in page.pictures.items()},
         **page.values,
     )
-    return page_bytes(text), page.pictures
+    return page_bytes(text)

@@ -12,6 +12,8 @@ from san_search.record.record import Record
 
 #: In a record's folder.
 REPORT, PLOTS, TRIALS, LINKS = "report.html", "plots", "trials.parquet", "mlflow.json"
+#: The report as MLflow gets it.
+REPORT_WITHOUT_TEXTS = "report-without-texts.html"
 
 
 class Links(TypedDict):

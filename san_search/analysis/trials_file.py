@@ -1,5 +1,7 @@
 """A record's trials, or a sweep's points, as a Parquet file."""
 
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -9,7 +11,7 @@ from san_search.files import atomic
 from san_search.record.record import Record
 
 
-def write_trials(record: Record) -> None:
+def write_trials(record: Record, folder: Path | None = None) -> None:
     """A hyperparameter is a column of its name. If the row has such a column already, that is `trial_NAME`."""
     rows = [dict(row(record, run)) for run in record.runs[record.main_role]]
     own = [key for key in rows[0] if key not in ("params", "metrics")]
@@ -18,5 +20,5 @@ def write_trials(record: Record) -> None:
         values = [run.params.get(key) for run in record.runs[record.main_role]]
         kinds = {float if type(value) is int else type(value) for value in values if value is not None}
         columns[key] = [None if value is None else str(value) for value in values] if len(kinds) > 1 else values
-    with atomic(record.folder / TRIALS) as draft:
+    with atomic((folder or record.folder) / TRIALS) as draft:
         pq.write_table(pa.table(columns), draft)

@@ -13,7 +13,11 @@ DEFAULT_PORT = 5000
 
 
 def tracking_uri(store: Store) -> str:
-    return given_uri() or f"sqlite:///{quote(str(store.database))}"
+    return given_uri() or own_uri(store)
+
+
+def own_uri(store: Store) -> str:
+    return f"sqlite:///{quote(str(store.database))}"
 
 
 def given_uri() -> str | None:
@@ -28,6 +32,11 @@ def given_uri() -> str | None:
     if parts.scheme == "file" and not parts.netloc:
         return Path(unquote(parts.path)).absolute().as_uri()
     return uri if parts.scheme or uri.startswith("databricks") else Path(uri).expanduser().absolute().as_uri()
+
+
+def uploads_texts() -> bool:
+    """Return whether the user has asked that MLflow's copy may quote the data."""
+    return os.environ.get("SAN_SEARCH_UPLOAD_TEXTS", "").lower() in ("1", "true", "yes")
 
 
 def server_version(uri: str) -> str:

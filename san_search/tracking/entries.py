@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from mlflow.entities import Metric
 
+from san_search.objective import Epoch
 from san_search.record.dimensions import is_number, numbers_of
 from san_search.record.record import Run
 from san_search.record.spec import Spec
@@ -14,12 +15,16 @@ from san_search.settings import Settings
 
 Value = TypeVar("Value")
 NOT_METRICS = ("epoch", "time", "per_domain")
+#: The scores of the best epoch have this before their names, since MLflow shows the last value of a curve.
+BEST = "best_"
+#: A pruned training's scores are those of a part of it, so they are not ranked or drawn with whole ones.
+BEST_OF_PRUNED = "best_before_pruning_"
 
 
 def run_name(run: Run, mark: str = "") -> str:
     """`mark` says what became of it, such as `winner`."""
     mark = mark or {"PRUNED": "pruned", "FAIL": "failed"}.get(run.state, "")
-    return _name(run) + f" ({mark})" * bool(mark)
+    return f"{_name(run)} ({mark})" if mark else _name(run)
 
 
 def _name(run: Run) -> str:
@@ -32,7 +37,9 @@ def _name(run: Run) -> str:
     if run.role == "point":
         varied = run.place["varied"]
         return f"{f'{varied}={run.params[varied]}' if varied else 'base'}, repeat {run.place['repeat']}"
-    return "linear baseline" if run.role == "baseline" else f"trial {run.number}"
+    if run.role == "baseline":
+        return f"linear baseline, repeat {run.place['repeat']}" if "repeat" in run.place else "linear baseline"
+    return f"trial {run.number}"
 
 
 def axis(spec: Spec, key: str) -> str:
@@ -51,31 +58,40 @@ def params(spec: Spec, run: Run) -> Settings:
     return run.params | {name: round(math.log10(value), 3) for name, value in logs.items()} | run.changes
 
 
-def epoch_metrics(spec: Spec, run: Run, start: int) -> Iterator[Metric]:
+def epoch_metrics(run: Run, start: int) -> Iterator[Metric]:
     """With their times from the record, by which MLflow stores a metric once however often it is sent."""
-    best, objective = -math.inf, spec.objective
-    for epoch in run.history:
-        best = max(best, objective.merit(epoch.get(objective.metric)))
-        if epoch["epoch"] >= start:
-            values = {(name,): value for name, value in epoch.items() if name not in NOT_METRICS}
-            by_domain = {("dev_accuracy_by_domain", name): it for name, it in epoch.get("per_domain", {}).items()}
-            named = metric_names(dict[tuple[str, ...], float]([*values.items(), *by_domain.items()]))
-            named |= {best_name(spec): objective.sign * best} if math.isfinite(best) else {}
-            yield from (Metric(name, value, int(epoch["time"] * 1000), epoch["epoch"]) for name, value in named.items())
+    for epoch in run.history[start:]:
+        # A function may report `best_loss` beside `loss`, and that name is kept for the loss of the best epoch.
+        own = {f"{BEST}{name}" for name in epoch}
+        values = {f"reported_{name}" if name in own else name: value for name, value in epoch.items()}
+        yield from _metrics(epoch, values)
 
 
-def closing_metrics(spec: Spec, run: Run) -> list[Metric]:
-    """MLflow shows a metric's last value, so the best epoch's scores follow a worse last epoch as one more step."""
-    if run.score is None or run.outcome.get("best_epoch") == (last := run.history[-1])["epoch"]:
+def best_metrics(spec: Spec, run: Run) -> list[Metric]:
+    """Return the scores of the best epoch, as one point each. A training that is running or has failed has none."""
+    if run.score is None:
         return []
-    keys = {spec.objective.metric, *spec.reported} & last.keys() & run.outcome.keys()
-    scores = metric_names({(key,): run.outcome[key] for key in sorted(keys) if is_number(run.outcome[key])})
-    return [Metric(name, value, int(last["time"] * 1000), last["epoch"] + 1) for name, value in scores.items()]
+    epoch = next(it for it in run.history if it["epoch"] == run.outcome["best_epoch"])
+    names = spec.objective.metric, *spec.reported, *run.outcome.get("metrics", ()), "per_domain"
+    scores = {name: run.outcome.get(name, epoch[name]) for name in names if name in epoch}
+    prefix = BEST_OF_PRUNED if run.state == "PRUNED" else BEST
+    return [*_metrics(epoch, scores, prefix), Metric(f"{BEST}epoch", epoch["epoch"], _time(epoch), epoch["epoch"])]
 
 
-def best_name(spec: Spec) -> str:
-    """The metric that holds a training's best score so far."""
-    return f"best_{_safe(spec.objective.metric)}"
+def _metrics(epoch: Epoch, values: Epoch, prefix: str = "") -> list[Metric]:
+    plain = {(name,): value for name, value in values.items() if name not in NOT_METRICS}
+    by_domain = {("dev_accuracy_by_domain", name): it for name, it in values.get("per_domain", {}).items()}
+    named = metric_names(dict[tuple[str, ...], float]([*plain.items(), *by_domain.items()]))
+    return [Metric(prefix + name, value, _time(epoch), epoch["epoch"]) for name, value in named.items()]
+
+
+def _time(epoch: Epoch) -> int:
+    return int(epoch["time"] * 1000)
+
+
+def best_name(spec: Spec, prefix: str = BEST) -> str:
+    """Return the name of the metric that holds a training's score, by which the UI ranks it."""
+    return prefix + _safe(spec.objective.metric)
 
 
 def metric_names(values: Mapping[tuple[str, ...], Value]) -> dict[str, Value]:

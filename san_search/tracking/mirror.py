@@ -10,6 +10,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+from san_search.analysis.sharing import run_without_texts
 from san_search.analysis.summary import LINKS
 from san_search.files import write_bytes
 from san_search.record.record import Record, Run
@@ -17,7 +18,7 @@ from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.tracking import entries
 from san_search.tracking.artifacts import artifact_root, experiment_name, follow_store
-from san_search.tracking.connection import DEFAULT_PORT, given_uri, tracking_uri, web_address
+from san_search.tracking.connection import DEFAULT_PORT, given_uri, tracking_uri, uploads_texts, web_address
 from san_search.tracking.empty import start_empty
 from san_search.tracking.identity import FOLDER, PARENT, as_logged
 from san_search.tracking.results import log_results
@@ -111,12 +112,11 @@ class Mirror:
             self._create(run.key, entries.run_name(run), run.started, {**tags, **run.place, "begun": begun})
         copied = self.copied[run.key]
         if copied.epochs != len(run.history) or copied.status != status:
-            tags = {"state": run.state} | ({"reason": run.outcome["reason"]} if run.state == "FAIL" else {})
+            tags = {"state": run.state}
+            if run.state == "FAIL":
+                tags["reason"] = (run if uploads_texts() else run_without_texts(run)).outcome["reason"]
             params = entries.params(self.spec, run) if copied.epochs is None else {}
-            metrics = [
-                *entries.epoch_metrics(self.spec, run, copied.epochs or 0),
-                *entries.closing_metrics(self.spec, run),
-            ]
+            metrics = [*entries.epoch_metrics(run, copied.epochs or 0), *entries.best_metrics(self.spec, run)]
             self._log(copied.id, metrics, params, tags | {"mlflow.runName": entries.run_name(run)})
             copied.epochs = len(run.history)
         self._set_status(copied, status, run.ended)

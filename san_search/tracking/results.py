@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,15 +11,20 @@ from pathlib import Path
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, RunTag
 
-from san_search.analysis.summary import PLOTS, REPORT, TRIALS, summarize
+from san_search.analysis.report import write_report_without_texts
+from san_search.analysis.sharing import without_texts
+from san_search.analysis.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
+from san_search.analysis.trials_file import write_trials
 from san_search.analysis.views import view_of
 from san_search.record.record import Record
+from san_search.tracking.connection import uploads_texts
 from san_search.tracking.entries import metric_names, run_name
 from san_search.tracking.logged_model import log_model
 
 
 def log_results(client: MlflowClient, parent: str, record: Record, children: Mapping[str, str]) -> str | None:
     """`children` holds MLflow's id of each training, by its key. Returns why the model was refused, if it was."""
+    record = record if uploads_texts() else without_texts(record)
     view = view_of(summarize(record))
     logged = view.logged(record)
     tags = logged.tags | {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
@@ -32,7 +39,11 @@ def log_results(client: MlflowClient, parent: str, record: Record, children: Map
     pointers = {"parent_run": parent} | (
         {"model": logged.model, "model_uri": f"runs:/{parent}/model"} if logged.model else {}
     )
-    on_test = [metric for metric in metrics if metric.key.startswith("test_")]
+    for tag in {tag for tag in had if tag.startswith("best.")} - tags.keys():
+        # An earlier winner had this hyperparameter, and the present one does not.
+        client.delete_tag(parent, tag)
+    # No member of a blend has earned the blend's test scores by itself.
+    on_test = [metric for metric in metrics if metric.key.startswith("test_") and len(logged.marks) == 1]
     for run in (run for run in record if run.key in children):
         if mark := logged.marks.get(run.key):
             own = pointers | {"winner": "true", "mlflow.runName": run_name(run, mark)}
@@ -46,9 +57,7 @@ def log_results(client: MlflowClient, parent: str, record: Record, children: Map
         client.set_tag(parent, "winners", " ".join(logged.marks))
     for name, text in (logged.files | {"settings.json": json.dumps(record.spec.settings, indent=2)}).items():
         client.log_text(parent, text, name)
-    for name in (TRIALS, REPORT, PLOTS):
-        if (record.folder / name).exists():
-            client.log_artifact(parent, str(record.folder / name))
+    _log_report(client, parent, record)
     if logged.model and key != logged_key:
         try:
             client.log_artifacts(parent, logged.model, "best_model")
@@ -58,6 +67,23 @@ def log_results(client: MlflowClient, parent: str, record: Record, children: Map
     if key:
         client.set_tag(parent, "model_key", key)
     return None
+
+
+def _log_report(client: MlflowClient, parent: str, record: Record) -> None:
+    """Upload the table of trials, the report and its plots, if the record has got as far as writing them."""
+    folder = record.folder
+    if not (folder / REPORT).exists():
+        return
+    report = folder / (REPORT if uploads_texts() else REPORT_WITHOUT_TEXTS)
+    if not report.exists():
+        # A record of format 1 or 2 has only the report with texts.
+        write_report_without_texts(record)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_trials(record, Path(scratch))
+        shutil.copyfile(report, Path(scratch) / REPORT)
+        client.log_artifacts(parent, scratch)
+    if (folder / PLOTS).exists():
+        client.log_artifact(parent, str(folder / PLOTS))
 
 
 def _as_text(sentence: str) -> str:

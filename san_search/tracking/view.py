@@ -5,7 +5,7 @@ import json
 from san_search.analysis.rows import common_space
 from san_search.record.record import Record
 from san_search.record.spec import Spec
-from san_search.tracking.entries import axis, best_name
+from san_search.tracking.entries import BEST_OF_PRUNED, axis, best_name
 
 
 def view_tag_name(spec: Spec) -> str:
@@ -19,11 +19,12 @@ def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
     score, always = best_name(spec), common_space(spec.space, [run for run in record.runs[role] if run.params])
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}
     chart |= {"selectedParams": [axis(spec, key) for key in always], "selectedMetrics": [score]}
+    scores = [f"metrics.`{name}`" for name in (score, best_name(spec, BEST_OF_PRUNED))]
     state = {
         "searchFilter": f"tags.search_id = '{spec.id}' and tags.role = '{role}'",
         "orderByKey": f"metrics.`{score}`",
         "orderByAsc": spec.objective.mode == "min",
-        "selectedColumns": [f"metrics.`{score}`", *(f"params.`{key}`" for key in spec.space), "tags.`state`"],
+        "selectedColumns": [*scores, *(f"params.`{key}`" for key in spec.space), "tags.`state`"],
         "runsExpanded": {parent: True},
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,

@@ -47,7 +47,8 @@ def test_the_link_opens_on_the_ranked_trials_and_their_parallel_coordinates(sear
         axes = " ".join(page.locator(".parcoords .dimension").all_text_contents())
         assert all(name in axes for name in ("lambda_adv", "gamma", "lambda_rplr", "sigma_init"))
         names = sorted(page.get_by_role("link").filter(has_text="trial ").all(), key=lambda it: it.bounding_box()["y"])
-        scores = [search.result["trials"][int(name.inner_text().split()[1])]["dev_accuracy"] for name in names]
+        trials = [search.result["trials"][int(name.inner_text().split()[1])] for name in names]
+        scores = [trial["dev_accuracy"] if trial["state"] == "COMPLETE" else 0 for trial in trials]
         assert len(scores) == 4 and scores == sorted(scores, reverse=True)
         page.get_by_role("button", name="Override saved view").click()
         names[0].click()
@@ -102,7 +103,9 @@ def test_the_copy_is_made_from_nothing_and_made_again_doubles_nothing(search, st
         mirror = Mirror(Record(store / "searches/found"), Store(store))
         mirror.copy(live=False)
     runs = mirror.client.search_runs([mirror.experiment])
-    assert len(runs) == 10 and len(mirror.client.search_logged_models([mirror.experiment])) == 1
+    assert (
+        len(runs) == 1 + len(list(mirror.record)) and len(mirror.client.search_logged_models([mirror.experiment])) == 1
+    )
     assert len(mirror.client.get_metric_history(mirror.copied["trial-0"].id, "class_loss")) == 4
 
 
@@ -140,7 +143,10 @@ def test_on_a_shared_server_a_copied_store_gets_runs_of_its_own_and_a_moved_one_
         # A copy cannot see an original that has moved unnoticed, so it takes the runs along. The original logs anew.
         synced(shutil.copytree(moved, tmp_path / "bystander"))
         hidden = moved.rename(tmp_path / "hidden")
+        mirror.client.log_text(own["parent"], "a report", "report.html")
+        assert list(tmp_path.glob("mlartifacts/**/report.html"))
         erase(shutil.copytree(hidden, tmp_path / "last") / "searches/made", Store(tmp_path / "last"))
+        assert not list(tmp_path.glob("mlartifacts/**/report.html"))
         again = synced(hidden)[0]
         assert again.keys() == own.keys()
         assert {mirror.client.get_run(run).info.lifecycle_stage for run in again.values()} == {"active"}

@@ -69,7 +69,9 @@ def test_two_copies_in_one_store_keep_their_runs_apart_after_a_move_too(own, tmp
     for name in ("found-3", "found-2"):
         san_search.delete(name, store=moved)
     client = mlflow.MlflowClient(connection.tracking_uri(Store(moved)))
-    assert [client.get_run(run).info.lifecycle_stage for run in (first, second)] == ["active", "deleted"]
+    assert client.get_run(first).info.lifecycle_stage == "active"
+    with pytest.raises(mlflow.MlflowException, match="not found"):
+        client.get_run(second)
 
 
 def test_a_deleted_parent_comes_back_and_a_deleted_trial_does_not(own):

@@ -50,7 +50,9 @@ class SearchView(SearchSentences):
         columns: dict[str, list[object]] = {"trial": [trial["number"] for trial in shown]}
         columns["state"] = [trial["state"] for trial in shown]
         # A user's metric may be called like another column.
-        columns[f"{objective.label} "] = [objective.show(trial["score"]) for trial in shown]
+        columns[f"{objective.label} "] = [
+            objective.show(trial["score"]) + (" when stopped" if trial["state"] == "PRUNED" else "") for trial in shown
+        ]
         if not summary["blend"]:
             columns["repeated"] = [
                 objective.show(repeated.get(it["number"])) * (it["number"] in repeated) for it in shown
@@ -81,17 +83,23 @@ class SearchView(SearchSentences):
                     plots.against_value, key, dimension, having, chosen, self.objective
                 )
         pictures |= plots.of_trainings(record, chosen) if chosen else {}
-        mistakes = None
+        mistakes = unquoted = None
         if self.winner and (path := record.folder / MISTAKES).exists():
             stored = json.loads(path.read_bytes())
-            mistakes = section(stored["assessment"], stored["mislabelled"], stored["checked"])
-        return Page(pictures, {"chosen": chosen, "importances": importances(record), "mistakes": mistakes})
+            found = stored["assessment"], stored["mislabelled"], stored["checked"]
+            mistakes, unquoted = section(*found), section(*found, with_texts=False)
+        values = {"chosen": chosen, "importances": importances(record), "mistakes": mistakes}
+        return Page(pictures, values, {"mistakes": unquoted})
 
     def logged(self, record: Record) -> Logged:
         best, baseline, gain = self.winner, self.summary["baseline"], self.summary["gain"]
         assert best
-        scores = [name for name in best if name in ("score", "dev_accuracy", "dev_macro_f1")]
+        scores = [name for name in best if name in ("score", "dev_accuracy", "dev_accuracy_over_rows", "dev_macro_f1")]
         metrics: dict[tuple[str, ...], Any] = {(f"winner_{name}",): keyed(best, name) for name in scores}
+        blend = self.summary["blend"]
+        if blend and len(blend["members"]) > 1:
+            # The held-out scores in `best` are those of the first member alone.
+            metrics = {(f"winner_{name}",): blend["score"] for name in ("score", self.objective.metric)}
         metrics |= {(name,): keyed(best, name) for name in best if name.startswith("test_") and "interval" not in name}
         metrics |= {("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()}
         metrics |= {("linear_test_accuracy",): baseline["test_accuracy"]} if baseline else {}
@@ -100,7 +108,7 @@ class SearchView(SearchSentences):
             "best_trial": str(best["number"])
         }
         tags |= {"model": best["model"], "model_key": Path(best["model"]).name} if best["model"] else {}
-        members = self.summary["blend"]["members"] if self.summary["blend"] else []
+        members = blend["members"] if blend else []
         marks = {f"trial-{it['trial']}": "in the winning blend" for it in members if len(members) > 1}
         marks = marks or {tags["model_key"] if best["kind"] == "baseline" else f"trial-{best['number']}": "winner"}
         sigma = record.runs["trial"][best["number"]].outcome.get("sigma")

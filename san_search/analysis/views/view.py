@@ -28,6 +28,8 @@ class Page:
     #: PNG files by name.
     pictures: dict[str, bytes]
     values: dict[str, Any]
+    #: What replaces the values that quote the data, in the copy that leaves the store.
+    without_texts: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

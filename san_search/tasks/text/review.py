@@ -37,7 +37,8 @@ def family(settings: Settings, is_text: bool) -> str:
 
 def leaderboard(source: Source, record: Record) -> list[Standing]:
     families: dict[str, list[Run]] = {}
-    scored = [run for run in record if run.role in ("trial", "baseline") and run.state == "COMPLETE"]
+    candidates = [run for run in record if run.role in ("trial", "baseline") and "repeat" not in run.place]
+    scored = [run for run in candidates if run.state == "COMPLETE"]
     for run in sorted(scored, key=record.merit, reverse=True):
         families.setdefault(family(record.settings_of(run), source.corpus.is_text), []).append(run)
     members = Blend.from_json(record.facts["blend"]["blend"]).members if "blend" in record.facts else ()
@@ -82,8 +83,9 @@ def write_mistakes(source: Source, record: Record) -> None:
     # A member that trained only one fold would leave most rows unchecked.
     widest = max(held_out, key=lambda held: len(held.rows))
     checked, answers = (widest.rows, widest.probabilities) if len(widest.rows) > len(rows) else (rows, probabilities)
+    scoring = {"groups": corpus.fold_groups[rows], "least_domain_rows": record.spec.settings["least_domain_rows"]}
     found = {
-        "assessment": assess(labels[rows], probabilities, domains, corpus.labels, texts(rows), rows + 1),
+        "assessment": assess(labels[rows], probabilities, domains, corpus.labels, texts(rows), rows + 1, **scoring),
         "mislabelled": probably_mislabelled(labels[checked], answers, corpus.labels, texts(checked), checked + 1),
         "checked": len(checked),
     }

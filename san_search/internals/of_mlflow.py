@@ -1,0 +1,38 @@
+"""What we need of MLflow that it has no public way to do.
+
+MLflow's calls only mark things as deleted. Its command `gc` removes them, but also whatever else the user has deleted.
+"""
+
+from collections.abc import Iterable
+
+from mlflow import MlflowClient
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+
+def delete_files(client: MlflowClient, uri: str) -> None:
+    """Remove the artifacts of a run or of a logged model, wherever they lie."""
+    get_artifact_repository(uri, tracking_uri=client.tracking_uri).delete_artifacts()
+
+
+def remove_for_good(client: MlflowClient, runs: Iterable[str], models: Iterable[str]) -> None:
+    """Remove runs and logged models from a database or a folder. A server has no call for this, and keeps them."""
+    if hasattr(store := client._tracking_client.store, "_hard_delete_run"):
+        for model in models:
+            store._hard_delete_logged_model(model)
+        for run in runs:
+            store._hard_delete_run(run)
+
+
+def remove_experiment_for_good(client: MlflowClient, experiment: str) -> None:
+    """It must be marked as deleted. A server keeps it."""
+    if hasattr(store := client._tracking_client.store, "_hard_delete_experiment"):
+        store._hard_delete_experiment(experiment)
+
+
+def compact(client: MlflowClient) -> None:
+    """Rewrite an SQLite database, whose free pages and write-ahead log still hold what was removed."""
+    engine = getattr(client._tracking_client.store, "engine", None)
+    if engine and engine.dialect.name == "sqlite":
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            for statement in ("PRAGMA busy_timeout = 60000", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
+                connection.exec_driver_sql(statement).close()
