@@ -13,6 +13,8 @@ Value = int | float | str
 Settings = dict[str, Any]
 Part = TypeVar("Part")
 WORDS = {"true": "true", "false": "false", "none": "null", "null": "null"}
+#: Older versions of YAML read these words as true and false.
+SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 @dataclass(frozen=True)

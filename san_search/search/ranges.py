@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from san_search.errors import InputError, unknown
 from san_search.record.dimensions import Dimension
-from san_search.settings import Rule
+from san_search.settings import SWITCH_WORDS, Rule
 
 KEYS = ("low", "high", "log", "step", "choices", "when")
 
@@ -68,7 +68,8 @@ def _range(key: str, given: Mapping[str, Any], rule: Rule) -> Dimension:
         raise InputError(f"it is not a number, so give choices: [{', '.join(rule.choices) or '…'}]")
     if "low" not in given or "high" not in given:
         raise InputError("a range needs low and high")
-    if not isinstance(log := given.get("log", False), bool):
+    log = given.get("log", False)
+    if not isinstance(log := SWITCH_WORDS.get(str(log).lower(), log), bool):
         raise InputError(f"log must be true or false, not {log!r}")
     if log and float(Rule(0.0).check("low", given["low"])) <= 0:
         raise InputError("a log range cannot include zero; make low positive, or drop log")

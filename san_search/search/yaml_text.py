@@ -1,4 +1,4 @@
-"""YAML as a space is written: numbers such as 1e-4 are numbers, no key stands twice, and aliases cannot blow it up."""
+"""YAML as a space is written: `1e-4` is a number and `no` a word, no key stands twice, and aliases are bounded."""
 
 import re
 from typing import Any
@@ -34,9 +34,16 @@ class _Loader(yaml.SafeLoader):
         return super().construct_document(node)
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d{1,3}$"), list("-+.0123456789")
-)
+# PyYAML follows YAML 1.1, in which `no` is false, `010` is 8, `1:30` is 90 and `2024-01-31` is a date.
+_Loader.yaml_implicit_resolvers = {}
+for kind, pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9_]*|0x[0-9a-fA-F]+)",
+    "float": r"[-+]?((\d[\d_]*\.\d*|\.\d+)([eE][-+]?\d{1,3})?|\d+[eE][-+]?\d{1,3}|\.(inf|Inf|INF|nan|NaN|NAN))",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{kind}", re.compile(f"({pattern})$"), None)
 
 
 def read_yaml(where: str, text: bytes) -> Any:
@@ -49,5 +56,5 @@ def read_yaml(where: str, text: bytes) -> Any:
         raise InputError(f"{where} is not YAML text; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{where} nests its lists or mappings too deeply; a space needs only a few levels") from None
-    except ValueError as error:  # PyYAML's, on an impossible date.
+    except ValueError as error:  # PyYAML's, on a value that does not fit its tag.
         raise InputError(f"{where}: {error}") from None

@@ -47,7 +47,7 @@ def test_a_space_reads_the_same_however_it_was_saved(tmp_path, content):
         ("trials: 0\nspace: {gamma: {choices: [1]}}", "trials: input should be greater"),
         ("space:\n  gamma: {choices: [1]}\n  gamma: {choices: [1]}", "line 3: gamma is given twice"),
         ("space: !!python/object/apply:os.getcwd []", "line 1"),
-        ("data: 2026-13-45", "month must be"),
+        ("data: !!timestamp 2026-13-45", "month must be"),
         ("", "expected keys"),
         ("space:\n  gamma: {choices: [1]}\n  Gamma: {choices: [1]}", "gamma is given twice"),
         (f"settings: {{a0: &a0 [0], {ALIASES}}}", "its aliases make more than 100,000 values"),
