@@ -5,6 +5,8 @@ import errno
 import textwrap
 from collections.abc import Iterable
 
+from san_search.masking import mask_text
+
 
 class SanSearchError(Exception):
     """The work failed. The command line exits with 1."""
@@ -22,7 +24,7 @@ def explain(error: BaseException) -> tuple[str, int]:
     if isinstance(error, OSError):
         cause = f"{error.strerror or error}" + "; free some room there" * (error.errno == errno.ENOSPC)
         return ". ".join([f"{error.filename or 'the system'}: {cause}", *notes]), 1
-    return str(error), 2 if isinstance(error, InputError) else 1
+    return mask_text(str(error)), 2 if isinstance(error, InputError) else 1
 
 
 def cause_of(error: BaseException) -> str:
@@ -32,7 +34,8 @@ def cause_of(error: BaseException) -> str:
         if isinstance(under, OSError) and under.strerror:
             return f"{under.filename}: {under.strerror}" if under.filename else under.strerror
         under = under.__cause__ or (None if under.__suppress_context__ else under.__context__)
-    return textwrap.shorten(str(error).strip().partition("\n")[0], 200, placeholder=" …") or type(error).__name__
+    first_line = mask_text(str(error)).strip().partition("\n")[0]
+    return textwrap.shorten(first_line, 200, placeholder=" …") or type(error).__name__
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

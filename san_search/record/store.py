@@ -45,6 +45,11 @@ class Store:
         return self.root / "schedules"
 
     @property
+    def secrets(self) -> Path:
+        """The user's own file of variables, for schedules and for resumed searches."""
+        return self.schedules / "secrets.env"
+
+    @property
     def models(self) -> Path:
         return self.root / "models"
 

@@ -1,0 +1,40 @@
+import pytest
+
+from san_search.masking import mask_text, masked, masked_names, revealed, secrets_in
+
+SECRETS = "api_key apiKey API-KEY db_password password2 hf_token token client_secret aws_secret_access_key openai_key"
+
+
+@pytest.mark.parametrize("name", SECRETS.split())
+def test_a_secret_is_masked_known_again_and_revealed_at_any_depth(name):
+    settings = {name: "made-up-123456", "service": [{name: "made-up-654321", "port": 80}]}
+    hidden = masked(settings)
+    assert hidden == {name: "***", "service": [{name: "***", "port": 80}]}
+    assert masked_names(hidden) == [name, f"service.0.{name}"] and revealed(hidden, secrets_in(settings)) == settings
+
+
+def test_other_settings_are_left_alone():
+    settings = {"max_tokens": 128, "pad_token": "<|endoftext|>", "sort_key": "created_at", "tokenizer": "bert-base-2"}
+    settings |= {"password_file": "/run/word", "use_auth_token": True, "separator": "***", "pad_token_id": 0}
+    settings |= {"url": "http://host:8080/a@b", "num_keys": 5, "max_token": 512, "model": "hf_internal_testing_model"}
+    assert masked(settings) == settings and not masked_names(settings)
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        ("postgres://me:p@ss/word@db/rows", "postgres://me:***@db/rows"),
+        ("redis://:word@db", "redis://:***@db"),
+        ("https://host/a?token=word&page=2", "https://host/a?token=***&page=2"),
+        ("Server=db;Password=word;User=me", "Server=db;Password=***;User=me"),
+    ],
+)
+def test_a_secret_inside_a_value_or_an_error_is_masked(value, shown):
+    assert masked({"address": value}) == {"address": shown} and masked_names({"address": shown}) == ["address"]
+    assert mask_text(f"cannot reach {value} today") == f"cannot reach {shown} today"
+
+
+def test_an_error_loses_known_secrets_in_any_spelling_and_those_of_the_environment(monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "from-outside-1")
+    text = "a b/c'd-12345, a%20b%2Fc%27d-12345, from-outside-1, word, 12 of 120"
+    assert mask_text(text, ["a b/c'd-12345", "db://me:word@host", 12]) == "***, ***, ***, ***, *** of 120"
