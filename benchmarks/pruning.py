@@ -34,7 +34,7 @@ class Halving:
 def stops(rule: Pruner | Halving, scores: list[float], total_epochs: int) -> bool:
     if isinstance(rule, Halving):
         return rule.hopeless(scores, total_epochs)
-    return rule.hopeless(max(scores), len(scores), total_epochs)
+    return bool((hopeless := rule.rule()) and hopeless(max(scores), len(scores), total_epochs))
 
 
 def replay(curves: list[list[float]], rule: Pruner | Halving) -> tuple[list[float], int]:

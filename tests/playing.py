@@ -50,6 +50,26 @@ def play(plan, curve, count=None):
         plan.on_end(record.finish(run, *ending))
 
 
+def play_function(plan):
+    """Call the plan's function for each of its trainings, one after another, with pruning."""
+    record = plan.record
+    while run := plan.next_run(1):
+        work, rule = plan.work(run), plan.pruning(run)
+        trainer, state = resolve_name(work.trainer)(work.settings, Grant(), *work.needs), "COMPLETE"
+        try:
+            while not trainer.done and state == "COMPLETE":
+                trainer.run_epoch()
+                best = record.spec.objective.merit(trainer.outcome()[record.spec.objective.metric])
+                state = "PRUNED" if rule and rule(best, len(trainer.history), None) else state
+            outcome = trainer.outcome()
+        except Exception as error:
+            state, outcome = "FAIL", {"reason": trainer.explain(error)}
+        for epoch in trainer.history:
+            record.add_epoch(run, epoch)
+        plan.on_end(record.finish(run, state, outcome))
+    return record.runs[record.main_role]
+
+
 def train_here(plan):
     """Really train all that the plan asks for, one training after another, and conclude."""
     record = plan.record

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import signal
 import socket
 import time
 from dataclasses import replace
@@ -15,7 +16,7 @@ from ray import tune
 from san_search.machine import collect_garbage_seldom
 from san_search.tasks.trainer import Grant, Trainer, explain_failure
 from trainables.messages import Job, Parcel, Report
-from trainables.storage import TROUBLE
+from trainables.storage import TROUBLE, Storage
 
 #: A step is an epoch, or as many as fill this time, since Tune spends milliseconds on each result.
 STEP_SECONDS = 0.25
@@ -26,6 +27,8 @@ class TuneAdapter(tune.Trainable):
 
     def setup(self, config: dict[str, Parcel[Job]]) -> None:
         collect_garbage_seldom()
+        # A forked child would inherit Ray's handler and could survive the signal, so that `Pool.terminate` hangs.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         # A local Ray runs with a HOME of its own.
         if home := os.environ.get("SAN_SEARCH_USER_HOME"):
             os.environ["HOME"] = home
@@ -106,13 +109,19 @@ class TuneAdapter(tune.Trainable):
             return checkpoint
         return None
 
+    def _checkpoint(self, storage: Storage | None) -> bytes | None:
+        job = self.job
+        if storage is None:
+            return job.checkpoint
+        return storage.read(job.key) or (replace(storage, copy="").read(job.key) if job.known_epochs else None)
+
     def _start(self) -> Trainer:
         work = self.job.work
         trainer: Trainer = resolve_name(work.trainer)(work.settings, self.grant, *ray.get(list(work.needs)))
         # Without a checkpoint a training starts over, and on a CPU it ends the same.
         for storage in (self.job.storage, None) if self.job.storage else (None,):
             with contextlib.suppress(*TROUBLE):
-                if (checkpoint := storage.read(self.job.key) if storage else self.job.checkpoint) is None:
+                if (checkpoint := self._checkpoint(storage)) is None:
                     continue
                 if trainer.restore(checkpoint):
                     break

@@ -18,10 +18,12 @@ TROUBLE = (OSError, pa.ArrowException)
 
 @dataclass(frozen=True)
 class Storage:
-    """One search's folder under the setting `checkpoint_storage`."""
+    """The folder of one copy of a search under the setting `checkpoint_storage`."""
 
     address: str
-    folder: str
+    search: str
+    #: Searches of formats 1 and 2 wrote their checkpoints without it.
+    copy: str = ""
 
     def open(self) -> None:
         """On the driver. It leaves a mark, by which a worker knows that it sees the same place."""
@@ -66,7 +68,8 @@ class Storage:
 
     def _place(self, name: str) -> tuple[fs.FileSystem, str]:
         system, root = _connect(self.address)
-        return system, f"{root.rstrip('/')}/{self.folder}/{name}".rstrip("/")
+        folder = f"{self.search}-{self.copy}" if self.copy else self.search
+        return system, f"{root.rstrip('/')}/{folder}/{name}".rstrip("/")
 
 
 @cache

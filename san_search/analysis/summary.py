@@ -69,6 +69,8 @@ def command(record: Record) -> str:
         budget |= {"seeds": "auto", "max-seeds": looks[-1]}
     if tolerance := facts.get("tolerance"):
         budget["tolerance"] = f"{record.spec.objective.scale * tolerance:g}"
+    if timeout := facts.get("trial_timeout"):
+        budget["trial-timeout"] = f"{timeout:g}s"
     flags = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
     return shlex.join(
         ["san-search", *record.spec.arguments, *flags, *([] if facts.get("prune", True) else ["--no-prune"])]

@@ -40,6 +40,7 @@ SweepSeeds = Annotated[
 ]
 MaxSeeds = Annotated[int | None, Option(metavar="N", help="The most repeats under --seeds auto. Default: 40.")]
 Time = Annotated[str | None, Option(metavar="T", help="A time budget, such as 30m or 2h.")]
+TrialTimeout = Annotated[str | None, Option(metavar="T", help="Fail a training that takes longer, such as 10m.")]
 Tolerance = Annotated[
     float | None, Option(metavar="POINTS", help="An effect under this is flat. Default: 0.5 points, or 0.5% of a loss.")
 ]

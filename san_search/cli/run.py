@@ -5,7 +5,7 @@ from typer import Argument, Option
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.results import print_result
-from san_search.search.budget import check_search_budget
+from san_search.search.budget import check_search_budget, check_timeout, timed_from_now
 
 
 def run(
@@ -15,6 +15,7 @@ def run(
     data: o.Data = None,
     trials: Annotated[int | None, Option(metavar="N", help="Trials in all, pruned and failed ones included.")] = None,
     time: o.Time = None,
+    trial_timeout: o.TrialTimeout = None,
     name: o.Name = None,
     method: o.Method = None,
     preset: o.Preset = None,
@@ -36,12 +37,14 @@ def run(
 ) -> None:
     """Search for the best hyperparameters, and save the winning model."""
     check_search_budget(trials, repeats, time)
+    check_timeout(trial_timeout)
     o.check_first(name, set_, store)
     cluster, address = o.cluster_and_address(cluster, address)
-    result = o.on(cluster).run(
-        space, data=data, trials=trials, time=time, name=name, method=method, preset=preset,
-        settings=o.settings(set_), repeats=repeats, prune=prune, start_from=start_from,
-        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
-        address=address, store=store, progress=True,
-    )  # fmt: skip
+    with timed_from_now():
+        result = o.on(cluster).run(
+            space, data=data, trials=trials, time=time, name=name, method=method, preset=preset,
+            settings=o.settings(set_), repeats=repeats, prune=prune, start_from=start_from,
+            text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
+            trial_timeout=trial_timeout, address=address, store=store, progress=True,
+        )  # fmt: skip
     emit(result, as_json, lambda summary: print_result(summary, store, cluster))

@@ -1,7 +1,7 @@
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.results import print_result
-from san_search.search.budget import check_budget
+from san_search.search.budget import check_budget, check_timeout, timed_from_now
 
 
 def sweep(
@@ -10,6 +10,7 @@ def sweep(
     seeds: o.SweepSeeds = None,
     max_seeds: o.MaxSeeds = None,
     time: o.Time = None,
+    trial_timeout: o.TrialTimeout = None,
     tolerance: o.Tolerance = None,
     name: o.Name = None,
     method: o.Method = None,
@@ -30,12 +31,14 @@ def sweep(
 ) -> None:
     """Vary one hyperparameter at a time, and say which ones matter."""
     check_budget(seeds, max_seeds, time, tolerance)
+    check_timeout(trial_timeout)
     o.check_first(name, set_, store)
     cluster, address = o.cluster_and_address(cluster, address)
-    result = o.on(cluster).sweep(
-        space, data=data, seeds=seeds, tolerance=tolerance, name=name, method=method, preset=preset,
-        max_seeds=max_seeds, time=time, settings=o.settings(set_), start_from=start_from,
-        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
-        address=address, store=store, progress=True,
-    )  # fmt: skip
+    with timed_from_now():
+        result = o.on(cluster).sweep(
+            space, data=data, seeds=seeds, tolerance=tolerance, name=name, method=method, preset=preset,
+            max_seeds=max_seeds, time=time, settings=o.settings(set_), start_from=start_from,
+            text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
+            trial_timeout=trial_timeout, address=address, store=store, progress=True,
+        )  # fmt: skip
     emit(result, as_json, lambda summary: print_result(summary, store, cluster))

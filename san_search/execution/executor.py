@@ -1,8 +1,10 @@
 """Runs a plan's trainings as Ray Tune trials, and writes what they report into the record."""
 
 import math
+import time
 import weakref
 from collections import defaultdict, deque
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,13 +13,17 @@ from typing import Any
 import ray
 from ray.tune.search import Searcher
 
+from san_search.analysis.words import assignments
 from san_search.errors import InputError, SanSearchError
 from san_search.execution.capacity import Capacity
 from san_search.execution.machines import deaths
 from san_search.execution.plan import Plan
 from san_search.execution.spreading import spread, spread_here
+from san_search.execution.time_limit import Interrupted, interrupted_at
 from san_search.execution.tuner import run_trials
+from san_search.execution.watch import Watch
 from san_search.files import write_bytes
+from san_search.masking import mask_text
 from san_search.objective import Outcome
 from san_search.progress import Progress
 from san_search.record.record import Run
@@ -41,6 +47,9 @@ class _Active:
     share_done: float = 0
     #: Whether it has reported an epoch.
     alive: bool = False
+    #: When a worker took it up, and when that last reported.
+    started: float | None = None
+    heard: float | None = None
 
 
 class Executor:
@@ -52,13 +61,16 @@ class Executor:
         self.tries: dict[str, float] = defaultdict(float)
         self.failures: list[Run] = []
         place = self.task.checkpoint_storage
-        self.storage = Storage(place, self.record.spec.id) if place else None
+        self.storage = Storage(place, self.record.spec.id, self.record.copy_id) if place else None
         self.capacity: Capacity | None = None
+        self.watch, self.timeout = Watch(), self.record.facts.get("trial_timeout", math.inf)
         self._warned: set[str] = set()
         self._shared: dict[int, Any] = {}
 
     def has_work(self) -> bool:
         """Whether Ray is needed at all."""
+        if time.monotonic() >= self.plan.last_moment():
+            return False
         if not self.waiting and (run := self.plan.next_run(max(self.capacity.now if self.capacity else 1, 1))):
             self.waiting.append(run)
         return bool(self.waiting)
@@ -66,16 +78,59 @@ class Executor:
     def run(self, scratch: Path) -> None:
         if self.storage:
             self.storage.open()
-        self.capacity = Capacity(self.task, self.progress)
-        share_out = spread_here if self.capacity.is_one_small_machine() else spread
-        self.task.prepare(self.record.spec, self.plan.foreseen(), partial(share_out, self.capacity), self.progress)
+        with interrupted_at(self.plan.last_moment()):
+            self.capacity = Capacity(self.task, self.progress)
+        self._prepare(self.capacity)
         run_trials(self, self.capacity.needs, scratch)
-        if self.storage:
+        if self.storage and all(run.state != "RUNNING" for run in self.record):
             self.storage.delete()
 
-    def look_around(self) -> None:
+    def _prepare(self, capacity: Capacity) -> None:
+        """Under a time limit, the first training is prepared for first, so that there is a result at least."""
+        plan, foreseen = self.plan, self.plan.foreseen()
+        share_out = partial(spread_here if capacity.is_one_small_machine() else spread, capacity)
+        if plan.limit.deadline:
+            with interrupted_at(plan.last_moment()):
+                self.task.prepare(self.record.spec, foreseen[:1], share_out, self.progress)
+
+        def in_time(function: Any, batches: Any) -> Any:
+            results = share_out(function, batches)
+            while True:
+                with interrupted_at(plan.preparation_cutoff()):
+                    if (result := next(results, None)) is None:
+                        return
+                yield result
+
+        try:
+            self.task.prepare(self.record.spec, foreseen, in_time, self.progress)
+        except Interrupted:
+            plan.on_unprepared()
+
+    def look_around(self, running: Collection[str]) -> list[str]:
+        """Return the trials that have run into `trial_timeout`, or that the time limit sets aside."""
         assert self.capacity
         self.capacity.look()
+        now, ended = time.monotonic(), []
+        for trial_id, active in list(self.active.items()):
+            if trial_id in running and active.started is None:
+                active.started = active.heard = now
+            run, silence = active.run, now - (active.heard or now)
+            if now >= self.plan.cutoff(run):
+                self.active.pop(trial_id).parcel.discard()
+                self._set_aside(run, silence)
+            elif now - (active.started or now) > self.timeout:
+                self.lose(trial_id, f"it took longer than the trial_timeout of {self.timeout:g} s", may_pass=False)
+            elif silence > 1 and (warning := self.watch.warning(_named(run), self.plan.schedule(run), silence)):
+                self.progress.warn(warning)
+            if trial_id not in self.active:
+                ended.append(trial_id)
+        return ended
+
+    def _set_aside(self, run: Run, silence: float = 0) -> None:
+        silent = f", after {silence:,.0f} s without a result" if silence >= 1 else ""
+        again = f"it goes on if you run the command again with --name '{self.record.spec.name}'"
+        self.progress.warn(f"the time ran out for {_named(run)}{silent}; {again}")
+        self.plan.on_cutoff(run)
 
     def suggest(self, trial_id: str) -> dict[str, Parcel[Job]] | str | None:
         assert self.capacity
@@ -84,14 +139,19 @@ class Executor:
             try:
                 self.active[trial_id] = _Active(run, Parcel(self._job(run)), self.capacity.deaths)
                 return {"job": self.active[trial_id].parcel}
+            except Interrupted:
+                self._set_aside(run)
             except InputError as error:
                 self._end(run, "FAIL", {"reason": str(error)})
         return None if self.active else Searcher.FINISHED
 
     def take(self, trial_id: str, report: Report) -> bool:
         """Record one step's report, and say whether the training goes on."""
-        active, record = self.active[trial_id], self.record
-        run = active.run
+        if (active := self.active.get(trial_id)) is None:
+            return False
+        run, record, now = active.run, self.record, time.monotonic()
+        self.watch.heard(self.plan.schedule(run), now - (active.heard or now))
+        active.started, active.heard = active.started or now, now
         active.parcel.discard()
         if report.refusal:
             advice = "give it access, or go through the head with --set checkpoint_storage="
@@ -140,7 +200,8 @@ class Executor:
     def _job(self, run: Run) -> Job:
         if not self.task.RESUMES:
             self.record.start_over(run)
-        work, path = self.plan.work(run), self.record.checkpoint(run)
+        with interrupted_at(self.plan.cutoff(run)):
+            work, path = self.plan.work(run), self.record.checkpoint(run)
         return Job(
             replace(work, needs=tuple(map(self._share, work.needs))),
             self.record.spec.objective,
@@ -160,6 +221,8 @@ class Executor:
         return self._shared[id(need)]
 
     def _end(self, run: Run, state: str, outcome: Outcome) -> None:
+        if state == "FAIL":
+            outcome = {"reason": mask_text(outcome["reason"], self.task.secrets.values())}
         run = self.record.finish(run, state, outcome)
         self.plan.on_end(run)
         if self.storage:
@@ -172,6 +235,10 @@ class Executor:
         hope = hope or any(each.alive and each.run.role == run.role for each in self.active.values())
         if len(self.failures) >= FAILURES_TO_GIVE_UP and not hope:
             raise all_failed(self.failures[0])
+
+
+def _named(run: Run) -> str:
+    return f"{run.role} {run.number}" + (f" ({assignments(run.params)})" if run.params else "")
 
 
 def all_failed(first: Run) -> SanSearchError:

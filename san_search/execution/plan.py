@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 
+from san_search.execution.time_limit import NO_LIMIT, TimeLimit
+from san_search.masking import revealed
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
 from san_search.settings import Settings
@@ -14,8 +16,8 @@ from trainables.messages import Hopeless
 class Plan(ABC):
     """A plan keeps nothing that it could not rebuild from the record, which is how it resumes."""
 
-    def __init__(self, record: Record, task: Task) -> None:
-        self.record, self.task = record, task
+    def __init__(self, record: Record, task: Task, limit: TimeLimit = NO_LIMIT) -> None:
+        self.record, self.task, self.limit = record, task, limit
 
     def unfinished(self) -> list[Run]:
         return [run for run in self.record if run.state == "RUNNING"]
@@ -37,7 +39,12 @@ class Plan(ABC):
         return run.seconds * (1 / share_done - 1) if share_done else 0
 
     def work(self, run: Run) -> Work:
-        return self.task.work(self.record.settings_of(run))
+        return self.task.work(revealed(self.record.settings_of(run), self.task.secrets))
+
+    def schedule(self, run: Run) -> tuple[object, ...]:
+        """Return a key that is equal for trainings whose epochs are of one kind, as far as the task knows."""
+        settings = self.record.settings_of(run)
+        return tuple(settings.get(key) for key in self.task.SCHEDULE)
 
     def weights_from(self, run: Run) -> float:
         """The merit from which the run's weights are wanted."""
@@ -46,6 +53,34 @@ class Plan(ABC):
     def pruning(self, run: Run) -> Hopeless | None:
         """The rule by which the run is given up, if it may be."""
         return None
+
+    def has_result(self) -> bool:
+        """Return whether the plan could conclude now."""
+        return any(run.state == "COMPLETE" for run in self.record.runs[self.record.main_role])
+
+    def closing_time(self) -> float:
+        """Return the moment at which all training must stop, so that the result is handed over within the limit."""
+        return self.limit.end - self.task.CLOSING_SECONDS
+
+    def last_moment(self) -> float:
+        """Return the closing time, or a later moment while a very short limit has left nothing to hand over."""
+        if self.limit.deadline is None or self.has_result():
+            return self.closing_time()
+        return max(self.closing_time(), self.limit.started + self.task.FIRST_RESULT_SECONDS)
+
+    def cutoff(self, run: Run) -> float:
+        """Return the moment at which this training is set aside, unfinished."""
+        return self.last_moment()
+
+    def preparation_cutoff(self) -> float:
+        """Return the moment at which the task stops preparing for any training but the first."""
+        return self.last_moment()
+
+    def on_unprepared(self) -> None:  # noqa: B027
+        """Hear that the time allowed the task to prepare only for the first training."""
+
+    def on_cutoff(self, run: Run) -> None:  # noqa: B027
+        """Hear of a run that was set aside. It stays unfinished in the record, and goes on when that is resumed."""
 
     def on_end(self, run: Run) -> None:  # noqa: B027
         """Hear of a run that has ended, once that is in the record."""

@@ -3,19 +3,24 @@
 Tune's own state is thrown away at the end. To resume is to start a fresh Tuner on what the record has unfinished.
 """
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Protocol
 
+import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from san_search.internals.of_ray import losses_as_deaths
+from san_search.internals.of_ray import actor_of, losses_as_deaths
 from san_search.tasks.task import Resources
 from trainables.adapter import TuneAdapter
 from trainables.messages import Job, Parcel, Report
+
+#: The executor looks at its trainings and machines this often.
+LOOK_SECONDS = 0.2
 
 
 class Listener(Protocol):
@@ -25,8 +30,8 @@ class Listener(Protocol):
 
     def lose(self, trial_id: str, reason: str, may_pass: bool, died: bool) -> None: ...
 
-    def look_around(self) -> None:
-        """Called at each turn of Tune's loop, also while nothing runs."""
+    def look_around(self, running: Collection[str]) -> list[str]:
+        """Called several times a second with the trials that have a worker. Return those to end at once."""
 
 
 def run_trials(executor: Listener, needs: Resources, scratch: Path) -> None:
@@ -47,6 +52,8 @@ class _Link:
     def __init__(self, executor: Listener) -> None:
         self.executor = executor
         self.error: Exception | None = None
+        #: Tune's controller, once it has a trial.
+        self.controller: Any = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return object, ()
@@ -79,20 +86,34 @@ class _Stopper(tune.Stopper):
     """After an error it ends the trials that wait for a machine too."""
 
     def __init__(self, link: _Link) -> None:
-        self.link = link
+        self.link, self.looked = link, 0.0
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        self.link.call(self.link.executor.look_around, after_error=None)
-        return self.link.error is not None
+        link = self.link
+        if link.error is None and time.monotonic() - self.looked < LOOK_SECONDS:
+            return False
+        self.looked = time.monotonic()
+        live = {trial.trial_id: trial for trial in link.controller.get_live_trials()} if link.controller else {}
+        running = [key for key, trial in live.items() if trial.status == Trial.RUNNING]
+        for key in live.keys() & link.call(link.executor.look_around, running, after_error=running):
+            # Tune would ask the worker to stop, and wait ten minutes for one that hangs.
+            if key in running:
+                ray.kill(actor_of(live[key]))
+            else:
+                link.controller.stop_trial(live[key])
+        return link.error is not None
 
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, link: _Link) -> None:
         super().__init__()
         self.link = link
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self.link.controller = tune_controller
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         goes_on = self.link.call(self.link.executor.take, trial.trial_id, result["report"].open(), after_error=False)

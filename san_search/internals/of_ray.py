@@ -77,6 +77,11 @@ def _waiting_until(deadline: float) -> Iterator[None]:
         yield
 
 
+def actor_of(trial: Any) -> Any:
+    """Return the handle of the actor that runs a Tune trial."""
+    return trial.temporary_state.ray_actor
+
+
 def forget_token() -> None:
     """Ray keeps the first token that a process reads, and each local Ray has a new one."""
     AuthenticationTokenLoader.instance().reset_cache()

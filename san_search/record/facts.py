@@ -111,6 +111,8 @@ class Facts(TypedDict, total=False):
     seconds: float | None
     repeats: int
     prune: bool
+    #: The seconds after which a training fails.
+    trial_timeout: float
     result: Result
     blend: BlendChoice
     leaderboard: list[Standing]

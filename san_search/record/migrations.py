@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from san_search.masking import mask_text, masked, secrets_in
+
 #: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
 BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}
 
@@ -22,9 +24,19 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["task"] != "text":
-        return stored
+        return _without_secrets(stored)
     # Only `--group` grouped the rows then. The empty name keeps a column such as the author from doing so.
     options = stored["data"]["options"]
     data = stored["data"] | {"options": options | {"group": options.get("group") or ""}}
     given = {key: value for key, value in BEFORE_FORMAT_3.items() if key != "least_texts"} | stored.get("given", {})
     return stored | {"data": data, "settings": BEFORE_FORMAT_3 | stored["settings"], "given": given}
+
+
+def _without_secrets(stored: dict[str, Any]) -> dict[str, Any]:
+    """These formats kept secrets in plain text, which must not pass into new reports or into MLflow."""
+    secrets, content = secrets_in(stored["settings"]).values(), stored["space_content"]
+    return stored | {
+        "settings": masked(stored["settings"]),
+        "space_content": content | {"settings": masked(content["settings"])},
+        "arguments": [mask_text(word, secrets) for word in stored["arguments"]],
+    }

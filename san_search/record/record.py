@@ -28,6 +28,7 @@ from san_search.record.facts import Facts
 from san_search.record.history import History, drop_torn_line
 from san_search.record.journal import open_journal
 from san_search.record.spec import Spec
+from san_search.record.store import SPEC_FILE
 from san_search.settings import Settings
 
 Role = Literal["trial", "baseline", "confirmation", "refit", "point", "cell"]
@@ -128,6 +129,12 @@ class Record:
     @property
     def facts(self) -> Facts:
         return cast(Facts, self.studies[self.main_role].user_attrs)
+
+    @property
+    def copy_id(self) -> str:
+        """Return a name that stays when the folder is moved on its disk, and that differs for each copy of it."""
+        status = (self.folder / SPEC_FILE).stat()
+        return f"{status.st_ino:x}-{status.st_ctime_ns:x}"
 
     @property
     def has_only_failed(self) -> bool:

@@ -10,6 +10,7 @@ import sys
 from typing import TypedDict
 
 from san_search.errors import InputError, SanSearchError
+from san_search.record.secrets import stored_secrets
 from san_search.record.store import Location, Store
 from san_search.tracking.connection import given_uri
 
@@ -32,8 +33,6 @@ SECRETS = {
     "RAY_AUTH_TOKEN": "put it into ~/.ray/auth_token",
     "MLFLOW_TRACKING_TOKEN": None,
 }
-#: In the store's folder of schedules. If the user has made it, the entry reads its variables.
-SECRETS_FILE = "secrets.env"
 #: Debian's cron takes no longer command.
 LONGEST_ENTRY = 998
 
@@ -52,21 +51,21 @@ def schedule_install(*, write: bool = True, store: Location = None) -> Installed
     entry = _entry(home) + marker
     if len(os.fsencode(entry)) > LONGEST_ENTRY:
         raise InputError(f"the entry is longer than cron's {LONGEST_ENTRY} bytes; use shorter paths or fewer variables")
+    notes = _secret_notes(home)
     home.schedules.mkdir(parents=True, exist_ok=True)
     if write:
         others = [line for line in _crontab("-l").splitlines() if not line.endswith(marker.encode())]
         _crontab("-", b"\n".join([*others, os.fsencode(entry), b""]))
-    return {"entry": entry, "installed": write, "notes": _secret_notes(home)}
+    return {"entry": entry, "installed": write, "notes": notes}
 
 
 def _secret_notes(store: Store) -> list[str]:
-    file = store.schedules / SECRETS_FILE
-    kept = file.read_text(errors="replace") if file.exists() else ""
+    kept = stored_secrets(store)
     return [
         f"{name} is a secret, so cron does not get it; "
-        + (advice or f"write the line {name}=... into {file}, run chmod 600 on it, and install again")
+        + (advice or f"write the line {name}=... into {store.secrets}, and run chmod 600 on it")
         for name, advice in SECRETS.items()
-        if os.environ.get(name) and f"{name}=" not in kept
+        if os.environ.get(name) and name not in kept
     ]
 
 
@@ -81,8 +80,6 @@ def _entry(store: Store) -> str:
     words = ["env", *(f"{name}={value}" for name, value in variables.items())] if variables else []
     words += [sys.executable, "-P", "-m", "san_search", "schedule", "tick", "--store", str(store.root)]
     command = f"{shlex.join(words)} >>{shlex.quote(str(store.schedules / 'tick.log'))} 2>&1"
-    if (secrets := store.schedules / SECRETS_FILE).exists():
-        command = f"set -a; . {shlex.quote(str(secrets))}; {command}"
     if set(command) & set("\r\n\\"):
         raise InputError("cron cannot take a line break or a backslash, and the store's path or a variable has one")
     return "* * * * * " + command.replace("%", r"\%")

@@ -8,6 +8,9 @@ from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
 from san_search.errors import InputError
+from san_search.masking import secrets_in
+from san_search.progress import Progress
+from san_search.record.secrets import stored_secrets, variable_of
 from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
@@ -91,11 +94,15 @@ def schedule_add(
     request = request_of(schedule, home, None)
     spec, task = request.describe()
     sweep |= {"space": spec.space_source, "data": data and spec.data["source"]}
-    sweep["settings"] = {key: (spec.given | spec.settings)[key] for key in map(task.setting_name, settings or {})}
+    sweep["settings"] = request.checked(spec.settings)[1]
     with holding(home, name):
         if name in names(home):
             raise InputError(f"there is a schedule {name} already; remove it first, or give another name")
         schedule.save(home)
+    for secret in task.secrets.keys() - secrets_in(request.space.recipe.settings).keys():
+        if (variable := variable_of(secret)) not in stored_secrets(home):
+            advice = f"write the line {variable}=... into {home.secrets}, and run chmod 600 on it"
+            Progress(False, "").warn(f"{secret} is a secret, so the schedule does not keep it; {advice}")
     return _entry(schedule, running=False)
 
 

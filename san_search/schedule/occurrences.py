@@ -1,6 +1,7 @@
 """Running schedules. Each occurrence is written down before it starts, so it can neither be lost nor run twice."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -12,6 +13,9 @@ from typing import TYPE_CHECKING, TypedDict
 from zoneinfo import ZoneInfo
 
 from san_search.errors import InputError, SanSearchError
+from san_search.masking import mask_text
+from san_search.patching import environment
+from san_search.record.secrets import stored_secrets
 from san_search.record.store import SPEC_FILE, Location, Store
 from san_search.schedule.calendar import last_due
 from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names
@@ -98,10 +102,12 @@ def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
     """The end is saved after the user's command has run, so a kill may repeat a notice but cannot lose one."""
     from san_search.search.lifecycle import carry_out
 
-    occurrence = schedule.occurrences[-1]
+    occurrence, variables = schedule.occurrences[-1], dict(os.environ)
     try:
+        variables = stored_secrets(store) | variables
         # The user's own code is imported, and reads its files, from where the schedule was added.
-        with chdir(schedule.folder) if Path(schedule.folder).is_dir() else nullcontext():
+        folder = chdir(schedule.folder) if Path(schedule.folder).is_dir() else nullcontext()
+        with folder, environment(variables):
             summary = carry_out(request_of(schedule, store, occurrence["sweep"]), schedule.sweep["address"], progress)
         occurrence |= {
             "state": "finished",
@@ -115,10 +121,11 @@ def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
         raise
     except Exception as error:
         reason = str(error) if isinstance(error, SanSearchError) else f"{type(error).__name__}: {error}"
-        occurrence |= {"state": "failed", "error": reason}
+        occurrence |= {"state": "failed", "error": mask_text(reason)}
     details: Occurrence = {"schedule": schedule.name, **occurrence}
     if schedule.notify and (occurrence["error"] or (occurrence["changes"] and occurrence["changes"]["changed"])):
-        details["notify_error"] = occurrence["notify_error"] = _notify(schedule.notify, schedule.folder, details)
+        with environment(variables):
+            details["notify_error"] = occurrence["notify_error"] = _notify(schedule.notify, schedule.folder, details)
     schedule.save(store)
     return details
 

@@ -1,12 +1,14 @@
 """A search that ends in a blend: its trials keep their held-out predictions, and the chosen ones are refitted."""
 
 import math
+import time
 
 from san_search.execution.executor import all_failed
+from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.progress import Progress
 from san_search.record.facts import BlendChoice, Result
 from san_search.record.record import Record, Run
-from san_search.search.search_plan import SearchPlan, method_of
+from san_search.search.search_plan import SearchPlan
 from san_search.tasks.task import Blending, Task
 from trainables.messages import Hopeless
 
@@ -16,19 +18,23 @@ CANDIDATES_PER_METHOD = 12
 EXPECTED_REFITS = 2
 #: A trial is far longer than others if it takes this many times their mean. A refit has this many times its rows.
 FAR_LONGER, REFIT_GROWTH = 8, 1.25
+#: About how long a refit waits for its features.
+REFIT_SETUP_SECONDS = 3
 
 
 class BlendPlan(SearchPlan):
     """It has no baseline and no confirmations. A linear model is a trial like any other."""
 
-    def __init__(self, record: Record, task: Task, blending: Blending, deadline: float | None = None) -> None:
-        super().__init__(record, task, deadline)
+    def __init__(self, record: Record, task: Task, blending: Blending, limit: TimeLimit = NO_LIMIT) -> None:
+        super().__init__(record, task, limit)
         self.blending, self.baseline = blending, None
+        #: The candidates that there is no time to refit. It is None until the trials have ended.
+        self.too_slow: set[int] | None = None
 
     def candidates(self) -> list[Run]:
         by_method: dict[object, list[Run]] = {}
         for run in sorted((it for it in self.trials if it.state == "COMPLETE"), key=self.record.merit, reverse=True):
-            by_method.setdefault(method_of(run), []).append(run)
+            by_method.setdefault(run.params.get("method"), []).append(run)
         best = (run for runs in by_method.values() for run in runs[:CANDIDATES_PER_METHOD])
         return sorted(best, key=lambda run: run.number)
 
@@ -39,6 +45,28 @@ class BlendPlan(SearchPlan):
             return own + REFIT_GROWTH * (run.seconds + own)
         return own if share_done else REFIT_GROWTH * self.trials[run.place["trial"]].seconds
 
+    def has_result(self) -> bool:
+        return any(run.state == "COMPLETE" for run in self.record.runs["refit"])
+
+    def cutoff(self, run: Run) -> float:
+        """A trial that has run too long to be refitted in time is of no use to the blend."""
+        if run.role != "trial" or not self.whole_trials:
+            return self.last_moment()
+        return min(self._trials_cutoff(), self.closing_time() - _refit_seconds(run))
+
+    def _trials_cutoff(self) -> float:
+        """Keep time back for refitting the best trial."""
+        if not (self.limit.deadline and self.whole_trials):
+            return self.last_moment()
+        best = max((run for run in (self.trials[0], *self.ranked[:1]) if run.ended), key=self.record.merit)
+        return self.closing_time() - self.task.STARTING_SECONDS - _refit_seconds(best)
+
+    def remarks(self) -> list[str]:
+        remarks = super().remarks()
+        if self.too_slow:
+            remarks.append(f"the time allowed no refit of {len(self.too_slow)} trials, so the blend is without them")
+        return remarks
+
     def weights_from(self, run: Run) -> float:
         return -math.inf
 
@@ -47,7 +75,11 @@ class BlendPlan(SearchPlan):
         return None
 
     def conclude(self, progress: Progress) -> None:
-        choice, refits = self._choice(), self._refits()
+        refits = self._refits()
+        refitted = {number for number, run in refits.items() if run.state == "COMPLETE"}
+        if not refitted.issuperset((choice := self._choice())["trials"]):
+            self.too_slow = {run.number for run in self.candidates()} - refitted
+            choice = self._choice()
         self.blending.publish_blend(self.record, choice, [refits[number] for number in choice["trials"]])
         result = Result(trial=choice["trials"][0], gain=None, candidates=[], baseline=False, winner=choice["key"])
         self.record.note(result=result)
@@ -57,6 +89,10 @@ class BlendPlan(SearchPlan):
         if self.ended_trials < len(self.trials) or not self.candidates():
             return None
         refits = self._refits()
+        if self.too_slow is None:
+            took = {run.number: _refit_seconds(run) for run in self.candidates() if run.number not in refits}
+            allowed = max(self.closing_time() - time.monotonic(), 2 * min(took.values(), default=0))
+            self.too_slow = {number for number, seconds in took.items() if seconds > allowed}
         for trial in (self.trials[number] for number in self._choice()["trials"] if number not in refits):
             changes = trial.changes | self.blending.refit(trial)
             return self.record.add("refit", trial.params, changes, trial=trial.number)
@@ -86,7 +122,12 @@ class BlendPlan(SearchPlan):
         candidates = [run for run in self.candidates() if run.number not in failed]
         if not candidates:
             raise all_failed(next(iter(failed.values())))
+        candidates = [run for run in candidates if run.number not in (self.too_slow or ())] or candidates
         stored = self.record.facts.get("blend")
         if not stored or stored["candidates"] != [run.number for run in candidates]:
             self.record.note(blend=self.blending.choose_blend(self.record, candidates))
         return self.record.facts["blend"]
+
+
+def _refit_seconds(trial: Run) -> float:
+    return REFIT_SETUP_SECONDS + REFIT_GROWTH * trial.seconds

@@ -1,6 +1,10 @@
 """The numbers and durations with which a user limits the work. The command line checks them before any heavy import."""
 
 import re
+import time as clock
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, TypedDict
 
 from san_search.errors import InputError
@@ -8,19 +12,38 @@ from san_search.settings import Rule
 
 MAX_TRIALS, MAX_REPEATS = 100_000, 1000
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_command_started: ContextVar[float] = ContextVar("command_started")
+
+
+@contextmanager
+def timed_from_now() -> Iterator[None]:
+    """Let a command's time budget include the seconds that its imports take."""
+    token = _command_started.set(clock.monotonic())
+    try:
+        yield
+    finally:
+        _command_started.reset(token)
+
+
+def budget_start() -> float:
+    return _command_started.get(clock.monotonic())
+
+
+def check_timeout(given: str | float | None) -> float | None:
+    return None if given is None else parse_duration(given, "trial_timeout")
 
 
 def check_count(name: str, given: object, least: int, most: int) -> int | None:
     return None if given is None else int(Rule(1, least=least, most=most).check(name, given))
 
 
-def parse_duration(given: str | float) -> float:
+def parse_duration(given: str | float, name: str = "--time") -> float:
     if isinstance(given, str):
         part = r"(\d+\.?\d*|\.\d+) *(s|m|h|d)(?:ec|econd|in|inute|r|our|ay)?s? *"
         if not re.fullmatch(f"(?:{part})+", words := given.strip().lower()):
-            raise InputError(f"--time {given!r} needs a number and a unit, as in 90s, 30m or 1h30m")
+            raise InputError(f"{name} {given!r} needs a number and a unit, as in 90s, 30m or 1h30m")
         given = sum(float(number) * UNITS[unit] for number, unit in re.findall(part, words))
-    return float(Rule(1.0, above=0).check("time", given))
+    return float(Rule(1.0, above=0).check(name.lstrip("-"), given))
 
 
 class SweepBudget(TypedDict):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from san_search.errors import InputError, unknown
+from san_search.nesting import flattened
 from san_search.record.dimensions import Dimension, is_number
 from san_search.search.ranges import check_value
 from san_search.settings import Rule, Settings
@@ -52,7 +53,7 @@ def check_start(
         try:
             if not isinstance(entry, Mapping):
                 raise InputError("expected names and values, as in {learning_rate: 0.01}")
-            point = {name(key): value for key, value in entry.items()}
+            point = {name(key): value for key, value in flattened(entry).items()}
             for key, value in point.items():
                 if key not in dimensions:
                     raise InputError(unknown("hyperparameter", key, dimensions))

@@ -1,8 +1,10 @@
 """The one way in which a search, a sweep or a table is opened or resumed, carried out, and finished."""
 
+import shutil
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any, ClassVar
@@ -15,12 +17,16 @@ from san_search.errors import InputError, SanSearchError
 from san_search.execution.executor import Executor, all_failed
 from san_search.execution.plan import Plan
 from san_search.execution.ray_session import check_address, ray_session
+from san_search.execution.time_limit import Interrupted, OutOfTime, interrupted_at
 from san_search.progress import Progress
 from san_search.record.record import Record, writing
 from san_search.record.spec import Kind, Spec
 from san_search.record.store import SPEC_FILE, Store, check_name, new_dated_folder
 from san_search.tasks.task import Task
 from san_search.tracking.background import copying_to_mlflow
+
+#: Under a time limit, the wait for MLflow's copy ends so many seconds before the command must.
+EXIT_SECONDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,15 +106,10 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
         for warning in plan.task.warnings:
             progress.warn(warning)
         record.note(state="stopped")
-        with copying_to_mlflow(record.folder, request.store, progress), _ending(record):
-            executor = Executor(plan, progress)
-            if executor.has_work():
-                progress.status("starting Ray")
-                with ray_session(address, plan.task.code) as scratch:
-                    executor.run(scratch)
-            runs = record.runs[record.main_role]
-            if not any(run.state == "COMPLETE" for run in runs):
-                raise all_failed(runs[0])
+        with ExitStack() as stack:
+            _train(plan, request.store, address, progress, stack)
+            if not plan.has_result():
+                raise _why_no_result(plan)
             progress.status("concluding")
             plan.conclude(progress)
             for remark in plan.remarks():
@@ -120,16 +121,50 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
         return summarize(record)
 
 
+def _train(plan: Plan, store: Store, address: str | None, progress: Progress, stack: ExitStack) -> None:
+    """Train what is left. MLflow follows from the moment that Ray is up until the `stack` closes."""
+    record, is_new = plan.record, not any(plan.record)
+    with ExitStack() as session, suppress(Interrupted):
+        executor, scratch = Executor(plan, progress), None
+        try:
+            if executor.has_work():
+                progress.status("starting Ray")
+                with _advising(record), interrupted_at(plan.last_moment()):
+                    scratch = session.enter_context(ray_session(address, plan.task.code))
+        except SanSearchError:
+            if is_new:
+                shutil.rmtree(record.folder)
+            raise
+        stack.enter_context(copying_to_mlflow(record.folder, store, progress, plan.limit.end - EXIT_SECONDS))
+        stack.enter_context(_ending(record))
+        if scratch:
+            executor.run(scratch)
+
+
+def _why_no_result(plan: Plan) -> SanSearchError:
+    runs, name = list(plan.record), plan.record.spec.name
+    failed = [run for run in runs if run.state == "FAIL"]
+    if failed and (len(failed) == len(runs) or time.monotonic() < plan.closing_time()):
+        return all_failed(failed[0])
+    return OutOfTime(f"the time ended before there was a result; to go on, give it more --time with --name '{name}'")
+
+
 @contextmanager
-def _ending(record: Record) -> Iterator[None]:
-    name = record.spec.name
+def _advising(record: Record) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, OSError) as stop:
-        stop.add_note(f"Nothing finished is lost. To go on, run the same command with --name '{name}'")
+        stop.add_note(f"Nothing finished is lost. To go on, run the same command with --name '{record.spec.name}'")
         raise
-    except SanSearchError:
-        record.note(state="failed")
+
+
+@contextmanager
+def _ending(record: Record) -> Iterator[None]:
+    try:
+        with _advising(record):
+            yield
+    except SanSearchError as error:
+        record.note(state="stopped" if isinstance(error, OutOfTime) else "failed")
         raise
 
 

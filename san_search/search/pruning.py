@@ -1,9 +1,14 @@
 """When to give up on a trial. docs/search.md gives the reasons, and benchmarks/pruning.py the evidence."""
 
-from bisect import insort
-from collections.abc import Sequence
+from bisect import bisect, insort
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from san_search.record.dimensions import Dimension
 
 #: No trial is stopped until this many have run to their end.
 WHOLE_TRIALS = 6
@@ -13,33 +18,75 @@ GRACE = 1 / 3
 MODELS = 5
 #: A trial goes on while it may end among this many best.
 PLACES = 3
+#: A trial may gain this many times what its neighbours did, since their other values may have held them back.
+NEIGHBOUR_FACTOR = 2
+
+
+@dataclass(frozen=True)
+class PruneRule:
+    """Stops a trial whose best merit so far, plus the most that it may still gain, stays under the bar."""
+
+    #: The most that it may gain after each epoch.
+    gains: np.ndarray
+    bar: float
+
+    def __call__(self, best: float, epochs: int, total_epochs: int | None) -> bool:
+        total = len(self.gains)
+        if total_epochs not in (None, total) or not GRACE <= epochs / total < 1:
+            return False
+        return bool(best + self.gains[epochs - 1] < self.bar)
 
 
 class Pruner:
-    """Compares a trial's best score so far, plus the most that a good trial gained from there, with third place.
+    """Learns from complete trials what a trial with the same length and schedule may still gain.
 
     Good trials gain much after the warm-up and through the dip of a fresh start, so nothing is stopped in either
     unless it is far behind.
     """
 
-    def __init__(self) -> None:
-        self._seen = 0
-        #: Of the best complete trials, the best score up to each epoch.
+    def __init__(self, unknown: Mapping[str, Dimension] = {}) -> None:
+        """Any of the `unknown` hyperparameters may change a training's length or schedule."""
+        self._unknown, self._seen, self._lengths = unknown, 0, set[int]()
+        #: Of the best complete trials, the best merit up to each epoch.
         self._best: list[np.ndarray] = []
+        #: For each unknown hyperparameter, its values in complete trials in order, and the best curve with each value.
+        self._values: dict[str, list[Any]] = defaultdict(list)
+        self._curves: dict[tuple[str, Any], np.ndarray] = {}
 
-    def add(self, scores: Sequence[float]) -> None:
+    def add(self, merits: Sequence[float], params: Mapping[str, Any] = {}) -> None:
         """Learn from a complete trial's merit by epoch, which is its score with the sign that makes higher better."""
+        curve = np.maximum.accumulate(merits)
         self._seen += 1
-        insort(self._best, np.maximum.accumulate(scores), key=lambda curve: -curve[-1])
+        self._lengths.add(len(curve))
+        insort(self._best, curve, key=lambda each: -each[-1])
         del self._best[MODELS:]
+        for key in self._unknown.keys() & params.keys():
+            known = self._curves.get((key, params[key]))
+            if known is None and "choices" not in self._unknown[key]:
+                insort(self._values[key], params[key])
+            if known is None or curve[-1] > known[-1]:
+                self._curves[key, params[key]] = curve
 
-    def hopeless(self, best: float, epochs: int, total_epochs: int | None) -> bool:
-        """`best` is its best merit in its `epochs` so far. An unknown total is taken to be the best trials'."""
-        if self._seen < WHOLE_TRIALS:
-            return False
-        total = total_epochs or max(map(len, self._best))
-        if not GRACE <= epochs / total < 1:
-            return False
-        # Where the space varies the number of epochs, trials are compared at the same share of theirs.
-        gain = max(curve[-1] - curve[max(epochs * len(curve) // total - 1, 0)] for curve in self._best)
-        return bool(best + gain < self._best[PLACES - 1][-1])
+    def rule(self, params: Mapping[str, Any] = {}) -> PruneRule | None:
+        """Return the rule for a trial with these values, or None if the complete trials cannot speak for it.
+
+        They cannot if their lengths differ, or if it has a value that lies beyond all of theirs.
+        """
+        if self._seen < WHOLE_TRIALS or len(self._lengths) > 1:
+            return None
+        gains = [curve[-1] - curve for curve in self._best]
+        for key in self._unknown.keys() & params.keys():
+            if not (neighbours := self._neighbours(key, params[key])):
+                return None
+            gains += [NEIGHBOUR_FACTOR * (curve[-1] - curve) for curve in neighbours]
+        return PruneRule(np.max(gains, axis=0), float(self._best[PLACES - 1][-1]))
+
+    def _neighbours(self, key: str, value: Any) -> list[np.ndarray]:
+        """Return the curve with this very value, or else those with the nearest values on both sides of it."""
+        if (key, value) in self._curves:
+            return [self._curves[key, value]]
+        values = self._values[key]
+        if not values or not values[0] < value < values[-1]:
+            return []
+        above = bisect(values, value)
+        return [self._curves[key, each] for each in values[above - 1 : above + 1]]

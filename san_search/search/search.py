@@ -1,19 +1,20 @@
 """A search, from its arguments to its plan."""
 
-import time as clock
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from san_search.analysis.results import SearchSummary
 from san_search.errors import InputError
+from san_search.execution.time_limit import TimeLimit
 from san_search.progress import Progress
 from san_search.record.dimensions import Dimension, nearest
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
 from san_search.search.blend_plan import BlendPlan
-from san_search.search.budget import MAX_TRIALS, check_search_budget
+from san_search.search.budget import MAX_TRIALS, budget_start, check_search_budget, check_timeout
 from san_search.search.lifecycle import carry_out
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
@@ -32,6 +33,7 @@ def run(
     data: Any = None,
     trials: int | None = None,
     time: str | float | None = None,
+    trial_timeout: str | float | None = None,
     name: str | None = None,
     method: str | type | None = None,
     preset: str | None = None,
@@ -57,10 +59,10 @@ def run(
     """Run, resume or extend a search, and return what `run --json` prints.
 
     `space` is a shipped name, a YAML file, or a dict with the content of such a file or with its ranges alone. `data`
-    is a built-in corpus, a file, a folder or a table. `time` is in seconds, or a text such as `1h30m`. `trainable`,
-    `metric`, `mode` and `resources` take the place of the space's keys of those names.
+    is a built-in corpus, a file, a folder or a table. `time` and `trial_timeout` are in seconds, or a text such as
+    `1h30m`. `trainable`, `metric`, `mode` and `resources` take the place of the space's keys of those names.
     """
-    started, (trials, repeats, seconds) = clock.monotonic(), check_search_budget(trials, repeats, time)
+    started, (trials, repeats, seconds) = budget_start(), check_search_budget(trials, repeats, time)
     name = name if name is None else check_name(name)
     reading = {"text": text, "label": label, "domain": domain, "group": group}
     reading |= {"encoding": encoding, "separator": separator, "header": header}
@@ -68,6 +70,7 @@ def run(
     request = SearchRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
         trials=trials, seconds=seconds, repeats=repeats, prune=prune, started=started,
+        trial_timeout=check_timeout(trial_timeout),
     )  # fmt: skip
     return carry_out(request, address, progress)
 
@@ -109,8 +112,9 @@ class SearchRequest(SpaceRequest):
             repeats=0 if blending else facts.get("repeats", space.repeats) if self.repeats is None else self.repeats,
             prune=facts.get("prune", True) if self.prune is None else self.prune,
         )
-        deadline = self.started + seconds if seconds else None
-        return BlendPlan(record, task, blending, deadline) if blending else SearchPlan(record, task, deadline)
+        self.note_timeout(record)
+        limit = TimeLimit(self.started, seconds or math.inf)
+        return BlendPlan(record, task, blending, limit) if blending else SearchPlan(record, task, limit)
 
 
 def _best_values(old: Record, spec: Spec) -> list[Settings]:

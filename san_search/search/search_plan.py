@@ -5,12 +5,14 @@ import math
 import time
 from bisect import insort
 from collections import defaultdict
+from functools import partial
 
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
 from san_search.analysis.winner import baseline_repeats, best_baseline, choose_winner, versus_baseline
 from san_search.execution.plan import Plan
+from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
 from san_search.search.points import Point, Points
@@ -25,19 +27,17 @@ from trainables.messages import Hopeless
 TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
 #: When so many of the sampler's draws in a row give no new point, a random new one is taken.
 DRAWS = 5
-
-
-def method_of(run: Run) -> object:
-    """Trials of different methods have epochs of different kinds, so each is only compared with its like."""
-    return run.params.get("method")
+#: Preparing for later trials may last until this share of the time has passed.
+PREPARATION_SHARE = 0.7
+#: Running trials are set aside for the confirmations' sake only if those need no more than this share of the time.
+CONFIRMATION_SHARE = 1 / 3
 
 
 class SearchPlan(Plan):
-    def __init__(self, record: Record, task: Task, deadline: float | None = None) -> None:
-        """`deadline` is on the clock of `time.monotonic`."""
-        super().__init__(record, task)
+    def __init__(self, record: Record, task: Task, limit: TimeLimit = NO_LIMIT) -> None:
+        super().__init__(record, task, limit)
         facts, spec = record.facts, record.spec
-        self.deadline, self.trials = deadline, record.runs["trial"]
+        self.deadline, self.trials = limit.deadline, record.runs["trial"]
         self.wanted, self.repeats, self.prune = facts["trials"], facts["repeats"], facts["prune"]
         self.trials_before, self.asked_for = len(self.trials), self.wanted
         self.earlier_winner = facts["result"]["trial"] if "result" in facts else None
@@ -46,12 +46,14 @@ class SearchPlan(Plan):
         self.sampler = Sampler(spec.distributions, spec.settings["seed"], len(self.trials))
         #: The hyperparameters that every trial so far has.
         self.common = set(spec.space).intersection(*(run.params for run in self.trials if run.params))
-        self.pruners: dict[object, Pruner] = defaultdict(Pruner)
+        self.pruners: dict[object, Pruner] = defaultdict(partial(Pruner, {} if task.SCHEDULE else spec.space))
         self.ended_trials, self.used_up = 0, False
         #: How many trials are complete, their seconds together, and those of the longest.
         self.whole_trials, self.whole_seconds, self.longest = 0, 0.0, 0.0
         #: The complete trials other than trial 0, best first.
         self.ranked: list[Run] = []
+        #: The longest that publishing one of them would take, and how many trainings run at once.
+        self.publishing, self.workers = 0.0, 1
         for run in self.trials:
             self._learn(run)
 
@@ -61,7 +63,9 @@ class SearchPlan(Plan):
         return super().unfinished()
 
     def next_run(self, workers: int) -> Run | None:
-        record, count = self.record, len(self.trials)
+        record, count, self.workers = self.record, len(self.trials), workers
+        if 0 < count < self.wanted and time.monotonic() >= self._trials_cutoff():
+            self._end_trials()
         if count and self.baseline and not record.runs["baseline"]:
             return record.add("baseline", {}, self.baseline)
         # The first listed trial always runs too, since the task has prepared for it.
@@ -69,8 +73,7 @@ class SearchPlan(Plan):
             if not self.whole_trials and count - self.ended_trials >= workers:
                 return None
             if self._room(workers) < 1 + count - self.ended_trials + self._reserve(count + 1):
-                self.wanted = count
-                record.note(trials=count)
+                self._end_trials()
         if count < min(self.wanted, len(self.listed)):
             return record.add("trial", *self._take(self.listed[count]))
         if count < self.wanted:
@@ -78,6 +81,37 @@ class SearchPlan(Plan):
                 return self._sample(spare)
             self.wanted, self.used_up = count, True
         return self._after_trials(workers)
+
+    def _end_trials(self) -> None:
+        self.wanted = max(len(self.trials), 1)
+        self.record.note(trials=self.wanted)
+
+    def has_result(self) -> bool:
+        return self.whole_trials > 0
+
+    def closing_time(self) -> float:
+        return super().closing_time() - self.publishing
+
+    def cutoff(self, run: Run) -> float:
+        return self._trials_cutoff() if run.role == "trial" else self.last_moment()
+
+    def _trials_cutoff(self) -> float:
+        """Return the moment at which trials give way to what follows them."""
+        if not (self.limit.deadline and self.ranked and self.repeats):
+            return self.last_moment()
+        needed = self.task.STARTING_SECONDS + self._trainings_after(len(self.trials)) * self._pace()[0] / self.workers
+        if needed > CONFIRMATION_SHARE * self.limit.seconds:
+            return self.closing_time()
+        return min(self.limit.deadline, self.closing_time()) - needed
+
+    def preparation_cutoff(self) -> float:
+        return self.limit.started + PREPARATION_SHARE * self.limit.seconds
+
+    def on_unprepared(self) -> None:
+        self._end_trials()
+
+    def on_cutoff(self, run: Run) -> None:
+        self.ended_trials += run.role == "trial"
 
     def foreseen(self) -> list[Settings]:
         space = self.record.spec.space if self.wanted > len(self.listed) else {}
@@ -168,7 +202,7 @@ class SearchPlan(Plan):
     def pruning(self, run: Run) -> Hopeless | None:
         """Trial 0 and the trials that were listed or taken from an old search always run to their end."""
         chosen = run.role != "trial" or run.number < len(self.listed)
-        return self.pruners[method_of(run)].hopeless if self.prune and not chosen else None
+        return self.pruners[self.schedule(run)].rule(run.params) if self.prune and not chosen else None
 
     def on_end(self, run: Run) -> None:
         if run.role == "trial":
@@ -218,7 +252,10 @@ class SearchPlan(Plan):
         self.ended_trials += run.state != "RUNNING"
         if run.state == "COMPLETE":
             objective = self.record.spec.objective
-            self.pruners[method_of(run)].add([objective.merit(epoch[objective.metric]) for epoch in run.history])
+            merits = [objective.merit(epoch[objective.metric]) for epoch in run.history]
+            self.pruners[self.schedule(run)].add(merits, run.params)
+            if self.limit.deadline:
+                self.publishing = max(self.publishing, self.task.seconds_to_publish(self.record, run))
             self.whole_trials += 1
             self.whole_seconds += run.seconds
             self.longest = max(self.longest, run.seconds)
@@ -242,7 +279,7 @@ class SearchPlan(Plan):
         if not self.whole_seconds:
             return math.inf if self.deadline > time.monotonic() else 0
         each, set_aside = self._pace()
-        return workers * (max(self.deadline - time.monotonic() - set_aside, 0) // each)
+        return workers * (max(min(self.deadline, self.closing_time()) - time.monotonic() - set_aside, 0) // each)
 
     def _pace(self) -> tuple[float, float]:
         """The seconds that a further training will take, and those that are needed at the end besides."""

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from san_search.errors import InputError
+from san_search.masking import masked, secrets_in
 from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
+from san_search.record.secrets import find_secrets
 from san_search.record.spec import Spec
 from san_search.search.budget import MAX_REPEATS
 from san_search.search.lifecycle import Request
-from san_search.search.spaces import Space
+from san_search.search.spaces import BUDGET_KEYS, Space
 from san_search.settings import Settings
 from san_search.tasks.task import Recipe, Start, Task, as_flags
 
@@ -21,6 +23,8 @@ class SpaceRequest(Request):
     space: Space
     asked: Recipe = field(default_factory=Recipe)
     start_from: str | None = None
+    #: In seconds. It takes the place of the space's.
+    trial_timeout: float | None = None
 
     @property
     def stem(self) -> str:
@@ -42,19 +46,24 @@ class SpaceRequest(Request):
         """Add what only this kind of record has, or refuse what it cannot do."""
         return spec
 
+    def note_timeout(self, record: Record) -> None:
+        if timeout := self.trial_timeout or self.space.trial_timeout:
+            record.note(trial_timeout=timeout)
+
     def describe(self) -> tuple[Spec, Task]:
         space, asked, kind = self.space, self.asked, Task.named(self.space.task)
         old = Record(self.store.existing(self.start_from)) if self.start_from else None
         if old and old.spec.task != space.task:
             raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
         inherited = self.inherited(old) if old else None
-        changes = kind.check_changes(space.recipe, asked, space.dimensions, inherited or {})
+        written, changes, secrets = self.checked(inherited or {})
         set_now = changes | ({"method": asked.method} if asked.method else {})
         fixed = self.fixed(space.dimensions, set_now)
         varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
         earlier = old.spec if old else None
-        start = Start(space.source, space.recipe, replace(asked, settings=changes), varied, earlier, inherited, fixed)
+        start = Start(space.source, written, replace(asked, settings=changes), varied, earlier, inherited, fixed)
         task, setup = kind.begin(self.start(start), self.store.cache)
+        task.secrets = find_secrets(setup.settings, secrets, self.store)
         flags = as_flags({"method": asked.method, "preset": asked.preset, "from": self.start_from}, changes)
         spec = Spec(
             kind=self.KIND,
@@ -86,7 +95,7 @@ class SpaceRequest(Request):
         space, asked, kind = self.space, self.asked, Task.named(self.space.task)
         if spec.task != space.task:
             return [f"it was a {spec.kind} on {spec.data['name']}, with a space of another kind"], None
-        changes = kind.check_changes(space.recipe, asked, space.dimensions, spec.settings)
+        written, changes, secrets = self.checked(spec.settings)
         named = {key: value for key, value in (("method", asked.method), ("preset", asked.preset)) if value is not None}
         given = {key: value for key, value in (changes | named).items() if key not in kind.MACHINE_SETTINGS}
         stored = {"preset": spec.preset} | spec.settings
@@ -95,7 +104,6 @@ class SpaceRequest(Request):
         given = {key: value for key, value in given.items() if (key, value) not in spec.given.items()}
         found = _differences({key: stored.get(key) for key in given}, given)
         found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes | named)]
-        written = space.recipe
         if space.shipped and space.source == spec.space_source:
             written = replace(written, data=None)
         else:
@@ -104,13 +112,21 @@ class SpaceRequest(Request):
         if found:
             return found, None
         task, found = kind.resume(written, replace(asked, settings=changes), spec, self.store.cache)
+        task.secrets = find_secrets(spec.settings, secrets, self.store)
         return found, task
+
+    def checked(self, stored: Settings) -> tuple[Recipe, Settings, dict[str, Any]]:
+        """Return the space's recipe and the checked values of `--set`, both masked, and the secrets that they held."""
+        written = self.space.recipe
+        changes = Task.named(self.space.task).check_changes(written, self.asked, self.space.dimensions, stored)
+        secrets = secrets_in(written.settings) | secrets_in(changes)
+        return replace(written, settings=masked(written.settings)), masked(changes), secrets
 
     def _lasting(self) -> dict[str, Any]:
         """What a space may not change under one name."""
         content, machine = self.space.as_written(), Task.named(self.space.task).MACHINE_SETTINGS
-        content["settings"] = {key: value for key, value in content["settings"].items() if key not in machine}
-        return {key: value for key, value in content.items() if key not in ("trials", "repeats", "seeds", "resources")}
+        content["settings"] = masked({key: it for key, it in content["settings"].items() if key not in machine})
+        return {key: value for key, value in content.items() if key not in (*BUDGET_KEYS, "resources")}
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any], within: str = "") -> list[str]:

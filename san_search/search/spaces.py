@@ -10,8 +10,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from san_search.errors import InputError, unknown
+from san_search.masking import secrets_in
+from san_search.nesting import flattened, hoisted
 from san_search.record.dimensions import Dimension
-from san_search.search.budget import MAX_REPEATS, MAX_TRIALS
+from san_search.search.budget import MAX_REPEATS, MAX_TRIALS, check_timeout
 from san_search.search.conditions import check_start, with_conditions
 from san_search.search.ranges import check_dimension
 from san_search.search.yaml_text import read_yaml
@@ -28,6 +30,8 @@ FROM_PYTHON = "SPACE"
 SpaceLike = str | os.PathLike[str] | Mapping[str, Any]
 #: The keys of a space that say what to train.
 RECIPE_KEYS = ("data", "method", "preset", "trainable", "metric", "mode", "resources", "settings")
+#: Those that say how much to train. A record may go on with other values.
+BUDGET_KEYS = ("trials", "repeats", "seeds", "trial_timeout")
 
 
 class _Content(BaseModel):
@@ -44,6 +48,7 @@ class _Content(BaseModel):
     trials: int = Field(40, ge=1, le=MAX_TRIALS)
     repeats: int = Field(5, ge=0, le=MAX_REPEATS)
     seeds: int = Field(5, ge=2, le=MAX_REPEATS)
+    trial_timeout: float | str | None = None
     space: dict[str, Any] = Field(min_length=1)
     start: list[Any] = []
 
@@ -61,6 +66,8 @@ class Space:
     trials: int
     repeats: int
     seeds: int
+    #: In seconds.
+    trial_timeout: float | None
 
     @property
     def shipped(self) -> bool:
@@ -74,7 +81,7 @@ class Space:
 
     def as_written(self) -> dict[str, Any]:
         """The content of a file that says the same, with absolute paths."""
-        budget = {"trials": self.trials, "repeats": self.repeats, "seeds": self.seeds}
+        budget = {key: getattr(self, key) for key in BUDGET_KEYS}
         points = {"space": self.dimensions} | ({"start": self.start} if self.start else {})
         return {key: getattr(self.recipe, key) for key in RECIPE_KEYS} | budget | points
 
@@ -131,15 +138,34 @@ def _parse(source: str, found: Any, asked: Recipe) -> Space:
     content = _Content(**{key: value for key, value in found.items() if value is not None})
     name = "function" if content.trainable else "text"
     task, in_a_file = Task.named(name), Path(source).is_absolute() and not asked.trainable
-    settings, space = (_renamed(each, task.setting_name) for each in (content.settings, content.space))
+    space = _renamed(flattened(content.space, _is_group), task.setting_name)
+    conditions = {key: _condition(given) for key, given in space.items() if _condition(given) is not None}
+    # Each group of a nested space is a dict in the settings, which then also holds its fixed values.
+    groups: Settings = {key: {} for key in content.space if name == "function" and key not in space}
+    named = [*space, *(str(key) for when in conditions.values() if isinstance(when, Mapping) for key in when)]
+    settings = hoisted(_renamed(groups | content.settings, task.setting_name), named)
     written = Recipe(**{key: getattr(content, key) for key in RECIPE_KEYS})
     written = replace(written, settings=settings, folder=Path(source).parent if in_a_file else None)
     recipe, rules = task.check(written, asked, space)
     dimensions = {key: check_dimension(key, given, rules, recipe.settings.get(key)) for key, given in space.items()}
-    conditions = {key: it for key, given in space.items() for part, it in given.items() if str(part).lower() == "when"}
     dimensions = with_conditions(dimensions, conditions, rules, recipe.settings, task.setting_name)
     start = check_start(content.start, dimensions, rules, task.setting_name)
-    return Space(source, name, recipe, dimensions, start, content.trials, content.repeats, content.seeds)
+    for point in [*start, *({key: it} for key, each in dimensions.items() for it in each.get("choices", ()))]:
+        for key in secrets_in(point):
+            raise InputError(f"space.{key} holds a secret, which would be stored; give that under settings")
+    timeout = check_timeout(content.trial_timeout)
+    return Space(source, name, recipe, dimensions, start, content.trials, content.repeats, content.seeds, timeout)
+
+
+def _is_group(given: Mapping[Any, Any]) -> bool:
+    """Tell a group of hyperparameters from a single one, in which only `when` holds a mapping."""
+    return any(isinstance(value, Mapping) and str(key).lower() != "when" for key, value in given.items())
+
+
+def _condition(given: Any) -> Any:
+    parts = given.items() if isinstance(given, Mapping) else ()
+    when = next((value for part, value in parts if str(part).lower() == "when"), None)
+    return flattened(when) if isinstance(when, Mapping) else when
 
 
 def _renamed(given: Mapping[Any, Any], name: Callable[[Any], str]) -> dict[str, Any]:

@@ -1,20 +1,21 @@
 """A sensitivity sweep, from its arguments to its plan."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from time import monotonic
 from typing import Any, Literal
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
 from san_search.analysis.results import SweepSummary
 from san_search.analysis.sweep_scores import repeats_begun
 from san_search.errors import InputError
+from san_search.execution.time_limit import TimeLimit
 from san_search.progress import Progress
 from san_search.record.dimensions import in_effect
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
-from san_search.search.budget import check_budget
+from san_search.search.budget import budget_start, check_budget, check_timeout
 from san_search.search.lifecycle import carry_out
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space
@@ -31,6 +32,7 @@ def sweep(
     seeds: int | str | None = None,
     max_seeds: int | None = None,
     time: str | float | None = None,
+    trial_timeout: str | float | None = None,
     tolerance: float | None = None,
     name: str | None = None,
     method: str | type | None = None,
@@ -65,7 +67,7 @@ def sweep(
     asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
     request = SweepRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
-        **budget,
+        trial_timeout=check_timeout(trial_timeout), **budget,
     )  # fmt: skip
     return carry_out(request, address, progress)
 
@@ -79,7 +81,7 @@ class SweepRequest(SpaceRequest):
     seconds: float | None = None
     tolerance: float | None = None
     #: When the time budget began.
-    started: float = field(default_factory=monotonic)
+    started: float = field(default_factory=budget_start)
     #: The name of an earlier sweep to compare it with.
     previous: str | None = None
 
@@ -114,5 +116,6 @@ class SweepRequest(SpaceRequest):
             looks=looks,
             tolerance=self.tolerance / record.spec.objective.scale if self.tolerance else facts.get("tolerance"),
         )
+        self.note_timeout(record)
         previous = self.store.searches / self.previous if self.previous else None
-        return SweepPlan(record, task, previous, self.started + self.seconds if self.seconds else None)
+        return SweepPlan(record, task, previous, TimeLimit(self.started, self.seconds or math.inf))

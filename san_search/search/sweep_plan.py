@@ -9,6 +9,7 @@ from san_search.analysis.sensitivity import grid
 from san_search.analysis.sweep_scores import findings
 from san_search.errors import InputError
 from san_search.execution.plan import Plan
+from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.progress import Progress
 from san_search.record.record import Record, Run
 from san_search.search.points import changes_for
@@ -21,10 +22,10 @@ FIRST_SEED = 1_000_000
 
 
 class SweepPlan(Plan):
-    def __init__(self, record: Record, task: Task, previous: Path | None = None, deadline: float | None = None) -> None:
-        """`previous` is the folder of an earlier sweep to compare it with. `deadline` is on `time.monotonic`."""
-        super().__init__(record, task)
-        self.previous, self.deadline, spec = previous, deadline, record.spec
+    def __init__(self, record: Record, task: Task, previous: Path | None = None, limit: TimeLimit = NO_LIMIT) -> None:
+        """`previous` is the folder of an earlier sweep to compare it with."""
+        super().__init__(record, task, limit)
+        self.previous, self.deadline, spec = previous, limit.deadline, record.spec
         base = {key: spec.settings[key] for key in spec.space}
         varied = [(key, value) for key in base for value in grid(spec.space[key], base[key]) if value != base[key]]
         #: Each with the hyperparameter that it varies.

@@ -106,6 +106,14 @@ class Task(ABC):
     RESUMES: ClassVar[bool] = True
     #: The settings that say where and how a training runs. A record may go on with other values.
     MACHINE_SETTINGS: ClassVar[tuple[str, ...]] = ()
+    #: The settings that decide a training's length and its stages. Without any, each hyperparameter may.
+    SCHEDULE: ClassVar[tuple[str, ...]] = ()
+    #: About how long Ray takes to stop, and the result and its report to be written.
+    CLOSING_SECONDS: ClassVar[float] = 6
+    #: About how long a new worker takes to start.
+    STARTING_SECONDS: ClassVar[float] = 3
+    #: However short `--time` is, the first result is waited for this long.
+    FIRST_RESULT_SECONDS: ClassVar[float] = 0
     #: How a user keeps the trainings off GPUs, as part of a sentence.
     WITHOUT_GPU: ClassVar[str]
 
@@ -117,6 +125,8 @@ class Task(ABC):
     has_own_dev = False
     #: Modules that workers on other machines need a copy of.
     code: Sequence[Path] = ()
+    #: The values of the settings that the record holds masked, by their dotted names.
+    secrets: Mapping[str, Any] = {}
     #: What the user should hear as the record goes on.
     warnings: Sequence[str] = ()
 
@@ -186,6 +196,10 @@ class Task(ABC):
     def blending(self, spec: Spec) -> Blending | None:
         """None unless the search is to end in a blend."""
         return None
+
+    def seconds_to_publish(self, record: Record, run: Run) -> float:
+        """Estimate how long `publish` takes for this training, or for its refit."""
+        return 0
 
     def publish(self, record: Record, run: Run) -> None:  # noqa: B027
         """Turn a chosen training into the result that the user takes away."""

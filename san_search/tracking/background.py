@@ -1,8 +1,10 @@
 """The driver's side of tracking. A process of its own copies the record to MLflow, so logging holds nothing up."""
 
+import math
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,8 +40,8 @@ def start_copier(folder: Path, store: Store) -> "subprocess.Popen[str]":
 
 
 @contextmanager
-def copying_to_mlflow(folder: Path, store: Store, progress: Progress) -> Iterator[None]:
-    """The user is warned once at most."""
+def copying_to_mlflow(folder: Path, store: Store, progress: Progress, until: float = math.inf) -> Iterator[None]:
+    """The user is warned once at most. A copy that is not done by the moment `until` goes on by itself."""
     copier, warned = start_copier(folder, store), threading.Event()
     assert copier.stdin and copier.stdout
 
@@ -64,7 +66,7 @@ def copying_to_mlflow(folder: Path, store: Store, progress: Progress) -> Iterato
     finally:
         copier.stdin.close()
         try:
-            failed = copier.wait(patience)
+            failed = copier.wait(max(min(patience, until - time.monotonic()), 0))
             listener.join()
             copier.stdout.close()
             if failed:

@@ -163,9 +163,14 @@ def test_the_crontab_entry_carries_what_is_no_secret_and_says_what_to_do_about_t
     first = san_search.schedule_install(write=False)
     assert "s3cret" not in str(first) and any("MLFLOW_TRACKING_TOKEN=... into" in note for note in first["notes"])
     (store / "schedules/secrets.env").write_text("MLFLOW_TRACKING_TOKEN=s3cret\n")
+    (store / "schedules/secrets.env").chmod(0o640)
+    with pytest.raises(san_search.InputError, match="chmod 600"):
+        san_search.schedule_install(write=False)
+    (store / "schedules/secrets.env").chmod(0o600)
     second = san_search.schedule_install(write=False)
     assert "s3cret" not in str(second) and len(second["notes"]) == len(first["notes"]) - 1
     subprocess.run(["/bin/sh", "-c", second["entry"].removeprefix("* * * * * ")], env={}, cwd="/", check=True)
     seen = dict(line.split("=", 1) for line in (store / "schedules/tick.log").read_text().splitlines())
     absolute = {"MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/runs.db", "HF_HOME": f"{tmp_path}/models"}
+    del given["MLFLOW_TRACKING_TOKEN"]
     assert (given | absolute | {"MLFLOW_TRACKING_SERVER_CERT_PATH": f"{tmp_path}/ca.pem"}).items() <= seen.items()

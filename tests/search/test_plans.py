@@ -45,11 +45,11 @@ def test_a_resumed_search_repeats_no_sample_and_prunes_at_once_by_its_history(st
 def test_the_pruner_spares_a_slow_start_and_the_dip_and_stops_what_stays_behind():
     pruner, good = Pruner(), [0.6, 0.8, 0.83, 0.7, 0.82, 0.85, 0.86, 0.86, 0.86]
     for _ in range(WHOLE_TRIALS):
-        assert not pruner.hopeless(0.5, 8, 9)
+        assert pruner.rule() is None
         pruner.add(good)
 
     def stop(curve):
-        return next((epochs for epochs in range(1, 10) if pruner.hopeless(max(curve[:epochs]), epochs, 9)), None)
+        return next((epochs for epochs in range(1, 10) if pruner.rule()(max(curve[:epochs]), epochs, 9)), None)
 
     assert stop([0.5, 0.5, 0.84, 0.5, 0.6, 0.86, 0.87, 0.87, 0.87]) is None
     assert stop([0.6, 0.8, 0.83, 0.7, 0.8, 0.8, 0.8, 0.8, 0.8]) == 6

@@ -51,7 +51,7 @@ class SearchSentences(View[SearchSummary]):
     def gain(self) -> str:
         found, objective = self.summary["gain"], self.objective
         if found is None:
-            return "unknown, because the defaults failed"
+            return "unknown, because the defaults did not run to their end"
         if self.winner and self.winner["number"] == 0:
             return (
                 "none shown, as the defaults won"
@@ -84,6 +84,8 @@ class SearchSentences(View[SearchSummary]):
             yield "first failure", f"trial {failed[0]['number']}: {failed[0]['reason']}"
         if best is None:
             return
+        if unfinished := [f"trial {it['number']}" for it in summary["trials"] if it["state"] == "RUNNING"]:
+            yield "unfinished", f"{', '.join(unfinished)}, for which the time ran out"
         trial = f"trial {best['number']}{' (the defaults)' * (not best['number'])}  {words.assignments(best['params'])}"
         if summary["blend"]:
             yield "best", self._blend()

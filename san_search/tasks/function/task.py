@@ -14,10 +14,11 @@ from typing import Any, Self
 
 from san_search import user_code
 from san_search.errors import InputError, unknown
+from san_search.nesting import hoisted, nested
 from san_search.objective import Epoch, Objective, Outcome
 from san_search.record.dimensions import Dimension, middle
 from san_search.record.spec import DataFacts, Spec
-from san_search.settings import Rule, Settings, as_meant
+from san_search.settings import SWITCH_WORDS, Rule, Settings, as_meant
 from san_search.tasks.function.trainer import best_of, stored_name
 from san_search.tasks.task import OnGpu, Recipe, Resources, Setup, Start, Task
 from san_search.tasks.trainer import Work
@@ -66,11 +67,17 @@ class FunctionTask(Task):
     @classmethod
     def begin(cls, start: Start, cache: Path) -> tuple[Self, Setup]:
         task, space = cls(start.written), start.space
-        given = {**start.written.settings, **(start.inherited or {}), **start.asked.settings}
+        given = {**start.written.settings, **(start.inherited or {}), **hoisted(start.asked.settings, space)}
         settings = {"seed": 0} | {key: middle(dimension) for key, dimension in space.items()} | given
         for key in space:
             _check_default(key, settings[key], space[key])
+        nested(settings)
         notes = []
+        values = {key: space[key].get("choices", []) if key in space else [it] for key, it in settings.items()}
+        if words := [
+            key for key, each in values.items() if each and {str(it).lower() for it in each} <= {*SWITCH_WORDS}
+        ]:
+            notes.append(f"the function gets {', '.join(words)} as text; for a switch, write true or false")
         if guessed := [f"{key}={settings[key]}" for key in space if key not in given]:
             notes.append(f"the defaults to compare with are {', '.join(guessed)}; give your own under settings")
         if whole := [key for key, dimension in space.items() if isinstance(dimension.get("low"), int)]:
@@ -94,7 +101,8 @@ class FunctionTask(Task):
         return self.resources
 
     def work(self, settings: Settings) -> Work:
-        return Work("san_search.tasks.function.trainer:FunctionTrainer", settings, (self.function, self.objective))
+        trainer = "san_search.tasks.function.trainer:FunctionTrainer"
+        return Work(trainer, nested(settings), (self.function, self.objective))
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return best_of(history, self.objective)

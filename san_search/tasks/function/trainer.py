@@ -14,6 +14,7 @@ from types import FrameType
 from typing import Any
 
 from san_search.errors import SanSearchError
+from san_search.masking import mask_text, secrets_in
 from san_search.objective import Epoch, Objective, Outcome
 from san_search.settings import Settings
 from san_search.tasks.trainer import Grant, Trainer, explain_failure
@@ -76,7 +77,7 @@ class FunctionTrainer(Trainer):
         """With the last line of the user's own that the error passed through."""
         inner = dropwhile(lambda frame: frame.filename != __file__, traceback.extract_tb(error.__traceback__))
         frames = [frame for frame in inner if _is_users(frame.filename)]
-        reason = explain_failure(error).strip()
+        reason = mask_text(explain_failure(error), secrets_in(self.settings).values()).strip()
         reason = reason if len(reason) <= 300 else f"{reason[:300]}…"
         return reason + (_where(frames[-1].filename, frames[-1].lineno or 0) if frames else "")
 
@@ -104,7 +105,8 @@ class FunctionTrainer(Trainer):
             raise self._wrong(f"no {name!r}, only {', '.join(map(repr, list(given)[:10])) or 'an empty dict'}")
         numbers = {str(key): number for key, value in given.items() if (number := _number(value)) is not None}
         if name not in numbers:
-            raise self._wrong(f"{repr(given[name])[:60]} as {name!r}, which is not a number; {HOW}")
+            shown = mask_text(repr(given[name]), secrets_in(self.settings).values())[:60]
+            raise self._wrong(f"{shown} as {name!r}, which is not a number; {HOW}")
         if not math.isfinite(numbers[name]):
             raise self._wrong(f"{'NaN' if math.isnan(numbers[name]) else 'an infinite value'} as {name!r}")
         return {stored_name(key): number for key, number in numbers.items() if math.isfinite(number)}
@@ -147,5 +149,5 @@ def _is_users(filename: str) -> bool:
 
 
 def _where(filename: str, line: int) -> str:
-    code = linecache.getline(filename, line).strip()[:120]
+    code = mask_text(linecache.getline(filename, line)).strip()[:120]
     return f" ({Path(filename).name}, line {line}" + (f": {code})" if code else ")")

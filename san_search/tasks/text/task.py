@@ -56,10 +56,17 @@ TRAINER = "san_search.tasks.text.trainer:TextTrainer"
 REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "dev_accuracy_over_rows", "device", "learnt"]
 #: What the baseline takes over from the training that it is compared with. It weighs and counts terms in its own way.
 READING = "ngrams characters character_weight pretrained pretrained_revision pretrained_prompt pretrained_weight"
+#: About how long the features of one row take to make.
+FEATURE_SECONDS = 0.0005
 
 
 class TextTask(Task):
     MACHINE_SETTINGS = training.MACHINE_SETTINGS
+    SCHEDULE = (
+        "method", "tuned_layers", "epochs", "warmup_epochs", "rplr_epochs", "transfer_epochs", "rplr_start",
+        "linear_start", "learning_rate_warmup",
+    )  # fmt: skip
+    CLOSING_SECONDS, STARTING_SECONDS, FIRST_RESULT_SECONDS = 12, 8, 60
     WITHOUT_GPU = "with --set device=cpu"
 
     def __init__(
@@ -277,6 +284,17 @@ class TextTask(Task):
 
     def blending(self, spec: Spec) -> TextBlending | None:
         return TextBlending(self.source) if spec.settings.get("blend") else None
+
+    def seconds_to_publish(self, record: Record, run: Run) -> float:
+        """Most of it goes to predicting the test rows, for which frozen layers that a trial could skip have to run."""
+        settings, per_row = record.settings_of(run), run.outcome.get("predict_seconds") or 0
+        if backbone := backbone_of(settings):
+            per_row *= backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
+        return self._test_rows * (per_row + FEATURE_SECONDS)
+
+    @cached_property
+    def _test_rows(self) -> int:
+        return len(split_corpus(self.source.corpus, pick(SplitSettings, self.settings)).test)
 
     def publish(self, record: Record, run: Run) -> None:
         if not record.model(run.key).exists():
