@@ -164,6 +164,8 @@ def _similar(matrix: sparse.csr_array, bands: np.ndarray) -> Links:
     for start, stop in pairwise(_cuts(sizes[one] + sizes[other])):
         shared[start:stop] = matrix[one[start:stop]].minimum(matrix[other[start:stop]]).sum(axis=1)
     similar = shared >= np.maximum(_LEAST_SHARED, _LEAST_SIMILARITY * (sizes[one] + sizes[other] - shared))
+    # Two texts that each have much of their own only share a quotation or a footer.
+    similar &= np.minimum(sizes[one], sizes[other]) - shared <= np.maximum(_MOST_CUT_WORDS, shared / 3)
     return one[similar], other[similar]
 
 

@@ -17,6 +17,8 @@ from san_search.errors import InputError
 
 BUILT_IN = ("demo", "amazon", "fdu-mtl")
 AMAZON_DOMAINS = ("books", "dvd", "electronics", "kitchen")
+#: In more text than this, finding the near-copies takes long enough to keep them in the cache.
+_MANY_BYTES = 5 * 10**6
 
 
 def load_corpus(data: Any, options: ReadOptions | None = None, cache: Path | None = None) -> Corpus:
@@ -27,14 +29,16 @@ def load_corpus(data: Any, options: ReadOptions | None = None, cache: Path | Non
             raise InputError(f"{data}: no such file or folder; the built-in corpora are {', '.join(BUILT_IN)}")
         corpus = read_corpus(data, options)
         # Presets know the built-in corpora by name, and a user's folder may be called the same.
-        return corpus.described(name=f"./{corpus.name}") if corpus.name in BUILT_IN else corpus
+        corpus = corpus.described(name=f"./{corpus.name}") if corpus.name in BUILT_IN else corpus
+        return _with_cached_near_copies(corpus, cache)
     if options.of_columns != ReadOptions():
         raise InputError(f"{data} is built in, and takes no --text, --label, --domain or other flag on reading files")
     if data == "demo":
         return demo.demo_corpus()
     folder = corpus_folder(data)
     read = _read_amazon if data == "amazon" else _read_fdu_mtl
-    return _cached_corpus(cache, ("rows", "sealed", checksums(data)), lambda: read(folder))
+    corpus = _cached_corpus(cache, ("rows", "sealed", checksums(data)), lambda: read(folder))
+    return _with_cached_near_copies(corpus, cache)
 
 
 def is_built_in(data: Any) -> bool:
@@ -50,6 +54,13 @@ def _cached_corpus(cache: Path | None, key: tuple[object, ...], read: Callable[[
     table = cached(cache, key, build)
     name, domains, labels, notes = json.loads(table.schema.metadata[b"names"])
     return Corpus(name, table, tuple(domains), tuple(labels), tuple(notes))
+
+
+def _with_cached_near_copies(corpus: Corpus, cache: Path | None) -> Corpus:
+    if cache and corpus.is_text and corpus.table["text"].nbytes > _MANY_BYTES:
+        table = cached(cache, ("near-copies", corpus.checksum), lambda: pa.table({"set": corpus.near_copy_groups}))
+        vars(corpus)["near_copy_groups"] = table["set"].to_numpy()
+    return corpus
 
 
 def _read_amazon(folder: Path) -> Corpus:

@@ -167,9 +167,10 @@ def check_trainable(corpus: Corpus, split: Split, numeric_labels: str = "check")
 def check_target(corpus: Corpus, split: Split, target: int) -> None:
     train, dev = (set(corpus.codes("domain")[rows]) for rows in (split.train, split.dev))
     if target not in train & dev or len(train) < 2:
+        hint = ", and for one with too few groups, give --group none" if corpus.has_groups else ""
         raise InputError(
             f"to leave out {corpus.domains[target]!r}, it and another domain need labelled rows; "
-            "for a domain without labels, use protocol=adaptation"
+            f"for a domain without labels, use protocol=adaptation{hint}"
         )
 
 

@@ -35,7 +35,7 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
         notes.append(f"no training row has the label {_some(absent)}, so it cannot be learned")
     rarest = np.where(counts > 0, counts, train).argmin()
     if counts[rarest] < IMBALANCE * counts.max() and settings["objective"] == "accuracy":
-        weighing = " --set class_weights=balanced" * (settings.get("class_weights") == "none")
+        weighing = " --set class_weights=balanced" if settings.get("class_weights") == "none" else ""
         notes.append(
             f"the classes are imbalanced: the rarest, {examples.labels[rarest]!r}, has {counts[rarest]:,} of the "
             f"{train:,} training rows, and the commonest has {counts.max():,}. Accuracy hides how a rare class does; "

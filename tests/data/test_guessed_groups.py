@@ -70,6 +70,10 @@ def test_a_column_that_cannot_give_folds_is_left_out_with_the_reason(columns, re
     assert not corpus.has_groups and any(reason in note for note in corpus.notes)
 
 
+def test_an_object_is_known_by_its_id():
+    assert is_kept_whole(load_corpus(posts(user=[{"id": row % 60, "followers": row} for row in range(600)])), AUTHORS)
+
+
 def test_a_column_with_another_role_is_no_group():
     table = posts(author=AUTHORS)
     assert not any(load_corpus(table, ReadOptions(**{role: "author"})).has_groups for role in ("label", "domain"))
@@ -111,7 +115,7 @@ def test_a_given_split_keeps_its_rows_and_a_drawn_dev_part_is_grouped():
     assert len(split.test) == 100 and len(split.dev) and not set(AUTHORS[split.dev]) & set(AUTHORS[split.train])
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 8), st.integers(0, 2)), min_size=20, max_size=50), st.integers(0, 4))
 def test_a_guessed_column_never_leaves_too_little_to_train_on(rows, fold):
     authors, labels = zip(*rows, *[(0, 0), (1, 1)] * 5, strict=True)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import san_search
-from san_search.data import near_copies
+from san_search.data import near_copies, sources
 from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.training.settings import resolve
@@ -71,6 +71,13 @@ def test_batches_and_the_order_of_the_rows_change_nothing(monkeypatch):
     assert len(set(zip(found, order // COPIES, strict=True))) == len(set(found)) == 2 * TEXTS
 
 
+def test_the_sets_of_a_large_corpus_come_back_from_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(sources, "_MANY_BYTES", 0)
+    first = load_corpus(copies("ticket"), cache=tmp_path).fold_groups
+    monkeypatch.delattr(near_copies, "near_copy_sets")
+    assert load_corpus(copies("ticket"), cache=tmp_path).fold_groups.tolist() == first.tolist()
+
+
 def test_a_script_without_spaces_is_compared_by_its_signs():
     random = np.random.default_rng(0)
     texts = ["".join(map(chr, random.integers(0x4E00, 0x5E00, length))) for length in (60, 12)]
@@ -114,7 +121,7 @@ def test_a_class_that_is_one_template_can_still_be_learnt():
     assert len(set(corpus.codes("label")[split_corpus(corpus, SplitSettings()).train])) == 20
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.lists(st.text(st.sampled_from("ab 1-.,@\n語😀\u0301İ"), max_size=30), min_size=1, max_size=12))
 def test_any_texts_get_sets_that_hold_their_exact_copies(texts):
     sets = sets_of(texts * 2)

@@ -15,12 +15,12 @@ from san_search.data.readers.cells import LOOK_MISSING, as_text, fold, identity
 from san_search.data.splits import FOLDS, TEST
 
 _PERSON = "author|user|reviewer|writer|poster|sender|commenter|tweeter|speaker|customer|client|patient|participant|"
-_PERSON += "respondent|student|member|account|autor|auteur|benutzer|usuario|utilisateur"
+_PERSON += "respondent|student|autor|auteur|benutzer|usuario|utilisateur"
 _EXCHANGE = "thread|conversation|conv|convo|dialog|dialogue|chat|session|discussion"
 _IDENTIFIER = "id|ids|idstr|uid|uuid|guid|key|hash|no|nr|num|number|name|fullname|screenname|handle|login|email|ts"
 _HEADING = re.compile(
     rf"(?:id|from|review|post|comment|tweet|message|email|original|meta|metadata|data)?(?:{_PERSON}|{_EXCHANGE})"
-    rf"(?:{_IDENTIFIER})?|screenname|profilename|nickname|uid"
+    rf"(?:{_IDENTIFIER})?|(?:account|member)(?:{_IDENTIFIER})|(?:created|posted|written)by|screenname|profilename|uid"
 )
 #: Such a value stands for many people.
 _NOBODY = LOOK_MISSING | {"anonymous", "anon", "unknown", "guest", "deleted", "[deleted]", "[removed]"}
@@ -42,7 +42,7 @@ class GroupColumn:
         self._batches: list[tuple[int, np.ndarray]] = []
 
     def add(self, first_row: int, cells: Sequence[Any]) -> None:
-        texts = list(map(as_text, cells))
+        texts = [as_text(_name_in(cell) if self._guessed and isinstance(cell, dict) else cell) for cell in cells]
         named = (text for text in dict.fromkeys(texts) if text and not (self._guessed and fold(text) in _NOBODY))
         codes = {text: self._known.setdefault(identity(text), len(self._known)) for text in named}
         self._batches.append((first_row, np.array([codes.get(text, NONE) for text in texts], np.int32)))
@@ -53,6 +53,11 @@ class GroupColumn:
         for first_row, batch in self._batches:
             codes[first_row : first_row + len(batch)] = batch
         return codes
+
+
+def _name_in(person: dict[str, Any]) -> Any:
+    """An object, such as a tweet's `user`, also has fields that change from row to row."""
+    return next((person[key] for key in ("id", "username", "screen_name", "name") if key in person), person)
 
 
 def with_groups(corpus: Corpus, codes: np.ndarray, guessed: bool = False) -> Corpus:
