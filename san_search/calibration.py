@@ -1,10 +1,91 @@
 """Weights that turn one or more models' scores into probabilities that can be taken at their word."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 #: No weight is larger, however well the scores tell the classes apart.
 MOST_WEIGHT = 100.0
+#: Scores are never scaled to a smaller spread than this, so that rounding does not decide which is the highest.
+LEAST_SPREAD = 0.001
+#: A smaller probability counts as this one.
+LEAST_PROBABILITY = 1e-30
+#: The odds of the predicted class get a line of their own if that raises the held-out log likelihood by this much,
+#: which luck does about once in twenty times.
+LEAST_GAIN = 3.0
+#: The predicted class keeps at least this share of its lead over the next, so that rows can still be ranked.
+LEAST_LEAD = 0.001
 BINS = 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A map from a model's probabilities to calibrated ones. It never changes which class is predicted.
+
+    The log probabilities are multiplied by `scale`, which is temperature scaling, and `bias` is added. Then the log
+    odds of the predicted class are multiplied by `slope`, and `shift` is added, which is Platt's method. That second
+    step matters with many classes, where no one temperature suits both the sure rows and the unsure ones.
+    """
+
+    scale: float = 1.0
+    #: A number for each class, or none.
+    bias: tuple[float, ...] = ()
+    slope: float = 1.0
+    shift: float = 0.0
+
+    @staticmethod
+    def fit(probabilities: np.ndarray, truth: np.ndarray, known: np.ndarray, tilted: bool) -> "Calibration":
+        """Fit it to held-out rows. `known` are the training rows' labels.
+
+        A `tilted` model was made to favour rare classes, so its probabilities get the classes' shares back.
+        """
+        logs, counts = _logs(probabilities), np.bincount(known, minlength=probabilities.shape[1])
+        # A class without training rows is ruled out whatever the temperature, and its rows would only flatten the rest.
+        if not (usable := counts[truth] > 0).any():
+            return Calibration()
+        if tilted:
+            spread, shares = _spread(logs), np.log(counts.clip(1) / counts.max())
+            scores = np.stack(np.broadcast_arrays(logs[usable] / spread, shares))
+            scale, power = fit_weights(scores, truth[usable], LEAST_SPREAD)
+            plain = Calibration(float(scale / spread), tuple((power * shares).tolist()))
+        else:
+            plain = Calibration(fit_scale(logs[usable], truth[usable]))
+        right = probabilities.argmax(1) == truth
+
+        def likelihood(calibration: Calibration) -> float:
+            confidence = calibration.apply(probabilities).max(1)
+            return float(_logs(np.where(right, confidence, 1 - confidence)).sum())
+
+        _, own, rest = plain._parts(logs)
+        bent = replace(plain, **_platt(own - rest, right))
+        return bent if likelihood(bent) > likelihood(plain) + LEAST_GAIN else plain
+
+    def apply(self, probabilities: np.ndarray) -> np.ndarray:
+        from scipy.special import softmax
+
+        logs = _logs(probabilities)
+        scores, own, rest = self._parts(logs)
+        second, first = np.partition(logs, -2, axis=1)[:, -2:].T
+        least = scores.max(1) + LEAST_LEAD * self.scale * (first - second) + 1e-9
+        scores[np.arange(len(logs)), logs.argmax(1)] = np.maximum(rest + self.slope * (own - rest) + self.shift, least)
+        return softmax(scores, axis=1)
+
+    def _parts(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the scaled scores without the predicted class's, that score, and the others' pooled score."""
+        from scipy.special import logsumexp
+
+        scores, places = self.scale * logs + np.array(self.bias or 0), (np.arange(len(logs)), logs.argmax(1))
+        own, scores[places] = scores[places], -np.inf
+        return scores, own, logsumexp(scores, axis=1)
+
+
+def fit_scale(scores: np.ndarray, truth: np.ndarray) -> float:
+    """Return the factor under which the softmax of one model's scores has the lowest log loss.
+
+    Its bounds follow the scores' spread, since ridge's scores shrink as the classes and the penalty grow.
+    """
+    spread = _spread(scores)
+    return float(fit_weights(scores[None] / spread, truth, LEAST_SPREAD)[0]) / spread
 
 
 def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np.ndarray:
@@ -27,6 +108,24 @@ def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np
 
     bounds = [(least, MOST_WEIGHT)] * models
     return minimize(loss, np.full(models, 1 / models), jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+
+
+def _platt(odds: np.ndarray, right: np.ndarray) -> dict[str, float]:
+    """Fit the log odds that a row is right as a rising line of the given log odds."""
+    zeros, ones = np.zeros(len(odds)), np.ones(len(odds))
+    # Weights are never negative, so the shift is the difference of two.
+    scores = np.stack([np.c_[zeros, term] for term in (odds, ones, -ones)])
+    slope, up, down = fit_weights(scores, right.astype(np.int64), LEAST_SPREAD)
+    return {"slope": float(slope), "shift": float(up - down)}
+
+
+def _spread(scores: np.ndarray) -> float:
+    """Return the mean lead of a row's highest score over its median one."""
+    return max(float(np.mean(scores.max(1) - np.median(scores, axis=1))), 1e-6)
+
+
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities.astype(np.float64).clip(LEAST_PROBABILITY))
 
 
 def confidence_bins(confidence: np.ndarray) -> np.ndarray:

@@ -27,10 +27,10 @@ start:
   - {characters: 5, pretrained: auto, pretrained_weight: 1.5}
   - {method: plain, pretrained: auto, tuned_layers: auto}
   - {ngrams: 0, pretrained: auto}
-  - {ngrams: 1, characters: 5, kernel_gamma: 0}
+  - {ngrams: 1, characters: 5}
   - {pretrained: auto, kernel_gamma: 0.2}
   - {characters: 5, pretrained: auto-second, pretrained_weight: 1.5}
   - {ngrams: 0, pretrained: auto-second}
-  - {weighting: bayes, kernel_gamma: 0}
+  - {weighting: bayes}
   - {method: linear, weighting: cosine, pretrained: auto, inverse_penalty: 10}
   - {method: san, pretrained: auto}

@@ -101,7 +101,7 @@ def checked_split(corpus: Corpus, settings: Settings) -> Split:
     split_settings, features = pick(SplitSettings, settings), pick(FeatureSettings, settings)
     features.check(corpus.is_text)
     split = split_corpus(corpus, split_settings)
-    check_trainable(corpus, split)
+    check_trainable(corpus, split, split_settings.numeric_labels)
     if (target := _left_out(corpus, settings)) is not None:
         check_target(corpus, split, target)
     return replace(split, unlabeled=split.unlabeled[:0]) if features.unlabeled_rows == "skip" else split
@@ -125,9 +125,15 @@ def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | No
         # The CNN and the LSTM read the same tokens.
         return *rows_key, replace(block, encoder="cnn") if block.reads_tokens else block
 
+    def distinct() -> np.ndarray:
+        # Every term stands in one text at least, whichever rows are copies.
+        return np.ones(seen, bool) if wanted.least_texts == 1 else _first_copies(corpus, rows[:seen], cache)
+
     def terms(block: FeatureSettings) -> tuple[pa.Table, Bags]:
         key, known = key_of(block), labels[: len(split.train)]
-        found = cached(cache, ("vocabulary", key), lambda: fit_vocabulary(content.take(rows[:seen]), known, block))
+        found = cached(
+            cache, ("vocabulary", key), lambda: fit_vocabulary(content.take(rows[:seen]), known, block, distinct())
+        )
         bags = cached(cache, ("bags", key), lambda: weighted_terms(content.take(rows), found, block).to_arrow())
         return found, Bags.from_arrow(bags)
 
@@ -163,6 +169,19 @@ def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | No
         target=_left_out(corpus, settings),
         rows=rows,
     )
+
+
+def _first_copies(corpus: Corpus, rows: np.ndarray, cache: Path | None) -> np.ndarray:
+    """Mark the first of each set of copies and near-copies among the rows. No other row is read."""
+
+    def build() -> pa.Table:
+        groups = replace(corpus, table=corpus.table.take(rows)).near_copy_groups
+        first = np.zeros(len(rows), bool)
+        first[np.unique(groups, return_index=True)[1]] = True
+        return pa.table({"first": first})
+
+    key = "first copies", corpus.checksum, hashlib.sha256(rows.tobytes()).hexdigest()
+    return cached(cache, key, build)["first"].to_numpy()
 
 
 def _left_out(corpus: Corpus, settings: Settings) -> int | None:

@@ -27,6 +27,8 @@ CHUNK = 4_000_000
 LEAST_WEIGHT = 0.2
 #: As the value of `tuned_layers` in a space: as many as there is time for.
 AS_TIME_ALLOWS = "auto"
+#: By default a term must stand in this many different texts, so that a model holds nothing of a single text.
+LEAST_TEXTS = 3
 WEIGHTINGS = ("counts", "tfidf", "bayes", "cosine")
 NO_TERMS = pa.schema({"term": pa.large_string(), "weight": pa.float32()}).empty_table()
 
@@ -35,6 +37,8 @@ NO_TERMS = pa.schema({"term": pa.large_string(), "weight": pa.float32()}).empty_
 class FeatureSettings:
     encoder: str = setting("mlp", choices=("mlp", "cnn", "lstm"))
     max_features: int = setting(5000, least=1, most=2_000_000)
+    #: A term is kept only if it stands in this many different texts. Copies and near-copies of a text count once.
+    least_texts: int = setting(LEAST_TEXTS, least=1, searchable=False)
     #: `cosine` is tf-idf in which a row's length includes its unknown terms, so new rows are scaled like training rows.
     weighting: str = setting("counts", choices=WEIGHTINGS)
     #: The longest run of words that is a term. With 0, no words are read.
@@ -67,7 +71,7 @@ class FeatureSettings:
     @property
     def word_block(self) -> "FeatureSettings":
         """The settings that decide the words' features, or those of counts, and no others."""
-        return FeatureSettings(self.encoder, self.max_features, self.weighting, self.ngrams)
+        return FeatureSettings(self.encoder, self.max_features, self.least_texts, self.weighting, self.ngrams)
 
     @property
     def character_block(self) -> "FeatureSettings":
@@ -253,10 +257,10 @@ def _weighted_chunk(chunk: pa.Table, vocabulary: pa.Table, block: FeatureSetting
     return Bags(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), values.astype(np.float32))
 
 
-def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings) -> pa.Table:
-    """The `max_features` terms of one block that occur in the most rows, with their weights.
+def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings, distinct: np.ndarray) -> pa.Table:
+    """Return the `max_features` terms of one block that occur in the most rows, with their weights.
 
-    `labels` are the first rows'.
+    `labels` are the first rows'. Only the rows that are marked in `distinct` count towards `least_texts`.
     """
     if block.reads_tokens and "text" not in content.column_names:
         raise InputError(f"encoder={block.encoder} reads text, and this data has only counts; use encoder=mlp")
@@ -266,13 +270,20 @@ def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings
     for chunk in chunks(content):
         terms, rows, _ = _terms(chunk, block)
         pairs = np.sort(terms.indices.to_numpy().astype(np.int64) * len(chunk) + rows)
-        in_rows = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] // len(chunk), minlength=len(terms.dictionary))
-        held.append(pa.table({"term": terms.dictionary, "rows": in_rows}))
+        ids, rows = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(chunk))
+        in_rows, in_texts = (np.bincount(each, minlength=len(terms.dictionary)) for each in (ids, ids[distinct[rows]]))
+        held.append(pa.table({"term": terms.dictionary, "rows": in_rows, "texts": in_texts}))
+        distinct = distinct[len(chunk) :]
         if sum(map(len, held)) > MOST_TERMS_HELD:
             held = [_commonest(held, MOST_TERMS_HELD // 2)]
-    kept = _commonest(held, block.max_features).sort_by([("rows", "descending"), ("term", "ascending")])
-    if not len(kept):
+    if not any(map(len, held)):
         raise InputError("every training text is empty; is --text the right column?")
+    kept = _commonest(held, block.max_features, block.least_texts)
+    if not len(kept):
+        # A network needs one input at least, so it gets a term that no row has.
+        absent = pa.array(["" if "text" in content.column_names else -1], kept["term"].type)
+        return pa.table({"term": absent, "weight": np.ones(1, np.float32)})
+    kept = kept.sort_by([("rows", "descending"), ("term", "ascending")])
     idf = np.log((1 + len(content)) / (1 + kept["rows"].to_numpy())) + 1
     vocabulary = pa.table({"term": kept["term"].combine_chunks(), "weight": idf.astype(np.float32)})
     if block.weighting != "bayes" or block.reads_tokens:
@@ -309,13 +320,16 @@ def content_sizes(content: pa.Table) -> np.ndarray:
     return pc.list_value_length(content["counts"]).to_numpy()
 
 
-def _commonest(counted: list[pa.Table], keep: int) -> pa.Table:
+def _commonest(counted: list[pa.Table], keep: int, least_texts: int = 0) -> pa.Table:
     """Add up the counts of each term and keep the largest. Of equal counts the first met stays."""
     table = pa.concat_tables(counted)
     coded = table["term"].combine_chunks().dictionary_encode()
-    rows = np.bincount(coded.indices.to_numpy(), table["rows"].to_numpy()).astype(np.int64)
-    order = np.argsort(-rows, kind="stable")[:keep]
-    return pa.table({"term": coded.dictionary.take(order), "rows": rows[order]})
+    rows, texts = (
+        np.bincount(coded.indices.to_numpy(), table[name].to_numpy()).astype(np.int64) for name in ("rows", "texts")
+    )
+    order = np.argsort(-rows, kind="stable")
+    order = order[texts[order] >= least_texts][:keep]
+    return pa.table({"term": coded.dictionary.take(order), "rows": rows[order], "texts": texts[order]})
 
 
 def _terms(chunk: pa.Table, block: FeatureSettings) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from san_search.calibration import Calibration
 from san_search.data.corpus import Label
 from san_search.files import check_format
 
-#: Format 2 adds blends, ridge, character n-grams and cosine weighting. Format 3 adds fine-tuned encoders and the plain
-#: head. A model is written in the lowest format that has all its parts.
-FORMATS = (1, 2, 3)
+#: Format 2 added blends, ridge, character n-grams and cosine weighting, and format 3 fine-tuned encoders and the plain
+#: head. Format 4 adds the calibration, and its ridge holds no training rows. Models are written in the last one.
+FORMATS = (1, 2, 3, 4)
 FACTS, WEIGHTS, VOCABULARY = "model.json", "weights.safetensors", "vocabulary.parquet"
 CHARACTERS, SCALING, ENCODER, MEMBERS = "characters.parquet", "embedding.parquet", "encoder", "members"
 
@@ -42,6 +43,12 @@ def member_folders(folder: Path, facts: dict[str, Any]) -> list[Path]:
     if "blend" not in facts:
         return [folder]
     return [folder / MEMBERS / str(number) for number in range(len(facts["blend"]["members"]))]
+
+
+def calibration_of(folder: Path) -> Calibration | None:
+    """A blend's members have none of their own, and neither have the models of formats 1 to 3."""
+    stored = read_facts(folder).get("calibration")
+    return Calibration(**stored | {"bias": tuple(stored["bias"])}) if stored else None
 
 
 def signature_of(folder: Path) -> Signature:

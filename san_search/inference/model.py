@@ -3,8 +3,9 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors
+import safetensors.torch
 import torch
+from torch import Tensor, nn
 
 from san_search import __version__
+from san_search.calibration import Calibration
 from san_search.data.corpus import NONE, Label
 from san_search.data.embeddings import Embeddings
 from san_search.data.examples import Examples
@@ -27,22 +31,28 @@ from san_search.inference.folder import (
     CHARACTERS,
     ENCODER,
     FACTS,
+    FORMATS,
     MEMBERS,
     SCALING,
     VOCABULARY,
     WEIGHTS,
+    calibration_of,
     member_folders,
     read_facts,
 )
+from san_search.inference.old_formats import OLD_SETTINGS, OldRidge, in_present_format, is_old_ridge
 from san_search.methods.base import Shape
 from san_search.methods.registry import check_allowed, method_class, trained_by
 from san_search.nn.inputs import DeviceInputs
 from san_search.settings import Settings, pick
 from san_search.training.blend import Blend
+from san_search.training.held_out import HeldOut
 from san_search.training.loop import inputs_on, predict_logits
 
 #: Up to so many rows are predicted by torch's own operations, since our kernels take most of a second to load.
 FEW_ROWS = 64
+#: A model is calibrated on at most so many held-out rows.
+MOST_CALIBRATION_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -67,10 +77,10 @@ class _Member:
             settings = settings | {"pretrained": str((folder / ENCODER).resolve())}
         self.by_torch = method_class(settings["method"]).USES_GPU
         self.featurizer = _read_featurizer(folder, pick(FeatureSettings, settings), cache)
-        with safetensors.safe_open(folder / WEIGHTS, "pt") as file, torch.random.fork_rng([]):
+        with safetensors.safe_open(folder / WEIGHTS, "pt") as file:
             self.shape = Shape(**json.loads(file.metadata()["shape"]))
-            self.network = trained_by(settings).build_network(self.shape, settings).eval()
-            self.network.load_state_dict({name: file.get_tensor(name) for name in list(file.keys())})
+            weights = {name: file.get_tensor(name) for name in list(file.keys())}
+        self.network = _network(weights, self.shape, settings)
 
     def probabilities(self, content: pa.Table, domains: np.ndarray, embedded: dict[str, np.ndarray]) -> np.ndarray:
         """`embedded` holds these rows' embeddings by encoder. What this member has to make is added to it."""
@@ -97,13 +107,14 @@ class Model:
         #: The classes as the training data spelled them, in the order of the probabilities.
         self.labels: list[Label] = facts["labels"]
         #: Of a blend, its first member's.
-        self.settings: Settings = facts["settings"]
+        self.settings: Settings = OLD_SETTINGS | facts["settings"]
         #: The domains of the training data.
         self.domains: list[str] = facts["domains"]
         self.uses_domains: bool = facts.get("uses_domains", False)
         #: What `--text` was at training.
         self.text_column: str | int | None = facts["text_column"]
         self._blend = Blend.from_json(facts["blend"]) if "blend" in facts else None
+        self._calibration = calibration_of(folder)
         self._members = [_Member(member, cache) for member in member_folders(folder, facts)]
         if not self._members or any(
             (member.shape.features, member.shape.classes) != (member.featurizer.width, len(self.labels))
@@ -139,7 +150,8 @@ class Model:
         for chunk in filter(len, chunks(content)):
             embedded: dict[str, np.ndarray] = {}
             each = [member.probabilities(chunk, codes[: len(chunk)], embedded) for member in self._members]
-            parts.append(self._blend.combine(each) if self._blend else each[0])
+            raw = self._blend.combine(each) if self._blend else each[0]
+            parts.append(self._calibration.apply(raw) if self._calibration else raw)
             codes = codes[len(chunk) :]
         return np.concatenate(parts)
 
@@ -147,6 +159,15 @@ class Model:
         known = {fold(name): code for code, name in enumerate(self.domains)}
         names = domains.to_pylist() if isinstance(domains, pa.Array | pa.ChunkedArray) else domains
         return np.array([known.get(fold(as_text(name)), NONE) for name in names], np.int64)
+
+
+def _network(weights: Mapping[str, Tensor], shape: Shape, settings: Settings) -> nn.Module:
+    if is_old_ridge(settings, weights):
+        return OldRidge(weights, shape.features, settings["kernel_gamma"])
+    with torch.random.fork_rng([]):
+        network = trained_by(settings).build_network(shape, settings).eval()
+    network.load_state_dict(weights)
+    return network
 
 
 def _read_featurizer(folder: Path, settings: FeatureSettings, cache: Path | None) -> Featurizer:
@@ -172,26 +193,55 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def save(folder: Path, weights: bytes, examples: Examples, settings: Settings, text_column: str | int | None) -> None:
-    """`weights` come from `best_weights`, of a training on these examples with these settings."""
+    """Save a network, calibrated on its dev rows. `weights` are of a training on these examples with these settings."""
+    weights = in_present_format(weights, examples, settings)
+    trained = Trained(weights, examples, settings)
+    network = _network(safetensors.torch.load(weights), Shape.of(examples), settings)
+    rows, inputs = _sample(examples.scored), inputs_on(torch.device("cpu"), examples.bags, examples.featurizer)
+    probabilities = predict_logits(network, inputs, rows, examples.domain[rows]).double().softmax(1).numpy()
+    calibration = Calibration.fit(
+        probabilities, examples.label[rows], examples.label[examples.train], _weighs_classes(trained)
+    )
     with atomic(folder) as draft:
-        _write(draft, Trained(weights, examples, settings), text_column)
+        _write_facts(draft, _write(draft, trained, text_column) | {"calibration": asdict(calibration)})
 
 
-def save_blend(folder: Path, blend: Blend, members: Sequence[Trained], text_column: str | int | None) -> None:
-    """`members` are in the order of the blend's."""
+def save_blend(
+    folder: Path,
+    blend: Blend,
+    members: Sequence[Trained],
+    held_out: Sequence[HeldOut],
+    labels: np.ndarray,
+    text_column: str | int | None,
+) -> None:
+    """Save a blend, calibrated on the rows that all its members held out before they were refitted.
+
+    `members` and `held_out` are in the order of the blend's members. `labels` are the codes of the corpus's rows.
+    """
+    rows, examples = _sample(reduce(np.intersect1d, (held.rows for held in held_out))), members[0].examples
+    probabilities = blend.combine([held.at(rows) for held in held_out])
+    tilted = any(blend.bias) or any(map(_weighs_classes, members))
+    calibration = Calibration.fit(probabilities, labels[rows], examples.label[examples.train], tilted)
     with atomic(folder) as draft:
         places = [draft / MEMBERS / str(number) for number in range(len(blend.members))]
         each = [_write(place, member, text_column) for place, member in zip(places, members, strict=True)]
-        together = {key: max(facts[key] for facts in each) for key in ("format", "uses_domains")}
-        _write_facts(draft, each[0] | together | {"format": max(together["format"], 2), "blend": blend.to_json()})
+        own = {"blend": blend.to_json(), "calibration": asdict(calibration)}
+        _write_facts(draft, each[0] | {"uses_domains": any(facts["uses_domains"] for facts in each)} | own)
+
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_CALIBRATION_ROWS])
+
+
+def _weighs_classes(trained: Trained) -> bool:
+    return trained.settings.get("class_weights") == "balanced"
 
 
 def _write(folder: Path, trained: Trained, text_column: str | int | None) -> dict[str, Any]:
     examples, settings, featurizer = trained.examples, trained.settings, trained.examples.featurizer
     features = featurizer.settings
-    of_second = settings["method"] == "ridge" or features.characters or features.weighting == "cosine"
     facts = {
-        "format": 3 if features.tuned_layers or settings["method"] == "plain" else 2 if of_second else 1,
+        "format": FORMATS[-1],
         "san_search": __version__,
         "labels": examples.labels,
         "domains": examples.domains,

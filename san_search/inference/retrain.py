@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from san_search.data.corpus import Corpus
-from san_search.data.features import FeatureSettings
+from san_search.data.features import LEAST_TEXTS, FeatureSettings
 from san_search.data.pretrained import pinned
 from san_search.data.splits import SplitSettings
 from san_search.errors import InputError
@@ -29,7 +29,7 @@ from san_search.training.validation import (
 )
 
 #: Settings that were chosen for the old rows or the old machine, and go back to their defaults.
-_FORGOTTEN = (*rules_of(SplitSettings), *MACHINE_SETTINGS, "refit_epochs", "sharpness")
+_FORGOTTEN = (*(rules_of(SplitSettings).keys() - {"numeric_labels"}), *MACHINE_SETTINGS, "refit_epochs", "sharpness")
 
 
 def recipe_of(folder: Path) -> dict[str, Settings]:
@@ -42,6 +42,8 @@ def recipe_of(folder: Path) -> dict[str, Settings]:
         check_allowed(stored["method"], member, "import its module first")
         defaults = {key: rule.default for key, rule in rules(stored["method"]).items()}
         recipe[name] = defaults | {key: value for key, value in stored.items() if key not in _FORGOTTEN}
+        # That the old rows' rare terms could be kept says nothing of the new rows'.
+        recipe[name]["least_texts"] = max(recipe[name]["least_texts"], LEAST_TEXTS)
         if (member / ENCODER).is_dir():
             recipe[name]["pretrained"] = str((member / ENCODER).resolve())
     return recipe
@@ -98,8 +100,8 @@ def retrain(
         weights = _finished(data, settings, f"refitting {name}", progress).weights()
         assert weights is not None
         members.append(Trained(weights, data.examples, settings))
-    blend = calibrate(held_out, corpus, members[0].settings["objective"])
-    save_blend(folder, blend, members, text_column)
+    blend = calibrate(held_out, corpus, members[0].settings["objective"], members[0].settings["least_domain_rows"])
+    save_blend(folder, blend, members, list(held_out.values()), corpus.codes("label"), text_column)
     outcomes, parameters, seconds = zip(*candidates, strict=True)
     return Retrained(outcomes[0], sum(parameters), [each for member in seconds for each in member], blend)
 

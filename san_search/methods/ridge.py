@@ -1,8 +1,8 @@
-"""Kernel ridge regression on one-hot labels, for all domains together. Each epoch fits it with a weaker penalty."""
+"""Ridge regression on one-hot labels, for all domains together. Each epoch fits it with a weaker penalty."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,10 +10,12 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from san_search.calibration import fit_weights
+from san_search.calibration import fit_scale
+from san_search.data.examples import Examples
 from san_search.data.features import WEIGHTINGS, Bags, FeatureSettings
 from san_search.methods.base import Best, Method, Shape
 from san_search.methods.batches import Batches, Metrics
+from san_search.methods.fourier import COSINES, cosines
 from san_search.methods.losses import ClassSettings, balanced_weights
 from san_search.methods.ridge_solvers import Kernel, NormalEquations, dual_weights
 from san_search.settings import Settings, pick, setting
@@ -24,8 +26,6 @@ PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 MOST_EXACT_ROWS = 5_000
 #: With more labelled rows than this the kernel would outgrow memory, so it is linear whatever `kernel_gamma` is.
 MOST_KERNEL_ROWS = 10_000
-#: Scores are never made so flat that rounding would decide which is the highest.
-LEAST_SHARPNESS = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class RidgeFeatures(FeatureSettings):
 
 @dataclass(frozen=True)
 class RidgeSettings(ClassSettings):
-    #: How fast the Gaussian kernel falls with distance. With 0, the kernel is linear.
+    #: How fast the Gaussian kernel of the embeddings falls with distance. With 0, the kernel is linear.
     kernel_gamma: float = setting(0.5, least=0, most=100)
     #: With 0, each of PENALTIES is tried.
     penalty: float = setting(0.0, least=0)
@@ -62,41 +62,42 @@ class RidgeSettings(ClassSettings):
         """From held-out rows' scores. Without any, a score of 1 against 0 for the rest means about 98%."""
         if self.sharpness or not len(truth):
             return self.sharpness or float(np.log(50 * scores.shape[1]))
-        return float(fit_weights(scores[None], truth, LEAST_SHARPNESS)[0])
+        return fit_scale(scores, truth)
+
+    def is_gaussian(self, examples: Examples) -> bool:
+        # Dev rows count too, so that a refit on all the rows is the same kind of model as the one that was scored.
+        labelled = len(examples.train) + len(examples.dev)
+        return self.kernel_gamma > 0 and examples.featurizer.embedded is not None and labelled <= MOST_KERNEL_ROWS
+
+    def kernel(self, examples: Examples) -> Kernel:
+        """Return the kernel of the training rows."""
+        featurizer = examples.featurizer
+        rows = examples.bags.part(0, len(examples.train)).matrix(featurizer.width)
+        return Kernel(rows, featurizer.width - featurizer.terms, self.kernel_gamma if self.is_gaussian(examples) else 0)
 
 
 class RidgeNetwork(nn.Module):
-    """Weights for the features and an intercept or, with a Gaussian kernel, for the training rows, which it holds."""
+    """Weights for the features and an intercept and, with `gamma` above 0, for the cosines of the embedding."""
 
     def __init__(self, shape: Shape, gamma: float) -> None:
         super().__init__()
         self.width, self.gamma = shape.features, gamma
-        self.weights = nn.Parameter(torch.zeros(0, shape.classes), requires_grad=False)
+        self.weights = nn.Parameter(torch.zeros(shape.features + 1, shape.classes), requires_grad=False)
+        self.cosine_weights = nn.Parameter(torch.zeros(COSINES if gamma else 0, shape.classes), requires_grad=False)
+        #: The cosines are of so many of the last features, whose mean squared length was `square`. With 0, none count.
+        self.embedded, self.square = nn.Buffer(torch.zeros((), dtype=torch.int64)), nn.Buffer(torch.ones(()))
         self.sharpness = nn.Buffer(torch.ones(()))
-        self.offsets = nn.Buffer(torch.zeros(1, dtype=torch.int64))
-        self.ids, self.values = nn.Buffer(torch.zeros(0, dtype=torch.int32)), nn.Buffer(torch.zeros(0))
-
-    @property
-    def is_linear(self) -> bool:
-        return len(self.offsets) == 1
-
-    @cached_property
-    def kernel(self) -> Kernel:
-        return Kernel(Bags(self.offsets.numpy(), self.ids.numpy(), self.values.numpy()).matrix(self.width), self.gamma)
 
     def scores(self, rows: sparse.csr_array) -> np.ndarray:
         weights = self.weights.numpy()
-        return rows @ weights[:-1] + weights[-1] if self.is_linear else self.kernel(rows) @ weights
+        scores = rows @ weights[:-1] + weights[-1]
+        if embedded := int(self.embedded):
+            vectors = rows[:, -embedded:].toarray()
+            scores += cosines(vectors, self.gamma, float(self.square)) @ self.cosine_weights.numpy()
+        return scores
 
     def forward(self, batch: Bags) -> Tensor:
         return torch.from_numpy(self.scores(batch.matrix(self.width))) * self.sharpness
-
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        """The number of training rows is no part of a `Shape`, so a new network takes its sizes from what it loads."""
-        if not len(self.weights):
-            for name in ("weights", "offsets", "ids", "values"):
-                getattr(self, name).data = torch.empty_like(state_dict[prefix + name])
-        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
 class Ridge(Method):
@@ -112,25 +113,15 @@ class Ridge(Method):
     def __init__(self, batches: Batches, settings: Settings) -> None:
         self.own, examples = pick(RidgeSettings, settings), batches.examples
         self.rows, self.width = examples.bags.part(0, len(examples.train)), examples.featurizer.width
-        self.labels, self.classes = examples.label[: len(examples.train)], len(examples.labels)
-        self.targets = self.own.targets(self.labels, self.classes)
-        # Dev rows count too, so that a refit on all the rows is the same kind of model as the one that was scored.
-        labelled = len(examples.train) + len(examples.dev)
-        self.gaussian = self.own.kernel_gamma > 0 and labelled <= MOST_KERNEL_ROWS
-        self.exact = self.gaussian or labelled <= MOST_EXACT_ROWS
+        self.labels = examples.label[: len(examples.train)]
+        self.targets = self.own.targets(self.labels, len(examples.labels))
+        self.gaussian = self.own.is_gaussian(examples)
+        self.exact = self.gaussian or len(examples.train) + len(examples.dev) <= MOST_EXACT_ROWS
         super().__init__(batches, settings)
 
     @classmethod
     def build_network(cls, shape: Shape, settings: Settings) -> RidgeNetwork:
-        return RidgeNetwork(shape, pick(RidgeSettings, settings).kernel_gamma)
-
-    def fresh_network(self) -> nn.Module:
-        network, rows = self.build_network(Shape.of(self.batches.examples), self.settings), self.rows
-        network.weights.data = torch.zeros(len(rows) if self.gaussian else self.width + 1, self.classes)
-        if self.gaussian:
-            for name in ("offsets", "ids", "values"):
-                setattr(network, name, torch.tensor(getattr(rows, name)))
-        return network
+        return RidgeNetwork(shape, pick(RidgeSettings, settings).kernel_gamma if settings["pretrained"] else 0)
 
     @property
     def epochs(self) -> int:
@@ -139,37 +130,35 @@ class Ridge(Method):
     def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         examples, penalty = self.batches.examples, self.own.penalties[epoch]
         with threadpool_limits(torch.get_num_threads()):
-            self.network.weights.copy_(torch.from_numpy(self._fit(penalty)))
-            sharpness = self.own.sharpness_for(self._dev_scores(), examples.label[examples.scored])
+            self._fit(penalty)
+            sharpness = self.own.sharpness_for(self.network.scores(self._dev_rows), examples.label[examples.scored])
         self.network.sharpness.fill_(sharpness)
         return {"penalty": penalty, "sharpness": sharpness}
 
-    def _fit(self, penalty: float) -> np.ndarray:
+    def _fit(self, penalty: float) -> None:
+        network, featurizer = self.network, self.batches.examples.featurizer
         if not self.exact:
-            return self._equations.solve(penalty, self.network.weights.numpy())
-        weights = dual_weights(self._products, self.targets[self.labels], penalty)
+            network.weights.copy_(torch.from_numpy(self._equations.solve(penalty, network.weights.numpy())))
+            return
+        linear, of_cosines = self._kernel.weights(dual_weights(self._products, self.targets[self.labels], penalty))
+        network.weights.copy_(torch.from_numpy(linear))
         if self.gaussian:
-            return weights
-        return np.vstack([self.rows.matrix(self.width).T @ weights / self._kernel.scale, weights.sum(0)])
-
-    def _dev_scores(self) -> np.ndarray:
-        weights = self.network.weights.numpy()
-        return self._dev_rows @ weights if self.gaussian else self.network.scores(self._dev_rows)
+            network.cosine_weights.copy_(torch.from_numpy(of_cosines))
+            network.embedded.fill_(featurizer.width - featurizer.terms)
+            network.square.fill_(self._kernel.square)
 
     @cached_property
-    def _dev_rows(self) -> Any:
-        """The scored rows' features or, under a Gaussian kernel, their likeness to the training rows."""
+    def _dev_rows(self) -> sparse.csr_array:
         examples = self.batches.examples
-        rows = examples.bags.matrix(self.width)[examples.scored]
-        return self._kernel(rows) if self.gaussian else rows
+        return examples.bags.matrix(self.width)[examples.scored]
 
     @cached_property
     def _kernel(self) -> Kernel:
-        return self.network.kernel if self.gaussian else Kernel(self.rows.matrix(self.width), 0)
+        return self.own.kernel(self.batches.examples)
 
     @cached_property
     def _products(self) -> np.ndarray:
-        return self._kernel(self.rows.matrix(self.width))
+        return self._kernel.matrix()
 
     @cached_property
     def _equations(self) -> NormalEquations:

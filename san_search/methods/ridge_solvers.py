@@ -7,6 +7,7 @@ from scipy import linalg, sparse
 
 from san_search.data.features import Bags
 from san_search.errors import InputError
+from san_search.methods.fourier import COSINES, cosines
 
 #: A feature that at least this share of the rows have is multiplied as a dense column, which is then faster.
 DENSE_SHARE = 0.04
@@ -16,15 +17,10 @@ BLOCK_NUMBERS = 8_000_000
 MOST_STEPS, TOLERANCE = 50, 1e-3
 
 
-class Kernel:
-    """The likeness of any rows to some fixed ones, plus 1, which stands for an intercept.
+class Products:
+    """The dot products of any rows with some fixed ones."""
 
-    With `gamma` 0 it is x·z / s, and otherwise exp(−gamma ‖x − z‖² / s), where s is the fixed rows' mean of ‖z‖².
-    """
-
-    def __init__(self, fixed: sparse.csr_array, gamma: float) -> None:
-        self.gamma, self.squares = gamma, _squares(fixed)
-        self.scale = float(self.squares.mean()) or 1.0
+    def __init__(self, fixed: sparse.csr_array) -> None:
         self.common = np.flatnonzero(np.bincount(fixed.indices) >= DENSE_SHARE * fixed.shape[0])
         self.dense = fixed[:, self.common].toarray()
         rare = fixed.copy()
@@ -34,18 +30,62 @@ class Kernel:
 
     def __call__(self, rows: sparse.csr_array) -> np.ndarray:
         """As [row, fixed row]."""
-        kernel = np.empty((rows.shape[0], len(self.squares)), np.float32)
-        size = BLOCK_NUMBERS // len(self.squares) + 1
-        for start in range(0, len(kernel), size):
+        products = np.empty((rows.shape[0], len(self.dense)), np.float32)
+        size = BLOCK_NUMBERS // len(self.dense) + 1
+        for start in range(0, len(products), size):
             block = rows[start : start + size]
-            products = block[:, self.common].toarray() @ self.dense.T + (block @ self.rare).toarray()
-            if self.gamma:
-                distances = (_squares(block)[:, None] + self.squares - 2 * products).clip(0)
-                # Numbers far below float32's precision would only slow the arithmetic down.
-                kernel[start : start + size] = np.exp(np.maximum(distances * (-self.gamma / self.scale), -30)) + 1
-            else:
-                kernel[start : start + size] = products / self.scale + 1
+            products[start : start + size] = (
+                block[:, self.common].toarray() @ self.dense.T + (block @ self.rare).toarray()
+            )
+        return products
+
+
+class Kernel:
+    """The likeness of the training rows to each other, as a dot product of features, so a model need not hold them.
+
+    It is x·z / s + 1, where s is the rows' mean of ‖z‖² and the 1 stands for an intercept. With `gamma` above 0, the
+    product of the last `embedded` features is replaced by an estimate of their Gaussian kernel, scaled to the same
+    range.
+    """
+
+    def __init__(self, rows: sparse.csr_array, embedded: int = 0, gamma: float = 0.0) -> None:
+        self.rows, self.scale = rows, float(squares(rows).mean()) or 1.0
+        #: What each feature's product counts for, and each cosine's.
+        self.shares, self.cosine_share = np.full(rows.shape[1], 1 / self.scale, np.float32), 0.0
+        #: The mean squared length of the embeddings.
+        self.square = 1.0
+        self.cosines = np.zeros((rows.shape[0], 0), np.float32)
+        if embedded and gamma:
+            vectors, span = rows[:, -embedded:].toarray(), float(-np.expm1(-2 * gamma))
+            self.square = float(np.square(vectors).sum(1).mean()) or 1.0
+            self.cosines = cosines(vectors, gamma, self.square)
+            self.shares[-embedded:] *= 2 * gamma * np.exp(-2 * gamma) / span
+            self.cosine_share = self.square / span / self.scale / COSINES
+
+    def matrix(self) -> np.ndarray:
+        kernel = Products(self.rows)(self.rows @ sparse.diags_array(self.shares))
+        kernel += 1
+        if self.cosine_share:
+            products = self.cosines @ self.cosines.T
+            products *= self.cosine_share
+            kernel += products
         return kernel
+
+    def weights(self, dual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Turn the rows' weights into those of the features and the intercept, and those of the cosines."""
+        linear = np.vstack([self.rows.T @ dual * self.shares[:, None], dual.sum(0)])
+        return linear, self.cosines.T @ dual * self.cosine_share
+
+    def lost_without(self, groups: np.ndarray, terms: int, least_texts: int) -> sparse.csr_array:
+        """Return the part of each row's kernel that comes from terms which too few rows outside its group have.
+
+        A fit without that group would not know those terms, which are among the first `terms` features.
+        """
+        stored = self.rows[:, :terms].tocoo()
+        _, pair, inside = np.unique(groups[stored.row] * terms + stored.col, return_inverse=True, return_counts=True)
+        lost = np.bincount(stored.col)[stored.col] - inside[pair] < least_texts
+        own = sparse.csr_array((stored.data[lost] / self.scale, (stored.row[lost], stored.col[lost])), stored.shape)
+        return own @ stored.T
 
 
 def dual_weights(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
@@ -53,20 +93,25 @@ def dual_weights(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.
     return linalg.cho_solve((_factor(kernel, penalty), False), targets, check_finite=False)
 
 
-def leave_groups_out(kernel: np.ndarray, targets: np.ndarray, penalty: float, groups: np.ndarray) -> np.ndarray:
-    """Each row's scores from a fit to all the rows outside its group, at the cost of about two fits in all.
+def leave_groups_out(
+    kernel: np.ndarray, targets: np.ndarray, penalty: float, groups: np.ndarray, lost: sparse.csr_array
+) -> np.ndarray:
+    """Return each row's scores from a fit to all the rows outside its group, at the cost of about three fits in all.
 
-    With G = (K + λI)⁻¹, the scores of a group g are Y_g − (G_gg)⁻¹ (G Y)_g. G is R Rᵀ for the inverse R of the
-    Cholesky factor.
+    With G = (K + λI)⁻¹, the errors of a group g are E = (G_gg)⁻¹ (G Y)_g, and the fit without it has the weights
+    G Y − G_g E. The group is scored by those weights under the kernel less `lost`.
     """
-    root = linalg.lapack.strtri(_factor(kernel, penalty), overwrite_c=True)[0]
-    weights = root @ (root.T @ targets)
-    errors = weights / np.einsum("ij,ij->i", root, root)[:, None]
+    inverse = linalg.lapack.spotri(_factor(kernel, penalty), overwrite_c=True)[0]
+    inverse += np.triu(inverse, 1).T
+    weights = inverse @ targets
+    errors = weights / inverse.diagonal()[:, None]
+    pairs = lost.tocoo()
+    regained = np.bincount(pairs.row, pairs.data * inverse[pairs.row, pairs.col], len(kernel))[:, None] * errors
     for group in np.flatnonzero(np.bincount(groups) > 1):
         rows = np.flatnonzero(groups == group)
-        block = root[rows].astype(np.float64)
-        errors[rows] = np.linalg.solve(block @ block.T, weights[rows])
-    return targets - errors
+        errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)].astype(np.float64), weights[rows])
+        regained[rows] = lost[rows] @ inverse[:, rows] @ errors[rows]
+    return targets - errors - lost @ weights + regained
 
 
 class NormalEquations:
@@ -79,7 +124,7 @@ class NormalEquations:
         """`targets` has a row for each class."""
         classes = len(targets)
         self.bags, self.width, self.size = bags, width, BLOCK_NUMBERS // classes + 1
-        self.scale = sum(float(_squares(block).sum()) for _, block in self._blocks()) / len(bags) or 1.0
+        self.scale = sum(float(squares(block).sum()) for _, block in self._blocks()) / len(bags) or 1.0
         self.right = np.zeros((width + 1, classes), np.float32)
         for rows, block in self._blocks():
             self._add_transposed(self.right, block, targets[labels[rows]])
@@ -90,17 +135,17 @@ class NormalEquations:
         unit = np.append(np.ones(self.width), np.sqrt(self.scale)).astype(np.float32)[:, None]
         weights = start / unit
         residual = self.right - self._times(weights, penalty)
-        direction, squares = residual.copy(), _column_products(residual, residual)
+        direction, left = residual.copy(), _column_products(residual, residual)
         enough = TOLERANCE**2 * _column_products(self.right, self.right)
         for _ in range(MOST_STEPS):
-            if (squares <= enough).all():
+            if (left <= enough).all():
                 break
             image = self._times(direction, penalty)
-            step = squares / np.maximum(_column_products(direction, image), 1e-30)
+            step = left / np.maximum(_column_products(direction, image), 1e-30)
             weights += step * direction
             residual -= step * image
-            before, squares = squares, _column_products(residual, residual)
-            direction = residual + squares / np.maximum(before, 1e-30) * direction
+            before, left = left, _column_products(residual, residual)
+            direction = residual + left / np.maximum(before, 1e-30) * direction
         return weights * unit
 
     def _times(self, weights: np.ndarray, penalty: float) -> np.ndarray:
@@ -131,7 +176,7 @@ def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
         raise InputError(f"penalty={penalty:g} is too small to solve for with these rows; raise it") from error
 
 
-def _squares(rows: sparse.csr_array) -> np.ndarray:
+def squares(rows: sparse.csr_array) -> np.ndarray:
     return sparse.csr_array((rows.data**2, rows.indices, rows.indptr), shape=rows.shape).sum(1)
 
 

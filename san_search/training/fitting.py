@@ -12,18 +12,21 @@ from typing import Any, cast
 import numpy as np
 import safetensors.numpy
 import torch
+from scipy import sparse
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from san_search.data.examples import Examples
+from san_search.data.splits import SplitSettings
 from san_search.files import check_format
+from san_search.methods.fourier import COSINES
 from san_search.methods.ridge import RidgeSettings
-from san_search.methods.ridge_solvers import Kernel, leave_groups_out
+from san_search.methods.ridge_solvers import leave_groups_out
 from san_search.settings import Settings, pick
 from san_search.training import state
 from san_search.training.held_out import HeldOut
 from san_search.training.loop import Diverged, Training
-from san_search.training.scores import OBJECTIVES, Epoch, best_of, has_learnt, log_loss, score
+from san_search.training.scores import OBJECTIVES, Epoch, best_of, epoch_scores, has_learnt
 from san_search.training.settings import LoopSettings
 from san_search.training.validation import TrainingData, ValidationSettings
 
@@ -179,7 +182,7 @@ class _CrossTraining(Fitting):
     def __init__(self, settings: Settings, parts: list[tuple[Examples, range]]) -> None:
         """`parts` are the held-out rows, in the order of their predictions."""
         super().__init__(settings)
-        self.history = []
+        self.history, self.least_rows = [], pick(SplitSettings, settings).least_domain_rows
         self.rows = np.concatenate([examples.rows[rows] for examples, rows in parts])
         self.truth = np.concatenate([examples.label[rows] for examples, rows in parts])
         self.domain = np.concatenate([examples.domain[rows] for examples, rows in parts])
@@ -193,7 +196,9 @@ class _CrossTraining(Fitting):
     @property
     def outcome(self) -> Mapping[str, Any]:
         known = self.examples.label[self.examples.train]
-        learnt = has_learnt(self.truth, self.best_probabilities, self.domain, known, self.own.objective)
+        learnt = has_learnt(
+            self.truth, self.best_probabilities, self.domain, known, self.own.objective, self.least_rows
+        )
         return {**best_of(self.history, self.metric), "learnt": learnt, **self._choices(len(self.rows))}
 
     def run_epoch(self) -> Epoch:
@@ -201,10 +206,8 @@ class _CrossTraining(Fitting):
         metrics, probabilities = self._predict(number)
         if not np.isfinite(probabilities).all():
             raise Diverged(f"a prediction is NaN or infinite in epoch {number}")
-        scores = score(self.truth, probabilities.argmax(1), self.domain, self.examples.domains)
-        epoch = cast(Epoch, {"epoch": number, **metrics, "per_domain": scores["per_domain"]})
-        epoch["dev_accuracy"], epoch["dev_macro_f1"] = scores["accuracy"], scores["macro_f1"]
-        epoch["dev_log_loss"] = log_loss(self.truth, probabilities, self.domain)
+        scores = epoch_scores(self.truth, probabilities, self.domain, self.examples.domains, self.least_rows)
+        epoch = cast(Epoch, {"epoch": number, **metrics, **scores})
         epoch["seconds"] = time.perf_counter() - started
         self.history.append(epoch)
         if best_of(self.history, self.metric)["best_epoch"] == number:
@@ -283,7 +286,7 @@ class LeaveGroupsOut(_CrossTraining):
         super().__init__(settings, [(data.examples, data.examples.train)])
         assert data.groups is not None
         self.groups, self.ridge = data.groups, pick(RidgeSettings, settings)
-        inputs = len(self.rows) if self.ridge.kernel_gamma else self.examples.featurizer.width + 1
+        inputs = self.examples.featurizer.width + 1 + (COSINES if self.ridge.is_gaussian(self.examples) else 0)
         self.parameters, self.device = inputs * len(self.examples.labels), torch.device("cpu")
 
     @property
@@ -291,15 +294,18 @@ class LeaveGroupsOut(_CrossTraining):
         return len(self.ridge.penalties)
 
     @cached_property
-    def _kernel(self) -> np.ndarray:
-        rows = self.examples.bags.part(0, len(self.rows)).matrix(self.examples.featurizer.width)
+    def _kernel(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The rows' kernel, and the part of it that each row loses when its group is left out."""
+        featurizer = self.examples.featurizer
         with self._timed():
-            return Kernel(rows, self.ridge.kernel_gamma)(rows)
+            kernel = self.ridge.kernel(self.examples)
+        return kernel.matrix(), kernel.lost_without(self.groups, featurizer.terms, featurizer.settings.least_texts)
 
     def _predict(self, number: int) -> tuple[dict[str, float], np.ndarray]:
         penalty, targets = self.ridge.penalties[number], self.ridge.targets(self.truth, len(self.examples.labels))
         with threadpool_limits(self.own.threads):
-            scores = leave_groups_out(self._kernel, targets[self.truth], penalty, self.groups).astype(np.float64)
+            kernel, lost = self._kernel
+            scores = leave_groups_out(kernel, targets[self.truth], penalty, self.groups, lost)
             sharpness = self.ridge.sharpness_for(scores, self.truth)
         return {"penalty": penalty, "sharpness": sharpness}, softmax(sharpness * scores, axis=1)
 

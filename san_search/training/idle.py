@@ -97,7 +97,7 @@ def _of_features(settings: Mapping[str, Any], facts: RowFacts) -> Iterator[tuple
     if not facts.is_text:
         yield "ngrams character_weight", "the data holds counts, not text"
     if not facts.is_text or settings.get("pretrained") == "":
-        yield "pretrained_weight pretrained_revision pretrained_prompt", "there is no pretrained encoder"
+        yield "pretrained_weight pretrained_revision pretrained_prompt kernel_gamma", "there is no pretrained encoder"
     if settings.get("characters") == 0:
         yield "character_weight", "no character n-grams are read"
     if facts.is_text and settings.get("ngrams") == 0 and settings.get("characters") == 0:

@@ -38,7 +38,7 @@ class LoopSettings:
 
 
 #: The settings that every method has.
-LOOP_AND_SPLIT = rules_of(SplitSettings, LoopSettings)
+LOOP_AND_SPLIT = rules_of(SplitSettings, LoopSettings) | {"least_texts": rules_of(FeatureSettings)["least_texts"]}
 
 
 def rules(method: str) -> dict[str, Rule]:

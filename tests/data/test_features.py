@@ -13,6 +13,10 @@ from san_search.errors import InputError
 from tests.support import CNN, reviews, setup
 
 
+def vocabulary_of(content, block):
+    return fit_vocabulary(content, np.zeros(0), block, np.ones(len(content), bool))
+
+
 @pytest.mark.parametrize(
     ("text", "tokens"),
     [
@@ -30,8 +34,8 @@ def test_tokens(text, tokens):
 @pytest.mark.parametrize("weighting", ["counts", "tfidf"])
 def test_features_equal_scikit_learns_however_the_rows_are_chunked(weighting, monkeypatch):
     monkeypatch.setattr(features, "CHUNK", 500)
-    content, settings = reviews().select(["text"]), FeatureSettings(max_features=60, weighting=weighting)
-    vocabulary = fit_vocabulary(content, np.zeros(0), settings)
+    content, settings = reviews().select(["text"]), FeatureSettings(max_features=60, least_texts=1, weighting=weighting)
+    vocabulary = vocabulary_of(content, settings)
     bags, texts = Featurizer(settings, vocabulary).transform(content), content["text"].to_pylist()
     counts = CountVectorizer(ngram_range=(1, 2), vocabulary=vocabulary["term"].to_pylist()).fit_transform(texts)
     in_rows = CountVectorizer(ngram_range=(1, 2), binary=True).fit_transform(texts).sum(0).A1
@@ -39,6 +43,14 @@ def test_features_equal_scikit_learns_however_the_rows_are_chunked(weighting, mo
     expected = TfidfTransformer().fit_transform(counts.log1p()) if weighting == "tfidf" else counts
     ours = sparse.csr_array((bags.values, bags.ids, bags.offsets), shape=counts.shape)
     np.testing.assert_allclose(ours.toarray(), expected.toarray(), atol=1e-6)
+
+
+@pytest.mark.parametrize("chunk", [10, 1000])
+def test_only_distinct_rows_count_towards_a_terms_least_texts(monkeypatch, chunk):
+    monkeypatch.setattr(features, "CHUNK", chunk)
+    content = pa.table({"text": ["a b c c c", "a b d", "a b d", "a e", "d f"]})
+    vocabulary = fit_vocabulary(content, np.zeros(0), FeatureSettings(), np.array([1, 1, 0, 1, 1], bool))
+    assert vocabulary["term"].to_pylist() == ["a"]
 
 
 def test_bayes_weights_follow_how_a_term_leans_whatever_the_classes_sizes():
@@ -85,8 +97,8 @@ def test_word_vectors_come_from_a_file(tmp_path, form):
 def test_character_ngrams_equal_scikit_learns_in_any_script(monkeypatch):
     monkeypatch.setattr(features, "CHUNK", 20)
     texts = ["Très  bien, très BIEN", "", "很好用 ok🙂", "किताब a", "   ", "banana bandana"]
-    content, block = pa.table({"text": texts}), FeatureSettings(ngrams=0, characters=4)
-    vocabulary = fit_vocabulary(content, np.zeros(0), block)
+    content, block = pa.table({"text": texts}), FeatureSettings(least_texts=1, ngrams=0, characters=4)
+    vocabulary = vocabulary_of(content, block)
     theirs = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4))
     expected = theirs.fit_transform(texts).toarray()
     terms = vocabulary["term"].to_pylist()
@@ -105,8 +117,8 @@ def test_each_block_has_its_own_length_and_words_may_be_off():
 
 
 def test_cosine_weighting_scales_a_text_alike_whether_or_not_its_own_terms_are_known():
-    block, texts = FeatureSettings(ngrams=1, weighting="cosine"), ["good one", "good two", "bad three"]
-    vocabulary = fit_vocabulary(pa.table({"text": texts}), np.zeros(0), block)
+    block, texts = FeatureSettings(least_texts=1, ngrams=1, weighting="cosine"), ["good one", "good two", "bad three"]
+    vocabulary = vocabulary_of(pa.table({"text": texts}), block)
     rows = weighted_terms(pa.table({"text": ["good one", "good new", "new"]}), vocabulary, block).matrix(5).toarray()
     assert vocabulary["term"][0].as_py() == "good" and rows[0, 0] == pytest.approx(rows[1, 0]) and not rows[2].any()
 

@@ -11,7 +11,7 @@ import san_search
 from san_search.data.pretrained import Embedder
 from san_search.data.sources import load_corpus
 from san_search.inference.final_score import score_on_test
-from san_search.inference.folder import Signature, signature_of
+from san_search.inference.folder import Signature, calibration_of, signature_of
 from san_search.inference.model import Trained, save_blend
 from san_search.inference.retrain import recipe_of, retrain
 from san_search.training.blend import LEAST_PROBABILITY, Blend, calibrate
@@ -34,7 +34,7 @@ def blended(folder, data, kinds):
         members.append(Trained(finish(start_fitting(refit, settings)).weights(), refit.examples, settings))
     stored = calibrate(held, corpus, "accuracy").to_json()
     stored["members"] = [member | {"weight": 1 / (2 + place)} for place, member in enumerate(stored["members"])]
-    save_blend(folder, Blend.from_json(stored), members, None)
+    save_blend(folder, Blend.from_json(stored), members, list(held.values()), corpus.codes("label"), None)
     return corpus, members
 
 
@@ -60,17 +60,18 @@ def test_a_blend_predicts_as_its_members_do_and_embeds_each_text_once(made, monk
     product = each[0] ** (1 / 2) * each[1] ** (1 / 3) * each[2] ** (1 / 4)
     seen, embed = [], Embedder.__call__
     monkeypatch.setattr(Embedder, "__call__", lambda self, texts, _: seen.extend(texts) or embed(self, texts))
-    np.testing.assert_allclose(model.predict_proba(TEXTS, domains), product / product.sum(1, keepdims=True), atol=1e-3)
+    expected = calibration_of(folder).apply(product / product.sum(1, keepdims=True))
+    np.testing.assert_allclose(model.predict_proba(TEXTS, domains), expected, atol=1e-3)
     assert sorted(seen) == sorted(TEXTS)
     assert model.predict(TEXTS[:2]) == ["good", "bad"] and model.predict([]) == []
     assert model.uses_domains and score_on_test(model, corpus)["test_accuracy"] > 0.7
 
 
-def test_only_what_the_first_format_cannot_hold_is_written_in_the_second(made):
+def test_every_model_is_written_in_the_latest_format(made):
     places = [made[0], *sorted((made[0] / "members").iterdir())]
-    assert [json.loads((place / "model.json").read_text())["format"] for place in places] == [2, 2, 1, 1]
-    folder = san_search.train(reviews(), method="linear", settings={"characters": 3})["model"]
-    assert json.loads((Path(folder) / "model.json").read_text())["format"] == 2
+    assert [json.loads((place / "model.json").read_text())["format"] for place in places] == [4, 4, 4, 4]
+    folder = san_search.train(reviews(), method="linear")["model"]
+    assert json.loads((Path(folder) / "model.json").read_text())["format"] == 4
 
 
 def test_a_blend_that_lacks_a_member_is_damaged(made, tmp_path):

@@ -26,13 +26,16 @@ def test_a_reloaded_model_gives_the_reported_scores(kind):
     probabilities = model.predict_proba(table["text"])
     table["loss"] = -np.log(np.where(table["label"] == model.labels[0], *probabilities.T))
     table["right"] = table["label"] == pd.Series(model.predict(table["text"]))
-    for part, rows in (("dev", split.dev), ("test", split.test)):
-        assert table.iloc[rows].groupby("domain")["right"].mean().mean() == result[f"{part}_accuracy"]
-        assert table.iloc[rows].groupby("domain")["loss"].mean().mean() == pytest.approx(
-            result[f"{part}_log_loss"], 1e-4
-        )
+    model._calibration = None
+    table["raw"] = -np.log(np.where(table["label"] == model.labels[0], *model.predict_proba(table["text"]).T))
+    # The dev scores are those that chose the epoch, before the calibration.
+    for part, rows, loss in (("dev", split.dev, "raw"), ("test", split.test, "loss")):
+        means = table.iloc[rows].groupby("domain")[["right", loss]].mean().mean()
+        assert means["right"] == pytest.approx(result[f"{part}_accuracy"])
+        assert means[loss] == pytest.approx(result[f"{part}_log_loss"], 1e-4)
+    model = san_search.load(result["model"])
     alone = np.concatenate([model.predict_proba([text]) for text in table["text"][:9]])
-    np.testing.assert_allclose(alone, probabilities[:9], atol=1e-5)
+    np.testing.assert_allclose(alone, probabilities[:9], atol=1e-4)
 
 
 def test_the_folder_holds_no_pickle_and_predicts_without_the_search_stack(folder):

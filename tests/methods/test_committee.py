@@ -3,6 +3,7 @@ import pyarrow as pa
 import torch
 
 import san_search
+from san_search.inference.folder import calibration_of
 from san_search.inference.model import save
 from san_search.nn.inputs import DeviceInputs, Inputs
 from san_search.training import state
@@ -23,8 +24,9 @@ def test_it_resumes_exactly_and_its_saved_model_averages_members_that_differ(tmp
     save(tmp_path / "model", state.best_weights(whole), examples, settings, None)
     batch, vote = examples.featurizer.transform(corpus.content[:9]), whole.best.network
     first, second, linear = (part(batch).softmax(1) for part in (*vote.members, vote.linear))
+    mean = (0.3 * first + 0.3 * second + 0.4 * linear).detach().numpy()
     found = san_search.load(tmp_path / "model").probabilities(corpus.content[:9])
-    np.testing.assert_allclose(found, 0.3 * first + 0.3 * second + 0.4 * linear, atol=1e-5)
+    np.testing.assert_allclose(found, calibration_of(tmp_path / "model").apply(mean), atol=1e-5)
     assert not torch.allclose(first, second) and (linear - 0.5).abs().max() > 0.2
 
 

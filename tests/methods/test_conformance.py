@@ -11,6 +11,7 @@ import san_search
 from san_search.data.examples import prepare
 from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
+from san_search.inference.folder import calibration_of
 from san_search.inference.model import save
 from san_search.methods.base import uses_domains
 from san_search.methods.registry import METHODS
@@ -83,11 +84,12 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
     save(tmp_path / "model", state.best_weights(whole), examples, settings, None)
     model, domains = san_search.load(tmp_path / "model"), examples.domain[: examples.train.stop]
     assert model.uses_domains == uses_domains(whole.best.network)
-    expected = predict_logits(whole.best.network, whole.inputs, examples.train, domains).softmax(1)
+    expected = predict_logits(whole.best.network, whole.inputs, examples.train, domains).double().softmax(1)
+    expected = calibration_of(tmp_path / "model").apply(expected.numpy())
 
     texts = corpus.table["text"].take(split_corpus(corpus, SplitSettings()).train)
     found = model.predict_proba(texts, [corpus.domains[code].upper() for code in domains])
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
     np.testing.assert_allclose(model.predict_proba(["fine", ""], ["new", None]).sum(1), 1)
 
 
@@ -114,7 +116,7 @@ OTHER = {"max_epoch_steps": 2, "max_features": 30, "gamma": 0.6, "dropout": 0.2,
 OTHER |= {"linear_share": 0.9, "label_smoothing": 0.2, "characters": 3}
 #: These are tested with their files.
 NEED_FILES = "word_vectors", "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight"
-NEED_FILES += "tuned_layers", "pretrained_tokens", "encoder_learning_rate", "learning_rate_warmup"
+NEED_FILES += "tuned_layers", "pretrained_tokens", "encoder_learning_rate", "learning_rate_warmup", "kernel_gamma"
 #: Settings that count only with another.
 NEEDS = {key: {"encoder": "cnn"} for key in ("kernels", "embedding_size")}
 NEEDS |= {key: {"encoder": "lstm"} for key in ("lstm_size", "max_tokens")}

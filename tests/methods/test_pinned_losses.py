@@ -20,6 +20,7 @@ PINNED = Path(__file__).with_name("pinned_losses.json")
 SETTINGS = {
     "device": "cpu",
     "weighting": "bayes",
+    "least_texts": 1,
     "first_hidden": 12,
     "second_hidden": 8,
     "shared_size": 8,

@@ -14,7 +14,7 @@ METHODS = {
     "lambda_adv": {"low": 1e-4, "high": 1, "log": True, "when": {"method": "san"}},
     "method": {"choices": ["san", "Linear", "ridge"]},
     "inverse_penalty": {"choices": [1, 10], "when": {"method": ["linear"]}},
-    "kernel_gamma": {"choices": [0, 0.5]},
+    "penalty": {"choices": [1, 3]},
     "characters": {"choices": [0, 3]},
     "character_weight": {"choices": [0.5, 2]},
 }
@@ -28,14 +28,14 @@ def trials_of(store, space, trials=30, **options):
 
 def test_each_trial_has_the_values_that_its_method_uses_and_no_two_are_alike(store):
     plan, trials = trials_of(store, {"space": METHODS, "start": [{"method": "ridge"}, {"method": "linear"}]})
-    own = {"san": "lambda_adv", "linear": "inverse_penalty", "ridge": "kernel_gamma"}
+    own = {"san": "lambda_adv", "linear": "inverse_penalty", "ridge": "penalty"}
     assert [run.params["method"] for run in trials[:3]] == ["san", "ridge", "linear"]
     for run in trials:
         weighted = {"character_weight"} if run.params["characters"] else set()
         assert set(run.params) == {"method", "characters", own[run.params["method"]], *weighted}
     assert len({json.dumps(run.params) for run in trials}) == len(trials) == 30
     assert [plan.record.settings_of(run)["weighting"] for run in trials[1:3]] == ["cosine", "tfidf"]
-    assert "only the trials of a method that has them take values for kernel_gamma" in plan.record.spec.notes
+    assert "only the trials of a method that has them take values for penalty" in plan.record.spec.notes
 
 
 def test_a_small_space_is_used_up_across_a_resume(store):

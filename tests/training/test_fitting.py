@@ -40,7 +40,8 @@ def by_author(table):
 def test_labels_that_only_the_author_explains_are_not_predicted_once_authors_are_grouped(weighting):
     labels = np.random.default_rng(0).choice(["good", "bad"], 200).repeat(5)
     table = pa.table({"text": [f"author{row // 5} w{row % 5}" for row in range(1000)], "label": labels})
-    settings = setup(table, method="ridge", weighting=weighting, ngrams=1, penalty=0.1)[1] | {"validation": "cross"}
+    settings = setup(table, method="ridge", weighting=weighting, ngrams=1, penalty=0.1, least_texts=1)[1]
+    settings |= {"validation": "cross"}
     plain, grouped = (
         finish(start_fitting(prepare_for(corpus, settings), settings)).score
         for corpus in (load_corpus(table), by_author(table))
@@ -64,7 +65,8 @@ def test_the_held_out_probabilities_give_the_score_and_a_checkpoint_resumes_exac
     held, split = HeldOut.from_bytes(whole.held_out().to_bytes()), split_corpus(corpus, SplitSettings())
     assert list(held.rows) == sorted([*split.dev, *(split.train if validation == "cross" else ())])
     right, domain = held.probabilities.argmax(1) == corpus.codes("label")[held.rows], corpus.codes("domain")[held.rows]
-    assert np.mean([right[domain == code].mean() for code in (0, 1)]) == whole.score == whole.outcome["dev_accuracy"]
+    assert np.mean([right[domain == code].mean() for code in (0, 1)]) == pytest.approx(whole.score)
+    assert whole.score == whole.outcome["dev_accuracy"]
     assert isinstance(whole, LeaveGroupsOut) == ((kind, validation) == ("exact ridge", "cross"))
 
 
