@@ -1,6 +1,7 @@
 """The Ray Tune trainable around any `Trainer`: an actor serves one job after another."""
 
 import contextlib
+import gc
 import math
 import os
 import signal
@@ -24,6 +25,7 @@ STEP_SECONDS = 0.25
 
 class TuneAdapter(tune.Trainable):
     trainer: Trainer | None = None
+    is_warm = False
 
     def setup(self, config: dict[str, Parcel[Job]]) -> None:
         collect_garbage_seldom()
@@ -45,10 +47,17 @@ class TuneAdapter(tune.Trainable):
 
     def cleanup(self) -> None:
         trainer, self.trainer = self.trainer, None
+        if trainer is None:
+            return
         # Its training has been recorded, and an error now must not be charged to the next one.
         with contextlib.suppress(Exception):
-            if trainer:
-                trainer.close()
+            trainer.close()
+        # A user's model may refer to itself. What the first training imported is spared later collections.
+        del trainer
+        gc.collect()
+        if not self.is_warm:
+            gc.freeze()
+        self.is_warm = True
 
     def step(self) -> dict[str, Any]:
         """An exception fails the one training and is reported, so the actor lives on.

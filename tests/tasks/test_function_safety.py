@@ -50,6 +50,23 @@ def test_trial_timeout_fails_a_hung_trial_and_a_pools_children_end_on_their_sign
     assert stalled["reason"] == "it took longer than the trial_timeout of 8 s" and quick["score"] == 1
 
 
+def test_a_model_that_refers_to_itself_does_not_stay_in_its_worker():
+    def train(config):
+        import sys
+        import weakref
+
+        class Model:
+            pass
+
+        model, alive = Model(), vars(sys).setdefault("models", weakref.WeakSet())
+        model.itself = model
+        alive.add(model)
+        return len(alive)
+
+    trials = san_search.run({"x": {"low": 0, "high": 1}}, trainable=train, mode="max", trials=12, repeats=0)["trials"]
+    assert [trial["score"] for trial in trials] == [1] * 12
+
+
 def test_a_training_is_named_once_when_it_is_far_more_silent_than_its_peers():
     watch = Watch()
     assert not watch.warning("trial 0", "ridge", 1000)
