@@ -56,15 +56,16 @@ def comparison(record: Record) -> tuple[list[str], list[TableColumn]]:
     by_domain = content["measure"] in ("accuracy", "pseudo_labels")
     mean = MEAN if MEAN not in rows else f"{MEAN} of all"
     leaks = any(column["leaks"] for column in content["columns"])
+    overlap = 1 / (record.spec.settings["folds"] - 2) if content["in_folds"] else 0
     columns: list[TableColumn] = []
     for name in dict.fromkeys([*(each for each in content["published"] if each not in found), *found]):
         repeats, theirs = found.get(name, {}), content["published"].get(name, {})
-        ours = {row: _interval([each[row] for each in repeats.values() if row in each]) for row in rows}
+        ours = {row: _interval([each[row] for each in repeats.values() if row in each], overlap) for row in rows}
         shown = {row: theirs[row] for row in rows if row in theirs}
         if by_domain and rows:
             # A repeat that lacks a domain would make the mean one of other domains.
             means = {at: float(np.mean([*each.values()])) for at, each in repeats.items() if len(each) == len(rows)}
-            ours[mean] = _interval(list(means.values()))
+            ours[mean] = _interval(list(means.values()), overlap)
             if leaks:
                 ours |= {_fold(record, at): {**_single(it), "fold": True} for at, it in means.items()}
             whole = content["targets"] == [""] or set(theirs) - {MEAN} == set(rows)
@@ -87,10 +88,13 @@ def _single(value: float) -> Figure:
     return {"mean": value, "low": None, "high": None, "repeats": 1}
 
 
-def _interval(values: list[float]) -> Figure | None:
-    """Student's 95% interval of the mean."""
+def _interval(values: list[float], overlap: float) -> Figure | None:
+    """Return Student's 95% interval of the mean, with Nadeau and Bengio's correction for folds that share rows.
+
+    `overlap` is the number of test rows for each training row, or 0 where the repeats differ only in their seed.
+    """
     if len(values) < 2:
         return _single(values[0]) if values else None
-    error = float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    error = float(np.std(values, ddof=1)) * math.sqrt(1 / len(values) + overlap)
     found = Estimate(float(np.mean(values)), error, len(values) - 1).interval()
     return {"mean": found["mean"], "low": found["low"], "high": found["high"], "repeats": len(values)}

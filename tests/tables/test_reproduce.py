@@ -37,7 +37,7 @@ def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkey
     assert untimed(record.runs["cell"][2].history) == alone
     assert untimed(record.runs["cell"][3].history)[:2] == alone[:2] and untimed(record.runs["cell"][3].history) != alone
     scores = [run["measured"]["shop"] for run in result["runs"] if run["column"] == honest["name"]]
-    margin = stats.t.isf(0.025, 1) * stats.sem(scores)
+    margin = stats.t.isf(0.025, 1) * np.std(scores, ddof=1) * np.sqrt(1 / 2 + 1 / 3)
     assert honest["ours"]["shop"]["high"] == pytest.approx(np.mean(scores) + margin) and "LEAK" in leaky["name"]
     assert result["rows"][-3:] == ["mean", "fold 0", "fold 1"] and san_search.show("leak") == result
     assert [path.name for path in record.folder.glob("*/cell-*")] == ["cell-0"]
