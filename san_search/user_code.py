@@ -81,6 +81,21 @@ def sources(name: str) -> list[Path]:
     return sorted({path for path in imported if path and path.parent in homes})
 
 
+@contextmanager
+def forgotten_afterwards() -> Iterator[None]:
+    """Forget the user's modules that the block imports, so that another folder's of the same names can be imported."""
+    paths, modules, folder = list(sys.path), set(sys.modules), Path.cwd()
+    try:
+        yield
+    finally:
+        homes = {folder, *(Path(it).absolute() for it in sys.path if it not in paths)}
+        tops = {name: _top_path(name) for name in sys.modules.keys() - modules if "." not in name}
+        own = {name for name, top in tops.items() if top and top.parent in homes and not is_installed(top)}
+        for name in [it for it in list(sys.modules) if it.partition(".")[0] in own - set(NEVER_SENT)]:
+            del sys.modules[name]
+        sys.path[:] = [it for it in sys.path if it in paths or is_installed(Path(it))]
+
+
 def is_installed(path: Path) -> bool:
     """Whether the path is within Python's own library or an installed package."""
     return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))

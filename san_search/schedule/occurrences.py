@@ -101,13 +101,14 @@ def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
 def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
     """The end is saved after the user's command has run, so a kill may repeat a notice but cannot lose one."""
     from san_search.search.lifecycle import carry_out
+    from san_search.user_code import forgotten_afterwards
 
     occurrence, variables = schedule.occurrences[-1], dict(os.environ)
     try:
         variables = stored_secrets(store) | variables
         # The user's own code is imported, and reads its files, from where the schedule was added.
         folder = chdir(schedule.folder) if Path(schedule.folder).is_dir() else nullcontext()
-        with folder, environment(variables):
+        with folder, environment(variables), forgotten_afterwards():
             summary = carry_out(request_of(schedule, store, occurrence["sweep"]), schedule.sweep["address"], progress)
         occurrence |= {
             "state": "finished",
