@@ -1,6 +1,9 @@
 """The way to a head that `ray up` started: its address from the cluster's file, and SSH tunnels to its loopback."""
 
 import io
+import os
+import re
+import shlex
 import subprocess
 import time
 from collections.abc import Iterator
@@ -11,14 +14,14 @@ from typing import Any
 import yaml
 
 from san_search.errors import InputError, SanSearchError
-from san_search.internals.of_ray import ssh_options
+from san_search.internals.of_ray import head_id, ssh_options
 from san_search.ports import answers
 
 CONNECT_SECONDS = 20
 
 
 def ssh_arguments(file: Path) -> list[str]:
-    """The options and the destination with which `ray up` itself reaches the head."""
+    """Return the options and the destination with which `ray up` reaches the head, and a check of its host key."""
     try:
         config = yaml.safe_load(file.read_bytes())
         provider, user = config["provider"], config["auth"]["ssh_user"]
@@ -29,21 +32,45 @@ def ssh_arguments(file: Path) -> list[str]:
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise InputError(f"{file} is not a file for `ray up`, with provider.type and auth.ssh_user") from error
     if own_machines:
-        auth, host = config["auth"], provider.get("external_head_ip") or provider["head_ip"]
+        auth, host, alias = config["auth"], provider.get("external_head_ip") or provider["head_ip"], None
     else:
-        auth, host = _ask_the_cloud(file, config)
-    options = ssh_options(auth.get("ssh_private_key"), auth.get("ssh_proxy_command"), CONNECT_SECONDS)
-    return [*options, "-l", user, "--", host]
+        auth, host, alias = _ask_the_cloud(file, config)
+    changes = {"ProxyCommand": auth.get("ssh_proxy_command"), **_checking_the_key(alias)}
+    return [*ssh_options(auth.get("ssh_private_key"), CONNECT_SECONDS, **changes), "-l", user, "--", host]
 
 
-def _ask_the_cloud(file: Path, config: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def _known_hosts() -> Path:
+    return Path.home() / ".ssh" / "known_hosts"
+
+
+def _checking_the_key(alias: str | None) -> dict[str, str | None]:
+    """Trust a host at first use, and refuse a changed key.
+
+    A cloud's head is known by the `alias` of its machine. That outlasts a stop, and is never given to another machine,
+    while neither is true of its address.
+    """
+    if not (file := _known_hosts()).exists():
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        file.touch(0o600)
+    return {
+        # Where ssh cannot note a key, it would trust every key each time.
+        "StrictHostKeyChecking": "accept-new" if os.access(file, os.W_OK) else "yes",
+        "UserKnownHostsFile": '"{}"'.format(re.sub(r'(["\\])', r"\\\1", str(file)).replace("%", "%%")),
+        "HostKeyAlias": alias,
+        "CheckHostIP": "no",
+        # A shared connection may have been made without the check, and would keep the tunnel open after us.
+        "ControlPath": "none",
+    }
+
+
+def _ask_the_cloud(file: Path, config: dict[str, Any]) -> tuple[dict[str, Any], str, str]:
     """The head is looked for first, since finding its key would create one for a cluster that was never started."""
     from ray.autoscaler import sdk
 
     try:
         with redirect_stdout(io.StringIO()):
             host = sdk.get_head_node_ip(config)
-            return sdk.bootstrap_config(config)["auth"], host
+            return sdk.bootstrap_config(config)["auth"], host, head_id(config)
     except Exception as error:
         cause = str(error).partition("\n")[0][:200]
         raise SanSearchError(f"cannot find the head of {file} ({cause}); start it with: ray up {file}") from error
@@ -59,9 +86,18 @@ def tunnel(arguments: list[str], port: int, head_port: int) -> Iterator[None]:
         try:
             while not answers(port):
                 if ssh.poll() is not None:
-                    cause = " ".join(ssh.communicate()[1].decode(errors="replace").split())[-300:]
-                    raise SanSearchError(f"cannot reach the head at {arguments[-1]} ({cause}); is the cluster up?")
+                    raise SanSearchError(_refusal(arguments[-1], ssh.communicate()[1].decode(errors="replace")))
                 time.sleep(0.05)
             yield
         finally:
             ssh.terminate()
+
+
+def _refusal(host: str, said: str) -> str:
+    if changed := re.search(r"Host key for (\S+) has changed", said):
+        forget = shlex.join(["ssh-keygen", "-f", str(_known_hosts()), "-R", changed[1]])
+        return (
+            f"the head at {host} has another host key than before, so nothing was sent to it. Someone may be "
+            f"intercepting the connection. If you know that its key was replaced, run: {forget}"
+        )
+    return f"cannot reach the head at {host} ({' '.join(said.split())[-300:]}); is the cluster up?"

@@ -117,11 +117,18 @@ def losses_as_deaths() -> Iterator[None]:
         yield
 
 
-def ssh_options(key: str | None, proxy: str | None, seconds: int) -> list[str]:
-    """The options that `ray up` itself gives to ssh."""
+def ssh_options(key: str | None, seconds: int, **changes: str | None) -> list[str]:
+    """Return the options that `ray up` itself gives to ssh, with the `changes`. None leaves an option out."""
     from ray.autoscaler._private.command_runner import SSHOptions
 
-    return SSHOptions(key, ProxyCommand=proxy, BatchMode="yes").to_ssh_options_list(timeout=seconds)
+    return SSHOptions(key, BatchMode="yes", **changes).to_ssh_options_list(timeout=seconds)
+
+
+def head_id(config: dict[str, Any]) -> str:
+    """Return the cloud's name for the running head of a cluster's file, such as an EC2 instance's id."""
+    from ray.autoscaler._private.commands import _get_running_head_node
+
+    return _get_running_head_node(config, "", None)
 
 
 def dashboard_get(client: Any, path: str, **options: Any) -> Any:

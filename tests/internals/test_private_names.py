@@ -53,7 +53,7 @@ def test_tune_takes_a_lost_result_for_a_death():
 
 
 def test_rays_ssh_options_and_dashboard_requests():
-    options = " ".join(of_ray.ssh_options("my-key", "my-proxy", 7))
+    options = " ".join(of_ray.ssh_options("my-key", 7, ProxyCommand="my-proxy"))
     assert all(part in options for part in ("-i my-key", "ProxyCommand=my-proxy", "BatchMode=yes", "ConnectTimeout=7"))
     inspect.signature(JobSubmissionClient._do_request).bind(None, "GET", "/path", params={}, stream=True)
 
