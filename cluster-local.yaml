@@ -11,7 +11,7 @@ auth:
   # It opens every machine. Ray copies it to the head, so make one for this purpose.
   ssh_private_key: ~/.ssh/san-search  # EDIT
 
-# From here on, cluster.yaml and cluster-local.yaml are the same.
+# cluster.yaml has the same files and set-up.
 file_mounts:
   ~/san-search-node/README.md: ./README.md
   ~/san-search-node/pyproject.toml: ./pyproject.toml
@@ -20,7 +20,7 @@ file_mounts:
   ~/san-search-node/san_search: ./san_search
   ~/san-search-node/search_spaces: ./search_spaces
   ~/san-search-node/trainables: ./trainables
-rsync_exclude: ["**/__pycache__"]
+rsync_exclude: ["**/__pycache__", "*.env"]
 
 setup_commands:
   - PYTHON=python3.11 TMPDIR=/var/tmp ~/san-search-node/scripts/setup

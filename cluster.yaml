@@ -9,8 +9,8 @@ upscaling_speed: 100
 provider:
   type: aws
   region: us-west-2  # EDIT
-  # Spot machines cannot be stopped, and a stopped head would go on costing for its disk.
-  cache_stopped_nodes: false
+  # `ray down` stops the head instead of deleting it. Spot workers are deleted all the same.
+  cache_stopped_nodes: true
 auth:
   ssh_user: ec2-user
 
@@ -19,7 +19,7 @@ available_node_types:
   head:
     # With no CPUs to offer, the head never trains.
     resources: {CPU: 0}
-    # After any change under this node_config, `ray up` replaces the head and its results are lost. Fetch them first.
+    # After any change under this node_config, `ray up` replaces the head, and the new one takes over the results.
     node_config:
       InstanceType: m6i.large
       # The region's "Deep Learning Base OSS Nvidia Driver GPU AMI (Amazon Linux 2023)". Our torch is built for
@@ -46,11 +46,8 @@ available_node_types:
 
 initialization_commands:
   - sudo dnf install -q -y python3.11 cronie && sudo systemctl enable --now crond
-  # On this image /tmp lies in memory, and Ray keeps the files of jobs there. A reboot removes the link, and Ray may
-  # have made a folder in its place since.
-  - mkdir -p /var/tmp/ray && { [ -L /tmp/ray ] || rm -rf /tmp/ray; } && ln -sfT /var/tmp/ray /tmp/ray
 
-# From here on, cluster.yaml and cluster-local.yaml are the same.
+# cluster-local.yaml has the same files and set-up.
 file_mounts:
   ~/san-search-node/README.md: ./README.md
   ~/san-search-node/pyproject.toml: ./pyproject.toml
@@ -59,7 +56,7 @@ file_mounts:
   ~/san-search-node/san_search: ./san_search
   ~/san-search-node/search_spaces: ./search_spaces
   ~/san-search-node/trainables: ./trainables
-rsync_exclude: ["**/__pycache__"]
+rsync_exclude: ["**/__pycache__", "*.env"]
 
 setup_commands:
   - PYTHON=python3.11 TMPDIR=/var/tmp ~/san-search-node/scripts/setup
@@ -68,13 +65,22 @@ head_setup_commands: []
 worker_setup_commands: []
 
 # A node's address is the one that SSH reached it at. Ray's token is on by default, and `ray up` hands it out.
+# Unlike the commands above, these also run when a stopped head is started again.
 head_start_ray_commands:
   - ray stop
+  # On this image /tmp lies in memory, and Ray keeps the files of jobs there. A stop removes the link, and Ray may have
+  # made a folder in its place since.
+  - &link mkdir -p /var/tmp/ray && { [ -L /tmp/ray ] || rm -rf /tmp/ray; } && ln -sfT /var/tmp/ray /tmp/ray
+  # The results lie on a disk of their own, which outlasts every head. The first `ray up` creates it.
+  - python -P -m san_search.cluster.disk store 100  # EDIT, if you like: its size in GB
   # With Ray's second autoscaler, the workers of the `local` provider never join.
   - >-
     source ~/san-search-node/scripts/node-env; RAY_enable_autoscaler_v2=0
     ray start --head --port=6379 --node-ip-address=$NODE_IP --dashboard-host=127.0.0.1
     --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+  # Schedules go on only once Ray is there to run them.
+  - python -P -m san_search.cluster.disk crontab
 worker_start_ray_commands:
   - ray stop
+  - *link
   - source ~/san-search-node/scripts/node-env; ray start --address=$RAY_HEAD_IP:6379 --node-ip-address=$NODE_IP

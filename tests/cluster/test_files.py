@@ -1,5 +1,6 @@
 """The two files for `ray up`. The one for AWS meets Ray's validator and moto, and no real cloud."""
 
+import re
 import subprocess
 
 import boto3
@@ -22,7 +23,9 @@ AWS, OWN = (yaml.safe_load((ROOT / name).read_text()) for name in ("cluster.yaml
 
 def test_both_files_are_valid_and_set_up_and_start_alike():
     shared = [key for key in OWN if key.endswith("commands") or key == "file_mounts"]
-    assert len(shared) == 6 and all(AWS[key] == OWN[key] for key in shared)
+    without_disks = {key: [it for it in AWS[key] if not re.search("/tmp/ray|cluster.disk", it)] for key in shared}
+    assert len(shared) == 6 and all(without_disks[key] == list(OWN[key]) for key in shared)
+    assert AWS["file_mounts"] == OWN["file_mounts"]
     assert all((ROOT / path).exists() for path in AWS["file_mounts"].values())
     for config in (AWS, OWN):
         util.validate_config(prepared := util.prepare_config(config))
@@ -53,12 +56,24 @@ def test_on_aws_only_ssh_is_open_and_workers_are_spot_gpus_from_zero(tmp_path, m
     assert opened == {(22, 22)}
 
     provider = _get_node_provider(config["provider"], config["cluster_name"])
-    provider.create_node(gpu["node_config"], {"ray-node-type": "worker"}, 1)
-    provider.create_node(head["node_config"], {"ray-node-type": "head", "ray-node-status": "up-to-date"}, 1)
+    tags = {"ray-node-status": "up-to-date", "ray-launch-config": "any"}
+    provider.create_node(gpu["node_config"], tags | {"ray-node-type": "worker"}, 1)
+    provider.create_node(head["node_config"], tags | {"ray-node-type": "head"}, 1)
     started = {it["InstanceType"]: it for each in ec2.describe_instances()["Reservations"] for it in each["Instances"]}
     assert started["g5.2xlarge"]["InstanceLifecycle"] == "spot"
     arguments = ssh_arguments(file)
     assert arguments[-1] == started["m6i.large"]["PublicIpAddress"] and config["auth"]["ssh_private_key"] in arguments
+    assert f"HostKeyAlias={started['m6i.large']['InstanceId']}" in arguments
+
+    # Ray knows a spot machine by the id of its request, which moto leaves out.
+    nodes = provider.non_terminated_nodes({})
+    provider.cached_nodes[started["g5.2xlarge"]["InstanceId"]].meta.data["SpotInstanceRequestId"] = "sir-1"
+    provider.terminate_nodes(nodes)
+    ended = (it for each in ec2.describe_instances()["Reservations"] for it in each["Instances"])
+    assert {it["InstanceType"]: it["State"]["Name"] for it in ended} == {
+        "m6i.large": "stopped",
+        "g5.2xlarge": "terminated",
+    }
 
 
 @pytest.mark.parametrize("content", [None, "", "space: {}", "a: [", "provider: 3\nauth: 4"])
@@ -70,7 +85,10 @@ def test_another_file_is_refused(tmp_path, content):
 
 
 def test_the_link_to_rays_folder_is_made_whatever_stands_in_its_place(tmp_path):
-    command = AWS["initialization_commands"][-1].replace(" /tmp/", " ./").replace(" /var/tmp/", " ./var/")
+    """It is made by the start commands, since a head that was stopped runs no others."""
+    (link,) = (it for it in AWS["head_start_ray_commands"] if "/tmp/ray" in it)
+    assert link in AWS["worker_start_ray_commands"]
+    command = link.replace(" /tmp/", " ./").replace(" /var/tmp/", " ./var/")
     (tmp_path / "ray/session").mkdir(parents=True)
     for _ in range(2):
         subprocess.run(command, shell=True, check=True, cwd=tmp_path)
