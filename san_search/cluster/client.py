@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 import tempfile
+import uuid
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,6 +20,7 @@ from san_search.cluster.dashboard import TROUBLE, Dashboard, Left
 from san_search.cluster.entrypoint import LINK
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
+from san_search.cluster.stopper import stopped_afterwards
 from san_search.errors import InputError, SanSearchError
 from san_search.patching import environment
 from san_search.ports import free_port, past_the_proxy
@@ -144,15 +146,17 @@ class Cluster:
             sent, received = Path(scratch) / "call.zip", Path(scratch) / "answer.zip"
             call.write(sent, [digest for digest, folder in known.items() if function != "report" and _whole(folder)])
             bar.status("reaching the cluster")
-            with environment(past_the_proxy()), self._dashboard() as address, _advice(again):
+            with self._dashboard() as address, _advice(again):
                 jobs = Dashboard(address)
-                if job := (again is not None or on_link) and jobs.under_way(call):
-                    bar.say(f"it is running already, as the job {job}")
-                else:
-                    bar.say(
-                        f"submitted as the job {(job := jobs.submit(call, sent))}; it goes on if this machine stops"
-                    )
-                jobs.follow(job, lambda line: _relay(line, bar, on_link))
+                running = None if again is None else _under_way(jobs, call, bar)
+                # A server that this user's lost connection has left behind is taken over.
+                running = jobs.under_way("origin", call.origin) if on_link else running
+                job, lasting = running or f"san-search-{function}-{uuid.uuid4().hex[:10]}", on_link is None
+                with nullcontext() if lasting else stopped_afterwards(self._given, job, lambda: jobs.has_ended(job)):
+                    if not running:
+                        jobs.submit(job, call, sent)
+                        bar.say(f"submitted as the job {job}; it goes on if this machine stops")
+                    jobs.follow(job, lambda line: _relay(line, bar, on_link), lasting)
                 bar.status("fetching the results")
                 if not jobs.download(job, received) or not zipfile.is_zipfile(received):
                     raise SanSearchError(jobs.last_words(job) + (f". To go on, run it again{again}" if again else ""))
@@ -160,11 +164,29 @@ class Cluster:
 
     @contextmanager
     def _dashboard(self) -> Iterator[str]:
-        if self._ssh is None:
-            yield self._given.rstrip("/")
-            return
-        with tunnel(self._ssh, port := free_port(None), DASHBOARD_PORT):
-            yield f"http://127.0.0.1:{port}"
+        with environment(past_the_proxy()):
+            if self._ssh is None:
+                yield self._given.rstrip("/")
+                return
+            with tunnel(self._ssh, port := free_port(None), DASHBOARD_PORT):
+                yield f"http://127.0.0.1:{port}"
+
+
+def stop_job(cluster: str, job: str) -> None:
+    with Cluster(cluster)._dashboard() as address:
+        Dashboard(address).stop(job)
+
+
+def _under_way(jobs: Dashboard, call: Call, bar: Progress) -> str | None:
+    """Return the job of the same command, if it is still running. Its files may have been edited since."""
+    if job := jobs.under_way("call", call.digest):
+        bar.say(f"it is running already, as the job {job}")
+    elif job := jobs.under_way("origin", call.origin):
+        bar.warn(
+            f"it is running already, as the job {job}, with your files as they were when it began. "
+            "To use them as they are, press Ctrl-C and run it again"
+        )
+    return job
 
 
 def _whole(folder: Path) -> bool:

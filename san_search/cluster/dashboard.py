@@ -5,10 +5,9 @@ import logging
 import signal
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import aiohttp
@@ -47,21 +46,21 @@ class Dashboard:
         except TROUBLE as error:
             raise SanSearchError("Ray's dashboard does not answer there; is the cluster up?") from error
 
-    def under_way(self, call: Call) -> str | None:
-        """The job of the same command, if that is still running."""
-        same = [job for job in self._earlier if (job.metadata or {}).get("call") == call.digest]
+    def under_way(self, key: str, value: str) -> str | None:
+        """Return a job that is still running with this value in its metadata."""
+        same = [job for job in self._earlier if (job.metadata or {}).get(key) == value]
         return next((job.submission_id for job in same if not job.status.is_terminal()), None)
 
-    def submit(self, call: Call, archive: Path) -> str:
-        return self._client.submit_job(
+    def submit(self, job: str, call: Call, archive: Path) -> None:
+        self._client.submit_job(
             entrypoint=ENTRYPOINT,
-            submission_id=f"san-search-{call.function}-{uuid.uuid4().hex[:10]}",
+            submission_id=job,
             runtime_env={"working_dir": str(archive), "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS)}},
-            metadata={"call": call.digest, "name": str(call.arguments.get("name", ""))},
+            metadata={"call": call.digest, "origin": call.origin, "name": str(call.arguments.get("name", ""))},
         )
 
-    def follow(self, job: str, on_line: Callable[[str], None]) -> None:
-        """Until it has ended. Ctrl-C stops the job. SIGTERM and SIGHUP leave it running."""
+    def follow(self, job: str, on_line: Callable[[str], None], lasting: bool) -> None:
+        """Until it has ended. Ctrl-C stops the job. SIGTERM and SIGHUP leave a `lasting` one running."""
 
         async def read() -> None:
             rest = ""
@@ -72,15 +71,24 @@ class Dashboard:
 
         try:
             # A loop in a thread of its own also serves a notebook, whose main thread has one already.
-            with _leaving():
+            with _leaving() if lasting else nullcontext():
                 _in_a_thread(lambda: asyncio.run(read()))
                 self._await_end(job)
         except Left:
             raise
         except KeyboardInterrupt:
-            self._client.stop_job(job)
-            self._await_end(job)
+            self.stop(job)
             raise
+
+    def stop(self, job: str) -> None:
+        self._client.stop_job(job)
+        self._await_end(job)
+
+    def has_ended(self, job: str) -> bool:
+        """Whether the job is known to have ended."""
+        with suppress(*TROUBLE):
+            return self._client.get_job_status(job).is_terminal()
+        return False
 
     def download(self, job: str, path: Path) -> bool:
         """Whether the job left an answer."""

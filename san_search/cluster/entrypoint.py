@@ -3,6 +3,7 @@
 The answer is an archive beside the job's log, since logs are the only files that Ray's dashboard hands out.
 """
 
+import inspect
 import json
 import os
 import shutil
@@ -10,16 +11,19 @@ import signal
 import sys
 import time
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import san_search
-from san_search.cluster import copies
-from san_search.cluster.packing import CALL, CODE, CORPORA, OBJECTS, PLACE, UPLOADS
+from san_search.cluster import copies, uploads
+from san_search.cluster.packing import CALL, CORPORA, OBJECTS, PLACE, UPLOADS
 from san_search.data.download import cache_folder
 from san_search.errors import InputError, SanSearchError, explain
 from san_search.files import atomic, write_bytes
 from san_search.progress import Progress
+from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.user_code import UserCode
 
@@ -32,7 +36,8 @@ def serve(folder: Path, answer_path: Path) -> int:
     store = Store.at(os.environ.get("SAN_SEARCH_STORE") or "~/san-search-store")
     answer: dict[str, Any] = {"code": 0, "records": {}}
     try:
-        call = _unpack(folder, store)
+        with _emptied(folder):
+            call = _unpack(folder, store)
         answer["result"], names = _make(call["function"], call["arguments"], store)
         answer["records"] = {name: copies.digest(store.searches / name) for name in names}
         if call["function"] == "schedule_now" and answer["result"]["ran"][0]["error"]:
@@ -48,25 +53,34 @@ def serve(folder: Path, answer_path: Path) -> int:
     return answer["code"]
 
 
+@contextmanager
+def _emptied(folder: Path) -> Iterator[None]:
+    """Ray would keep a job's folder, and with it MLflow's credentials and a second copy of the data."""
+    try:
+        yield
+    finally:
+        for path in folder.iterdir():
+            (shutil.rmtree if path.is_dir() else os.remove)(path)
+
+
 def _unpack(folder: Path, store: Store) -> dict[str, Any]:
     """Put the files that came along in their places, and give the call with those places filled in."""
-    uploads = store.root / UPLOADS
-    call = json.loads((folder / CALL).read_text().replace(json.dumps(PLACE)[1:-1], json.dumps(str(uploads))[1:-1]))
-    if call["version"] != san_search.__version__:
-        raise InputError(
-            f"the head has san-search {san_search.__version__} and you have {call['version']}; run `ray up` again"
-        )
-    arrived = {path: uploads / path.relative_to(folder / UPLOADS) for path in folder.glob(f"{UPLOADS}/*/*")}
-    arrived |= {path: cache_folder(path.parent.name) / path.name for path in folder.glob(f"{CORPORA}/*/*")}
-    for path, place in arrived.items():
-        with atomic(place) as draft:
-            (shutil.copytree if path.is_dir() else shutil.copyfile)(path, draft)
+    text, kept = (folder / CALL).read_text(), store.root / UPLOADS
+    if (version := json.loads(text)["version"]) != san_search.__version__:
+        raise InputError(f"the head has san-search {san_search.__version__} and you have {version}; run `ray up` again")
+    places = {f"{PLACE}/{path.name}": uploads.receive(path, kept) for path in folder.glob(f"{UPLOADS}/*")}
+    for stand_in, place in (places | {PLACE: kept}).items():
+        text = text.replace(json.dumps(stand_in)[1:-1], json.dumps(str(place))[1:-1])
+    call = json.loads(text)
+    for path in folder.glob(f"{CORPORA}/*/*"):
+        with atomic(cache_folder(path.parent.name) / path.name) as draft:
+            shutil.copyfile(path, draft)
     for name, content in call["spaces"].items():
-        write_bytes(uploads / name, json.dumps(content, indent=2, ensure_ascii=False).encode())
+        write_bytes(kept / name, json.dumps(content, indent=2, ensure_ascii=False).encode())
     os.environ.update(call["environment"])
-    if (folder / UPLOADS / CODE).exists():
+    if call["code"]:
         # The user's code is imported from the working folder, which a schedule also remembers.
-        os.chdir(uploads / CODE)
+        os.chdir(call["code"])
     for path in folder.glob(f"{OBJECTS}/*"):
         UserCode(path.name, path.read_bytes(), None, Path.cwd()).load()
     return call
@@ -79,13 +93,26 @@ def _make(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, 
         return None, [store.existing(name).name] if name else store.names()
     if function == "ui":
         arguments["on_ready"] = lambda link: print(LINK + link, flush=True)
-    result = getattr(san_search, function)(**arguments, store=store.root)
+    called = getattr(san_search, function)
+    if earlier := _earlier_reading(arguments, store):
+        arguments |= {key: it for key, it in earlier.items() if key in inspect.signature(called).parameters}
+    result = called(**arguments, store=store.root)
     if function in ("run", "sweep", "reproduce") and "name" in result:
         return result, [result["name"]]
     if function == "schedule_now":
         return result, [each["sweep"] for each in result["ran"] if not each["error"]]
     ended = function == "show" and result.get("state", "running") != "running"
     return result, [arguments["name"]] if ended or function == "report" else []
+
+
+def _earlier_reading(arguments: dict[str, Any], store: Store) -> dict[str, Any]:
+    """Return how the search in `--from` read this file, unless flags say how. An edited file has a new place here."""
+    if not (arguments.get("start_from") and arguments.get("data")):
+        return {}
+    data = Spec.load(store.existing(arguments["start_from"])).data
+    was, now = Path(data["source"] or ""), Path(arguments["data"])
+    same_file = was.name == now.name and was.parent.parent == now.parent.parent == store.root / UPLOADS
+    return data["options"] if same_file and not data["options"].keys() & arguments.keys() else {}
 
 
 def main() -> None:

@@ -1,14 +1,17 @@
 """On the user's machine: a call and the local files that it names, as one archive for the head."""
 
-import hashlib
+import contextlib
 import json
 import os
+import socket
+import uuid
 import zipfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from san_search import __version__, user_code
+from san_search.cluster.uploads import digest_of, folder_name
 from san_search.data.download import checksums, corpus_folder
 from san_search.data.pretrained import encoder_files, full_name
 from san_search.data.readers.sources import list_files
@@ -27,10 +30,12 @@ PLACE = "\0uploads"
 #: Of an archive, of which Ray's dashboard takes 100 MiB. Data shrinks to about a third in it.
 MOST_BYTES, MOST_UNPACKED_BYTES = 100 * 10**6, 1000 * 10**6
 TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
+#: These never talk to MLflow, so its credentials do not go along with them.
+UNTRACKED = ("show", "report", "fetch", "schedule_list", "schedule_remove")
 
 
 class Call:
-    """A file keeps its place on the head from call to call, so that a search finds its data again."""
+    """Each file's place on the head follows from its content, so no call can change what another one reads."""
 
     def __init__(self, function: str, arguments: dict[str, Any]) -> None:
         self.function, self.arguments = function, {key: it for key, it in arguments.items() if it is not None}
@@ -38,25 +43,31 @@ class Call:
         self._spaces: dict[str, dict[str, Any]] = {}
         #: Functions and classes that the head could not import, pickled, by their names.
         self._objects: dict[str, bytes] = {}
+        self._modules: dict[str, Path] = {}
         given = self.arguments
+        command = {key: user_code.name_of(it) for key, it in given.items()}
+        #: The same for the same command in the same folder of one user's machine, whatever its files hold.
+        self.origin = digest_of([socket.gethostname(), os.getuid(), Path.cwd(), function, command])
         given |= {key: self._code(given[key], key) for key in ("method", "trainable") if key in given}
         if "data" in given:
             given["data"] = self._data(given["data"])
         is_text = self._space() if "space" in given else True
         if "settings" in given:
             given["settings"] = self._settings(given["settings"]) if is_text else _as_meant(given["settings"])
+        self._code_folder = self._send(CODE, self._modules) if self._modules else None
 
     @property
     def digest(self) -> str:
-        """The same for the same command."""
-        content = json.dumps([self.function, self.arguments, self._spaces], sort_keys=True, default=str)
-        return hashlib.sha256(content.encode()).hexdigest()[:16]
+        """The same for the same call with the same content, wherever it comes from."""
+        return digest_of([self.function, sorted(self.arguments.items()), self._code_folder, self._objects])
 
     def write(self, path: Path, known: list[str]) -> None:
         """`known` holds the digests of the records that need not come back."""
-        _check_size(sum(file.stat().st_size for file in self._files.values()), MOST_UNPACKED_BYTES)
         call = {"version": __version__, "function": self.function, "arguments": self.arguments, "known": known}
-        call |= {"spaces": self._spaces, "environment": shared_tracking()}
+        call |= {"spaces": self._spaces, "code": self._code_folder}
+        call["environment"] = {} if self.function in UNTRACKED else shared_tracking()
+        # Ray would unpack equal archives into one folder, and each job empties its own.
+        call["id"] = uuid.uuid4().hex
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(CALL, json.dumps(call, default=str))
             for name, file in self._files.items():
@@ -85,7 +96,7 @@ class Call:
                 self._objects[name] = user_code.UserCode.of(name, found).pickled
             for top in user_code.sources(name):
                 for file in top.rglob("*.py") if top.is_dir() else [top]:
-                    self._files[f"{UPLOADS}/{CODE}/{file.relative_to(top.parent)}"] = file
+                    self._modules[str(file.relative_to(top.parent))] = file
         return name
 
     def _settings(self, settings: Settings) -> Settings:
@@ -97,8 +108,7 @@ class Call:
         """The head downloads one from the Hub by itself."""
         if not (folder := Path(name := full_name(os.fspath(given)))).is_absolute():
             return name.removeprefix(ON_HEAD)
-        self._files |= {f"{UPLOADS}/{_place_of(folder)}/{file}": folder / file for file in encoder_files(folder)}
-        return f"{PLACE}/{_place_of(folder)}"
+        return self._send(folder.name, {str(file): folder / file for file in encoder_files(folder)})
 
     def _space(self) -> bool:
         """Whether it is the space of a text model, whose settings may name files."""
@@ -109,9 +119,12 @@ class Call:
         for method in (content["method"], *content["space"].get("method", {}).get("choices", ())):
             self._code(method if is_text else None, "method")
         self._code(content["trainable"], "trainable", space.recipe.folder)
-        if content["data"]:
-            # The head has one copy of a space, which a schedule may read too, so --data must not change it.
-            content["data"] = self._data(content["data"], send="data" not in given)
+        if content["data"] and "data" not in given:
+            content["data"] = self._data(content["data"])
+        elif content["data"]:
+            # The space's data stays here, and need not exist. A search that resumes without --data compares its place.
+            with contextlib.suppress(InputError):
+                content["data"] = self._data(content["data"], send=False)
         if is_text and not space.shipped:
             content["settings"] = self._settings(content["settings"])
             for key in content["space"].keys() & {"word_vectors", "pretrained"}:
@@ -121,7 +134,7 @@ class Call:
         if space.source == FROM_PYTHON:
             given["space"] = content
         elif not space.shipped:
-            self._spaces[place := _place_of(Path(space.source))] = content
+            self._spaces[place := f"{digest_of(content)}/{Path(space.source).name}"] = content
             given["space"] = f"{PLACE}/{place}"
         return is_text
 
@@ -129,10 +142,17 @@ class Call:
         if os.fspath(given).startswith(ON_HEAD):
             return os.fspath(given).removeprefix(ON_HEAD)
         path = Path(given).expanduser().resolve()
-        place = _place_of(path)
-        for file in list_files(path, []) if send else ():
-            self._files[f"{UPLOADS}/{place}" + (f"/{file.relative_to(path)}" if path.is_dir() else "")] = file
-        return f"{PLACE}/{place}"
+        return self._send(path.name, {str(file.relative_to(path)): file for file in list_files(path, [])}, send)
+
+    def _send(self, name: str, files: dict[str, Path], send: bool = True) -> str:
+        """Take along a file or a folder, and return its place. `files` has the paths within it, or "." for itself."""
+        # A file of secrets may lie among the data, or in an encoder's folder.
+        named = {Path(name, inside).as_posix(): file for inside, file in files.items() if file.suffix != ".env"}
+        _check_size(sum(file.stat().st_size for file in {*self._files.values(), *named.values()}), MOST_UNPACKED_BYTES)
+        folder = folder_name(named)
+        if send:
+            self._files |= {f"{UPLOADS}/{folder}/{inside}": file for inside, file in named.items()}
+        return f"{PLACE}/{folder}/{name}"
 
 
 def shared_tracking() -> dict[str, str]:
@@ -146,10 +166,6 @@ def shared_tracking() -> dict[str, str]:
 def _as_meant(settings: Settings) -> Settings:
     """JSON would make texts of what was typed as a number."""
     return {key: as_meant(value) for key, value in settings.items()}
-
-
-def _place_of(path: Path) -> str:
-    return f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}/{path.name}"
 
 
 def _check_size(size: int, most: int) -> None:

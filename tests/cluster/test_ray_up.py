@@ -40,6 +40,10 @@ def fetch(lab, address, **where):
     return int(lab.run(sys.executable, "-c", script, **where)[0])
 
 
+def is_on(lab, host, words):
+    return words in lab.run("ps", "-eww", "-o", "args", host=host)[0]
+
+
 def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     """The method and the encoder are the user's own, and only the laptop has their files."""
     laptop, head = lab.home("laptop"), lab.home("head") / "san-search-store"
@@ -73,7 +77,13 @@ def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     link = json.loads(ui.stdout.readline())["link"]
     assert fetch(lab, f"{link.partition('#')[0]}ajax-api/2.0/mlflow/runs/get?run_id={result['mlflow_run']}") == 200
     send(signal.SIGINT, ui)
-    assert ui.returncode == 0
+    assert ui.returncode == 0 and "192.0.2.10" in lab.run("ssh-keygen", "-F", "192.0.2.10")[0]
+
+    ui = lab.start(*COMMAND, "ui", *THERE)
+    assert ui.stdout.readline() and is_on(lab, "head", "mlflow server")
+    send(signal.SIGKILL, ui)
+    wait_for(lambda: not is_on(lab, "head", "mlflow") and not is_on(lab, "laptop", "ssh -L"))
+    assert not list(lab.home("head").parent.rglob("call.json"))
 
     tuning = {"data": space["data"], "method": "plain", "trials": 4, "repeats": 0}
     tuning |= {"settings": {"pretrained": "my encoder", "tuned_layers": "all", "epochs": 60}}

@@ -1,8 +1,11 @@
 """What goes to the head with a job and what comes back, without the Ray in between."""
 
+import contextlib
 import json
 import shutil
 import zipfile
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,6 +13,10 @@ import san_search
 from san_search.cluster import client, entrypoint, packing
 from san_search.record.record import Record
 from san_search.record.store import Store
+from san_search.schedule.occurrences import tick
+from san_search.search import lifecycle
+from san_search.user_code import forgotten_afterwards
+from tests.playing import planned
 from tests.support import reviews, write_space
 
 
@@ -19,20 +26,23 @@ def call(tmp_path, monkeypatch, store):
     monkeypatch.setenv("SAN_SEARCH_STORE", str(tmp_path / "head"))
 
     def call(function, **arguments):
-        packing.Call(function, arguments).write(tmp_path / "call.zip", [])
+        with forgotten_afterwards():
+            packing.Call(function, arguments).write(tmp_path / "call.zip", [])
         shutil.rmtree(tmp_path / "job", ignore_errors=True)
         zipfile.ZipFile(tmp_path / "call.zip").extractall(tmp_path / "job")
-        entrypoint.serve(tmp_path / "job", tmp_path / "answer.zip")
+        with contextlib.chdir(tmp_path), forgotten_afterwards():
+            entrypoint.serve(tmp_path / "job", tmp_path / "answer.zip")
         return client._open_answer(tmp_path / "answer.zip", Store(store), {})
 
     return call
 
 
-def test_a_folder_a_space_and_word_vectors_reach_the_head_and_are_refreshed(call, tmp_path):
+def test_a_folder_a_space_and_word_vectors_reach_the_head_and_never_change_there(call, tmp_path):
     (folder := tmp_path / 'a "b" é').mkdir()
     for domain in ("shop", "mail"):
         reviews((domain,)).drop(["domain"]).to_pandas().to_csv(folder / f"{domain}.csv", index=False)
     (folder / "private.key").write_text("no data")
+    (folder / "secrets.env").write_text("TOKEN=1")
     (vectors := tmp_path / "glove.txt").write_text("fine 1 2 3\npoor 3 2 1\n")
     settings = {"encoder": "cnn", "embedding_size": 3, "word_vectors": str(vectors)}
     space = write_space(tmp_path / "s.yaml", {"lambda_adv": {"low": 1e-5, "high": 1, "log": True}}, settings)
@@ -42,10 +52,29 @@ def test_a_folder_a_space_and_word_vectors_reach_the_head_and_are_refreshed(call
     assert {path.name for path in tmp_path.glob("head/uploads/*/*")} == {folder.name, "glove.txt", "s.yaml"}
 
     (folder / "mail.csv").unlink()
-    call("schedule_add", name="b", space=space, data=folder, cron="@daily")
-    assert list(san_search.inspect(added["data"])["domains"]) == ["shop"]
+    vectors.write_text("fine 0 0 0\npoor 1 1 1\n")
+    before = {path: path.read_bytes() for path in tmp_path.glob("head/uploads/**/*") if path.is_file()}
+    later = call("schedule_add", name="b", space=space, data=folder, cron="@daily")["result"]
+    assert list(san_search.inspect(later["data"])["domains"]) == ["shop"] and later["space"] != added["space"]
+    assert len(before) == 4 and all(path.read_bytes() == content for path, content in before.items())
     there = call("schedule_add", name="c", space="default", data=f"head:{folder}", cron="@daily")["result"]
     assert there["data"] == str(folder)
+
+
+def test_a_place_follows_from_the_content_and_a_copy_from_an_earlier_release_is_kept(call, tmp_path):
+    """That release named a folder by the sender's path, and its searches resume only with the same paths."""
+    for folder in ("mine", "yours", "head/uploads/0123456789ab"):
+        (tmp_path / folder).mkdir(parents=True)
+        reviews().to_pandas().to_csv(tmp_path / folder / "rows.csv")
+
+    def place(name, folder):
+        added = call("schedule_add", name=name, space="default", data=tmp_path / folder / "rows.csv", cron="@daily")
+        return added["result"]["data"]
+
+    earlier = tmp_path / "head/uploads/0123456789ab/rows.csv"
+    assert place("a", "mine") == str(earlier)
+    reviews(("shop",)).to_pandas().to_csv(earlier)
+    assert place("b", "mine") == place("c", "yours") != str(earlier)
 
 
 def test_other_data_for_one_call_leaves_the_heads_copy_of_a_space_as_it_was(tmp_path):
@@ -53,6 +82,71 @@ def test_other_data_for_one_call_leaves_the_heads_copy_of_a_space_as_it_was(tmp_
     space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5]}}, data="rows.csv")
     plain, other = (packing.Call("run", {"space": space, "data": data}) for data in (None, "demo"))
     assert plain._spaces == other._spaces and plain._files and not other._files
+    (tmp_path / "rows.csv").unlink()
+    assert packing.Call("run", {"space": space, "data": "demo"})._spaces
+
+
+def project(folder, score):
+    """Its modules have the same names as every other project's."""
+    folder.mkdir(exist_ok=True)
+    (folder / "train.py").write_text("import helper\n\ndef train(config):\n    return helper.SCORE\n")
+    (folder / "helper.py").write_text(f"SCORE = {score}\n")
+    space = {"trainable": "train:train", "mode": "max", "space": {"x": {"choices": [1, 2]}}}
+    (folder / "s.yaml").write_text(json.dumps(space))
+    return folder / "s.yaml"
+
+
+def test_each_schedule_runs_its_own_code_though_one_tick_runs_them_all(call, tmp_path, monkeypatch):
+    def carry_out(request, address, shown):
+        scores[request.experiment] = request.describe()[1].function.load()({})
+        return {"changes": None, "report": None, "link": None, "parameters": {}}
+
+    scores = {}
+    monkeypatch.setattr(lifecycle, "carry_out", carry_out)
+    for name, folder, score in (("a", "a", 1), ("b", "b", 20), ("edited", "a", 300)):
+        call("schedule_add", name=name, space=project(tmp_path / folder, score), cron="@daily")
+    tick(Store(tmp_path / "head"), lambda: datetime.now(UTC) + timedelta(days=2), False)
+    assert scores == {"a": 1, "b": 20, "edited": 300}
+
+
+def test_a_search_resumes_with_a_mended_function(call, tmp_path, monkeypatch):
+    def run(space, store, **_):
+        with planned(store, space, data=False) as plan:
+            seen.append((plan.record.spec.id, plan.task.function.load()({})))
+        return {}
+
+    seen = []
+    monkeypatch.setattr(san_search, "run", run)
+    for score in (1, 20):
+        call("run", space=project(tmp_path / "a", score))
+    assert seen == [(seen[0][0], 1), (seen[0][0], 20)]
+
+
+def test_a_running_job_is_known_by_its_content_or_by_its_senders_command(tmp_path, monkeypatch):
+    def made(folder, score):
+        space = project(tmp_path / folder, score)
+        with contextlib.chdir(space.parent), forgotten_afterwards():
+            return packing.Call("run", {"space": "s.yaml", "name": "one"})
+
+    first, copy, other, edited = made("a", 1), made("copy", 1), made("b", 20), made("a", 300)
+    assert first.digest == copy.digest and len({first.digest, other.digest, edited.digest}) == 3
+    assert first.origin == edited.origin != other.origin
+
+
+def test_an_edited_file_is_read_as_the_search_in_from_read_it(call, tmp_path, monkeypatch):
+    def run(store, name, data, start_from=None, text=None, **_):
+        with planned(store, name=name, data=data) as plan:
+            options = plan.record.spec.data["options"] | {"text": "text"}
+            replace(plan.record.spec, data=plan.record.spec.data | {"options": options}).save(plan.record.folder)
+        return {"text": text}
+
+    monkeypatch.setattr(san_search, "run", run)
+    reviews().to_pandas().to_csv(rows := tmp_path / "rows.csv")
+    call("run", name="first", data=rows)
+    reviews(("shop",)).to_pandas().to_csv(rows)
+    assert call("run", name="second", data=rows, start_from="first")["result"] == {"text": "text"}
+    other = shutil.copy(rows, tmp_path / "other.csv")
+    assert call("run", name="third", data=other, start_from="first")["result"] == {"text": None}
 
 
 def test_a_copy_replaces_only_an_earlier_copy_of_itself(call, tmp_path, search, store):
@@ -85,6 +179,16 @@ def test_mistakes_come_back_as_they_would_locally(call, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("uri", "sent"), [("https://mlflow.example", True), ("http://localhost:5000", False)])
 def test_only_a_server_that_the_head_can_reach_goes_along(uri, sent, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
-    packing.Call("show", {}).write(tmp_path / "call.zip", [])
+    packing.Call("sync", {}).write(tmp_path / "call.zip", [])
     environment = json.loads(zipfile.ZipFile(tmp_path / "call.zip").read(packing.CALL))["environment"]
     assert environment == ({"MLFLOW_TRACKING_URI": uri} if sent else {})
+
+
+def test_mlflows_credentials_go_only_where_they_are_needed_and_stay_in_no_file(call, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "https://mlflow.example")
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "hunter2")
+    monkeypatch.setattr(san_search, "sync", lambda store: {"left": list((tmp_path / "job").iterdir())})
+    assert call("sync")["result"] == {"left": []}
+    assert b"hunter2" in zipfile.ZipFile(tmp_path / "call.zip").read(packing.CALL)
+    call("schedule_list")
+    assert b"hunter2" not in zipfile.ZipFile(tmp_path / "call.zip").read(packing.CALL)
