@@ -30,6 +30,8 @@ PLACE = "\0uploads"
 #: Of an archive, of which Ray's dashboard takes 100 MiB. Data shrinks to about a third in it.
 MOST_BYTES, MOST_UNPACKED_BYTES = 100 * 10**6, 1000 * 10**6
 TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
+#: The user's choices that hold on the head too, whichever MLflow it logs to.
+CHOICES = ("SAN_SEARCH_UPLOAD_TEXTS",)
 #: These never talk to MLflow, so its credentials do not go along with them.
 UNTRACKED = ("show", "report", "fetch", "schedule_list", "schedule_remove")
 
@@ -66,6 +68,7 @@ class Call:
         call = {"version": __version__, "function": self.function, "arguments": self.arguments, "known": known}
         call |= {"spaces": self._spaces, "code": self._code_folder}
         call["environment"] = {} if self.function in UNTRACKED else shared_tracking()
+        call["environment"] |= {name: os.environ[name] for name in CHOICES if name in os.environ}
         # Ray would unpack equal archives into one folder, and each job empties its own.
         call["id"] = uuid.uuid4().hex
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
