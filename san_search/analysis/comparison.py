@@ -13,6 +13,8 @@ from san_search.record.spec import Spec
 from san_search.settings import Settings
 
 MEAN = "mean"
+#: Among a cell's figures, its own mean, in which small domains are pooled. A cell of one target has none.
+OVER_DOMAINS = "mean over domains"
 #: Begins the name of the fact that holds what was read off a cell. With one fact for all, the journal would grow fast.
 MEASURED = "measured "
 
@@ -53,6 +55,7 @@ def comparison(record: Record) -> tuple[list[str], list[TableColumn]]:
     for run in record:
         found[run.place["column"]][run.place["repeat"]] |= cells.get(run.key, {})
     rows = list(dict.fromkeys(row for repeats in found.values() for each in repeats.values() for row in each))
+    rows = [row for row in rows if row != OVER_DOMAINS]
     by_domain = content["measure"] in ("accuracy", "pseudo_labels")
     mean = MEAN if MEAN not in rows else f"{MEAN} of all"
     leaks = any(column["leaks"] for column in content["columns"])
@@ -65,6 +68,7 @@ def comparison(record: Record) -> tuple[list[str], list[TableColumn]]:
         if by_domain and rows:
             # A repeat that lacks a domain would make the mean one of other domains.
             means = {at: float(np.mean([*each.values()])) for at, each in repeats.items() if len(each) == len(rows)}
+            means |= {at: each[OVER_DOMAINS] for at, each in repeats.items() if OVER_DOMAINS in each}
             ours[mean] = _interval(list(means.values()), overlap)
             if leaks:
                 ours |= {_fold(record, at): {**_single(it), "fold": True} for at, it in means.items()}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor, nn
 
+from san_search.analysis.comparison import OVER_DOMAINS
 from san_search.data.corpus import NONE, Corpus
 from san_search.data.features import chunks
 from san_search.data.splits import SplitSettings, split_corpus
@@ -20,7 +21,10 @@ from san_search.settings import pick
 
 
 def accuracy(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:
-    return score_on_test(model, corpus)["per_domain"]
+    scores = score_on_test(model, corpus)
+    if scores["test_accuracy"] is None or pick(SplitSettings, model.settings).target:
+        return scores["per_domain"]
+    return scores["per_domain"] | {OVER_DOMAINS: scores["test_accuracy"]}
 
 
 def pseudo_labels(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:

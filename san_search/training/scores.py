@@ -72,13 +72,13 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
 
 
-def log_loss(truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray, least_rows: int = 0) -> float:
+def log_loss(truth: np.ndarray, probabilities: np.ndarray, domain: np.ndarray, least_rows: int) -> float:
     losses = -np.log(probabilities[np.arange(len(truth)), truth].clip(LEAST_PROBABILITY))
     return DomainMean(domain, least_rows).of(losses)
 
 
 def score(
-    truth: np.ndarray, predicted: np.ndarray, domain: np.ndarray, names: Sequence[str], least_rows: int = 0
+    truth: np.ndarray, predicted: np.ndarray, domain: np.ndarray, names: Sequence[str], least_rows: int
 ) -> Scores:
     right = truth == predicted
     return {
@@ -109,7 +109,7 @@ def has_learnt(
     domain: np.ndarray,
     known: np.ndarray,
     objective: str,
-    least_rows: int = 0,
+    least_rows: int,
 ) -> bool:
     """Whether held-out probabilities show that a model has learnt from its training rows, whose labels are `known`.
 

@@ -21,12 +21,12 @@ from san_search.tables.measures import MEASURES
 from san_search.tables.reproduce import TableRequest
 from san_search.training.settings import rules
 from tests.playing import train_here
-from tests.support import TINY, reviews, trained, untimed
+from tests.support import CALM, TINY, clear, reviews, trained, untimed
 
 NAME = "=R&D_1 | <b>"
 
 
-def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkeypatch):
+def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkeypatch, tmp_path):
     asked, result, store, table = leak_table.asked, leak_table.result, leak_table.store, leak_table.asked["data"]
     monkeypatch.setenv("SAN_SEARCH_STORE", str(store))
     assert san_search.reproduce("teacher-leak", **asked | {"name": "new"}, estimate=True)["trainings"] == 10
@@ -48,7 +48,10 @@ def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkey
     model, corpus = san_search.load(record.model("cell-0")), load_corpus(table)
     measured = {name: measure(model, corpus, record.runs["cell"][0]) for name, measure in MEASURES.items()}
     assert measured["parameters"]["all"] == trained(table).parameters and measured["seconds"]["an epoch"] > 0
-    assert measured["pseudo_labels"].keys() == {"shop", NAME} and min(measured["pseudo_labels"].values()) >= 0.5
+    assert measured["pseudo_labels"].keys() == {"shop", NAME}
+    easy = clear(labelled=150)
+    taught = san_search.load(san_search.train(easy, settings=TINY | CALM, store=tmp_path)["model"])
+    assert min(MEASURES["pseudo_labels"](taught, load_corpus(easy), None).values()) >= 0.7
 
     assert r"=R\&D_1 \| \<b\>" in layouts.markdown(result) and r"=R\&D\_1 \textbar{}" in layouts.latex(result)
     assert f"'{NAME}" in {line["row"] for line in csv.DictReader(io.StringIO(layouts.csv(result)))}
