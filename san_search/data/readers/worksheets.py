@@ -69,8 +69,7 @@ def choose_worksheets(path: Path, filled: dict[str, list[Row]], hidden: set[str]
         return list(filled)
     every = [_Worksheet.of(title, rows, options) for title, rows in filled.items()]
     named = set(map(fold, options.names))
-    kept = _best(every, lambda it: it.rows > 0)
-    kept = _best(kept, lambda it: len(named.intersection(it.headings)))
+    kept = _best(every, lambda it: len(named.intersection(it.headings)))
     kept = _best(kept, lambda it: not any(map(it.explains, every)))
     kept = _best(kept, lambda it: it.has_texts)
     kept = _best(kept, lambda it: it.title not in hidden)

@@ -55,6 +55,11 @@ def test_a_legend_may_be_longer_than_the_data(read):
     assert len(read({"One": SIDE_SHEETS["columns"], "Two": table(2)}, header=True).table) == 2
 
 
+def test_a_legend_does_not_stand_in_for_missing_rows(read):
+    with pytest.raises(InputError, match="has no rows"):
+        read({"One": SIDE_SHEETS["columns"], "Two": table(0)}, header=True, text=2)
+
+
 def test_texts_may_be_single_words(read):
     words = [("Id", "Word", "Kind"), *((n, "a" * (n + 1), "xy"[n % 2]) for n in range(40))]
     assert read({"One": SIDE_SHEETS["remarks"], "Two": words}, text=2).labels == ("x", "y")
