@@ -83,9 +83,9 @@ def write_mistakes(source: Source, record: Record) -> None:
     # A member that trained only one fold would leave most rows unchecked.
     widest = max(held_out, key=lambda held: len(held.rows))
     checked, answers = (widest.rows, widest.probabilities) if len(widest.rows) > len(rows) else (rows, probabilities)
-    scoring = {"groups": corpus.fold_groups[rows], "least_domain_rows": record.spec.settings["least_domain_rows"]}
+    groups, least = corpus.fold_groups[rows], record.spec.settings["least_domain_rows"]
     found = {
-        "assessment": assess(labels[rows], probabilities, domains, corpus.labels, texts(rows), rows + 1, **scoring),
+        "assessment": assess(labels[rows], probabilities, domains, corpus.labels, texts(rows), rows + 1, groups, least),
         "mislabelled": probably_mislabelled(labels[checked], answers, corpus.labels, texts(checked), checked + 1),
         "checked": len(checked),
     }
