@@ -12,6 +12,7 @@ from san_search.analysis.findings import Finding, Point, Verdict, is_broken, mos
 from san_search.analysis.looks import Look
 from san_search.analysis.more_seeds import more_seeds, rows_prevent_verdict
 from san_search.analysis.panel import Panel
+from san_search.analysis.row_noise import RowNoise
 from san_search.objective import Objective
 
 
@@ -128,6 +129,8 @@ class Evidence:
 
     def _versus_base(self, at: int) -> Estimate | None:
         """Return the plain paired difference. Where both values are whole, the fit gives it with a better error."""
+        if at == self.base:
+            return sample_mean(self.panel.scores[at] * 0, RowNoise.none(self.tested.shape[1:]))
         pair = [at, self.base]
         if self.panel.collapsed[pair].any() or np.isnan(self.panel.scores[pair]).any():
             return self.panel.difference(at, self.base)

@@ -67,6 +67,13 @@ def test_identical_repeats_do_not_make_a_few_rows_certain(prepared, fewer, shown
     assert compare([0, 1], [0, 0], scores, rows=rows)["gain"]["shown"] == shown
 
 
+def test_a_base_with_a_failed_training_does_not_differ_from_itself(prepared):
+    scores, rows = identical_repeats(prepared, [60, 50])
+    scores[0, 0] = np.nan
+    base = judge(scores, [1, 2], 1, 0.005, 1, [1, 0], rows=rows)["points"][0]
+    assert base["versus_base"] == {"mean": 0, "low": 0, "high": 0}
+
+
 def test_a_gain_that_one_trial_would_show_may_be_the_luck_of_many(prepared):
     scores, rows = identical_repeats(prepared, [60, 52])
     assert [compare([0, 1], [0, 0], scores, 1, rows, tried)["gain"]["shown"] for tried in (1, 200)] == [True, False]

@@ -141,7 +141,7 @@ class SearchSentences(View[SearchSummary]):
             return ""
         if found["shown"]:
             return "It is better than the defaults by more than noise explains. "
-        return "It is not shown to be better than the defaults, so they would do as well. "
+        return "It is not shown to be better than the defaults, so they may do as well. "
 
     def _blend(self) -> str:
         blend = self.summary["blend"]
