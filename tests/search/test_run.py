@@ -88,7 +88,8 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     assert first.data.params["lambda_adv_log10"] == "-4.0"
     assert [metric.step for metric in client.get_metric_history(first.info.run_id, "class_loss")] == [0, 1, 2, 3]
     shown = {f"trial-{trial['number']}": trial["dev_accuracy"] for trial in result["trials"]}
-    assert shown.items() <= {run.data.tags["key"]: run.data.metrics["dev_accuracy"] for run in children}.items()
+    logged_by_key = {run.data.tags["key"]: run.data.metrics for run in children}
+    assert shown == {key: logged_by_key[key]["best_dev_accuracy"] for key in shown}
     (winner,) = (run for run in children if "winner" in run.data.tags)
     assert winner.info.run_name.endswith("(winner)") and winner.data.tags["parent_run"] == parent.info.run_id
     assert winner.data.tags["model"] == result["best"]["model"]

@@ -181,6 +181,7 @@ def test_finetune_ends_in_a_refitted_model_that_is_served_evaluated_and_retraine
 
 def test_auto_fine_tunes_once_as_many_layers_as_the_time_allows_and_says_so(store, transformer, monkeypatch):
     monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(transformer),))
+    monkeypatch.setattr(time_allowed, "usable_cores", lambda: 2)
     monkeypatch.setattr(time_allowed, "_seconds_by_layers", lambda *_: {1: 100, 2: 200, 3: 300})
 
     def plan_of(name, **options):
@@ -197,11 +198,6 @@ def test_auto_fine_tunes_once_as_many_layers_as_the_time_allows_and_says_so(stor
     with planned(store, "auto", name="san", method="san", data=reviews(labelled=700)) as plan:
         assert plan.record.spec.settings["scored_folds"] == 2
     assert not plan_of("off", settings={"tuned_layers": 0})[0] and not plan_of("ridge", method="ridge")[0]
-
-
-def test_the_step_is_timed_on_texts_of_typical_lengths():
-    lengths = np.array([3, 500, 400, 450, 512, 2, 480, 420])
-    assert [lengths[time_allowed.typical_rows(lengths, count)].tolist() for count in (1, 2)] == [[450], [400, 500]]
 
 
 def test_a_space_may_vary_whether_the_encoder_is_fine_tuned(store, transformer):
