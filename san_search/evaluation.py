@@ -116,7 +116,8 @@ def _without_trained(
     if (hashes := find_trained_rows(model, fingerprint(model), store)) is None:
         notes.append(
             f"cannot check whether the model trained on these rows, as the store {store.root} has no record of it; "
-            "if it did, the scores are too high. Give --store the store in which it was made"
+            "if it did, the scores are too high. Give --store the store in which it was made, "
+            "or run its search again if an earlier release made it"
         )
         return rows, None
     trained = are_trained(corpus, hashes)[rows]
