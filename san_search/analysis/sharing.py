@@ -10,12 +10,17 @@ from san_search.record.record import Record, Run
 _QUOTATION = re.compile(r"(?<!\w)['\"].*", re.S)
 #: An exception's message follows a colon, and can hold anything.
 _MESSAGE = re.compile(r"(: |['\"]).*", re.S)
-#: The reason may end in the line of the user's code at which the training failed.
-_PLACE = re.compile(r"(.*)( \([^\s()]+, line \d+(?:: [^\n]*)?\))", re.S)
+
+
+def has_texts(record: Record) -> bool:
+    """Return whether the record has rows of data. A search of a user's function has none."""
+    return record.spec.data["rows"] > 0
 
 
 def without_texts(record: Record) -> Record:
     """Return a copy that is only for reading, and that does not follow the record's later changes."""
+    if not has_texts(record):
+        return record
     shared = copy.copy(record)
     shared.spec = replace(record.spec, notes=[_QUOTATION.sub("…", note) for note in record.spec.notes])
     shared.runs = {role: list(map(run_without_texts, runs)) for role, runs in record.runs.items()}
@@ -23,9 +28,8 @@ def without_texts(record: Record) -> Record:
 
 
 def run_without_texts(run: Run) -> Run:
-    """Keep the kind of a failure and its place in the code."""
+    """Keep only the kind of a failure."""
     if not (reason := run.outcome.get("reason")):
         return run
-    cause, place = found.groups() if (found := _PLACE.fullmatch(reason)) else (reason, "")
-    cause = _MESSAGE.sub(lambda cut: ": …" if cut[1] == ": " else "…", cause)
-    return replace(run, outcome=run.outcome | {"reason": cause + place})
+    cause = _MESSAGE.sub(lambda cut: ": …" if cut[1] == ": " else "…", reason)
+    return replace(run, outcome=run.outcome | {"reason": cause})

@@ -22,6 +22,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from san_search.errors import InputError
 from san_search.files import DRAFT, write_bytes
+from san_search.masking import mask_text
 from san_search.objective import Epoch, Outcome
 from san_search.record.dimensions import holds
 from san_search.record.facts import Facts
@@ -252,6 +253,9 @@ class Record:
     def _run(self, role: Role, trial: FrozenTrial) -> Run:
         stored, ended = trial.user_attrs, trial.datetime_complete
         outcome = stored.get("outcome", {}) if ended else {}
+        if "reason" in outcome:
+            # Formats 1 and 2 stored it as the training gave it.
+            outcome = outcome | {"reason": mask_text(outcome["reason"])}
         return Run(
             role,
             trial.number,

@@ -10,7 +10,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from san_search.analysis.sharing import run_without_texts
+from san_search.analysis.sharing import has_texts, run_without_texts
 from san_search.analysis.summary import LINKS
 from san_search.files import write_bytes
 from san_search.record.record import Record, Run
@@ -114,7 +114,8 @@ class Mirror:
         if copied.epochs != len(run.history) or copied.status != status:
             tags = {"state": run.state}
             if run.state == "FAIL":
-                tags["reason"] = (run if uploads_texts() else run_without_texts(run)).outcome["reason"]
+                is_whole = uploads_texts() or not has_texts(self.record)
+                tags["reason"] = (run if is_whole else run_without_texts(run)).outcome["reason"]
             params = entries.params(self.spec, run) if copied.epochs is None else {}
             metrics = [*entries.epoch_metrics(run, copied.epochs or 0), *entries.best_metrics(self.spec, run)]
             self._log(copied.id, metrics, params, tags | {"mlflow.runName": entries.run_name(run)})

@@ -102,7 +102,7 @@ def test_secrets_reach_the_function_and_no_file(store, service):
     (ran,) = san_search.schedule_now("night")["ran"]
     assert san_search.show(ran["sweep"])["best_score"] == 18.16
 
-    assert (store / "mlflow.db").exists() and "made-up" not in json.dumps(result)
+    assert b"ConnectionError: ...." in (store / "mlflow.db").read_bytes() and "made-up" not in json.dumps(result)
     assert [path for path in store.rglob("*") if path.is_file() and b"made-up" in path.read_bytes()] == [secrets]
 
 

@@ -80,14 +80,14 @@ def test_the_copy_names_rows_and_holds_no_text_unless_the_user_asks(own, monkeyp
 @pytest.mark.parametrize(
     ("reason", "shared"),
     [
-        ("KeyError: 'a text' (mine.py, line 3: row['text'])", "KeyError: … (mine.py, line 3: row['text'])"),
-        ("OSError: a text (a.csv, line 2)\nmore (mine.py, line 3)", "OSError: … (mine.py, line 3)"),
+        ("KeyError: 'a text' (mine.py, line 3: row['text'])", "KeyError: …"),
+        ("OSError: a text (a.csv, line 2)\nmore (mine.py, line 3)", "OSError: …"),
         ("its worker died again and again: a text", "its worker died again and again: …"),
         ("the function gave ['a text'] as 'loss', which is not a number", "the function gave […"),
         ("a prediction is NaN or infinite in epoch 2", "a prediction is NaN or infinite in epoch 2"),
     ],
 )
-def test_a_failure_keeps_its_kind_and_its_place(reason, shared, made):
+def test_a_failure_keeps_only_its_kind(reason, shared, made):
     run = replace(Record(made / "searches/made").runs["trial"][0], outcome={"reason": reason})
     assert run_without_texts(run).outcome["reason"] == shared
 
