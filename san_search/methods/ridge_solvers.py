@@ -101,16 +101,19 @@ def leave_groups_out(
     With G = (K + λI)⁻¹, the errors of a group g are E = (G_gg)⁻¹ (G Y)_g, and the fit without it has the weights
     G Y − G_g E. The group is scored by those weights under the kernel less `lost`.
     """
-    inverse = linalg.lapack.spotri(_factor(kernel, penalty), overwrite_c=True)[0]
-    inverse += np.triu(inverse, 1).T
-    weights = inverse @ targets
-    errors = weights / inverse.diagonal()[:, None]
+    # LAPACK fills one triangle of G. With its diagonal halved, G is that triangle plus its transpose.
+    half = linalg.lapack.spotri(_factor(kernel, penalty), overwrite_c=True)[0]
+    half[np.diag_indices(len(half))] /= 2
+    weights = half @ targets + half.T @ targets
+    errors = weights / (2 * half.diagonal()[:, None])
     pairs = lost.tocoo()
-    regained = np.bincount(pairs.row, pairs.data * inverse[pairs.row, pairs.col], len(kernel))[:, None] * errors
+    terms = pairs.data * (half[pairs.row, pairs.col] + half[pairs.col, pairs.row])
+    regained = np.bincount(pairs.row, terms, len(half))[:, None] * errors
     for group in np.flatnonzero(np.bincount(groups) > 1):
         rows = np.flatnonzero(groups == group)
-        errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)].astype(np.float64), weights[rows])
-        regained[rows] = lost[rows] @ inverse[:, rows] @ errors[rows]
+        columns = half[:, rows] + half[rows].T
+        errors[rows] = np.linalg.solve(columns[rows].astype(np.float64), weights[rows])
+        regained[rows] = lost[rows] @ columns @ errors[rows]
     return targets - errors - lost @ weights + regained
 
 
