@@ -10,9 +10,8 @@ MOST_WEIGHT = 100.0
 LEAST_SPREAD = 0.001
 #: A smaller probability counts as this one.
 LEAST_PROBABILITY = 1e-30
-#: The odds of the predicted class get a line of their own if that raises the held-out log likelihood by this much,
-#: which luck does about once in twenty times.
-LEAST_GAIN = 3.0
+#: A further parameter is used if it raises the held-out log likelihood by this much, which luck seldom does.
+LEAST_GAIN = 1.5
 #: The predicted class keeps at least this share of its lead over the next, so that rows can still be ranked.
 LEAST_LEAD = 0.001
 BINS = 10
@@ -22,9 +21,10 @@ BINS = 10
 class Calibration:
     """A map from a model's probabilities to calibrated ones. It never changes which class is predicted.
 
-    The log probabilities are multiplied by `scale`, which is temperature scaling, and `bias` is added. Then the log
-    odds of the predicted class are multiplied by `slope`, and `shift` is added, which is Platt's method. That second
-    step matters with many classes, where no one temperature suits both the sure rows and the unsure ones.
+    The log probabilities are multiplied by `scale`, which is temperature scaling, and `bias` is added, which gives
+    the classes their shares back where a model overstates the rare ones. Then the log odds of the predicted class are
+    multiplied by `slope`, and `shift` is added, which is Platt's method. That step matters with many classes, where no
+    one temperature suits both the sure rows and the unsure ones.
     """
 
     scale: float = 1.0
@@ -34,31 +34,32 @@ class Calibration:
     shift: float = 0.0
 
     @staticmethod
-    def fit(probabilities: np.ndarray, truth: np.ndarray, known: np.ndarray, tilted: bool) -> "Calibration":
-        """Fit it to held-out rows. `known` are the training rows' labels.
-
-        A `tilted` model was made to favour rare classes, so its probabilities get the classes' shares back.
-        """
+    def fit(probabilities: np.ndarray, truth: np.ndarray, known: np.ndarray) -> "Calibration":
+        """Fit it to held-out rows. `known` are the training rows' labels."""
         logs, counts = _logs(probabilities), np.bincount(known, minlength=probabilities.shape[1])
         # A class without training rows is ruled out whatever the temperature, and its rows would only flatten the rest.
         if not (usable := counts[truth] > 0).any():
             return Calibration()
-        if tilted:
-            spread, shares = _spread(logs), np.log(counts.clip(1) / counts.max())
-            scores = np.stack(np.broadcast_arrays(logs[usable] / spread, shares))
-            scale, power = fit_weights(scores, truth[usable], LEAST_SPREAD)
-            plain = Calibration(float(scale / spread), tuple((power * shares).tolist()))
-        else:
-            plain = Calibration(fit_scale(logs[usable], truth[usable]))
         right = probabilities.argmax(1) == truth
 
-        def likelihood(calibration: Calibration) -> float:
+        def of_labels(calibration: Calibration) -> float:
+            return float(_logs(calibration.apply(probabilities)[usable, truth[usable]]).sum())
+
+        def of_being_right(calibration: Calibration) -> float:
             confidence = calibration.apply(probabilities).max(1)
             return float(_logs(np.where(right, confidence, 1 - confidence)).sum())
 
-        _, own, rest = plain._parts(logs)
-        bent = replace(plain, **_platt(own - rest, right))
-        return bent if likelihood(bent) > likelihood(plain) + LEAST_GAIN else plain
+        spread, shares = _spread(logs), np.log(counts.clip(1) / counts.max())
+        scale, power = fit_weights(
+            np.stack(np.broadcast_arrays(logs[usable] / spread, shares)), truth[usable], LEAST_SPREAD
+        )
+        chosen = Calibration(fit_scale(logs[usable], truth[usable]))
+        with_shares = Calibration(float(scale / spread), tuple((power * shares).tolist()))
+        if of_labels(with_shares) > of_labels(chosen) + LEAST_GAIN:
+            chosen = with_shares
+        _, own, rest = chosen._parts(logs)
+        with_line = replace(chosen, **_platt(own - rest, right))
+        return with_line if of_being_right(with_line) > of_being_right(chosen) + 2 * LEAST_GAIN else chosen
 
     def apply(self, probabilities: np.ndarray) -> np.ndarray:
         from scipy.special import softmax

@@ -195,15 +195,13 @@ def load(path: str | os.PathLike[str]) -> Model:
 def save(folder: Path, weights: bytes, examples: Examples, settings: Settings, text_column: str | int | None) -> None:
     """Save a network, calibrated on its dev rows. `weights` are of a training on these examples with these settings."""
     weights = in_present_format(weights, examples, settings)
-    trained = Trained(weights, examples, settings)
     network = _network(safetensors.torch.load(weights), Shape.of(examples), settings)
     rows, inputs = _sample(examples.scored), inputs_on(torch.device("cpu"), examples.bags, examples.featurizer)
     probabilities = predict_logits(network, inputs, rows, examples.domain[rows]).double().softmax(1).numpy()
-    calibration = Calibration.fit(
-        probabilities, examples.label[rows], examples.label[examples.train], _weighs_classes(trained)
-    )
+    calibration = Calibration.fit(probabilities, examples.label[rows], examples.label[examples.train])
     with atomic(folder) as draft:
-        _write_facts(draft, _write(draft, trained, text_column) | {"calibration": asdict(calibration)})
+        facts = _write(draft, Trained(weights, examples, settings), text_column)
+        _write_facts(draft, facts | {"calibration": asdict(calibration)})
 
 
 def save_blend(
@@ -220,8 +218,7 @@ def save_blend(
     """
     rows, examples = _sample(reduce(np.intersect1d, (held.rows for held in held_out))), members[0].examples
     probabilities = blend.combine([held.at(rows) for held in held_out])
-    tilted = any(blend.bias) or any(map(_weighs_classes, members))
-    calibration = Calibration.fit(probabilities, labels[rows], examples.label[examples.train], tilted)
+    calibration = Calibration.fit(probabilities, labels[rows], examples.label[examples.train])
     with atomic(folder) as draft:
         places = [draft / MEMBERS / str(number) for number in range(len(blend.members))]
         each = [_write(place, member, text_column) for place, member in zip(places, members, strict=True)]
@@ -231,10 +228,6 @@ def save_blend(
 
 def _sample(rows: np.ndarray) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_CALIBRATION_ROWS])
-
-
-def _weighs_classes(trained: Trained) -> bool:
-    return trained.settings.get("class_weights") == "balanced"
 
 
 def _write(folder: Path, trained: Trained, text_column: str | int | None) -> dict[str, Any]:

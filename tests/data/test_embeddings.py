@@ -67,7 +67,7 @@ def test_a_model_carries_its_encoders_folder_and_refuses_a_changed_one(encoder, 
     settings = (TINY | CALM | {"warmup_epochs": 6} if method == "san" else {}) | {"pretrained": own, "ngrams": ngrams}
     result = san_search.train(clear(labelled=150), method=method, settings=settings)
     before = san_search.load(result["model"]).predict_proba(TEXTS)
-    assert result["learnt"] and np.ptp(before[:, 0]) > 0.01
+    assert result["learnt"] and np.ptp(np.log(before[:, 0] / before[:, 1])) > 0.1
     shutil.rmtree(own)
     moved = shutil.copytree(result["model"], tmp_path / "moved")
     shutil.rmtree(result["model"])

@@ -51,7 +51,7 @@ def test_a_thousand_classes_are_calibrated():
     suggested = np.where(random.random(3000) < 0.6, truth, random.integers(1000, size=3000))
     scores[rows, suggested] += random.uniform(5e-4, 3e-3, 3000)
     raw = softmax(fit_scale(scores[:1500], truth[:1500]) * scores, axis=1)
-    calibrated = Calibration.fit(raw[:1500], truth[:1500], np.arange(1000), False).apply(raw[1500:])
+    calibrated = Calibration.fit(raw[:1500], truth[:1500], np.arange(1000)).apply(raw[1500:])
     assert raw.max(1).mean() > 0.3 and calibration_error(truth[1500:], raw[1500:]) > 0.15
     assert calibration_error(truth[1500:], calibrated) < 0.05
 
@@ -67,8 +67,16 @@ def test_rare_classes_get_their_share_back_and_are_predicted_as_often(store, set
     assert before > 0.08 and after < before / 2 and np.array_equal(calibrated.argmax(1), raw.argmax(1))
 
 
+def test_ridge_does_not_overstate_a_rare_class():
+    shares = (0.9, 0.1)
+    folder = san_search.train(noisy(3000, 0, shares), method="ridge", settings={"penalty": 0.03})["model"]
+    truth, calibrated, raw = answers(folder, noisy(5000, 1, shares))
+    before, after = (np.abs(it.mean(0) - np.bincount(truth) / len(truth)).max() for it in (raw, calibrated))
+    assert before > 0.03 and after < before / 2
+
+
 def test_a_class_without_training_rows_does_not_flatten_the_rest():
     truth = np.r_[np.arange(200) % 2, 2]
     raw = np.eye(3)[truth % 2] * 0.6 + [0.2, 0.2, 0]
-    found = Calibration.fit(raw, truth, np.array([0, 1]), False).apply(raw)
+    found = Calibration.fit(raw, truth, np.array([0, 1])).apply(raw)
     assert found.max(1).min() > 0.95 and found[:, 2].max() < 1e-6
