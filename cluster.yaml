@@ -77,10 +77,12 @@ head_start_ray_commands:
   - >-
     source ~/san-search-node/scripts/node-env; RAY_enable_autoscaler_v2=0
     ray start --head --port=6379 --node-ip-address=$NODE_IP --dashboard-host=127.0.0.1
-    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats $AGENT_PORTS
   # Schedules go on only once Ray is there to run them.
   - python -P -m san_search.cluster.disk crontab
 worker_start_ray_commands:
   - ray stop
   - *link
-  - source ~/san-search-node/scripts/node-env; ray start --address=$RAY_HEAD_IP:6379 --node-ip-address=$NODE_IP
+  - >-
+    source ~/san-search-node/scripts/node-env;
+    ray start --address=$RAY_HEAD_IP:6379 --node-ip-address=$NODE_IP $AGENT_PORTS

@@ -122,9 +122,6 @@ def _start(folder: Path) -> None:
             try:
                 of_ray.start_local(folder, cores, memory, START_SECONDS)
                 return
-            except SanSearchError:
-                # Ray never raises ours, so it comes from a signal handler.
-                raise
             except Exception as error:
                 cause = cause_of(error)
                 ray.shutdown()
