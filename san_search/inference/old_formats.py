@@ -30,7 +30,9 @@ def in_present_format(weights: bytes, examples: Examples, settings: Settings) ->
 
 
 def trained_weights(examples: Examples, settings: Settings) -> bytes:
-    fitting = start_fitting(TrainingData((examples,)), settings)
+    """Train in this process. It may be a cluster's head, which lacks the workers' GPUs."""
+    device = "cpu" if settings["device"] == "cpu" else "auto"
+    fitting = start_fitting(TrainingData((examples,)), settings | {"device": device})
     while not fitting.done:
         fitting.run_epoch()
     weights = fitting.weights()
