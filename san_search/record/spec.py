@@ -78,6 +78,7 @@ class Spec:
             stored = json.loads((folder / SPEC_FILE).read_bytes())
             check_format(folder, version := stored.pop("format"), FORMAT)
             stored = migrated(stored, version)
-            return Spec(**stored | {"name": folder.name, "objective": Objective(**stored["objective"])})
+            stored |= {"name": folder.name, "objective": Objective(**stored["objective"])}
+            return Spec(**stored)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{folder / SPEC_FILE} is damaged ({error}); restore it from a copy") from error

@@ -5,7 +5,7 @@ import math
 import time
 from bisect import insort
 from collections import defaultdict
-from functools import partial
+from functools import cached_property, partial
 
 from optuna.study import Study
 from optuna.trial import FrozenTrial
@@ -154,7 +154,7 @@ class SearchPlan(Plan):
         elif self.deadline is not None:
             # Decided once, so that every candidate gets the same repeats. One repeat alone would settle nothing.
             done = sum((run.number, repeat + 1) in started for run in candidates for repeat in range(self.repeats))
-            fitting = (self._room(workers) + done) / len(candidates)
+            fitting = (self._room(workers) + done) / (len(candidates) + self.repeats_baseline)
             self.repeats = self.repeats if fitting >= self.repeats else int(fitting) * (fitting >= 2)
             self.deadline = None
         for trial, repeat in itertools.product(candidates, range(1, self.repeats + 1)):
@@ -169,10 +169,18 @@ class SearchPlan(Plan):
 
     def _next_baseline_repeat(self) -> Run | None:
         """Where confirmations draw other dev rows, the baseline is scored on those too. Its seed changes nothing."""
-        if (baseline := best_baseline(self.record)) and "dev_seed" in self._seeds(1):
+        if (baseline := best_baseline(self.record)) and self._redraws_dev:
             for repeat in sorted({*range(1, self.repeats + 1)} - baseline_repeats(self.record, baseline).keys()):
                 return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)
         return None
+
+    @property
+    def repeats_baseline(self) -> bool:
+        return bool(self.baseline) and self._redraws_dev
+
+    @cached_property
+    def _redraws_dev(self) -> bool:
+        return "dev_seed" in self._seeds(1)
 
     def _seeds(self, repeat: int) -> Settings:
         return repeat_seeds(self.record, self.task, self.record.spec.seeds_used + repeat)
@@ -185,7 +193,7 @@ class SearchPlan(Plan):
     def progress(self) -> tuple[int, int, str]:
         others = [run for role, runs in self.record.runs.items() if role != "trial" for run in runs]
         ended = self.ended_trials + sum(run.state != "RUNNING" for run in others)
-        baselines = max(bool(self.baseline), len(self.record.runs["baseline"]))
+        baselines = max(bool(self.baseline), sum(not run.place for run in self.record.runs["baseline"]))
         total = self.wanted + max(baselines + self._trainings_after(self.wanted), len(others))
         if self.deadline is not None and len(self.trials) < self.wanted:
             total = len(self.trials) + bool(self.baseline) + self._trainings_after(len(self.trials))
@@ -266,7 +274,7 @@ class SearchPlan(Plan):
         return min(MOST_FINALISTS, max(1, trials // TRIALS_PER_FINALIST))
 
     def _trainings_after(self, trials: int) -> int:
-        return self.repeats * (1 + self._finalists(trials)) if trials > 1 else 0
+        return self.repeats * (1 + self.repeats_baseline + self._finalists(trials)) if trials > 1 else 0
 
     def _reserve(self, trials: int) -> int:
         """The trainings to leave time for after so many trials. The defaults' earlier confirmations stay valid."""
