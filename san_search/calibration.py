@@ -58,7 +58,8 @@ class Calibration:
         if of_labels(with_shares) > of_labels(chosen) + LEAST_GAIN:
             chosen = with_shares
         _, own, rest = chosen._parts(logs)
-        with_line = replace(chosen, **_platt(own - rest, right))
+        slope, shift = _platt(own - rest, right)
+        with_line = replace(chosen, slope=slope, shift=shift)
         return with_line if of_being_right(with_line) > of_being_right(chosen) + 2 * LEAST_GAIN else chosen
 
     def apply(self, probabilities: np.ndarray) -> np.ndarray:
@@ -111,13 +112,13 @@ def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np
     return minimize(loss, np.full(models, 1 / models), jac=True, bounds=bounds, options={"ftol": 1e-7}).x
 
 
-def _platt(odds: np.ndarray, right: np.ndarray) -> dict[str, float]:
-    """Fit the log odds that a row is right as a rising line of the given log odds."""
+def _platt(odds: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+    """Return the slope and the shift of a rising line from the given log odds to those that a row is right."""
     zeros, ones = np.zeros(len(odds)), np.ones(len(odds))
     # Weights are never negative, so the shift is the difference of two.
     scores = np.stack([np.c_[zeros, term] for term in (odds, ones, -ones)])
     slope, up, down = fit_weights(scores, right.astype(np.int64), LEAST_SPREAD)
-    return {"slope": float(slope), "shift": float(up - down)}
+    return float(slope), float(up - down)
 
 
 def _spread(scores: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from san_search.data.examples import encoder_cache
 from san_search.data.features import FeatureSettings
 from san_search.data.pretrained import Pretrained, load_embedder
 from san_search.files import write_bytes
+from san_search.inference.folder import calibration_of
 from san_search.record.facts import Standing
 from san_search.record.record import Record, Run
 from san_search.settings import Settings, pick
@@ -75,6 +76,8 @@ def write_mistakes(source: Source, record: Record) -> None:
     rows = reduce(np.intersect1d, (each.rows for each in held_out))
     each = [held.at(rows) for held in held_out]
     probabilities, labels = blend.combine(each) if blend else each[0], corpus.codes("label")
+    if calibration := calibration_of(record.model(winner)):
+        probabilities = calibration.apply(probabilities)
     domains = np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
 
     def texts(rows: np.ndarray) -> Sequence[object] | None:
