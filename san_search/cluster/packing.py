@@ -17,6 +17,8 @@ from san_search.data.pretrained import encoder_files, full_name
 from san_search.data.readers.sources import list_files
 from san_search.data.sources import is_built_in
 from san_search.errors import InputError
+from san_search.masking import masked, masked_names, secrets_in
+from san_search.record.secrets import SENT, variable_of
 from san_search.record.store import ON_HEAD
 from san_search.search.spaces import FROM_PYTHON, load_space
 from san_search.settings import Settings, as_meant, plain_name
@@ -46,8 +48,9 @@ class Call:
         #: Functions and classes that the head could not import, pickled, by their names.
         self._objects: dict[str, bytes] = {}
         self._modules: dict[str, Path] = {}
+        self._secrets: dict[str, Any] = {}
         given = self.arguments
-        command = {key: user_code.name_of(it) for key, it in given.items()}
+        command = masked({key: user_code.name_of(it) for key, it in given.items()})
         #: The same for the same command in the same folder of one user's machine, whatever its files hold.
         self.origin = digest_of([socket.gethostname(), os.getuid(), Path.cwd(), function, command])
         given |= {key: self._code(given[key], key) for key in ("method", "trainable") if key in given}
@@ -56,6 +59,7 @@ class Call:
         is_text = self._space() if "space" in given else True
         if "settings" in given:
             given["settings"] = self._settings(given["settings"]) if is_text else _as_meant(given["settings"])
+            given["settings"] = self._masked(given["settings"])
         self._code_folder = self._send(CODE, self._modules) if self._modules else None
 
     @property
@@ -65,10 +69,11 @@ class Call:
 
     def write(self, path: Path, known: list[str]) -> None:
         """`known` holds the digests of the records that need not come back."""
-        call = {"version": __version__, "function": self.function, "arguments": self.arguments, "known": known}
-        call |= {"spaces": self._spaces, "code": self._code_folder}
+        call: dict[str, Any] = {"version": __version__, "function": self.function, "arguments": self.arguments}
+        call |= {"known": known, "spaces": self._spaces, "code": self._code_folder}
         call["environment"] = {} if self.function in UNTRACKED else shared_tracking()
         call["environment"] |= {name: os.environ[name] for name in CHOICES if name in os.environ}
+        call["environment"] |= {SENT: json.dumps(self._secrets)} if self._secrets else {}
         # Ray would unpack equal archives into one folder, and each job empties its own.
         call["id"] = uuid.uuid4().hex
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
@@ -107,6 +112,13 @@ class Call:
         named = {plain_name(key): it for key, it in settings.items()}
         return {key: senders[key](it) if key in senders and it else it for key, it in named.items()}
 
+    def _masked(self, settings: Settings) -> Settings:
+        """Secrets travel in the job's environment, which the head does not keep."""
+        variables = {name: variable_of(name) for name in masked_names(settings)}
+        self._secrets |= {name: os.environ[it] for name, it in variables.items() if it in os.environ}
+        self._secrets |= secrets_in(settings)
+        return masked(settings)
+
     def _encoder(self, given: str | os.PathLike[str]) -> str:
         """The head downloads one from the Hub by itself."""
         if not (folder := Path(name := full_name(os.fspath(given)))).is_absolute():
@@ -134,6 +146,7 @@ class Call:
                 dimension = content["space"][key]
                 dimension["choices"] = [self._settings({key: each})[key] for each in dimension["choices"]]
             content |= {"start": list(map(self._settings, content["start"]))} if "start" in content else {}
+        content["settings"] = self._masked(content["settings"])
         if space.source == FROM_PYTHON:
             given["space"] = content
         elif not space.shipped:

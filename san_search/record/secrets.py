@@ -1,5 +1,6 @@
 """Where the secrets come from that a record holds only masked."""
 
+import json
 import os
 import re
 import shlex
@@ -10,6 +11,9 @@ from typing import Any
 from san_search.errors import InputError
 from san_search.masking import masked_names
 from san_search.record.store import Store
+
+#: In the driver of a cluster's job, this variable holds the secrets that came with the job, as JSON.
+SENT = "SAN_SEARCH_SENT_SECRETS"
 
 
 def variable_of(name: str) -> str:
@@ -33,6 +37,7 @@ def find_secrets(settings: Mapping[str, Any], given: Mapping[str, Any], store: S
     if not (names := masked_names(settings)):
         return {}
     found, stored = {}, stored_secrets(store)
+    given = json.loads(os.environ.get(SENT, "{}")) | dict(given)
     for name in names:
         variable = variable_of(name)
         found[name] = given.get(name, os.environ.get(variable) or stored.get(variable))

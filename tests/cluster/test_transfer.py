@@ -122,6 +122,23 @@ def test_a_search_resumes_with_a_mended_function(call, tmp_path, monkeypatch):
     assert seen == [(seen[0][0], 1), (seen[0][0], 20)]
 
 
+def test_secrets_reach_the_heads_driver_and_stay_in_none_of_its_files(call, tmp_path, monkeypatch):
+    def run(space, store, settings, **_):
+        with planned(store, space, data=False, settings=settings) as plan:
+            seen.append(plan.work(plan.next_run(1)).settings)
+        return {}
+
+    seen, space = [], project(tmp_path / "a", 1)
+    written = {"db": {"password": "made-up-1"}, "hf_token": "***"}
+    space.write_text(json.dumps(json.loads(space.read_text()) | {"settings": written}))
+    monkeypatch.setattr(san_search, "run", run)
+    monkeypatch.setenv("HF_TOKEN", "made-up-2")
+    call("run", space=space, settings={"api_key": "made-up-3"})
+    assert [seen[0]["db"]["password"], seen[0]["hf_token"], seen[0]["api_key"]] == [f"made-up-{it}" for it in "123"]
+    files = [path for folder in ("head", "job") for path in (tmp_path / folder).rglob("*") if path.is_file()]
+    assert files and not [path for path in files if b"made-up" in path.read_bytes()]
+
+
 def test_a_running_job_is_known_by_its_content_or_by_its_senders_command(tmp_path, monkeypatch):
     def made(folder, score):
         space = project(tmp_path / folder, score)
