@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from san_search.tracking.server import ui
     from san_search.tracking.sync import sync
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Cluster",
     "CustomMethod",
