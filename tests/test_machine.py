@@ -56,7 +56,7 @@ def test_a_read_only_store_is_read_and_a_full_one_is_named(store, tmp_path):
 
     subprocess.run(["mount", "-o", "remount,rw", store], check=True)
     with pytest.raises(OSError) as refusal:
-        san_search.train(reviews(), settings=TINY | {"first_hidden": 4000}, store=store)
+        san_search.train(reviews(), settings=TINY | {"first_hidden": 4000, "least_texts": 1}, store=store)
     assert refusal.value.errno == errno.ENOSPC and explain(refusal.value)[0].startswith(f"{store}/models/")
     assert not list((store / "models").iterdir())
 

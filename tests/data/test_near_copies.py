@@ -145,7 +145,8 @@ def test_no_fold_and_no_unlabeled_row_holds_a_near_copy_of_a_held_out_row(method
 
 def test_a_task_that_can_only_be_memorised_scores_as_chance_unless_near_copies_are_apart():
     honest, flattered = (
-        san_search.train(copies("ticket"), method="linear", settings=given) for given in ({}, {"near_copies": "apart"})
+        san_search.train(copies("ticket"), method="linear", settings={"least_texts": 1} | given)
+        for given in ({}, {"near_copies": "apart"})
     )
     assert honest["test_accuracy"] < 0.8 and honest["test_repeats"] == 0
     assert flattered["test_accuracy"] > 0.85 and flattered["test_repeats"] > 0.8 * flattered["test_rows"]

@@ -142,7 +142,7 @@ def test_a_served_counts_model_takes_any_matrix(tmp_path):
     for matrix in (rows, rows.astype(np.float32), rows.astype(int), rows.tolist(), sparse.csr_matrix(rows)):
         assert served.predict(matrix)["predicted_label"].tolist() == [0, 1]
     with pytest.raises(san_search.InputError, match="a matrix of counts with"):
-        served.predict(np.eye(2))
+        served.predict(np.eye(2, 1))
 
 
 @contextmanager
