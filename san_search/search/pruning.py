@@ -18,7 +18,7 @@ GRACE = 1 / 3
 MODELS = 5
 #: A trial goes on while it may end among this many best.
 PLACES = 3
-#: A trial may gain this many times what its neighbours did, since their other values may have held them back.
+#: A margin on the gain that a trial's neighbours speak for.
 NEIGHBOUR_FACTOR = 2
 
 
@@ -78,8 +78,13 @@ class Pruner:
         for key in self._unknown.keys() & params.keys():
             if not (neighbours := self._neighbours(key, params[key])):
                 return None
-            gains += [NEIGHBOUR_FACTOR * (curve[-1] - curve) for curve in neighbours]
+            gains += [NEIGHBOUR_FACTOR * self._gains_like(curve) for curve in neighbours]
         return PruneRule(np.max(gains, axis=0), float(self._best[PLACES - 1][-1]))
+
+    def _gains_like(self, curve: np.ndarray) -> np.ndarray:
+        """Return the gains of a curve of this shape that ends with the best, as other values may have held it back."""
+        rise = curve[-1] - curve[0]
+        return (curve[-1] - curve) * ((self._best[0][-1] - curve[0]) / rise if rise else 0)
 
     def _neighbours(self, key: str, value: Any) -> list[np.ndarray]:
         """Return the curve with this very value, or else those with the nearest values on both sides of it."""

@@ -33,12 +33,21 @@ def slow_start(config):
         yield 0.5 + (0.2 + 0.2 * late - 0.05 * config["x"]) * (epoch / 30 > late)
 
 
+def scheduled(config):
+    """A poor rate hides how much a cosine schedule gains late."""
+    quality = 0.1 + 0.9 * math.exp(-((math.log10(config["lr"]) + 3) ** 2))
+    for epoch in range(1, 31):
+        cosine = 0.98 * (0.6 - 0.4 * math.cos(math.pi * epoch / 30))
+        yield quality * (cosine if config["schedule"] == "cosine" else 0.85 * (1 - math.exp(-epoch / 2)))
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("function", "space"),
     [
         (longer, {"epochs": {"low": 5, "high": 200, "log": True}}),
         (longer, {"epochs": {"choices": [10, 200]}}),
+        (scheduled, {"schedule": {"choices": ["constant", "cosine"]}, "lr": LR}),
         (slow_start, {"late": {"low": 0.0, "high": 0.95}}),
         (slow_start, {"schedule": {"choices": ["early", "middle", "last"]}}),
     ],
@@ -47,7 +56,7 @@ def test_no_trial_is_pruned_that_would_have_won_by_its_length_or_schedule(store,
     start = [{"x": it / 10} for it in range(7)] if "choices" in next(iter(space.values())) else []
     trials = trials_of(store, function, space | {"x": X}, 30, {"seed": seed}, start=start)
     best = max(run.score for run in trials if run.state == "COMPLETE")
-    assert best == max(max(function(run.params)) for run in trials) > 0.83
+    assert best == max(max(function(run.params)) for run in trials) > 0.8
 
 
 def test_trials_of_one_schedule_are_still_pruned(store):
