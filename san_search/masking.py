@@ -7,23 +7,41 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 MASK = "***"
-#: A name that ends in one of these words, or a group of settings of such a name, is a secret.
-_SECRET = re.compile(r".*(password|passwd|passphrase|secret|credential|apikey|authorization)s?|(.*_)?(pwd|cookie)")
-#: These words end a secret's name after one of the qualifiers, or if the value looks like one.
-_DOUBTFUL = re.compile(r"(.*_)?(keys?|token|pass|auth)(_id)?|.*(access|auth|secret)(key|token)")
-_QUALIFIED = re.compile(
-    r"(.*_)?(api|access|auth|secret|private|license|bearer|refresh|session|signing|encryption|account|db|hf|wandb)"
-    r"_?(keys?|token|pass)(_id)?"
+_SERVICES = (
+    "api|access|auth|secret|private|license|bearer|refresh|signing|encryption|hf|huggingface|wandb|openai|anthropic|aws"
+    "|azure|gcp|google|github|gitlab|slack|comet|neptune|mlflow|databricks|kaggle"
 )
-_RANDOM = re.compile(r"(?=.*\d)[\w+/=.:-]{12,}|[\w+/=.-]{24,}", re.ASCII)
-#: The password in an address, a secret in a query or a connection string, and tokens that announce themselves.
-_IN_TEXT = re.compile(
-    r"(?P<address>://[^\s:/@]*:)(?!\d+/)[^\s'\"]+(?=@)"
-    r"|(?P<pair>(?i:password|passwd|pwd|secret|(?:api|access|account)[_-]?key|(?:access|auth)[_-]?token"
-    r"|(?<=[?&])(?:token|key|sig|signature))=['\"]?)(?!\.\.\.)[^\s&;'\"]+"
-    r"|(?P<scheme>\bBearer )[\w+/=.~*-]{3,}"
-    r"|\b(?:sk-|hf_|ghp_|github_pat_|xox[bp]-)(?=[\w-]*[A-Z])[\w-]{20,}"
+#: These patterns match a name's words, in lower case and joined by underscores. The first are secrets for certain.
+_SECRET = re.compile(
+    r"(password|passwd|passphrase|secret|credential|authorization)s?(_|$)|(^|_)(pwd?|jwt|pat|webhook)(_|$)"
+    rf"|(^|_)({_SERVICES})_?(key|token)s?(_|$)|(^|_)(key|token)s?_({_SERVICES})(_|$)|(^|_)session_token|^token$|_pass$"
 )
+#: These are secrets unless their value is a plain word or name.
+_DOUBTFUL = re.compile(r"(^|_)(keys?|token|pass|auth|cookie)(_|$)")
+#: These say something about a secret, or use its word in another sense.
+_HARMLESS = re.compile(
+    r"_(file|path|dir|folder|name|env|var|type|field|column|length|len|size|count|ratio|rate|method|mode)$"
+    r"|^(num|n|max|min)_|(^|_)(forward|backward|first|second|low|high|band|single|multi|two)_pass$"
+    r"|(^|_)(sort|label|metric|cache|text|input|target|pad|eos|bos|cls|sep|unk|mask|start|end|stop)_(key|token)s?$"
+)
+_PLAIN = re.compile(
+    r".{,7}|[<\[].*[>\]]|[a-z]{1,12}|([a-z]{1,12}\d{,4}|\d{1,4})([_.]([a-z]{1,12}\d{,4}|\d{1,4}))+", re.I
+)
+_NAMED = rf"(?i:password|passwd|pwd|secret|(?:{_SERVICES}|account)[_-]?(?:key|token))"
+#: Secrets inside a text. The one group of each form holds what stands before the secret.
+_FORMS = [
+    # The password in an address, unless it is a port, and a token in the place of the user.
+    r"(\bhttps?://[^\s:/]*:(?!\d+[/?])|\b(?!http)[\w+.-]{1,30}://[^\s:/]*:)[^\s\"]+(?=@)",
+    r"(://)(?:[\w.~-]{12,}|\*\*\*)(?=@)",
+    r"(\b\w{1,64}:)[^\s\"]{1,200}(?=@tcp\()",
+    # A pair in a connection string, a query, a dict or a command.
+    rf"({_NAMED}(?:=|['\"]: ?)['\"])[^'\"]+",
+    rf"({_NAMED}=|[?&](?:token|key|sig|signature)=|--[\w-]{{,30}}{_NAMED} )(?!\.\.\.)[^\s&;'\"]+",
+    # Tokens that announce themselves.
+    r"(\bBearer |Authorization: Basic )[\w+/=.~*-]{3,}",
+    r"()\b(?:sk-|hf_|ghp_|github_pat_|glpat-|xox[bp]-)(?=[\w-]*[A-Z])[\w-]{20,}",
+]
+_IN_TEXT = re.compile("|".join(_FORMS))
 #: A shorter secret is masked only where it stands as a word of its own, and a shorter variable is not masked at all.
 _SHORT = 8
 
@@ -61,7 +79,7 @@ def revealed(settings: Mapping[str, Any], secrets: Mapping[str, Any]) -> dict[st
 
 def _is_masked(name: str, value: Any) -> bool:
     if value == MASK:
-        return _is_secret(name, "0" * 40)
+        return _is_secret(name, "9f!" * 9)
     return isinstance(value, str) and any(found[0].endswith(MASK) for found in _IN_TEXT.finditer(value))
 
 
@@ -77,14 +95,14 @@ def _mask(name: str, value: Any) -> Any:
 def _is_secret(name: str, value: Any) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
     parts = [part.rstrip("0123456789_") for part in words.split(".") if not part.isdecimal()] or [""]
-    is_sure = bool(_QUALIFIED.fullmatch("_".join(parts)))
-    if type(value) is int:
-        return (is_sure or bool(_SECRET.fullmatch(parts[-1]))) and not parts[-1].endswith(("keys", "ds", "ts"))
+    if _HARMLESS.search(parts[-1]):
+        return False
+    if type(value) in (int, float):
+        return bool(re.search("(password|passwd|api_?key)$", parts[-1]))
     if not isinstance(value, str) or not value:
         return False
-    looks_random = bool(_DOUBTFUL.fullmatch(parts[-1]) and _RANDOM.fullmatch(value))
-    is_token = bool(re.fullmatch(r"(.*_)?token", parts[-1]) and re.fullmatch(r"\w\S{7,}", value))
-    return is_sure or looks_random or is_token or any(map(_SECRET.fullmatch, parts))
+    is_certain = any(map(_SECRET.search, (parts[-1], "_".join(parts))))
+    return is_certain or bool(_DOUBTFUL.search(parts[-1]) and not _PLAIN.fullmatch(value))
 
 
 def _mask_forms(text: str) -> str:
@@ -92,7 +110,7 @@ def _mask_forms(text: str) -> str:
 
 
 def _kept(found: re.Match[str]) -> str:
-    return found["address"] or found["pair"] or found["scheme"] or ""
+    return found[found.lastindex or 0]
 
 
 def _leaves(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -55,7 +55,10 @@ class _Active:
 class Executor:
     def __init__(self, plan: Plan, progress: Progress) -> None:
         self.plan, self.record, self.task, self.progress = plan, plan.record, plan.task, progress
-        self.waiting = deque(plan.unfinished())
+        #: Trainings that were silent when the time ran out may hang again, so they wait until nothing else can start.
+        silent, unfinished = self.record.facts.get("silent", []), plan.unfinished()
+        self.waiting = deque(run for run in unfinished if run.key not in silent)
+        self.suspects = deque(run for run in unfinished if run.key in silent)
         self.record.drop_spent_checkpoints()
         self.active: dict[str, _Active] = {}
         self.tries: dict[str, float] = defaultdict(float)
@@ -73,6 +76,8 @@ class Executor:
             return False
         if not self.waiting and (run := self.plan.next_run(max(self.capacity.now if self.capacity else 1, 1))):
             self.waiting.append(run)
+        if not self.waiting and self.suspects:
+            self.waiting.append(self.suspects.popleft())
         return bool(self.waiting)
 
     def run(self, scratch: Path) -> None:
@@ -130,6 +135,8 @@ class Executor:
         silent = f", after {silence:,.0f} s without a result" if silence >= 1 else ""
         again = f"it goes on if you run the command again with --name '{self.record.spec.name}'"
         self.progress.warn(f"the time ran out for {_named(run)}{silent}; {again}")
+        if silence >= 1 and not run.history:
+            self.record.note(silent=sorted({*self.record.facts.get("silent", []), run.key}))
         self.plan.on_cutoff(run)
 
     def suggest(self, trial_id: str) -> dict[str, Parcel[Job]] | str | None:

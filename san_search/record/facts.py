@@ -113,6 +113,8 @@ class Facts(TypedDict, total=False):
     prune: bool
     #: The seconds after which a training fails.
     trial_timeout: float
+    #: The keys of the trainings that had reported nothing when the time ran out.
+    silent: list[str]
     result: Result
     blend: BlendChoice
     leaderboard: list[Standing]

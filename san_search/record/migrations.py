@@ -36,6 +36,7 @@ def _without_secrets(stored: dict[str, Any]) -> dict[str, Any]:
     """These formats kept secrets in plain text, which must not pass into new reports or into MLflow."""
     secrets, content = secrets_in(stored["settings"]).values(), stored["space_content"]
     return stored | {
+        "old_secrets": list(secrets),
         "settings": masked(stored["settings"]),
         "space_content": content | {"settings": masked(content["settings"])},
         "arguments": [mask_text(word, secrets) for word in stored["arguments"]],

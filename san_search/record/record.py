@@ -255,7 +255,7 @@ class Record:
         outcome = stored.get("outcome", {}) if ended else {}
         if "reason" in outcome:
             # Formats 1 and 2 stored it as the training gave it.
-            outcome = outcome | {"reason": mask_text(outcome["reason"])}
+            outcome = outcome | {"reason": mask_text(outcome["reason"], self.spec.old_secrets)}
         return Run(
             role,
             trial.number,

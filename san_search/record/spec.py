@@ -64,13 +64,16 @@ class Spec:
     versions: dict[str, str] = field(default_factory=dict)
     created: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    #: Those that a file of format 1 or 2 holds in plain text, as its failures may. They are never written.
+    old_secrets: list[Any] = field(default_factory=list, repr=False)
 
     @property
     def distributions(self) -> dict[str, BaseDistribution]:
         return {key: distribution(dimension) for key, dimension in self.space.items()}
 
     def save(self, folder: Path) -> None:
-        write_bytes(folder / SPEC_FILE, json.dumps({"format": FORMAT} | asdict(self), indent=2).encode())
+        stored = {key: value for key, value in asdict(self).items() if key != "old_secrets"}
+        write_bytes(folder / SPEC_FILE, json.dumps({"format": FORMAT} | stored, indent=2).encode())
 
     @staticmethod
     def load(folder: Path) -> "Spec":

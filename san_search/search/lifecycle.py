@@ -146,7 +146,8 @@ def _why_no_result(plan: Plan) -> SanSearchError:
     failed = [run for run in runs if run.state == "FAIL"]
     if failed and (len(failed) == len(runs) or time.monotonic() < plan.closing_time()):
         return all_failed(failed[0])
-    return OutOfTime(f"the time ended before there was a result; to go on, give it more --time with --name '{name}'")
+    advice = f"to go on, give it more --time with --name '{name}', and --trial-timeout if trainings hang"
+    return OutOfTime(f"the time ended before there was a result; {advice}")
 
 
 @contextmanager

@@ -70,7 +70,7 @@ class SearchPlan(Plan):
             return record.add("baseline", {}, self.baseline)
         # The first listed trial always runs too, since the task has prepared for it.
         if min(len(self.listed), 2) <= count < self.wanted and self.deadline is not None:
-            if not self.whole_trials and count - self.ended_trials >= workers:
+            if not self.whole_trials and count - self.ended_trials - len(record.facts.get("silent", ())) >= workers:
                 return None
             if self._room(workers) < 1 + count - self.ended_trials + self._reserve(count + 1):
                 self._end_trials()

@@ -5,6 +5,7 @@ from typing import Any
 
 from san_search.errors import InputError
 from san_search.masking import masked, secrets_in
+from san_search.nesting import hoisted
 from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
 from san_search.record.secrets import find_secrets
@@ -104,6 +105,8 @@ class SpaceRequest(Request):
         given = {key: value for key, value in given.items() if (key, value) not in spec.given.items()}
         found = _differences({key: stored.get(key) for key in given}, given)
         found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes | named)]
+        if unreached := [key for key in spec.space if hoisted(spec.settings, [key]) != spec.settings]:
+            return [f"it was begun by a release in which {unreached[0]} never reached the nested settings"], None
         if space.shipped and space.source == spec.space_source:
             written = replace(written, data=None)
         else:

@@ -152,7 +152,7 @@ def _parse(source: str, found: Any, asked: Recipe) -> Space:
     start = check_start(content.start, dimensions, rules, task.setting_name)
     for point in [*start, *({key: it} for key, each in dimensions.items() for it in each.get("choices", ()))]:
         for key in secrets_in(point):
-            raise InputError(f"space.{key} holds a secret, which would be stored; give that under settings")
+            raise InputError(f"space.{key} holds a secret, which would be stored; give it under settings, or rename it")
     timeout = check_timeout(content.trial_timeout)
     return Space(source, name, recipe, dimensions, start, content.trials, content.repeats, content.seeds, timeout)
 

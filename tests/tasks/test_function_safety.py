@@ -9,7 +9,9 @@ import time
 import pytest
 
 import san_search
+from san_search.execution.executor import Executor
 from san_search.execution.watch import Watch
+from san_search.progress import Progress
 from san_search.record.record import Record
 from tests.playing import planned, play_function
 
@@ -115,6 +117,24 @@ def test_a_resumed_search_takes_its_secrets_anew(store, service, monkeypatch):
     service.write_text(service.read_text().replace(WORD, "newer"))
     with planned(store, service, data=False, trials=3, repeats=0) as plan:
         assert play_function(plan)[2].score == 4.05
+
+
+def test_an_older_search_shows_none_of_the_secrets_that_it_stored(store, service):
+    with planned(store, service, data=False) as plan:
+        plan.record.finish(plan.next_run(1), "FAIL", {"reason": f"ValueError: {KEY} is wrong"})
+    stored = json.loads((spec := store / "searches/made/search.json").read_text())
+    spec.write_text(json.dumps(stored | {"format": 2, "settings": stored["settings"] | {"api_key": KEY}}))
+    shown = san_search.show("made")
+    assert shown["trials"][0]["reason"] == "ValueError: *** is wrong" and KEY not in json.dumps(shown)
+
+
+def test_trials_that_hung_wait_for_the_new_ones_when_the_search_resumes(store, service):
+    with planned(store, service, data=False, trials=3, repeats=0) as plan:
+        for run in (plan.next_run(2), plan.next_run(2)):
+            Executor(plan, Progress(False, ""))._set_aside(run, silence=30)
+    with planned(store, service, data=False, trials=3, repeats=0) as plan:
+        executor = Executor(plan, Progress(False, ""))
+        assert [executor.has_work() and executor.waiting.popleft().number for _ in range(4)] == [2, 0, 1, False]
 
 
 def test_a_copy_of_a_search_has_checkpoint_keys_of_its_own_and_a_moved_one_keeps_them(store, service):
