@@ -40,7 +40,7 @@ from san_search.inference.folder import (
     member_folders,
     read_facts,
 )
-from san_search.inference.old_formats import OLD_SETTINGS, OldRidge, in_present_format, is_old_ridge
+from san_search.inference.old_formats import OLD_SETTINGS, OldRidge, is_old_ridge
 from san_search.methods.base import Shape
 from san_search.methods.registry import check_allowed, method_class, trained_by
 from san_search.nn.inputs import DeviceInputs
@@ -194,7 +194,6 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def save(folder: Path, weights: bytes, examples: Examples, settings: Settings, text_column: str | int | None) -> None:
     """Save a network, calibrated on its dev rows. `weights` are of a training on these examples with these settings."""
-    weights = in_present_format(weights, examples, settings)
     network = _network(safetensors.torch.load(weights), Shape.of(examples), settings)
     rows, inputs = _sample(examples.scored), inputs_on(torch.device("cpu"), examples.bags, examples.featurizer)
     probabilities = predict_logits(network, inputs, rows, examples.domain[rows]).double().softmax(1).numpy()

@@ -13,7 +13,7 @@ from san_search.inference.model import Model
 from san_search.record.record import Place, Record, Run
 from san_search.settings import Settings, pick
 from san_search.tables.measures import MEASURES, teach
-from san_search.tasks.text.publishing import save_model
+from san_search.tasks.text.publishing import as_trained, save_model
 from san_search.tasks.text.task import TextTask
 from san_search.tasks.trainer import Work
 
@@ -70,7 +70,7 @@ class TablePlan(Plan):
         """Only a teacher's model is kept, since a table's would fill a disk."""
         record, folder = self.record, self.record.model(run.key)
         if run.state == "COMPLETE" and run.key not in measured(record):
-            save_model(self.source, record, run)
+            save_model(self.source, folder, as_trained(self.source, record, run))
             measure = MEASURES[self.content["measure"]]
             note_measured(record, run, measure(Model(folder, self.source.cache), self.source.corpus, run))
         record.weights(run).unlink(missing_ok=True)

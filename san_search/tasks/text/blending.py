@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 from san_search.data.corpus import Corpus
-from san_search.data.features import LEAST_TEXTS
 from san_search.errors import InputError
-from san_search.inference.model import Trained, save_blend
-from san_search.inference.old_formats import in_present_format, trained_weights
+from san_search.inference.model import save_blend
 from san_search.record.facts import BlendChoice
 from san_search.record.record import Record, Run
 from san_search.settings import Settings
 from san_search.tasks.task import Blending
-from san_search.tasks.text.publishing import note_test_scores, own_settings
+from san_search.tasks.text.publishing import as_published, note_test_scores
 from san_search.tasks.text.rules import BLEND_RULES
 from san_search.tasks.text.source import Source
 from san_search.training.blend import Blend, choose_blend
@@ -69,17 +67,7 @@ class TextBlending(Blending):
         if not (folder := record.model(choice["key"])).exists():
             corpus, trials = self.source.corpus, [record.runs["trial"][number] for number in choice["trials"]]
             held_out = [HeldOut.from_bytes(record.held_out(run).read_bytes()) for run in trials]
-            blend, members = Blend.from_json(choice["blend"]), [self._member(record, run) for run in refits]
+            blend = Blend.from_json(choice["blend"])
+            members = [as_published(self.source, record, run) for run in refits]
             save_blend(folder, blend, members, held_out, corpus.codes("label"), corpus.text_column)
         note_test_scores(self.source, record, choice["key"])
-
-    def _member(self, record: Record, refit: Run) -> Trained:
-        """A search of an earlier format keeps rare terms without being asked to. Its model is refitted without them."""
-        settings = own_settings(record, refit)
-        unasked = settings["least_texts"] < LEAST_TEXTS and "least_texts" not in record.spec.given
-        if unasked and not settings.get("tuned_layers"):
-            settings |= {"least_texts": LEAST_TEXTS}
-            examples = self.source.examples(settings)
-            return Trained(trained_weights(examples, settings), examples, settings)
-        examples = self.source.examples(settings)
-        return Trained(in_present_format(record.weights(refit).read_bytes(), examples, settings), examples, settings)

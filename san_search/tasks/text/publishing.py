@@ -1,13 +1,17 @@
 """From a chosen training to a model folder, and that model's one score on test."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from san_search.data.corpus import Corpus
+from san_search.data.features import LEAST_TEXTS
 from san_search.data.splits import SplitSettings, as_split
 from san_search.inference.final_score import score_and_mark
 from san_search.inference.folder import read_facts
 from san_search.inference.model import Model, Trained, save
+from san_search.inference.old_formats import in_present_format, trained_weights
 from san_search.inference.trained_rows import fingerprint, trained_hashes
 from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
@@ -25,14 +29,29 @@ def own_settings(record: Record, run: Run) -> Settings:
     return {key: value for key, value in settings.items() if key in known}
 
 
-def trained(source: Source, record: Record, run: Run) -> Trained:
+def as_trained(source: Source, record: Record, run: Run) -> Trained:
     settings = own_settings(record, run)
-    return Trained(record.weights(run).read_bytes(), source.examples(settings), settings)
+    examples = source.examples(settings)
+    return Trained(in_present_format(record.weights(run).read_bytes(), examples, settings), examples, settings)
 
 
-def save_model(source: Source, record: Record, run: Run) -> None:
-    made = trained(source, record, run)
-    save(record.model(run.key), made.weights, made.examples, made.settings, source.corpus.text_column)
+def needs_retraining(record: Record, settings: Settings) -> bool:
+    """A search of an earlier format keeps rare terms without being asked to. A fine-tuned model keeps no terms."""
+    unasked = settings["least_texts"] < LEAST_TEXTS and "least_texts" not in record.spec.given
+    return unasked and not settings.get("tuned_layers")
+
+
+def as_published(source: Source, record: Record, run: Run) -> Trained:
+    """Return the training's model, trained anew if it holds rare terms that the user did not ask for."""
+    if not needs_retraining(record, settings := own_settings(record, run)):
+        return as_trained(source, record, run)
+    settings |= {"least_texts": LEAST_TEXTS}
+    examples = source.examples(settings)
+    return Trained(trained_weights(examples, settings), examples, settings)
+
+
+def save_model(source: Source, folder: Path, made: Trained) -> None:
+    save(folder, made.weights, made.examples, made.settings, source.corpus.text_column)
 
 
 def note_test_scores(source: Source, record: Record, key: str) -> None:

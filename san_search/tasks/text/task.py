@@ -33,7 +33,7 @@ from san_search.tasks.text import rules
 from san_search.tasks.text.blending import TextBlending, blend_settings
 from san_search.tasks.text.jackknife import RowBlocks
 from san_search.tasks.text.narrowing import with_encoders, without_idle
-from san_search.tasks.text.publishing import note_test_scores, save_model
+from san_search.tasks.text.publishing import as_published, needs_retraining, note_test_scores, save_model
 from san_search.tasks.text.resources import Kind, training_resources
 from san_search.tasks.text.source import Source
 from san_search.tasks.text.time_allowed import with_time_allowed
@@ -290,7 +290,8 @@ class TextTask(Task):
         settings, per_row = record.settings_of(run), run.outcome.get("predict_seconds") or 0
         if backbone := backbone_of(settings):
             per_row *= backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
-        return self._test_rows * (per_row + FEATURE_SECONDS)
+        retraining = run.seconds if needs_retraining(record, settings) else 0
+        return retraining + self._test_rows * (per_row + FEATURE_SECONDS)
 
     @cached_property
     def _test_rows(self) -> int:
@@ -298,7 +299,7 @@ class TextTask(Task):
 
     def publish(self, record: Record, run: Run) -> None:
         if not record.model(run.key).exists():
-            save_model(self.source, record, run)
+            save_model(self.source, record.model(run.key), as_published(self.source, record, run))
         note_test_scores(self.source, record, run.key)
 
     def review(self, record: Record) -> None:
