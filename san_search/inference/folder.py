@@ -58,3 +58,8 @@ def signature_of(folder: Path) -> Signature:
     width = max(pc.max(each).as_py() for each in terms) + 1 if pa.types.is_integer(terms[0].type) else None
     needs_encoder = any(read_facts(member)["settings"].get("pretrained") for member in members)
     return Signature(facts["labels"], facts.get("uses_domains", False), width, needs_encoder)
+
+
+def may_hold_texts(folder: Path) -> bool:
+    """Return whether training texts may be rebuilt from a model, as from one of text in formats 1 to 3."""
+    return read_facts(folder)["format"] < 4 and signature_of(folder).count_features is None

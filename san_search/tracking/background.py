@@ -15,15 +15,8 @@ from san_search.tracking.connection import environment, tracking_uri, web_addres
 
 #: How long the end of a search waits for the copy to a database, for one to a server, and when it was interrupted.
 DATABASE_SECONDS, SERVER_SECONDS, INTERRUPTED_SECONDS = 300, 45, 20
-#: Begins the line in which the copier says that all was copied but the model.
+#: Begins the line in which the copier warns that all was copied but the model.
 REFUSED = "refused: "
-
-
-def model_warning(line: str) -> str:
-    return (
-        f"MLflow has the scores but refused the model ({line.strip().removeprefix(REFUSED)}). A server needs MLflow 3 "
-        "for that; the model's folder works without it"
-    )
 
 
 def start_copier(folder: Path, store: Store) -> "subprocess.Popen[str]":
@@ -53,7 +46,7 @@ def copying_to_mlflow(folder: Path, store: Store, progress: Progress, until: flo
     def relay() -> None:
         for line in copier.stdout or ():
             if line.startswith(REFUSED):
-                progress.warn(model_warning(line))
+                progress.warn(line.strip().removeprefix(REFUSED))
             else:
                 warn(f"cannot log to MLflow ({line.strip()})")
 

@@ -18,7 +18,7 @@ from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.tracking import entries
 from san_search.tracking.artifacts import artifact_root, experiment_name, follow_store
-from san_search.tracking.connection import DEFAULT_PORT, given_uri, tracking_uri, uploads_texts, web_address
+from san_search.tracking.connection import DEFAULT_PORT, given_uri, own_uri, tracking_uri, uploads_texts, web_address
 from san_search.tracking.empty import start_empty
 from san_search.tracking.identity import FOLDER, PARENT, as_logged
 from san_search.tracking.results import log_results
@@ -51,6 +51,7 @@ def runs_of(client: MlflowClient, experiment: str, spec: Spec) -> list[mlflow.en
 class Mirror:
     def __init__(self, record: Record, store: Store) -> None:
         self.record, self.spec, uri = record, record.spec, tracking_uri(store)
+        self.stays_in_store = uri == own_uri(store)
         # Two processes that first open one database would both create its tables.
         with filelock.FileLock(store.root / "mlflow.lock"):
             if not given_uri() and not store.database.exists():
@@ -61,7 +62,7 @@ class Mirror:
             name = experiment_name(self.client, self.spec, store)
             self.experiment = self._experiment(name, None if web_address(uri) else artifact_root(store))
         self.spec = as_logged(self.client, self.experiment, self.spec, record.folder)
-        #: Why MLflow did not take the winner as a model. All else is copied without it.
+        #: Why MLflow did not get the winner as a model. All else is copied without it.
         self.refusal: str | None = None
         self.copied = self._found()
         if PARENT not in self.copied:
@@ -92,9 +93,8 @@ class Mirror:
         self._set_view()
         state = self.record.facts.get("state", "stopped")
         if state == "finished" and not live:
-            self.refusal = log_results(
-                self.client, self.parent, self.record, {key: it.id for key, it in self.copied.items() if it.active}
-            )
+            children = {key: it.id for key, it in self.copied.items() if it.active}
+            self.refusal = log_results(self.client, self.parent, self.record, children, self.stays_in_store)
         ended = max((run.ended or 0 for run in self.record), default=0)
         self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], ended)
 

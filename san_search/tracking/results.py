@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import tempfile
 import time
@@ -16,14 +17,17 @@ from san_search.analysis.sharing import without_texts
 from san_search.analysis.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
 from san_search.analysis.trials_file import write_trials
 from san_search.analysis.views import view_of
+from san_search.inference.folder import may_hold_texts
 from san_search.record.record import Record
 from san_search.tracking.connection import uploads_texts
 from san_search.tracking.entries import metric_names, run_name
 from san_search.tracking.logged_model import log_model
 
 
-def log_results(client: MlflowClient, parent: str, record: Record, children: Mapping[str, str]) -> str | None:
-    """`children` holds MLflow's id of each training, by its key. Returns why the model was refused, if it was."""
+def log_results(
+    client: MlflowClient, parent: str, record: Record, children: Mapping[str, str], stays_in_store: bool
+) -> str | None:
+    """`children` holds MLflow's id of each training, by its key. Return a warning if MLflow did not get the model."""
     record = record if uploads_texts() else without_texts(record)
     view = view_of(summarize(record))
     logged = view.logged(record)
@@ -59,11 +63,21 @@ def log_results(client: MlflowClient, parent: str, record: Record, children: Map
         client.log_text(parent, text, name)
     _log_report(client, parent, record)
     if logged.model and key != logged_key:
+        if not stays_in_store and not uploads_texts() and may_hold_texts(Path(logged.model)):
+            return (
+                f"MLflow has the scores of {record.spec.name} but not its model, which an earlier release saved and "
+                "which can give away training texts. Train one that you can share with `san-search train --from "
+                f"{shlex.quote(logged.model)} --data FILE`, or upload this one with SAN_SEARCH_UPLOAD_TEXTS=1"
+            )
         try:
             client.log_artifacts(parent, logged.model, "best_model")
             log_model(client, parent, Path(logged.model))
         except MlflowException as error:
-            return str(error).partition("\n")[0][:150]
+            cause = str(error).partition("\n")[0][:150]
+            return (
+                f"MLflow has the scores but refused the model ({cause}). A server needs MLflow 3 for that; the "
+                "model's folder works without it"
+            )
     if key:
         client.set_tag(parent, "model_key", key)
     return None

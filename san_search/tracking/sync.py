@@ -7,7 +7,7 @@ from san_search.errors import SanSearchError
 from san_search.progress import Progress
 from san_search.record.record import is_held
 from san_search.record.store import Location, Store
-from san_search.tracking.background import REFUSED, model_warning, start_copier
+from san_search.tracking.background import REFUSED, start_copier
 
 
 class Synced(TypedDict):
@@ -37,5 +37,5 @@ def catch_up(folder: Path, store: Store) -> str | None:
     copier = start_copier(folder, store)
     said = copier.communicate()[0].strip()
     if said.startswith(REFUSED):
-        Progress(False, "").warn(model_warning(said))
+        Progress(False, "").warn(said.removeprefix(REFUSED))
     return (said or "the copying process died") if copier.returncode else None

@@ -1,18 +1,22 @@
 """No text of the data reaches MLflow, and `delete` leaves nothing of a search there."""
 
 import io
+import json
 import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import mlflow
 import pyarrow.parquet as pq
 import pytest
 
+import san_search
 from san_search.analysis.report import write_report
 from san_search.analysis.sharing import run_without_texts
 from san_search.analysis.summary import REPORT_WITHOUT_TEXTS
+from san_search.inference.folder import may_hold_texts
 from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.schedule.crontab import schedule_install
@@ -75,6 +79,31 @@ def test_the_copy_names_rows_and_holds_no_text_unless_the_user_asks(own, monkeyp
     (own / "searches/made" / REPORT_WITHOUT_TEXTS).unlink()
     copied(own, "made")
     assert not quoted(in_mlflow(own))
+
+
+def test_an_old_model_leaves_the_store_only_if_the_user_asks(store, tmp_path, monkeypatch, capsys):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/format-2-store/store", store)
+    assert copied(store, "finished").refusal is None and list(store.glob("artifacts/**/weights.safetensors"))
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", str(shared := tmp_path / "shared"))
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    # An MLflow that is a folder has the store keep its artifacts.
+    shutil.rmtree(store / "artifacts")
+    san_search.sync("finished")
+    assert capsys.readouterr().err.count("SAN_SEARCH_UPLOAD_TEXTS=1") == 1
+    assert list(shared.glob("*/*/metrics/test_accuracy")) and list(store.glob("artifacts/**/settings.json"))
+    assert not list(store.glob("artifacts/**/*.safetensors")) and not list(shared.rglob("*.safetensors"))
+
+    monkeypatch.setenv("SAN_SEARCH_UPLOAD_TEXTS", "1")
+    assert copied(store, "finished").refusal is None and list(store.glob("artifacts/**/weights.safetensors"))
+
+
+def test_neither_a_new_model_nor_an_old_one_of_counts_holds_texts(made, tmp_path):
+    (counts := tmp_path / "rows.svmlight").write_text("".join(f"{n % 2} {n % 2}:1 {n + 2}:1\n" for n in range(50)))
+    facts = Path(san_search.train(counts, method="linear")["model"]) / "model.json"
+    facts.write_text(json.dumps(json.loads(facts.read_text()) | {"format": 3}))
+    assert not may_hold_texts(facts.parent)
+    assert not may_hold_texts(Path(san_search.show("made", store=made)["best"]["model"]))
 
 
 @pytest.mark.parametrize(
