@@ -102,7 +102,7 @@ def _once(method: str, preset: str, corpus: Corpus, changes: Settings, home: Sto
     of_encoder: list[str] = []
     if changes.get("pretrained") in AUTOMATIC:
         split = pick(SplitSettings, check_settings(method, changes))
-        names, of_encoder = meant_encoders(corpus, split, [changes["pretrained"]])
+        names, of_encoder = meant_encoders(corpus, split, [changes["pretrained"]], changes.get("device", "auto"))
         changes = changes | {"pretrained": names[changes["pretrained"]]}
     check_encoder_found(check_settings(method, changes) | {"method": method}, of_encoder)
     settings = with_all_cores(resolve(method, preset, corpus, changes), changes)

@@ -66,16 +66,21 @@ class Availability:
 
 
 def meant_encoders(
-    corpus: Corpus, settings: SplitSettings, asked: Collection[object], budget: float | None = None
+    corpus: Corpus, settings: SplitSettings, asked: Collection[object], device: str, budget: float | None = None
 ) -> tuple[dict[str, str], list[str]]:
     """The encoder that each of `auto` and `auto-second` stands for, as far as they are `asked` for, and notes."""
     most = max((place + 1 for place, alias in enumerate(AUTOMATIC) if alias in asked), default=0)
-    chosen, notes = choose_encoders(corpus, settings, most, budget, first_unused=AUTOMATIC[0] not in asked)
+    chosen, notes = choose_encoders(corpus, settings, most, device, budget, first_unused=AUTOMATIC[0] not in asked)
     return dict(zip_longest(AUTOMATIC[:most], chosen, fillvalue="none")), notes
 
 
 def choose_encoders(
-    corpus: Corpus, settings: SplitSettings, most: int, budget: float | None = None, first_unused: bool = False
+    corpus: Corpus,
+    settings: SplitSettings,
+    most: int,
+    device: str,
+    budget: float | None = None,
+    first_unused: bool = False,
 ) -> tuple[list[str], list[str]]:
     """Up to `most` encoders that suit the data, can be had and are quick enough here, and notes that say which.
 
@@ -90,7 +95,7 @@ def choose_encoders(
     known = np.concatenate([split.train, split.dev])
     texts = corpus.table["text"].take(known[:: len(known) // SAMPLE + 1]).to_pylist()
     cores = usable_cores() * (CORES_WITH_BFLOAT16 if has_bfloat16("cpu") else 1)
-    cores = CORES_OF_A_GPU if torch.cuda.is_available() else cores
+    cores = CORES_OF_A_GPU if device != "cpu" and torch.cuda.is_available() else cores
     scale = (len(known) + len(split.test)) / max(len(texts), 1) / cores
     chosen: list[str] = []
     notes, left = [], SHARE_OF_BUDGET * budget if budget else np.inf

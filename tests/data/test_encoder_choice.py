@@ -3,11 +3,13 @@ import sys
 
 import pytest
 
+import san_search
 from san_search.data import encoder_choice
 from san_search.data.encoder_choice import availability, choose_encoders, embedding_seconds, suitable_encoders
 from san_search.data.pretrained import ENGLISH, MULTILINGUAL, SMALL_ENGLISH
 from san_search.data.readers.assemble import read_corpus
 from san_search.data.splits import SplitSettings
+from tests.playing import planned
 from tests.support import reviews
 
 SAMPLES = {
@@ -72,5 +74,19 @@ def test_embedding_gets_half_of_the_time_and_is_quicker_with_bfloat16(bfloat16, 
     monkeypatch.setattr(encoder_choice, "usable_cores", lambda: 1)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     corpus = read_corpus(reviews(unlabeled=0))
-    names, (note,) = choose_encoders(corpus, SplitSettings(), 1, times * len(corpus.table))
+    names, (note,) = choose_encoders(corpus, SplitSettings(), 1, "auto", times * len(corpus.table))
     assert len(names) == chosen and ("is left out" in note) != chosen
+
+
+def test_a_gpu_makes_embedding_quick_only_where_it_may_be_used(tmp_path, store, monkeypatch):
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(tmp_path),))
+    monkeypatch.setattr(encoder_choice, "embedding_seconds", lambda name, texts: 10_000)
+    monkeypatch.setattr(encoder_choice, "usable_cores", lambda: 1)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    rows, settings = reviews(unlabeled=0), {"device": "cpu", "pretrained": "auto"}
+    assert choose_encoders(read_corpus(rows), SplitSettings(), 1, "auto")[0] == [str(tmp_path)]
+    with planned(store, "auto", data=rows, settings=settings) as plan:
+        assert any("as it would take about" in note for note in plan.record.spec.notes)
+    assert any(
+        "as it would take about" in it for it in san_search.train(rows, method="ridge", settings=settings)["notes"]
+    )

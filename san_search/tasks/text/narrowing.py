@@ -19,7 +19,8 @@ def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start,
     space, named = dict(start.space), [given.get("pretrained")]
     named += [point.get("pretrained") for point in start.points if "pretrained" in space]
     named += space.get("pretrained", {}).get("choices", ())
-    names, notes = meant_encoders(corpus, pick(SplitSettings, given), named, start.seconds)
+    device = given.get("device") or (start.inherited or {}).get("device", "auto")
+    names, notes = meant_encoders(corpus, pick(SplitSettings, given), named, device, start.seconds)
 
     def renamed(values: Settings) -> Settings:
         return values | {key: names.get(it, it) for key, it in values.items() if key == "pretrained"}
