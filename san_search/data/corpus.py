@@ -47,6 +47,8 @@ class Corpus:
     notes: tuple[str, ...] = ()
     #: The heading of the column that the texts came from, or else its position if one was given. A model keeps it.
     text_column: str | int | None = None
+    #: The heading of the column that the labels came from, if it had one.
+    label_heading: str = ""
     #: Whether the groups come from columns that were found by their headings, and not from `--group`.
     groups_guessed: bool = False
     #: False in the view of a corpus that `near_copies=apart` splits.

@@ -6,12 +6,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from san_search.data.headings import heading_words
+
 #: Up to this many different numbers are classes, whatever they look like.
 _FEW_VALUES = 10
 #: Up to this many steps of a half are a rating scale.
 _FEW_HALVES = 21
 #: Whole numbers are measurements if they are more than this many, lie far apart, and are often seen only once.
 _MANY_WHOLE, _SHARE_SEEN_ONCE = 20, 0.2
+#: More than `_MANY_WHOLE` numbers are measurements under a heading with such a word, unless another one names a class.
+_MEASURE = re.compile(
+    r"(?:price|cost|amount|fee|salary|salaries|wage|income|revenue|sale|rent|budget|usd|eur|gbp|dollar|euro|cent|score"
+    r"|rating|point|percent|percentage|pct|age|count|quantity|qty|total|vote|upvote|like|view|retweet|duration|second"
+    r"|minute|hour|day|length|weight|height|distance|temperature|preis|prix|precio|betrag)s?"
+)
+_CLASS = re.compile(r"id|idx|index|code|label|class|intent|category|type|group|bucket|bin|band|tier")
 _CURRENCY = r"(?:[a-z]{0,2}¤|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|pln|zł|kr\.?|rs\.?)"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+−]?)(?P<before>{_CURRENCY})? ?(?P<inner>[-−]?)"
@@ -30,11 +39,13 @@ class _Amount:
     unit: str
 
 
-def measurement_problem(labels: Sequence[object], rows: Sequence[int]) -> str | None:
+def measurement_problem(labels: Sequence[object], rows: Sequence[int], heading: str = "") -> str | None:
     """Say why these labels cannot be trained on, if they look like measurements. `rows` counts the rows of each."""
     amounts = {at: amount for at, label in enumerate(labels) if rows[at] and (amount := _amount(str(label)))}
     counts = [rows[at] for at in amounts]
-    if len(amounts) <= _FEW_VALUES or sum(counts) < 0.8 * sum(rows) or not _are_measured([*amounts.values()], counts):
+    if len(amounts) <= _FEW_VALUES or sum(counts) < 0.8 * sum(rows):
+        return None
+    if not ((len(amounts) > _MANY_WHOLE and _names_measure(heading)) or _are_measured([*amounts.values()], counts)):
         return None
     order = sorted(amounts, key=lambda at: amounts[at].value)
     some = ", ".join(repr(str(labels[order[at]])) for at in (1, len(order) // 2, -2))
@@ -42,6 +53,11 @@ def measurement_problem(labels: Sequence[object], rows: Sequence[int]) -> str | 
         f"the labels look like measurements, not classes: they are {len(amounts):,} different numbers, such as {some}. "
         "san-search trains classifiers, so sort the numbers into a few classes, or choose another column with --label"
     )
+
+
+def _names_measure(heading: str) -> bool:
+    words = heading_words(heading)
+    return any(map(_MEASURE.fullmatch, words)) and not any(map(_CLASS.fullmatch, words))
 
 
 def _amount(label: str) -> _Amount | None:

@@ -1,6 +1,6 @@
 """Which rows train, which choose, and which are scored once at the end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,6 +66,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
         parts = _parts_filled(corpus, rows, settings.folds)
         turn = (deal(corpus, rows, parts, [settings.split_seed]) - settings.fold) % parts
         part[rows] = np.select([turn == 0, turn == 1], [TEST, DEV], TRAIN)
+        _spread_target(corpus, settings, part, rows, [TEST, DEV] + [TRAIN] * (settings.folds - 2))
     elif settings.fold:
         raise InputError(f"{corpus.name} has a split of its own, so it has no fold {settings.fold}")
     known = rows[part[rows] != TEST]
@@ -74,6 +75,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
         parts = _parts_filled(corpus, known, max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS)
         drawn = deal(corpus, known, parts, [settings.split_seed, settings.dev_seed, 1])
         part[known] = np.where(drawn == parts - 1, DEV, TRAIN)
+        _spread_target(corpus, settings, part, known, [DEV] + [TRAIN] * (FOLDS - 1))
     target, unlabeled = target_of(corpus, settings), ~labelled
     in_target = corpus.codes("domain") == target
     if settings.protocol == "adaptation":
@@ -99,6 +101,28 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
 def _parts_filled(corpus: Corpus, rows: np.ndarray, parts: int) -> int:
     """Return `parts`, or fewer if there are fewer groups and the user did not ask for them."""
     return min(parts, max(2, len(np.unique(corpus.fold_groups[rows])))) if corpus.groups_guessed else parts
+
+
+def _spread_target(
+    corpus: Corpus, settings: SplitSettings, part: np.ndarray, rows: np.ndarray, folds: list[int]
+) -> None:
+    """Deal the domain that is left out again, if groups that the user did not ask for leave a part of it empty.
+
+    `folds` holds the part of each fold. The domain's groups are parted only if there are fewer of them than parts.
+    """
+    if settings.protocol != "leave-one-out" or not corpus.groups_guessed:
+        return
+    own = rows[corpus.codes("domain")[rows] == target_of(corpus, settings)]
+    if not len(own) or np.isin(folds, part[own]).all():
+        return
+    if len(np.unique(corpus.fold_groups[own])) < len(set(folds)):
+        ungrouped = replace(corpus, table=corpus.table.drop_columns("group"), groups_guessed=False)
+        vars(ungrouped)["near_copy_groups"] = corpus.near_copy_groups
+        corpus = ungrouped
+    groups, parts = corpus.fold_groups, _parts_filled(corpus, own, len(folds))
+    part_of = np.full(groups.max() + 1, NONE)
+    part_of[groups[own]] = np.take(folds, (deal(corpus, own, parts, [settings.split_seed]) - settings.fold) % parts)
+    part[rows] = np.where(part_of[groups[rows]] == NONE, part[rows], part_of[groups[rows]])
 
 
 def _akin_to(corpus: Corpus, held_out: np.ndarray, train: np.ndarray) -> np.ndarray:
@@ -139,7 +163,7 @@ def measured_labels(corpus: Corpus) -> str | None:
     """Say so if the labels look like measurements."""
     labels = corpus.codes("label")
     problem = measurement_problem(
-        corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist()
+        corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist(), corpus.label_heading
     )
     return problem and f"{problem}. If they are classes, give --set numeric_labels=classes"
 

@@ -10,7 +10,7 @@ import san_search
 from san_search.data.readers import ReadOptions
 from san_search.data.readers.grouping import is_group_heading
 from san_search.data.sources import load_corpus
-from san_search.data.splits import SplitSettings, check_trainable, split_corpus
+from san_search.data.splits import SplitSettings, check_target, check_trainable, split_corpus
 from san_search.training.validation import choose_validation
 
 ROWS = np.arange(600)
@@ -33,7 +33,10 @@ def test_usual_headings_are_known_and_others_are_not():
     usual = (
         "author|AuthorName|user_id|User|username|reviewerID|conversation id|thread-id|user.screen_name|ConvID|sender"
     )
-    others = "id|name|authority|user_rating|user_agent|author_age|thread_title|user_type|topic|review|users|source"
+    usual += "|author_display_name|authorChannelId|from|creator|thread_title|root_thread_id|conversation_sid|email"
+    usual += "|user_pseudo_id|twitter_handle|authors|From Address|userIDs|user.id_str|last_edited_by_user"
+    others = "id|name|authority|user_rating|user_agent|author_age|user_type|topic|review|source|author_count|from_date"
+    others += "|customer_type|customer_review|user_country_id|num_authors|is_author|email_body|session_length"
     assert all(map(is_group_heading, usual.split("|"))) and not any(map(is_group_heading, others.split("|")))
 
 
@@ -68,6 +71,17 @@ def test_the_files_of_a_folder_share_their_groups_and_one_may_lack_the_column(tm
 def test_a_column_that_cannot_give_folds_is_left_out_with_the_reason(columns, reason):
     corpus = load_corpus(posts(**columns))
     assert not corpus.has_groups and any(reason in note for note in corpus.notes)
+
+
+@pytest.mark.parametrize("authors", [1, 2, 3, 4])
+def test_a_domain_with_few_groups_can_be_left_out(authors):
+    corpus = load_corpus(posts(author=AUTHORS, domain=np.where(authors > AUTHORS, "few", "many")))
+    for seed in range(5):
+        settings = {"protocol": "leave-one-out", "target": "few", "split_seed": seed, "dev_seed": seed % 2}
+        split = split_corpus(corpus, SplitSettings(**settings))
+        check_target(corpus, split, corpus.domains.index("few"))
+        parted = set(AUTHORS[split.train]) & set(AUTHORS[np.r_[split.dev, split.test]])
+        assert len(split.test) and parted <= set(range(authors if authors < 3 else 0))
 
 
 def test_an_object_is_known_by_its_id():

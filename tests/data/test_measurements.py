@@ -56,6 +56,21 @@ def test_whole_prices_that_seldom_repeat_are_measurements():
     assert is_noted(pa.table({"text": [f"item{at}" for at in range(100)], "label": prices}))
 
 
+@pytest.mark.parametrize(
+    ("heading", "values", "is_measured"),
+    [
+        ("price", range(5, 200), True),
+        ("unitPrice", range(100, 3000, 100), True),
+        ("Review score", range(101), True),
+        ("score", range(11), False),
+        *((heading, range(101), False) for heading in ("label", "class", "intent", "category", "age_group", "page")),
+    ],
+)
+def test_the_heading_tells_dozens_of_whole_numbers_from_class_ids(heading, values, is_measured):
+    notes = san_search.inspect(rows(list(values)).rename_columns(["text", heading]), label=heading)["notes"]
+    assert any("look like measurements" in note for note in notes) == is_measured
+
+
 def test_the_user_may_say_that_they_are_classes():
     result = san_search.train(rows(MEASURED["scores"]), method="linear", settings={"numeric_labels": "classes"})
     assert len(san_search.load(result["model"]).labels) == 40

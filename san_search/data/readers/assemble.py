@@ -60,10 +60,12 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
         options = replace(options, label=heading)
         notes.append(f"took the column {heading!r} as the label, since it is the one that some files lack")
     labelled = {fold(heading) for sheet in sheets if has_label(sheet, options) for heading in sheet.headings}
-    text_headings = []
+    text_headings, label_heading = [], ""
     for sheet in sheets:
         rows.add(sheet, roles := {"label": 0} if source.counts else find_columns(sheet, options, labelled))
         text_headings += [sheet.headings[roles["text"]]] if "text" in roles else []
+        if "label" in roles and not source.counts:
+            label_heading = label_heading or sheet.headings[roles["label"]]
     if not rows.count:
         raise InputError(f"{sheets[0].name if len(sheets) == 1 else source.name} has no rows of data")
     corpus = rows.finish(source.name, notes)
@@ -77,7 +79,7 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
     if not corpus.labels:
         notes += where_labels_may_be(corpus, sheets)
     text_column = options.text if options.text in options.names else next(filter(None, text_headings), options.text)
-    return corpus.described(notes=(*notes, *remarks(corpus)), text_column=text_column)
+    return corpus.described(notes=(*notes, *remarks(corpus)), text_column=text_column, label_heading=label_heading)
 
 
 class _Rows:

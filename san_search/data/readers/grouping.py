@@ -11,16 +11,30 @@ import pyarrow as pa
 
 from san_search.data.corpus import CHAIN_SHARE, NONE, Corpus
 from san_search.data.groups import chained, links_by_key, renumbered, sizes_of
+from san_search.data.headings import heading_words
 from san_search.data.readers.cells import LOOK_MISSING, as_text, fold, identity
 from san_search.data.splits import FOLDS, TEST
 
 _PERSON = "author|user|reviewer|writer|poster|sender|commenter|tweeter|speaker|customer|client|patient|participant|"
-_PERSON += "respondent|student|autor|auteur|benutzer|usuario|utilisateur"
+_PERSON += "respondent|student|creator|autor|auteur|benutzer|usuario|utilisateur"
 _EXCHANGE = "thread|conversation|conv|convo|dialog|dialogue|chat|session|discussion"
 _IDENTIFIER = "id|ids|idstr|uid|uuid|guid|key|hash|no|nr|num|number|name|fullname|screenname|handle|login|email|ts"
+_IDENTIFIER += "|sid|nick|nickname|alias|pseudonym|url|uri|slug"
 _HEADING = re.compile(
     rf"(?:id|from|review|post|comment|tweet|message|email|original|meta|metadata|data)?(?:{_PERSON}|{_EXCHANGE})"
     rf"(?:{_IDENTIFIER})?|(?:account|member)(?:{_IDENTIFIER})|(?:created|posted|written)by|screenname|profilename|uid"
+)
+#: These match the words of a heading. Its last word says what the column holds, so `user_age` names no user.
+_WORDS = re.compile(
+    rf"(?:\w+ )*(?:(?:{_PERSON}|{_EXCHANGE})s?(?: \w+)* (?:{_IDENTIFIER}|str|address)s?|(?:{_PERSON}|{_EXCHANGE})s?"
+    rf"|(?:{_EXCHANGE}) (?:title|subject)|handle|username|userid|screen ?name|nickname|e ?mail(?: address)?"
+    rf"|(?:created|posted|written|submitted|sent) by)(?: \d+)?|from(?: (?:{_IDENTIFIER}|address))?"
+)
+#: With such a word, a heading names an attribute or a count, as `user_country_id` and `num_authors` do.
+_ATTRIBUTE = re.compile(
+    r"\b(?:age|count|rating|score|type|role|group|segment|tier|level|plan|status|category|class|label|gender|country"
+    r"|city|region|state|location|language|lang|agent|intent|sentiment|topic|is|has|per|total|verified)\b"
+    r"|^(?:n|num|number|no|nr) "
 )
 #: Such a value stands for many people.
 _NOBODY = LOOK_MISSING | {"anonymous", "anon", "unknown", "guest", "deleted", "[deleted]", "[removed]"}
@@ -30,7 +44,10 @@ _LEAST_GROUPS = 3
 
 def is_group_heading(heading: str) -> bool:
     """Return whether a heading plainly names an author, a user, a thread or a conversation."""
-    return bool(_HEADING.fullmatch(re.sub(r"[\W_]", "", fold(heading))))
+    words = " ".join(heading_words(heading))
+    return bool(
+        _HEADING.fullmatch(words.replace(" ", "")) or (_WORDS.fullmatch(words) and not _ATTRIBUTE.search(words))
+    )
 
 
 class GroupColumn:
