@@ -13,8 +13,13 @@ from typer.testing import CliRunner
 import san_search
 from san_search import InputError
 from san_search.cli import app
+from san_search.data.sources import load_corpus
+from san_search.data.splits import SplitSettings, split_corpus
+from san_search.inference.trained_rows import are_trained, trained_hashes
+from san_search.training.settings import resolve
+from tests.data.test_near_copies import DISCLAIMER, words
 from tests.playing import planned, train_here
-from tests.support import reviews
+from tests.support import DATA, needs_corpora, reviews
 
 ROWS = reviews(unlabeled=0).to_pandas()
 LINEAR = {"space": {"ngrams": {"choices": [1]}}, "method": "linear"}
@@ -69,6 +74,43 @@ def test_near_copies_of_training_rows_are_left_out_unless_the_model_keeps_them_a
     for near_copies, left_out in ("together", 96), ("apart", 0):
         model = san_search.train(ROWS, method="linear", settings={"near_copies": near_copies})["model"]
         assert san_search.evaluate(model, reposted)["trained_rows"] == left_out
+
+
+def labelled(texts):
+    return load_corpus(pd.DataFrame({"text": texts, "label": np.arange(len(texts)) % 2}))
+
+
+def hashes_of(corpus):
+    return trained_hashes(corpus, resolve("linear", "fast", corpus, {}))
+
+
+#: The number of words in a text, and a form of it.
+FORMS = {
+    "ticket": (4, lambda text, random: f"{text}. (ticket {random.integers(10**6)})"),
+    "one name": (2, lambda text, _: f"{text}. - Ann Lee"),
+    "names": (5, lambda text, random: f"{text} - {words(random, 2)}"),
+    "footer": (4, lambda text, _: f"{text}. {DISCLAIMER}"),
+    "tag": (4, lambda text, _: f"Achtung {text}"),
+    "cut off": (12, lambda text, _: f"RT @ann: {text[:47]}…"),
+    "edited": (80, lambda text, _: f"{text[:20]}other {text[25:]}"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_trained_row_is_known_in_another_form_and_a_new_row_in_that_form_is_not(form):
+    random, (length, change) = np.random.default_rng(0), FORMS[form]
+    texts = [words(random, length) for _ in range(150)]
+    changed = [change(text, random) for text in texts]
+    for trained, evaluated in (texts, changed), (changed, texts), (changed, [change(it, random) for it in texts]):
+        split = split_corpus(corpus := labelled(trained[:100]), SplitSettings())
+        found = are_trained(labelled(evaluated), hashes_of(corpus))
+        assert np.flatnonzero(found).tolist() == sorted([*split.train, *split.dev])
+
+
+@needs_corpora
+def test_few_new_intents_are_taken_for_trained_ones():
+    rows = pd.read_csv(DATA / "suite/intents.csv")
+    assert are_trained(load_corpus(rows[4000:]), hashes_of(load_corpus(rows[:4000]))).mean() < 0.04
 
 
 def test_texts_that_fill_in_one_template_are_new_rows():

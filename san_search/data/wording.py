@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _ADDRESS = r"https?://[!-~]+|www\.[!-~]+|[\w.+-]*@\w[\w.-]*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_OPENING = r"^(?:\W*(?:rt\b|(?:re|fwd?|aw|wg) ?:|(?:hi|hello|hey|dear)(?: [\pL.]+){0,2} ?[,:\n]))+"
+_MARK = r"[^\pL\pN]"
+_OPENING = rf"^(?:{_MARK}*(?:rt\b|(?:re|fwd?|aw|wg) ?:|(?:hi|hello|hey|dear)(?: [\pL.]+){{0,2}} ?[,:\n]))+"
 _FAREWELL = r"(?:best |kind |warm )?regards|best wishes|(?:yours )?sincerely|cheers"
 _THANKS = r"(?:many )?thanks|thank you|best"
 _CLOSING = "|".join(
@@ -21,6 +22,16 @@ _CLOSING = "|".join(
         r"\n-- ?\n(?s:.*)",
     ]
 )
+_FILLERS = "fyi|btw|imo|imho|tbh|lol|lmao|omg|smh|haha|ugh|hmm|wow|honestly|seriously|really|actually|basically|frankly"
+_FILLERS += "|anyway|please|pls|plz|asap|urgent|thanks|thx|sorry|guys"
+_FIRST_FILLERS = "well|so|ok|okay|oh|um|yeah|also|and|but|hi|hello|hey|update|edit|note|ps|psa|icymi|breaking|reminder"
+#: These match the fillers at one end of a text, and capture two words that have to be left.
+_FILLED = (
+    rf"^(?:{_MARK}*(?:{_FILLERS}|{_FIRST_FILLERS})\b)+({_MARK}+\pL+{_MARK}+\pL)",
+    rf"(\pL{_MARK}+\pL+)(?:{_MARK}+(?:{_FILLERS}))+{_MARK}*$",
+)
+#: A text's spelling holds at most this many characters.
+SPELT = 160
 
 _SPACE, _BREAK, _LETTER, _DIGIT, _SIGN = range(5)
 _SPACES = " '\"`‘’“”"
@@ -39,6 +50,10 @@ class Words:
     is_sign: np.ndarray
     #: The number of words in each text.
     lengths: np.ndarray
+    #: The start of each text, with a byte for each character and a space after each word.
+    spellings: pa.Array
+    #: Whether a text ends in an ellipsis.
+    is_cut: np.ndarray
 
     @property
     def owners(self) -> np.ndarray:
@@ -47,13 +62,17 @@ class Words:
 
     def of_texts(self, wanted: np.ndarray) -> "Words":
         kept = np.repeat(wanted, self.lengths)
-        return Words(self.hashes[kept], self.opens[kept], self.is_sign[kept], self.lengths[wanted])
+        of_each_text = self.lengths[wanted], self.spellings.filter(wanted), self.is_cut[wanted]
+        return Words(self.hashes[kept], self.opens[kept], self.is_sign[kept], *of_each_text)
 
 
 def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
     plain = pc.utf8_lower(pa.array([unicodedata.normalize("NFKC", text) for text in texts.to_pylist()], pa.string()))
     for pattern, stand_in in ((_ADDRESS, ","), (_OPENING, ""), (_CLOSING, "")):
         plain = pc.replace_substring_regex(plain, pattern, stand_in)
+    is_cut = pc.match_substring_regex(plain, rf"\.\.\.{_MARK}*$").to_numpy(zero_copy_only=False)
+    for pattern in _FILLED:
+        plain = pc.replace_substring_regex(plain, pattern, r"\1")
     ends = np.cumsum(pc.utf8_length(plain).to_numpy() + 1)
     points = np.frombuffer("\n".join(["", *plain.to_pylist(), ""]).encode("utf-32-le"), np.uint32)
     present = np.flatnonzero(np.bincount(points))
@@ -68,7 +87,8 @@ def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
     starts = np.flatnonzero(inside[1:] & ~goes_on) + 1
     sizes = np.flatnonzero(inside[:-1] & ~goes_on) + 1 - starts
     if not len(starts):
-        return Words(np.zeros(0, np.uint32), np.zeros(0, bool), np.zeros(0, bool), np.zeros(len(ends), np.int64))
+        none, lengths = np.zeros(0, bool), np.zeros(len(ends), np.int64)
+        return Words(np.zeros(0, np.uint32), none, none, lengths, pa.array([b""] * len(ends)), is_cut)
     places = np.arange(len(points), dtype=np.uint32)
     places[starts[0] :] -= np.repeat(starts.astype(np.uint32), np.diff(starts, append=len(points)))
     hashes = np.add.reduceat(mixed(points + (places << 21)) * inside, starts, dtype=np.uint32)
@@ -87,7 +107,21 @@ def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
     dropped = is_number & ((others >= 2) & (numbers <= others))[owners]
     opens[1:] |= dropped[:-1]
     lengths = np.bincount(owners[~dropped], minlength=len(ends))
-    return Words(hashes[~dropped], opens[~dropped], (kinds[starts] == _SIGN)[~dropped], lengths)
+    spellings = _spellings(points[inside][np.repeat(~dropped, sizes)], sizes[~dropped], lengths)
+    return Words(hashes[~dropped], opens[~dropped], (kinds[starts] == _SIGN)[~dropped], lengths, spellings, is_cut)
+
+
+def _spellings(points: np.ndarray, sizes: np.ndarray, lengths: np.ndarray) -> pa.Array:
+    """`points` are the characters of all words, `sizes` counts those of each word, and `lengths` each text's words."""
+    letters = np.insert(points.astype(np.uint8) | (points > 127) * np.uint8(128), np.cumsum(sizes), ord(" "))
+    bounds = running(sizes + 1)[running(lengths)].astype(np.int32)
+    whole = pa.Array.from_buffers(pa.binary(), len(lengths), [None, pa.py_buffer(bounds), pa.py_buffer(letters)])
+    return pc.binary_slice(whole, 0, SPELT)
+
+
+def running(values: np.ndarray) -> np.ndarray:
+    """Return the sums of the first 0, 1, 2, ... values. Those of hashes wrap around."""
+    return np.cumulative_sum(values, include_initial=True)
 
 
 def mixed(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from san_search.data.cache import file_digest
 from san_search.data.corpus import Corpus
 from san_search.data.groups import links_by_key
-from san_search.data.near_copies import wording_hashes
+from san_search.data.near_copy_keys import near_copy_keys
 from san_search.data.splits import SplitSettings, as_split, split_corpus
 from san_search.inference.folder import VOCABULARY, WEIGHTS, member_folders, read_facts
 from san_search.settings import Settings, pick
@@ -23,22 +23,29 @@ def fingerprint(folder: Path) -> str:
 
 
 def trained_hashes(corpus: Corpus, settings: Settings) -> np.ndarray:
-    """Return the hashes of the training and dev rows, and those of their wordings, which near-copies share."""
+    """Return the hashes of the training and dev rows, and the keys by which their near-copies are found."""
     split_settings = pick(SplitSettings, settings)
     split, corpus = split_corpus(corpus, split_settings), as_split(corpus, split_settings)
     rows = np.concatenate([split.train, split.dev])
     if not (corpus.is_text and corpus.joins_near_copies):
         return corpus.copy_hashes[rows]
-    wordings = wording_hashes(corpus.table["text"])
-    one, other = links_by_key(wordings, np.arange(len(wordings)))
-    # Texts of one wording that the split did not keep together fill in a template, and are no near-copies.
-    templates = wordings[one[corpus.near_copy_groups[one] != corpus.near_copy_groups[other]]]
-    return np.concatenate([corpus.copy_hashes[rows], np.setdiff1d(wordings[rows[wordings[rows] != 0]], templates)])
+    found = near_copy_keys(corpus.table["text"])
+    wording, (keys, owners), (sought, seekers) = found.wording, found.left, found.sought
+    sets = corpus.near_copy_groups
+    set_of = sets[np.unique(wording, return_index=True)[1]]
+    # Texts that share a key, and that the split did not keep together, fill in a template or merely look alike.
+    one, other = links_by_key(keys, np.arange(len(keys)))
+    shared = keys[one[set_of[owners[one]] != set_of[owners[other]]]]
+    templates = keys[np.isin(owners, wording[sets != set_of[wording]])]
+    # The test rows are new to the model, so nothing that they look for is kept.
+    held_out = sought[np.isin(seekers, wording[split.test[~np.isin(sets[split.test], sets[rows])]])]
+    keys = keys[np.isin(owners, wording[rows])]
+    return np.concatenate([corpus.copy_hashes[rows], keys[~np.isin(keys, np.r_[shared, templates, held_out])]])
 
 
 def are_trained(corpus: Corpus, hashes: np.ndarray) -> np.ndarray:
-    """Mark the rows that are among these `trained_hashes`, and their near-copies in the corpus."""
+    """Mark the rows that are among these `trained_hashes` or are near-copies of them, and their own near-copies."""
     known = np.isin(corpus.copy_hashes, hashes)
     if corpus.is_text and corpus.joins_near_copies:
-        known |= np.isin(wording_hashes(corpus.table["text"]), hashes)
+        known |= near_copy_keys(corpus.table["text"]).find(hashes)
     return np.isin(corpus.near_copy_groups, corpus.near_copy_groups[known])

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import san_search
-from san_search.data import near_copies, sources
+from san_search.data import near_copies, phrases, sources
 from san_search.data.sources import load_corpus
 from san_search.data.splits import SplitSettings, split_corpus
 from san_search.training.settings import resolve
@@ -28,6 +28,11 @@ def edited(text, random):
     return " ".join(each)
 
 
+def mistyped(text, random):
+    at = random.integers(len(text))
+    return text[:at] + random.choice(["", "x"]) + text[at + 1 :]
+
+
 #: The number of words in a text, and how to make a near-copy of it.
 KINDS = {
     "ticket": (2, lambda text, random: f"{text} (ticket {random.integers(10**6)})"),
@@ -42,6 +47,8 @@ KINDS = {
     "footer": (4, lambda text, random: f"{text} {random.choice(['', 'Sent from my phone', DISCLAIMER])}"),
     "tags": (6, lambda text, random: f"{text} #{words(random, 1)} #{words(random, 1)}"),
     "word": (30, edited),
+    "cut off": (9, lambda text, random: f"RT @{words(random, 1)}: {text[: random.integers(25, 50)]}… https://t.co/x"),
+    "filler": (2, lambda text, random: f"{random.choice(['FYI', 'So', ''])} {text[:-1]} {random.choice(['lol', ''])}"),
 }
 
 
@@ -63,10 +70,34 @@ def test_near_copies_are_joined_and_other_texts_are_not(kind):
     assert load_corpus(copies(kind)).near_copy_groups.tolist() == np.repeat(np.arange(TEXTS), COPIES).tolist()
 
 
+@pytest.mark.parametrize(
+    "change",
+    [mistyped, lambda text, _: f"Achtung {text}", lambda text, _: f"{text} danke"],
+    ids=["mistyped", "first word", "last word"],
+)
+def test_a_short_text_is_joined_with_its_changed_copy(change):
+    random = np.random.default_rng(0)
+    texts = [words(random, 4) for _ in range(TEXTS)]
+    assert sets_of([*texts, *(change(text, random) for text in texts)]).tolist() == [*range(TEXTS)] * 2
+
+
+def test_each_copy_may_have_a_typing_error_of_its_own():
+    assert sets_of(["the parcl came late", "the parcel cmae late", "the parcel camelate"]).tolist() == [0, 0, 0]
+    assert sets_of(["Bad recepton here", "Bad eception here", "Badreception here"]).tolist() == [0, 0, 0]
+
+
+def test_a_real_word_is_neither_a_typing_error_nor_a_tag():
+    texts = [f"{verb} my {thing} today" for verb in ("lock", "block", "unlock") for thing in ("card", "app", "phone")]
+    texts += ["How do I get my card", "How do I get my card PIN", "I can log in today", "I cant log in today"]
+    texts += ["Does it hold vitamin C", "Does it hold vitamin D", "Привет всем RT это я", "Пока друзья RT это я"]
+    texts += [f"{start}leave the {thing} open" for start in ("", "never ") for thing in ("door", "window", "gate")]
+    assert len(set(sets_of(texts))) == len(texts)
+
+
 def test_batches_and_the_order_of_the_rows_change_nothing(monkeypatch):
     table = pa.concat_tables([copies("word"), copies("name", seed=1)])
     order = np.random.default_rng(0).permutation(len(table))
-    monkeypatch.setattr(near_copies, "_BATCH_BYTES", 5_000)
+    monkeypatch.setattr(phrases, "_BATCH_BYTES", 5_000)
     found = load_corpus(table.take(order)).near_copy_groups
     assert len(set(zip(found, order // COPIES, strict=True))) == len(set(found)) == 2 * TEXTS
 
