@@ -59,7 +59,9 @@ class BlendPlan(SearchPlan):
         if not (self.limit.deadline and self.whole_trials):
             return self.last_moment()
         best = max((run for run in (self.trials[0], *self.ranked[:1]) if run.ended), key=self.record.merit)
-        return self.closing_time() - self.task.STARTING_SECONDS - _refit_seconds(best)
+        # The refit may need a new worker. Under a short limit the first result is waited for in any case.
+        is_short = self.limit.seconds < self.task.FIRST_RESULT_SECONDS
+        return self.closing_time() - _refit_seconds(best) - (0 if is_short else self.task.STARTING_SECONDS)
 
     def remarks(self) -> list[str]:
         remarks = super().remarks()

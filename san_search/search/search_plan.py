@@ -27,8 +27,8 @@ from trainables.messages import Hopeless
 TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
 #: When so many of the sampler's draws in a row give no new point, a random new one is taken.
 DRAWS = 5
-#: Preparing for later trials may last until this share of the time has passed.
-PREPARATION_SHARE = 0.7
+#: Preparing for later trials may last until this share of the time to the limit's end has passed.
+PREPARATION_SHARE = 0.65
 #: Running trials are set aside for the confirmations' sake only if those need no more than this share of the time.
 CONFIRMATION_SHARE = 1 / 3
 
@@ -105,7 +105,7 @@ class SearchPlan(Plan):
         return min(self.limit.deadline, self.closing_time()) - needed
 
     def preparation_cutoff(self) -> float:
-        return self.limit.started + PREPARATION_SHARE * self.limit.seconds
+        return self.limit.started + PREPARATION_SHARE * (self.limit.end - self.limit.started)
 
     def on_unprepared(self) -> None:
         self._end_trials()

@@ -66,7 +66,7 @@ class TextTask(Task):
         "method", "tuned_layers", "epochs", "warmup_epochs", "rplr_epochs", "transfer_epochs", "rplr_start",
         "linear_start", "learning_rate_warmup",
     )  # fmt: skip
-    CLOSING_SECONDS, STARTING_SECONDS, FIRST_RESULT_SECONDS = 12, 8, 60
+    CLOSING_SECONDS, STARTING_SECONDS, FIRST_RESULT_SECONDS = 10, 8, 60
     WITHOUT_GPU = "with --set device=cpu"
 
     def __init__(
