@@ -3,8 +3,10 @@
 Tune's own state is thrown away at the end. To resume is to start a fresh Tuner on what the record has unfinished.
 """
 
+import io
 import time
 from collections.abc import Callable, Collection
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -103,7 +105,9 @@ class _Stopper(tune.Stopper):
             if key in running:
                 ray.kill(actor_of(live[key]))
             else:
-                link.controller.stop_trial(live[key])
+                # Tune announces this on standard output, which belongs to our result.
+                with redirect_stdout(io.StringIO()):
+                    link.controller.stop_trial(live[key])
         return link.error is not None
 
 

@@ -66,7 +66,7 @@ class BlendPlan(SearchPlan):
     def remarks(self) -> list[str]:
         remarks = super().remarks()
         if self.too_slow:
-            remarks.append(f"the time allowed no refit of {len(self.too_slow)} trials, so the blend is without them")
+            remarks.append(f"the time allowed no refit of {len(self.too_slow)} of the trials, which the blend lacks")
         return remarks
 
     def weights_from(self, run: Run) -> float:

@@ -27,15 +27,16 @@ def train(config):
 
 def test_the_time_limit_ends_a_hung_search_with_its_best_and_the_rest_can_be_resumed(tmp_path, capsys):
     def train(config):
-        while config["solver"] == "stalls" and not (tmp_path / "mended").exists():
+        while config["solver"] != "quick" and not (tmp_path / "mended").exists():
             time.sleep(1)
         return len(config["solver"])
 
-    space = {"space": {"solver": {"choices": ["quick", "stalls"]}}}
+    space = {"space": {"solver": {"choices": ["quick", "stalls", "hangs", "waits"]}}, "start": [{"solver": "stalls"}]}
     asked = {"trainable": train, "mode": "max", "repeats": 0, "name": "stuck"}
     result = san_search.run(space, **asked, time=20)
     assert result["state"] == "finished" and result["best"]["params"] == {"solver": "quick"}
-    assert "the time ran out for trial 1 (solver=stalls)" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "the time ran out for trial 1 (solver=stalls)" in printed.err and not printed.out
     (tmp_path / "mended").touch()
     assert san_search.run(space, **asked)["best"]["params"] == {"solver": "stalls"}
 
