@@ -136,6 +136,11 @@ def _akin_to(corpus: Corpus, held_out: np.ndarray, train: np.ndarray) -> np.ndar
     return np.isin(groups, np.setdiff1d(groups[held_out], groups[train])) | np.isin(texts, texts[held_out])
 
 
+def given_dev_rows(corpus: Corpus) -> int:
+    """Return the number of labelled rows that the data itself marks as dev."""
+    return int(np.count_nonzero((corpus.codes("split") == DEV) & (corpus.codes("label") != NONE)))
+
+
 def target_of(corpus: Corpus, settings: SplitSettings) -> int | None:
     """The code of the one domain that is scored on test, under a protocol that has one."""
     if settings.protocol == "multi-domain":

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from san_search.data.corpus import NONE, Corpus
+from san_search.data.corpus import Corpus
 from san_search.data.examples import Examples, checked_split, examples_key, featurise
 from san_search.data.features import FeatureSettings
-from san_search.data.splits import DEV, Split, SplitSettings, as_split, deal, split_corpus
+from san_search.data.splits import Split, SplitSettings, as_split, deal, given_dev_rows, split_corpus
 from san_search.errors import InputError
 from san_search.methods.ridge import MOST_EXACT_ROWS
 from san_search.settings import Settings, pick, setting
@@ -55,11 +55,10 @@ def choose_validation(corpus: Corpus, settings: Settings) -> str:
     """
     split_settings = pick(SplitSettings, settings)
     corpus, split = as_split(corpus, split_settings), split_corpus(corpus, split_settings)
-    own_dev = np.count_nonzero((corpus.codes("split") == DEV) & (corpus.codes("label") != NONE))
     known = np.concatenate([split.train, split.dev])
     keep_dev = (
         len(known) > MOST_CROSS_ROWS
-        or (own_dev >= LEAST_DEV_ROWS and (corpus.groups_guessed or not corpus.has_groups))
+        or (given_dev_rows(corpus) >= LEAST_DEV_ROWS and (corpus.groups_guessed or not corpus.has_groups))
         or len(np.unique(corpus.fold_groups[known])) < pick(ValidationSettings, settings).cross_folds
         or split_settings.protocol == "leave-one-out"
     )

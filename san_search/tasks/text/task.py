@@ -11,14 +11,13 @@ import numpy as np
 
 from san_search import user_code
 from san_search.data.backbone import Backbone
-from san_search.data.corpus import NONE
 from san_search.data.embeddings import Embeddings
 from san_search.data.examples import encoder_cache, rows_to_encode, without_embeddings
 from san_search.data.features import FeatureSettings
 from san_search.data.pretrained import full_name, pinned
 from san_search.data.readers import ReadOptions
 from san_search.data.sources import is_built_in
-from san_search.data.splits import DEV, SplitSettings, split_corpus
+from san_search.data.splits import SplitSettings, given_dev_rows, split_corpus
 from san_search.errors import InputError
 from san_search.methods.registry import check_allowed, method_class
 from san_search.objective import Epoch, Outcome
@@ -81,8 +80,7 @@ class TextTask(Task):
         self.by_method = {each["method"]: each for each in (settings, *others)}
         self.checkpoint_storage = self.settings.get("checkpoint_storage", "")
         self.seeks_gpu = self.settings["device"] != "cpu"
-        given_dev = (source.corpus.codes("split") == DEV) & (source.corpus.codes("label") != NONE)
-        self.has_own_dev = bool(given_dev.any()) and not self.settings.get("dev_seed")
+        self.has_own_dev = given_dev_rows(source.corpus) > 0 and not self.settings.get("dev_seed")
         own = list(filter(user_code.is_name, self.by_method))
         self._own_methods = {name: (user_code.UserCode.of(name, method_class(name)),) for name in own}
         self.code = list(dict.fromkeys(path for name in own for path in user_code.sources(name)))
