@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from san_search.data.sources import load_corpus
-from san_search.data.splits import SplitSettings, split_corpus
+from san_search.text.data.sources import load_corpus
+from san_search.text.data.splits import SplitSettings, split_corpus
 
 SUITE = ("intents", "questions", "stars", "languages")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from san_search.data.sources import load_corpus
+from san_search.text.data.sources import load_corpus
 
 
 def labelled_rows(data: str) -> pd.DataFrame:

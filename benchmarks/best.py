@@ -9,8 +9,8 @@ from scipy import stats
 
 import san_search
 from san_search.cli.options import settings as parse_settings
-from san_search.data.sources import load_corpus
-from san_search.training.settings import resolve
+from san_search.text.data.sources import load_corpus
+from san_search.text.training.settings import resolve
 
 #: A plain classifier: SAN's network without its adversary, its pseudo-labels and the noise of its Gaussian layer.
 PLAIN = {"lambda_adv": 0, "lambda_rplr": 0, "sigma_init": 1e-9}

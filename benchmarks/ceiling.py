@@ -10,9 +10,9 @@ from benchmarks.driver import toy_request
 from benchmarks.sleeping import EPOCHS, WORKERS
 from san_search.execution.executor import Executor
 from san_search.execution.ray_session import ray_session
-from san_search.progress import Progress
 from san_search.record.store import Store
 from san_search.search.lifecycle import opened
+from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
 from trainables.adapter import STEP_SECONDS
 from trainables.messages import Report

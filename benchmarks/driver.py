@@ -11,12 +11,12 @@ from pathlib import Path
 from benchmarks.toy import RESULTS, StockToy
 from san_search.execution.executor import Executor
 from san_search.execution.ray_session import ray_session
-from san_search.progress import Progress
+from san_search.execution.task import Recipe
 from san_search.record.store import Store
 from san_search.search.lifecycle import opened
 from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
-from san_search.tasks.task import Recipe
+from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
 from san_search.tracking.connection import environment, tracking_uri
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from san_search.data.embeddings import Embeddings
-from san_search.data.pretrained import ENGLISH, Pretrained, open_encoder, pinned
-from san_search.data.sources import load_corpus
+from san_search.text.data.embeddings import Embeddings
+from san_search.text.data.pretrained import ENGLISH, Pretrained, open_encoder, pinned
+from san_search.text.data.sources import load_corpus
 
 
 def main() -> None:

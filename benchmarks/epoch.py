@@ -8,9 +8,9 @@ from collections.abc import Callable
 import torch
 
 from benchmarks.plain import paper_setup, plain_epoch_seconds
-from san_search.data.examples import Examples
-from san_search.settings import Settings
-from san_search.training.loop import Training
+from san_search.support.settings import Settings
+from san_search.text.data.examples import Examples
+from san_search.text.training.loop import Training
 
 
 def rplr_epoch_seconds(examples: Examples, settings: Settings, epochs: int) -> float:

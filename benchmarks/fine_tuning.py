@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from san_search.data.pretrained import ENGLISH
-from san_search.data.sources import load_corpus
-from san_search.machine import usable_cores
-from san_search.training.loop import Training, inputs_on, predict_logits
-from san_search.training.settings import resolve
-from san_search.training.validation import prepare_for
+from san_search.support.machine import usable_cores
+from san_search.text.data.pretrained import ENGLISH
+from san_search.text.data.sources import load_corpus
+from san_search.text.training.loop import Training, inputs_on, predict_logits
+from san_search.text.training.settings import resolve
+from san_search.text.training.validation import prepare_for
 
 #: The seconds of training so far, and the accuracy then.
 Curve = Iterator[tuple[float, float]]

@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.epoch import rplr_epoch_seconds
 from benchmarks.plain import paper_setup, plain_epoch_seconds
-from san_search.training.loop import Training
+from san_search.text.training.loop import Training
 
 #: A training of 30 warm-up and 30 RPLR epochs costs the baseline about this many of its RPLR epochs.
 PLAIN_EPOCHS_PER_TRAINING = 50

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pyarrow as pa
 
-from san_search.data.sources import load_corpus
+from san_search.text.data.sources import load_corpus
 
 
 def texts_with_copies(rows: int) -> pa.ChunkedArray:

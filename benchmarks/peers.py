@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from san_search.machine import usable_cores
+from san_search.support.machine import usable_cores
 
 
 def fasttext(train: pd.DataFrame, dev: pd.DataFrame, texts: list[str], seconds: int) -> list[str]:

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from san_search.data.examples import Examples, prepare
-from san_search.data.sources import load_corpus
-from san_search.settings import Settings
-from san_search.training.settings import resolve
+from san_search.support.settings import Settings
+from san_search.text.data.examples import Examples, prepare
+from san_search.text.data.sources import load_corpus
+from san_search.text.training.settings import resolve
 
 ROWS, WORDS = 8, 200_000
 
@@ -25,7 +25,7 @@ def paper_setup(data: str) -> tuple[Examples, Settings]:
     """Word vectors start at random, which takes the same time to train on and needs no gensim."""
     corpus = load_corpus(data)
     settings = resolve("san", "paper", corpus, {})
-    with patch("san_search.data.vectors._train", return_value={}):
+    with patch("san_search.text.data.vectors._train", return_value={}):
         return prepare(corpus, settings), settings
 
 

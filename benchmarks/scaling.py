@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from san_search.data.examples import prepare
-from san_search.data.sources import load_corpus
-from san_search.training.settings import resolve
+from san_search.text.data.examples import prepare
+from san_search.text.data.sources import load_corpus
+from san_search.text.training.settings import resolve
 
 
 def write_rows(path: Path, rows: int) -> None:

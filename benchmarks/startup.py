@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from san_search.machine import usable_cores
+from san_search.support.machine import usable_cores
 
 
 def timed(checkout: Path, *arguments: object) -> tuple[Any, float]:

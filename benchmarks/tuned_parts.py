@@ -15,8 +15,8 @@ from scipy import stats
 
 import san_search
 from san_search.cli.options import settings as parse_settings
-from san_search.data.sources import load_corpus
-from san_search.data.splits import TEST
+from san_search.text.data.sources import load_corpus
+from san_search.text.data.splits import TEST
 
 OFF = {"lambda_adv": 0, "lambda_rplr": 0}
 VARIANTS = {

@@ -8,24 +8,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from san_search.analysis.report import report
-    from san_search.analysis.show import show
-    from san_search.analysis.side_by_side import compare
     from san_search.cluster.client import Cluster
-    from san_search.data.overview import inspect
-    from san_search.diagnosis import doctor
-    from san_search.errors import InputError, SanSearchError
-    from san_search.evaluation import evaluate
-    from san_search.inference.model import Model, load
-    from san_search.inference.predict import predict
-    from san_search.methods.custom import CustomMethod
-    from san_search.one_training import train
+    from san_search.reports.report import report
+    from san_search.reports.show import show
+    from san_search.reports.side_by_side import compare
     from san_search.schedule.crontab import schedule_install
     from san_search.schedule.manage import schedule_add, schedule_list, schedule_remove
     from san_search.schedule.occurrences import schedule_now, schedule_tick
     from san_search.search.search import run
     from san_search.search.sweep import sweep
-    from san_search.tables.reproduce import reproduce
+    from san_search.support.errors import InputError, SanSearchError
+    from san_search.text.data.overview import inspect
+    from san_search.text.evaluation.evaluate import evaluate
+    from san_search.text.inference.model import Model, load
+    from san_search.text.inference.predict import predict
+    from san_search.text.methods.custom import CustomMethod
+    from san_search.text.tables.reproduce import reproduce
+    from san_search.text.task.diagnosis import doctor
+    from san_search.text.task.one_training import train
     from san_search.tracking.deletion import delete
     from san_search.tracking.server import ui
     from san_search.tracking.sync import sync
@@ -62,19 +62,19 @@ __all__ = [
 
 _HOMES = {
     "Cluster": "cluster.client",
-    "CustomMethod": "methods.custom",
-    "InputError": "errors",
-    "Model": "inference.model",
-    "SanSearchError": "errors",
-    "compare": "analysis.side_by_side",
+    "CustomMethod": "text.methods.custom",
+    "InputError": "support.errors",
+    "Model": "text.inference.model",
+    "SanSearchError": "support.errors",
+    "compare": "reports.side_by_side",
     "delete": "tracking.deletion",
-    "doctor": "diagnosis",
-    "evaluate": "evaluation",
-    "inspect": "data.overview",
-    "load": "inference.model",
-    "predict": "inference.predict",
-    "report": "analysis.report",
-    "reproduce": "tables.reproduce",
+    "doctor": "text.task.diagnosis",
+    "evaluate": "text.evaluation.evaluate",
+    "inspect": "text.data.overview",
+    "load": "text.inference.model",
+    "predict": "text.inference.predict",
+    "report": "reports.report",
+    "reproduce": "text.tables.reproduce",
     "run": "search.search",
     "schedule_add": "schedule.manage",
     "schedule_install": "schedule.crontab",
@@ -82,10 +82,10 @@ _HOMES = {
     "schedule_now": "schedule.occurrences",
     "schedule_remove": "schedule.manage",
     "schedule_tick": "schedule.occurrences",
-    "show": "analysis.show",
+    "show": "reports.show",
     "sweep": "search.sweep",
     "sync": "tracking.sync",
-    "train": "one_training",
+    "train": "text.task.one_training",
     "ui": "tracking.server",
 }
 

@@ -11,10 +11,10 @@ import pytest
 import san_search
 from benchmarks import isolation
 from san_search.execution.ray_session import ray_session
-from san_search.patching import environment
 from san_search.record.store import Store
+from san_search.support.patching import environment
 from san_search.tracking.connection import tracking_uri
-from tests.support import ROOT, TINY, reviews, tiny_transformer, write_space
+from tests.helpers import ROOT, TINY, reviews, tiny_transformer, write_space
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 os.environ.pop("MLFLOW_TRACKING_URI", None)

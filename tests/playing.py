@@ -3,16 +3,16 @@
 from contextlib import contextmanager
 from pkgutil import resolve_name
 
-from san_search.files import write_bytes
-from san_search.progress import Progress
+from san_search.execution.task import Recipe
 from san_search.record.store import Store
 from san_search.search.lifecycle import opened
 from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
 from san_search.search.sweep import SweepRequest
-from san_search.tasks.task import Recipe
-from san_search.tasks.trainer import Grant
-from tests.support import reviews
+from san_search.support.files import write_bytes
+from san_search.support.progress import Progress
+from tests.helpers import reviews
+from trainables.trainer import Grant
 
 
 def request(store, space="demo", kind="search", name="made", data=None, settings=None, method=None, **rest):
@@ -55,7 +55,7 @@ def play_function(plan):
     record = plan.record
     while run := plan.next_run(1):
         work, rule = plan.work(run), plan.pruning(run)
-        trainer, state = resolve_name(work.trainer)(work.settings, Grant(), *work.needs), "COMPLETE"
+        trainer, state = resolve_name(work.trainer)(work.settings, Grant(), *work.inputs), "COMPLETE"
         try:
             while not trainer.done and state == "COMPLETE":
                 trainer.run_epoch()
@@ -75,7 +75,7 @@ def train_here(plan):
     record = plan.record
     while run := plan.next_run(1):
         work = plan.work(run)
-        trainer = resolve_name(work.trainer)(work.settings, Grant(), *work.needs)
+        trainer = resolve_name(work.trainer)(work.settings, Grant(), *work.inputs)
         while not trainer.done:
             trainer.run_epoch()
         for epoch in trainer.history:

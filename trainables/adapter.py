@@ -14,10 +14,10 @@ from typing import Any
 import ray
 from ray import tune
 
-from san_search.machine import collect_garbage_seldom
-from san_search.tasks.trainer import Grant, Trainer, explain_failure
+from san_search.support.machine import collect_garbage_seldom
 from trainables.messages import Job, Parcel, Report
 from trainables.storage import TROUBLE, Storage
+from trainables.trainer import Grant, Trainer, explain_failure
 
 #: A step is an epoch, or as many as fill this time, since Tune spends milliseconds on each result.
 STEP_SECONDS = 0.25
@@ -126,7 +126,7 @@ class TuneAdapter(tune.Trainable):
 
     def _start(self) -> Trainer:
         work = self.job.work
-        trainer: Trainer = resolve_name(work.trainer)(work.settings, self.grant, *ray.get(list(work.needs)))
+        trainer: Trainer = resolve_name(work.trainer)(work.settings, self.grant, *ray.get(list(work.inputs)))
         # Without a checkpoint a training starts over, and on a CPU it ends the same.
         for storage in (self.job.storage, None) if self.job.storage else (None,):
             with contextlib.suppress(*TROUBLE):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from san_search.tasks.trainer import Grant
+from trainables.trainer import Grant
 
 
 class BatchWorker:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
-from san_search.objective import Epoch, Objective, Outcome
-from san_search.tasks.trainer import Work
+from san_search.support.objective import Epoch, Objective, Outcome
 from trainables.storage import Storage
+from trainables.trainer import Work
 
 Content = TypeVar("Content")
 #: Whether to give up on a training, from its best merit so far, its epochs so far, and its total if that is known.
-Hopeless = Callable[[float, int, int | None], bool]
+PruneRule = Callable[[float, int, int | None], bool]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Job:
     #: The weights and the held-out predictions are sent back if the score's merit reaches this.
     weights_from: float
     #: The pruning rule as it stood at the start. A step ends at once where it applies, and the driver then decides.
-    hopeless: Hopeless | None
+    hopeless: PruneRule | None
     #: Where checkpoints go in place of the driver, and this training's name there.
     storage: Storage | None = None
     key: str = ""

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
-from san_search.errors import InputError
+from san_search.support.errors import InputError
 
 MARK = "opened"
 TROUBLE = (OSError, pa.ArrowException)

@@ -10,11 +10,11 @@ from mlflow import MlflowClient
 
 import san_search
 from benchmarks.faults import searches
-from san_search.data.sources import load_corpus
-from san_search.inference.final_score import score_on_test
 from san_search.record.record import HISTORY, Record
-from san_search.training.fitting import start_fitting
-from san_search.training.validation import prepare_for
+from san_search.text.data.sources import load_corpus
+from san_search.text.inference.final_score import score_on_test
+from san_search.text.training.fitting import start_fitting
+from san_search.text.training.validation import prepare_for
 
 
 def ended(folder: Path) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def space_of(kind: str, folder: Path) -> dict[str, Any]:
     settings = BAGS | ({"blend": 3, "cross_folds": 2} if kind == "blend" else {})
     if kind == "finetune":
         from benchmarks.tiny import save_tiny_transformer
-        from san_search.data.sources import load_corpus
+        from san_search.text.data.sources import load_corpus
 
         words = sorted({word for text in load_corpus("demo").table["text"].to_pylist() for word in text.split()})
         settings = SMALL | {"pretrained": str(save_tiny_transformer(folder / "encoder", words)), "tuned_layers": 1}

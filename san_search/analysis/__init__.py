@@ -1,1 +1,1 @@
-"""What a record says: its summary, intervals and verdicts, and the report."""
+"""Intervals, importances and verdicts, as numbers."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from san_search.analysis.blocks import Interval
 from san_search.analysis.findings import Finding, Point, is_broken
-from san_search.objective import Objective
+from san_search.support.objective import Objective
 
 
 def advise(found: Finding, worse: Sequence[Any], tolerance: float, objective: Objective, lacks_rows: bool) -> str:

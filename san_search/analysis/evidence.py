@@ -13,7 +13,7 @@ from san_search.analysis.looks import Look
 from san_search.analysis.more_seeds import more_seeds, rows_prevent_verdict
 from san_search.analysis.panel import Panel
 from san_search.analysis.row_noise import RowNoise
-from san_search.objective import Objective
+from san_search.support.objective import Objective
 
 
 class Evidence:

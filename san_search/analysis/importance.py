@@ -7,9 +7,9 @@ import optuna
 from optuna.importance import FanovaImportanceEvaluator
 from scipy.stats import rankdata
 
-from san_search.analysis.rows import common_space
 from san_search.record.dimensions import distribution, holds
 from san_search.record.record import Record
+from san_search.reports.rows import common_space
 
 #: Under the first number of trials there is nothing to estimate. Past the second, fANOVA takes minutes.
 FEWEST_TRIALS, MOST_TRIALS = 8, 150

@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from san_search.objective import Outcome
+from san_search.support.objective import Outcome
 
 
 class Jackknife(TypedDict):

@@ -13,7 +13,7 @@ from san_search.analysis.findings import Finding
 from san_search.analysis.looks import Look, spend
 from san_search.analysis.panel import Panel
 from san_search.analysis.row_noise import RowNoise
-from san_search.objective import Objective
+from san_search.support.objective import Objective
 
 if TYPE_CHECKING:
     from san_search.record.spec import Dimension

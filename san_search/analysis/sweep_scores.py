@@ -6,8 +6,8 @@ from san_search.analysis.collapses import find_collapses
 from san_search.analysis.findings import Finding
 from san_search.analysis.row_noise import RowNoise
 from san_search.analysis.sensitivity import grid, judge
-from san_search.objective import Outcome
 from san_search.record.record import Record, Run
+from san_search.support.objective import Outcome
 
 #: Of a score that is read as a percentage, this is half a point. Of any other, it is a share of the base's mean.
 DEFAULT_TOLERANCE = 0.005

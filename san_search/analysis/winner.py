@@ -6,9 +6,9 @@ import numpy as np
 
 from san_search.analysis.blocks import ALPHA, Blocks
 from san_search.analysis.row_noise import RowNoise
-from san_search.objective import Outcome
 from san_search.record.facts import Candidate, Choice, Gain, VersusBaseline
 from san_search.record.record import Record, Run
+from san_search.support.objective import Outcome
 
 
 def choose_winner(record: Record, candidates: list[Run]) -> Choice:

@@ -34,8 +34,8 @@ from san_search.cli import (
     ui,
 )
 from san_search.cli.repeats import CommandWithoutRepeats
-from san_search.errors import SanSearchError, explain
-from san_search.machine import collect_garbage_seldom
+from san_search.support.errors import SanSearchError, explain
+from san_search.support.machine import collect_garbage_seldom
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for module in (

@@ -3,13 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 import san_search
-from san_search.analysis import words
-from san_search.analysis.results import objective_of
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
+from san_search.reports import words
+from san_search.reports.results import objective_of
 
 if TYPE_CHECKING:
-    from san_search.analysis.side_by_side import Compared, Comparison, Difference
+    from san_search.reports.side_by_side import Compared, Comparison, Difference
 
 
 def compare(

@@ -6,8 +6,8 @@ from typer import Argument, Option
 import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
-from san_search.errors import InputError
 from san_search.record.store import Store
+from san_search.support.errors import InputError
 
 
 def delete(

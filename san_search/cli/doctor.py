@@ -7,7 +7,7 @@ from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
 
 if TYPE_CHECKING:
-    from san_search.diagnosis import Diagnosis
+    from san_search.text.task.diagnosis import Diagnosis
 
 
 def doctor(

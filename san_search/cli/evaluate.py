@@ -4,10 +4,10 @@ from typing import Annotated, Any, cast
 from typer import Argument, Option
 
 import san_search
-from san_search.analysis.layouts import plain
-from san_search.analysis.words import interval, percent
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
+from san_search.reports.layouts import plain
+from san_search.reports.words import interval, percent
 
 #: Of the weakest classes, and of the commonest confusions.
 LISTED = 5
@@ -45,7 +45,7 @@ def evaluate(
 
 
 def _print(result: dict[str, Any]) -> None:
-    from san_search.analysis.assessment import Assessment, weakest_classes
+    from san_search.text.evaluation.assessment import Assessment, weakest_classes
 
     for note in result["notes"]:
         print(f"note: {plain(note)}", file=sys.stderr)

@@ -7,7 +7,7 @@ from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
 
 if TYPE_CHECKING:
-    from san_search.data.overview import Inspection
+    from san_search.text.data.overview import Inspection
 
 #: With more labels than this, they are listed below the domains instead of beside them.
 LABEL_COLUMNS = 8

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import san_search
-from san_search.errors import InputError
 from san_search.record import store as stores
-from san_search.settings import Typed
+from san_search.support.errors import InputError
+from san_search.support.settings import Typed
 
 DATA_HELP = "demo, amazon, fdu-mtl, a file or a folder."
 SPACE_HELP = "A shipped space, such as demo, default or amazon, or a YAML file."

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import san_search
-from san_search.analysis.layouts import plain
 from san_search.cli import options as o
 from san_search.cli.printing import emit
-from san_search.errors import InputError
+from san_search.reports.layouts import plain
+from san_search.support.errors import InputError
 
 if TYPE_CHECKING:
-    from san_search.inference.predict import Predictions
+    from san_search.text.inference.predict import Predictions
 
 
 def predict(

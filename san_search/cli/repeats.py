@@ -5,7 +5,7 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
-from san_search.errors import InputError
+from san_search.support.errors import InputError
 
 _ADVICE = {
     "--text": "join the columns into one in the file, and name that column",

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from san_search.analysis.layouts import LAYOUTS, plain
-from san_search.analysis.results import TableSummary
 from san_search.cli import options as o
 from san_search.cli.printing import emit
+from san_search.reports.layouts import LAYOUTS, plain
+from san_search.reports.results import TableSummary
 
 TABLES = (
     "amazon, fdu-mtl, adaptation, ablation, leave-one-out, pseudo-labels, parameters, runtime, convergence or "

@@ -2,15 +2,15 @@
 
 import shlex
 
-from san_search.analysis.results import Summary
 from san_search.cli.options import flags
 from san_search.cli.printing import facts, table
+from san_search.reports.results import Summary
 
 LISTED_TRIALS = 5
 
 
 def print_result(summary: Summary, store: str | None, cluster: str | None, listed: int = LISTED_TRIALS) -> None:
-    from san_search.analysis.views import view_of
+    from san_search.reports.views import view_of
 
     view = view_of(summary)
     printed = view.printed(listed)

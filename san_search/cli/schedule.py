@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from san_search.analysis import words
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
+from san_search.reports import words
 
 if TYPE_CHECKING:
     from san_search.schedule.manage import Entry, Schedules

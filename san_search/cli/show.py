@@ -2,10 +2,10 @@ from typing import Annotated
 
 from typer import Argument
 
-from san_search.analysis.results import Listing, objective_of
 from san_search.cli import options as o
 from san_search.cli.printing import emit, table
 from san_search.cli.results import print_result
+from san_search.reports.results import Listing, objective_of
 
 LISTED_TRIALS = 50
 

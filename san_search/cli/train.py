@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import san_search
-from san_search.analysis.words import test_scores
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
+from san_search.reports.words import test_scores
 
 if TYPE_CHECKING:
-    from san_search.one_training import TrainResult
+    from san_search.text.task.one_training import TrainResult
 
 
 def train(

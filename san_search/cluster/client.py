@@ -13,21 +13,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from san_search.analysis.report import check_output
-from san_search.analysis.summary import REPORT
 from san_search.cluster import copies
 from san_search.cluster.dashboard import TROUBLE, Dashboard, Left
 from san_search.cluster.entrypoint import LINK
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.cluster.stopper import stopped_afterwards
-from san_search.errors import InputError, SanSearchError
-from san_search.patching import environment
-from san_search.ports import free_port, past_the_proxy
-from san_search.progress import Progress
 from san_search.record.store import Location, Store, check_name, dated_name
+from san_search.reports.report import check_output
+from san_search.reports.summary import REPORT
 from san_search.schedule.calendar import check_zone
 from san_search.search.spaces import DEFAULT_SPACE, SpaceLike
+from san_search.support.errors import InputError, SanSearchError
+from san_search.support.patching import environment
+from san_search.support.ports import free_port, past_the_proxy
+from san_search.support.progress import Progress
 from san_search.tracking.connection import DEFAULT_PORT
 
 DASHBOARD_PORT = 8265

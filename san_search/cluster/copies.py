@@ -8,9 +8,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from san_search.files import DRAFT
 from san_search.record.record import HISTORY, HOLDER, JOURNAL, is_held
 from san_search.record.store import OWN_ID_FILE, SPEC_FILE, Store, check_name
+from san_search.support.files import DRAFT
 
 #: In the archive, beside a folder for each record.
 ANSWER = ".answer.json"

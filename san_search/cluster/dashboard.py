@@ -15,9 +15,9 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
 from san_search.cluster.packing import Call
-from san_search.errors import SanSearchError
-from san_search.internals.of_ray import dashboard_get
-from san_search.patching import environment
+from san_search.support.errors import SanSearchError
+from san_search.support.internals.of_ray import dashboard_get
+from san_search.support.patching import environment
 
 ENTRYPOINT = "exec python -P -m san_search.cluster.entrypoint"
 #: How long a stopped job has to tidy up, where Ray would give it three seconds.

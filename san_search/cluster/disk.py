@@ -12,7 +12,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 from san_search.cluster import mounts
-from san_search.errors import SanSearchError
+from san_search.support.errors import SanSearchError
 
 #: Its value is the cluster's name.
 TAG = "san-search-results"

@@ -19,13 +19,13 @@ from typing import Any
 import san_search
 from san_search.cluster import copies, uploads
 from san_search.cluster.packing import CALL, CORPORA, OBJECTS, PLACE, UPLOADS
-from san_search.data.download import cache_folder
-from san_search.errors import InputError, SanSearchError, explain
-from san_search.files import atomic, write_bytes
-from san_search.progress import Progress
 from san_search.record.spec import Spec
 from san_search.record.store import Store
-from san_search.user_code import UserCode
+from san_search.support.errors import InputError, SanSearchError, explain
+from san_search.support.files import atomic, write_bytes
+from san_search.support.progress import Progress
+from san_search.support.user_code import UserCode
+from san_search.text.data.download import cache_folder
 
 #: Begins the line in which `ui` gives its link.
 LINK = "link: "

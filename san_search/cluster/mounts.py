@@ -6,7 +6,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from san_search.errors import SanSearchError
+from san_search.support.errors import SanSearchError
 
 #: Where the volume itself is mounted, where cron keeps each user's table, and where the system lists its disks.
 VOLUME, CRONTABS, DEVICES = Path("/mnt/san-search"), Path("/var/spool/cron"), Path("/dev")

@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from san_search import __version__, user_code
+from san_search import __version__
 from san_search.cluster.uploads import digest_of, folder_name
-from san_search.data.download import checksums, corpus_folder
-from san_search.data.pretrained import encoder_files, full_name
-from san_search.data.readers.sources import list_files
-from san_search.data.sources import is_built_in
-from san_search.errors import InputError
-from san_search.masking import masked, masked_names, secrets_in
+from san_search.execution.task import Recipe
 from san_search.record.secrets import SENT, variable_of
 from san_search.record.store import ON_HEAD
 from san_search.search.spaces import FROM_PYTHON, load_space
-from san_search.settings import Settings, as_meant, plain_name
-from san_search.tasks.task import Recipe
+from san_search.support import user_code
+from san_search.support.errors import InputError
+from san_search.support.masking import masked, masked_names, secrets_in
+from san_search.support.settings import Settings, as_meant, plain_name
+from san_search.text.data.download import checksums, corpus_folder
+from san_search.text.data.pretrained import encoder_files, full_name
+from san_search.text.data.readers.sources import list_files
+from san_search.text.data.sources import is_built_in
 from san_search.tracking.connection import given_uri
 
 #: In the archive.

@@ -13,9 +13,9 @@ from typing import Any
 
 import yaml
 
-from san_search.errors import InputError, SanSearchError
-from san_search.internals.of_ray import head_id, ssh_options
-from san_search.ports import answers
+from san_search.support.errors import InputError, SanSearchError
+from san_search.support.internals.of_ray import head_id, ssh_options
+from san_search.support.ports import answers
 
 CONNECT_SECONDS = 20
 

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from san_search.files import DRAFT
+from san_search.support.files import DRAFT
 
 #: The length of a folder's name, and of one that an earlier release named by the sender's path.
 DIGITS, EARLIER_DIGITS = 32, 12

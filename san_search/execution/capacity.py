@@ -3,10 +3,10 @@
 import time
 from datetime import timedelta
 
-from san_search.errors import SanSearchError
 from san_search.execution.machines import Machines, deaths, live, on_a_free_gpu, slots
-from san_search.progress import Progress
-from san_search.tasks.task import Task
+from san_search.execution.task import Task
+from san_search.support.errors import SanSearchError
+from san_search.support.progress import Progress
 
 LOOK_SECONDS = 1
 FEW_WORKERS = 4
@@ -27,8 +27,8 @@ class Capacity:
         while not any(each.get("CPU") for each in self._machines.possible()):
             self._wait("a worker to join, since the head takes no trainings")
             time.sleep(LOOK_SECONDS)
-        self.needs = task.needs(self._machines.possible(), on_a_free_gpu)
-        self._planned = slots(self._machines.planned, self.needs)
+        self.resources = task.resources(self._machines.possible(), on_a_free_gpu)
+        self._planned = slots(self._machines.planned, self.resources)
         self._looked = -float("inf")
         self.look()
 
@@ -36,10 +36,10 @@ class Capacity:
         """Count the machines anew, if that was not done just now."""
         if time.monotonic() - self._looked < LOOK_SECONDS:
             return
-        self._looked, self.now, self.deaths = time.monotonic(), slots(live(), self.needs), deaths()
+        self._looked, self.now, self.deaths = time.monotonic(), slots(live(), self.resources), deaths()
         if self.now:
             self._waiting_since = None
-        elif "GPU" in self.needs:
+        elif "GPU" in self.resources:
             unseen = f"; if workers have none, start {self._without_gpu}" if self._machines.kuberay else ""
             self._wait(f"a worker with a GPU{unseen}")
         else:
@@ -51,7 +51,7 @@ class Capacity:
         return max(self.now, self._planned) + 1
 
     def is_one_small_machine(self) -> bool:
-        return len(live()) == 1 and "GPU" not in self.needs and max(self._planned, 1) <= self.now <= FEW_WORKERS
+        return len(live()) == 1 and "GPU" not in self.resources and max(self._planned, 1) <= self.now <= FEW_WORKERS
 
     def _wait(self, what: str) -> None:
         first, now = self._waiting_since is None, time.monotonic()

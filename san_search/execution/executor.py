@@ -13,8 +13,6 @@ from typing import Any
 import ray
 from ray.tune.search import Searcher
 
-from san_search.analysis.words import assignments
-from san_search.errors import InputError, SanSearchError
 from san_search.execution.capacity import Capacity
 from san_search.execution.machines import deaths
 from san_search.execution.plan import Plan
@@ -22,11 +20,13 @@ from san_search.execution.spreading import spread, spread_here
 from san_search.execution.time_limit import Interrupted, interrupted_at
 from san_search.execution.tuner import run_trials
 from san_search.execution.watch import Watch
-from san_search.files import write_bytes
-from san_search.masking import mask_text
-from san_search.objective import Outcome
-from san_search.progress import Progress
 from san_search.record.record import Run
+from san_search.reports.words import assignments
+from san_search.support.errors import InputError, SanSearchError
+from san_search.support.files import write_bytes
+from san_search.support.masking import mask_text
+from san_search.support.objective import Outcome
+from san_search.support.progress import Progress
 from trainables.messages import Job, Parcel, Report
 from trainables.storage import Storage
 
@@ -86,7 +86,7 @@ class Executor:
         with interrupted_at(self.plan.last_moment()):
             self.capacity = Capacity(self.task, self.progress)
         self._prepare(self.capacity)
-        run_trials(self, self.capacity.needs, scratch)
+        run_trials(self, self.capacity.resources, scratch)
         if self.storage and all(run.state != "RUNNING" for run in self.record):
             self.storage.delete()
 
@@ -210,7 +210,7 @@ class Executor:
         with interrupted_at(self.plan.cutoff(run)):
             work, path = self.plan.work(run), self.record.checkpoint(run)
         return Job(
-            replace(work, needs=tuple(map(self._share, work.needs))),
+            replace(work, inputs=tuple(map(self._share, work.inputs))),
             self.record.spec.objective,
             checkpoint=path.read_bytes() if path.exists() else None,
             known_epochs=len(run.history),

@@ -10,8 +10,8 @@ import psutil
 import ray
 import yaml
 
-from san_search.internals.of_ray import HEAD
-from san_search.tasks.task import Resources
+from san_search.execution.task import Resources
+from san_search.support.internals.of_ray import HEAD
 
 #: KubeRay does not tell what its workers will be. Before the first has come, it is asked for one like this.
 UNSEEN_WORKER = {"CPU": 4.0, "GPU": 1.0}
@@ -67,9 +67,9 @@ def deaths() -> int:
     return sum(not node["Alive"] for node in ray.nodes())
 
 
-def slots(machines: Iterable[Resources], needs: Resources) -> int:
-    """How many trainings with these needs run at once."""
-    return sum(int(min(each.get(name, 0) / amount + 1e-9 for name, amount in needs.items())) for each in machines)
+def slots(machines: Iterable[Resources], resources: Resources) -> int:
+    """How many trainings that ask for these resources run at once."""
+    return sum(int(min(each.get(name, 0) / amount + 1e-9 for name, amount in resources.items())) for each in machines)
 
 
 def on_a_free_gpu(function: Callable[[], Any]) -> Any:

@@ -3,14 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 
+from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
-from san_search.masking import revealed
-from san_search.progress import Progress
 from san_search.record.record import Record, Run
-from san_search.settings import Settings
-from san_search.tasks.task import Task
-from san_search.tasks.trainer import Work
-from trainables.messages import Hopeless
+from san_search.support.masking import revealed
+from san_search.support.progress import Progress
+from san_search.support.settings import Settings
+from trainables.messages import PruneRule
+from trainables.trainer import Work
 
 
 class Plan(ABC):
@@ -50,7 +50,7 @@ class Plan(ABC):
         """The merit from which the run's weights are wanted."""
         return math.inf
 
-    def pruning(self, run: Run) -> Hopeless | None:
+    def pruning(self, run: Run) -> PruneRule | None:
         """The rule by which the run is given up, if it may be."""
         return None
 

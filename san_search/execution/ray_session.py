@@ -16,12 +16,12 @@ from pathlib import Path
 
 import ray
 
-from san_search.errors import InputError, SanSearchError, cause_of
 from san_search.execution.reaper import end_processes
-from san_search.internals import of_ray
-from san_search.machine import usable_cores, usable_memory, workers_that_fit
-from san_search.patching import environment
-from san_search.ports import past_the_proxy
+from san_search.support.errors import InputError, SanSearchError, cause_of
+from san_search.support.internals import of_ray
+from san_search.support.machine import usable_cores, usable_memory, workers_that_fit
+from san_search.support.patching import environment
+from san_search.support.ports import past_the_proxy
 
 #: Ray's socket paths hold 107 bytes, of which it needs 64 itself.
 LONGEST_TEMP_PATH = 43

@@ -6,10 +6,10 @@ from typing import Any
 
 import ray
 
-from san_search.errors import SanSearchError
 from san_search.execution.capacity import LOOK_SECONDS, Capacity
-from san_search.tasks.trainer import Grant
+from san_search.support.errors import SanSearchError
 from trainables.batch_worker import BatchWorker
+from trainables.trainer import Grant
 
 #: With this many workers lost for each one that is wanted, and no batch made in between, the search stops.
 LOSSES_TO_GIVE_UP = 3
@@ -19,7 +19,7 @@ def spread(
     capacity: Capacity, function: Callable[[Any, Grant], Any], batches: Sequence[Any]
 ) -> Iterator[tuple[int, Any]]:
     """Each batch's position and result. A worker that has not started holds no batch, so nothing waits for it."""
-    grant, shared = Grant(capacity.needs["CPU"], capacity.needs.get("GPU", 0)), ray.put(function)
+    grant, shared = Grant(capacity.resources["CPU"], capacity.resources.get("GPU", 0)), ray.put(function)
     kind: Any = ray.remote(num_cpus=grant.cpus, num_gpus=grant.gpus)(BatchWorker)
     waiting, losses = deque(range(len(batches))), 0
     busy: dict[Any, tuple[Any, int | None]] = {}
@@ -58,5 +58,5 @@ def spread_here(
     capacity: Capacity, function: Callable[[Any, Grant], Any], batches: Sequence[Any]
 ) -> Iterator[tuple[int, Any]]:
     """As `spread`, in this process. With a few cores, starting workers would take longer than they save."""
-    grant = Grant(capacity.now * capacity.needs["CPU"])
+    grant = Grant(capacity.now * capacity.resources["CPU"])
     return ((place, function(batch, grant)) for place, batch in enumerate(batches))

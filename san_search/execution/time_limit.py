@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from san_search.errors import SanSearchError
+from san_search.support.errors import SanSearchError
 
 #: The work may run over by this share of its time, or by these seconds if that is more.
 GRACE_SHARE, GRACE_SECONDS = 0.1, 10

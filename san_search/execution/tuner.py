@@ -16,8 +16,8 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from san_search.internals.of_ray import actor_of, losses_as_deaths
-from san_search.tasks.task import Resources
+from san_search.execution.task import Resources
+from san_search.support.internals.of_ray import actor_of, losses_as_deaths
 from trainables.adapter import TuneAdapter
 from trainables.messages import Job, Parcel, Report
 

@@ -5,8 +5,8 @@ import mmap
 from collections import defaultdict
 from pathlib import Path
 
-from san_search.files import append
-from san_search.objective import Epoch
+from san_search.support.files import append
+from san_search.support.objective import Epoch
 
 
 class History:

@@ -6,7 +6,7 @@ from typing import Any
 
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from san_search.files import append
+from san_search.support.files import append
 
 
 class _OneWriter(JournalFileBackend):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from san_search.files import check_format, write_bytes
+from san_search.support.files import check_format, write_bytes
 
 #: Format 2 adds the groups.
 FORMAT = 2

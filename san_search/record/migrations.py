@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from san_search.masking import mask_text, masked, secrets_in
+from san_search.support.masking import mask_text, masked, secrets_in
 
 #: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
 BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}

@@ -20,17 +20,17 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from san_search.errors import InputError
-from san_search.files import DRAFT, write_bytes
-from san_search.masking import mask_text
-from san_search.objective import Epoch, Outcome
 from san_search.record.dimensions import holds
 from san_search.record.facts import Facts
 from san_search.record.history import History, drop_torn_line
 from san_search.record.journal import open_journal
 from san_search.record.spec import Spec
 from san_search.record.store import SPEC_FILE
-from san_search.settings import Settings
+from san_search.support.errors import InputError
+from san_search.support.files import DRAFT, write_bytes
+from san_search.support.masking import mask_text
+from san_search.support.objective import Epoch, Outcome
+from san_search.support.settings import Settings
 
 Role = Literal["trial", "baseline", "confirmation", "refit", "point", "cell"]
 ROLES: dict[str, tuple[Role, ...]] = {

@@ -8,9 +8,9 @@ import stat
 from collections.abc import Mapping
 from typing import Any
 
-from san_search.errors import InputError
-from san_search.masking import masked_names
 from san_search.record.store import Store
+from san_search.support.errors import InputError
+from san_search.support.masking import masked_names
 
 #: In the driver of a cluster's job, this variable holds the secrets that came with the job, as JSON.
 SENT = "SAN_SEARCH_SENT_SECRETS"

@@ -9,13 +9,13 @@ from typing import Any, Literal, TypedDict
 
 from optuna.distributions import BaseDistribution
 
-from san_search.errors import InputError
-from san_search.files import check_format, write_bytes
-from san_search.objective import Objective
 from san_search.record.dimensions import Dimension, distribution
 from san_search.record.migrations import migrated
 from san_search.record.store import SPEC_FILE
-from san_search.settings import Settings
+from san_search.support.errors import InputError
+from san_search.support.files import check_format, write_bytes
+from san_search.support.objective import Objective
+from san_search.support.settings import Settings
 
 FORMAT = 3
 Kind = Literal["search", "sweep", "table"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from san_search.errors import InputError, unknown
+from san_search.support.errors import InputError, unknown
 
 Location = str | os.PathLike[str] | None
 SPEC_FILE = "search.json"

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from san_search.errors import InputError
-from san_search.files import check_format, write_bytes
 from san_search.record.store import Store
+from san_search.support.errors import InputError
+from san_search.support.files import check_format, write_bytes
 
 FORMAT = 1
 

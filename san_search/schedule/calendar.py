@@ -8,7 +8,7 @@ from itertools import takewhile
 import tzlocal
 from cronsim import CronSim, CronSimError
 
-from san_search.errors import InputError, unknown
+from san_search.support.errors import InputError, unknown
 
 SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from typing import TypedDict
 
-from san_search.errors import InputError, SanSearchError
 from san_search.record.secrets import stored_secrets
 from san_search.record.store import Location, Store
+from san_search.support.errors import InputError, SanSearchError
 from san_search.tracking.connection import given_uri
 
 #: cron starts with a bare environment, so these go into the entry. None is a secret: cron logs its commands.

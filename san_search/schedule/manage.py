@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
-from san_search.errors import InputError
-from san_search.masking import secrets_in
-from san_search.progress import Progress
 from san_search.record.secrets import stored_secrets, variable_of
 from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
 from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names, path_of
 from san_search.search.budget import check_budget
-from san_search.user_code import is_importable, name_of
+from san_search.support.errors import InputError
+from san_search.support.masking import secrets_in
+from san_search.support.progress import Progress
+from san_search.support.user_code import is_importable, name_of
 
 #: An occurrence's name adds the date.
 LONGEST_NAME = 100

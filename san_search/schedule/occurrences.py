@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 from zoneinfo import ZoneInfo
 
-from san_search.errors import InputError, SanSearchError
-from san_search.masking import mask_text
-from san_search.patching import environment
 from san_search.record.secrets import stored_secrets
 from san_search.record.store import SPEC_FILE, Location, Store
 from san_search.schedule.calendar import last_due
 from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names
+from san_search.support.errors import InputError, SanSearchError
+from san_search.support.masking import mask_text
+from san_search.support.patching import environment
 
 if TYPE_CHECKING:
     from san_search.search.sweep import SweepRequest
@@ -72,9 +72,9 @@ def schedule_now(name: str, *, store: Location = None, progress: bool = False) -
 
 def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequest":
     """The search stack is imported only here and below, so a tick with nothing due costs next to nothing."""
+    from san_search.execution.task import Recipe
     from san_search.search.spaces import load_space
     from san_search.search.sweep import SweepRequest
-    from san_search.tasks.task import Recipe
 
     given, reading = schedule.sweep, {key: schedule.sweep.get(key) for key in READING}
     asked = Recipe(given["data"], reading, given["method"], given["preset"], given["settings"])
@@ -101,7 +101,7 @@ def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
 def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
     """The end is saved after the user's command has run, so a kill may repeat a notice but cannot lose one."""
     from san_search.search.lifecycle import carry_out
-    from san_search.user_code import forgotten_afterwards
+    from san_search.support.user_code import forgotten_afterwards
 
     occurrence, variables = schedule.occurrences[-1], dict(os.environ)
     try:

@@ -9,10 +9,10 @@ from typing import Any, NotRequired, TypedDict
 
 import filelock
 
-from san_search.errors import InputError, unknown
-from san_search.files import check_format, write_bytes
 from san_search.record.facts import Changes
 from san_search.record.store import Store
+from san_search.support.errors import InputError, unknown
+from san_search.support.files import check_format, write_bytes
 
 FORMAT = 2
 

@@ -4,13 +4,13 @@ import math
 import time
 
 from san_search.execution.executor import all_failed
+from san_search.execution.task import Blending, Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
-from san_search.progress import Progress
 from san_search.record.facts import BlendChoice, Result
 from san_search.record.record import Record, Run
 from san_search.search.search_plan import SearchPlan
-from san_search.tasks.task import Blending, Task
-from trainables.messages import Hopeless
+from san_search.support.progress import Progress
+from trainables.messages import PruneRule
 
 #: Of each method's trials, so many of the best may join the blend.
 CANDIDATES_PER_METHOD = 12
@@ -72,7 +72,7 @@ class BlendPlan(SearchPlan):
     def weights_from(self, run: Run) -> float:
         return -math.inf
 
-    def pruning(self, run: Run) -> Hopeless | None:
+    def pruning(self, run: Run) -> PruneRule | None:
         """A trial that is far from the best alone may still help the blend."""
         return None
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, TypedDict
 
-from san_search.errors import InputError
-from san_search.settings import Rule
+from san_search.support.errors import InputError
+from san_search.support.settings import Rule
 
 MAX_TRIALS, MAX_REPEATS = 100_000, 1000
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from san_search.errors import InputError, unknown
-from san_search.nesting import flattened
 from san_search.record.dimensions import Dimension, is_number
 from san_search.search.ranges import check_value
-from san_search.settings import Rule, Settings
+from san_search.support.errors import InputError, unknown
+from san_search.support.nesting import flattened
+from san_search.support.settings import Rule, Settings
 
 Rules = Mapping[str, Rule] | None
 

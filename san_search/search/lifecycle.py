@@ -10,19 +10,19 @@ from importlib import metadata
 from typing import Any, ClassVar
 
 from san_search import __version__
-from san_search.analysis.report import write_report
-from san_search.analysis.summary import summarize
-from san_search.analysis.trials_file import write_trials
-from san_search.errors import InputError, SanSearchError
 from san_search.execution.executor import Executor, all_failed
 from san_search.execution.plan import Plan
 from san_search.execution.ray_session import check_address, ray_session
+from san_search.execution.task import Task
 from san_search.execution.time_limit import Interrupted, OutOfTime, interrupted_at
-from san_search.progress import Progress
 from san_search.record.record import Record, writing
 from san_search.record.spec import Kind, Spec
 from san_search.record.store import SPEC_FILE, Store, check_name, new_dated_folder
-from san_search.tasks.task import Task
+from san_search.reports.report import write_report
+from san_search.reports.summary import summarize
+from san_search.reports.trials_file import write_trials
+from san_search.support.errors import InputError, SanSearchError
+from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
 
 #: Under a time limit, the wait for MLflow's copy ends so many seconds before the command must.

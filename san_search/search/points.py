@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from san_search.errors import InputError
+from san_search.execution.task import Task
 from san_search.record.dimensions import in_effect
 from san_search.record.spec import Spec
 from san_search.search.sampler import at_random
-from san_search.settings import Settings
-from san_search.tasks.task import Task
+from san_search.support.errors import InputError
+from san_search.support.settings import Settings
 
 #: A space counts as used up when so many random points in a row have all been tried.
 LOOKS_FOR_A_NEW_POINT = 3000

@@ -23,7 +23,7 @@ NEIGHBOUR_FACTOR = 2
 
 
 @dataclass(frozen=True)
-class PruneRule:
+class BestCaseRule:
     """Stops a trial whose best merit so far, plus the most that it may still gain, stays under the bar."""
 
     #: The most that it may gain after each epoch.
@@ -67,7 +67,7 @@ class Pruner:
             if known is None or curve[-1] > known[-1]:
                 self._curves[key, params[key]] = curve
 
-    def rule(self, params: Mapping[str, Any] = {}) -> PruneRule | None:
+    def rule(self, params: Mapping[str, Any] = {}) -> BestCaseRule | None:
         """Return the rule for a trial with these values, or None if the complete trials cannot speak for it.
 
         They cannot if their lengths differ, or if it has a value that lies beyond all of theirs.
@@ -79,7 +79,7 @@ class Pruner:
             if not (neighbours := self._neighbours(key, params[key])):
                 return None
             gains += [NEIGHBOUR_FACTOR * self._gains_like(curve) for curve in neighbours]
-        return PruneRule(np.max(gains, axis=0), float(self._best[PLACES - 1][-1]))
+        return BestCaseRule(np.max(gains, axis=0), float(self._best[PLACES - 1][-1]))
 
     def _gains_like(self, curve: np.ndarray) -> np.ndarray:
         """Return the gains of a curve of this shape that ends with the best, as other values may have held it back."""

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any, cast
 
-from san_search.errors import InputError, unknown
 from san_search.record.dimensions import Dimension
-from san_search.settings import SWITCH_WORDS, Rule
+from san_search.support.errors import InputError, unknown
+from san_search.support.settings import SWITCH_WORDS, Rule
 
 KEYS = ("low", "high", "log", "step", "choices", "when")
 

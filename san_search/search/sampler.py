@@ -8,9 +8,9 @@ from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.study import Study
 from optuna.trial import FrozenTrial
 
-from san_search.internals.of_optuna import BoundedTPESampler
 from san_search.record.dimensions import Dimension, distribution, nearest
-from san_search.settings import Settings
+from san_search.support.internals.of_optuna import BoundedTPESampler
+from san_search.support.settings import Settings
 
 
 class Sampler:

@@ -5,23 +5,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from san_search.analysis.results import SearchSummary
-from san_search.errors import InputError
+from san_search.execution.task import Recipe, Start, Task
 from san_search.execution.time_limit import TimeLimit
-from san_search.progress import Progress
 from san_search.record.dimensions import Dimension, nearest
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
+from san_search.reports.results import SearchSummary
 from san_search.search.blend_plan import BlendPlan
 from san_search.search.budget import MAX_TRIALS, budget_start, check_search_budget, check_timeout
 from san_search.search.lifecycle import carry_out
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import DEFAULT_SPACE, SpaceLike, load_space
-from san_search.settings import Settings
-from san_search.tasks.task import Recipe, Start, Task
-from san_search.user_code import name_of
+from san_search.support.errors import InputError
+from san_search.support.progress import Progress
+from san_search.support.settings import Settings
+from san_search.support.user_code import name_of
 
 #: A new search takes this many of an old one's best trials.
 SEEDED_TRIALS = 5

@@ -12,16 +12,16 @@ from optuna.trial import FrozenTrial
 
 from san_search.analysis.winner import baseline_repeats, best_baseline, choose_winner, versus_baseline
 from san_search.execution.plan import Plan
+from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
-from san_search.progress import Progress
 from san_search.record.record import Record, Run
 from san_search.search.points import Point, Points
 from san_search.search.pruning import Pruner
 from san_search.search.sampler import Sampler
 from san_search.search.seeds import repeat_seeds
-from san_search.settings import Settings
-from san_search.tasks.task import Task
-from trainables.messages import Hopeless
+from san_search.support.progress import Progress
+from san_search.support.settings import Settings
+from trainables.messages import PruneRule
 
 #: A search confirms one trial for every so many that it ran, up to a limit.
 TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
@@ -207,7 +207,7 @@ class SearchPlan(Plan):
         sure = run.role == "baseline" or run.number == 0 or len(self.ranked) < MOST_FINALISTS
         return -math.inf if sure else self.record.merit(self.ranked[MOST_FINALISTS - 1])
 
-    def pruning(self, run: Run) -> Hopeless | None:
+    def pruning(self, run: Run) -> PruneRule | None:
         """Trial 0 and the trials that were listed or taken from an old search always run to their end."""
         chosen = run.role != "trial" or run.number < len(self.listed)
         return self.pruners[self.schedule(run)].rule(run.params) if self.prune and not chosen else None

@@ -1,8 +1,8 @@
 """The seeds of repeated trainings."""
 
+from san_search.execution.task import Task
 from san_search.record.record import Record
-from san_search.settings import Settings
-from san_search.tasks.task import Task
+from san_search.support.settings import Settings
 
 
 def repeat_seeds(record: Record, task: Task, repeat: int) -> Settings:

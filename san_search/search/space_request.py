@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from san_search.errors import InputError
-from san_search.masking import masked, secrets_in
-from san_search.nesting import hoisted
+from san_search.execution.task import Recipe, Start, Task, as_flags
 from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
 from san_search.record.secrets import find_secrets
@@ -13,8 +11,10 @@ from san_search.record.spec import Spec
 from san_search.search.budget import MAX_REPEATS
 from san_search.search.lifecycle import Request
 from san_search.search.spaces import BUDGET_KEYS, Space
-from san_search.settings import Settings
-from san_search.tasks.task import Recipe, Start, Task, as_flags
+from san_search.support.errors import InputError
+from san_search.support.masking import masked, secrets_in
+from san_search.support.nesting import hoisted
+from san_search.support.settings import Settings
 
 COMMANDS = {"search": "run", "sweep": "sweep"}
 

@@ -9,17 +9,17 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from san_search.errors import InputError, unknown
-from san_search.masking import secrets_in
-from san_search.nesting import flattened, hoisted
+from san_search.execution.task import Recipe, Task
 from san_search.record.dimensions import Dimension
 from san_search.search.budget import MAX_REPEATS, MAX_TRIALS, check_timeout
 from san_search.search.conditions import check_start, with_conditions
 from san_search.search.ranges import check_dimension
 from san_search.search.yaml_text import read_yaml
-from san_search.settings import Settings
-from san_search.tasks.task import Recipe, Task
-from san_search.user_code import name_of
+from san_search.support.errors import InputError, unknown
+from san_search.support.masking import secrets_in
+from san_search.support.nesting import flattened, hoisted
+from san_search.support.settings import Settings
+from san_search.support.user_code import name_of
 
 MAX_BYTES = 100_000
 #: What `run` searches when no space is named.

@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
-from san_search.analysis.results import SweepSummary
 from san_search.analysis.sweep_scores import repeats_begun
-from san_search.errors import InputError
+from san_search.execution.task import Recipe, Task
 from san_search.execution.time_limit import TimeLimit
-from san_search.progress import Progress
 from san_search.record.dimensions import in_effect
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
+from san_search.reports.results import SweepSummary
 from san_search.search.budget import budget_start, check_budget, check_timeout
 from san_search.search.lifecycle import carry_out
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space
 from san_search.search.sweep_plan import SweepPlan
-from san_search.settings import Rule, Settings
-from san_search.tasks.task import Recipe, Task
-from san_search.user_code import name_of
+from san_search.support.errors import InputError
+from san_search.support.progress import Progress
+from san_search.support.settings import Rule, Settings
+from san_search.support.user_code import name_of
 
 
 def sweep(

@@ -7,15 +7,15 @@ from pathlib import Path
 from san_search.analysis.changes import compare_sweeps
 from san_search.analysis.sensitivity import grid
 from san_search.analysis.sweep_scores import findings
-from san_search.errors import InputError
 from san_search.execution.plan import Plan
+from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
-from san_search.progress import Progress
 from san_search.record.record import Record, Run
 from san_search.search.points import changes_for
 from san_search.search.seeds import repeat_seeds
-from san_search.settings import Settings
-from san_search.tasks.task import Task
+from san_search.support.errors import InputError
+from san_search.support.progress import Progress
+from san_search.support.settings import Settings
 
 #: A sweep's seeds lie past any that a search confirmed its winner on, since those favour that winner.
 FIRST_SEED = 1_000_000

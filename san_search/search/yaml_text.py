@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from san_search.errors import InputError
+from san_search.support.errors import InputError
 
 #: Of values, with every alias written out.
 MOST_VALUES = 100_000

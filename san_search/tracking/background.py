@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from san_search.progress import Progress
 from san_search.record.store import Store
+from san_search.support.progress import Progress
 from san_search.tracking.connection import environment, tracking_uri, web_address
 
 #: How long the end of a search waits for the copy to a database, for one to a server, and when it was interrupted.

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from san_search import patching
-from san_search.ports import past_the_proxy
 from san_search.record.store import Store
+from san_search.support import patching
+from san_search.support.ports import past_the_proxy
 
 DEFAULT_PORT = 5000
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import filelock
 
-from san_search.errors import cause_of
-from san_search.machine import collect_garbage_seldom
 from san_search.record.store import Store
+from san_search.support.errors import cause_of
+from san_search.support.machine import collect_garbage_seldom
 from san_search.tracking.background import REFUSED
 
 PAUSE_SECONDS = 5

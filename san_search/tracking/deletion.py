@@ -5,9 +5,9 @@ import subprocess
 import sys
 from typing import TypedDict
 
-from san_search.errors import InputError, SanSearchError
 from san_search.record.record import is_held, writing
 from san_search.record.store import SPEC_FILE, Location, Store
+from san_search.support.errors import InputError, SanSearchError
 from san_search.tracking.connection import environment
 
 

@@ -8,8 +8,8 @@ from urllib.parse import quote
 import mlflow
 from mlflow import MlflowClient
 
-from san_search.files import atomic
-from san_search.machine import cache_home
+from san_search.support.files import atomic
+from san_search.support.machine import cache_home
 
 
 def start_empty(database: Path) -> None:

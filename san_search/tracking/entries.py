@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from mlflow.entities import Metric
 
-from san_search.objective import Epoch
 from san_search.record.dimensions import is_number, numbers_of
 from san_search.record.record import Run
 from san_search.record.spec import Spec
-from san_search.settings import Settings
+from san_search.support.objective import Epoch
+from san_search.support.settings import Settings
 
 Value = TypeVar("Value")
 NOT_METRICS = ("epoch", "time", "per_domain")

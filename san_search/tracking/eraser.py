@@ -10,10 +10,10 @@ import filelock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import LoggedModel, ViewType
 
-from san_search.errors import cause_of
-from san_search.internals import of_mlflow
 from san_search.record.spec import Spec
 from san_search.record.store import Store
+from san_search.support.errors import cause_of
+from san_search.support.internals import of_mlflow
 from san_search.tracking.artifacts import experiment_name, follow_store
 from san_search.tracking.connection import given_uri, own_uri
 from san_search.tracking.identity import ERASED, FOLDER, PARENT, as_logged

@@ -9,10 +9,10 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 
-from san_search.errors import InputError
-from san_search.files import check_format, write_bytes
 from san_search.record.spec import Spec
 from san_search.record.store import OWN_ID_FILE
+from san_search.support.errors import InputError
+from san_search.support.files import check_format, write_bytes
 from san_search.tracking.connection import web_address
 
 FORMAT = 1

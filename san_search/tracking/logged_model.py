@@ -12,12 +12,12 @@ from mlflow import MlflowClient
 from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
 
-from san_search.errors import InputError
-from san_search.inference.folder import signature_of
+from san_search.support.errors import InputError
+from san_search.text.inference.folder import signature_of
 from san_search.tracking import wheel
 
 if TYPE_CHECKING:
-    from san_search.inference.model import Model
+    from san_search.text.inference.model import Model
 
 
 def log_model(client: MlflowClient, run: str, folder: Path) -> None:
@@ -65,7 +65,7 @@ class Served:
 
 def _load_pyfunc(path: str) -> Served:
     """Stored MLflow models name this module and function, so neither may move."""
-    from san_search.inference.model import load
+    from san_search.text.inference.model import load
 
     return Served(load(path), signature_of(Path(path)).count_features)
 

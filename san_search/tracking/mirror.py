@@ -10,12 +10,12 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from san_search.analysis.sharing import has_texts, run_without_texts
-from san_search.analysis.summary import LINKS
-from san_search.files import write_bytes
 from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
 from san_search.record.store import Store
+from san_search.reports.sharing import has_texts, run_without_texts
+from san_search.reports.summary import LINKS
+from san_search.support.files import write_bytes
 from san_search.tracking import entries
 from san_search.tracking.artifacts import artifact_root, experiment_name, follow_store
 from san_search.tracking.connection import DEFAULT_PORT, given_uri, own_uri, tracking_uri, uploads_texts, web_address

@@ -12,13 +12,13 @@ from pathlib import Path
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, RunTag
 
-from san_search.analysis.report import write_report_without_texts
-from san_search.analysis.sharing import without_texts
-from san_search.analysis.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
-from san_search.analysis.trials_file import write_trials
-from san_search.analysis.views import view_of
-from san_search.inference.folder import may_hold_texts
 from san_search.record.record import Record
+from san_search.reports.report import write_report_without_texts
+from san_search.reports.sharing import without_texts
+from san_search.reports.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
+from san_search.reports.trials_file import write_trials
+from san_search.reports.views import view_of
+from san_search.text.inference.folder import may_hold_texts
 from san_search.tracking.connection import uploads_texts
 from san_search.tracking.entries import metric_names, run_name
 from san_search.tracking.logged_model import log_model

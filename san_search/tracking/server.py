@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from san_search.analysis.summary import links
-from san_search.errors import InputError, SanSearchError
-from san_search.ports import answers, free_port
-from san_search.progress import Progress
 from san_search.record.record import is_held
 from san_search.record.store import Location, Store
+from san_search.reports.summary import links
+from san_search.support.errors import InputError, SanSearchError
+from san_search.support.ports import answers, free_port
+from san_search.support.progress import Progress
 from san_search.tracking.connection import DEFAULT_PORT, environment, tracking_uri, web_address
 from san_search.tracking.sync import catch_up
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TypedDict
 
-from san_search.errors import SanSearchError
-from san_search.progress import Progress
 from san_search.record.record import is_held
 from san_search.record.store import Location, Store
+from san_search.support.errors import SanSearchError
+from san_search.support.progress import Progress
 from san_search.tracking.background import REFUSED, start_copier
 
 

@@ -2,9 +2,9 @@
 
 import json
 
-from san_search.analysis.rows import common_space
 from san_search.record.record import Record
 from san_search.record.spec import Spec
+from san_search.reports.rows import common_space
 from san_search.tracking.entries import BEST_OF_PRUNED, axis, best_name
 
 

@@ -10,12 +10,12 @@ from san_search.analysis.looks import auto_looks
 from san_search.analysis.row_noise import RowNoise
 from san_search.analysis.sensitivity import judge
 from san_search.analysis.winner import compare
-from san_search.data.readers import ReadOptions
-from san_search.data.sources import load_corpus
-from san_search.tasks.text.jackknife import RowBlocks
-from san_search.training.held_out import HeldOut
+from san_search.text.data.readers import ReadOptions
+from san_search.text.data.sources import load_corpus
+from san_search.text.task.jackknife import RowBlocks
+from san_search.text.training.held_out import HeldOut
+from tests.helpers import reviews, setup
 from tests.playing import planned, train_here
-from tests.support import reviews, setup
 
 TRAIN, DEV = 60, 400
 

@@ -9,7 +9,7 @@ from san_search.analysis.changes import score_shift
 from san_search.analysis.looks import MOST_REPEATS, auto_looks, spend
 from san_search.analysis.sensitivity import grid, judge
 from san_search.analysis.winner import compare
-from san_search.objective import Objective
+from san_search.support.objective import Objective
 
 VALUES = [1, 2, 3, 4]
 LOSS = Objective("loss", "min", "loss")

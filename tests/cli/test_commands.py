@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import san_search
-from tests.support import ROOT, cli, reviews
+from tests.helpers import ROOT, cli, reviews
 
 HEAVY = ("torch", "ray", "optuna", "mlflow", "numpy", "pyarrow", "pandas")
 

@@ -16,7 +16,7 @@ import pytest
 import san_search
 from benchmarks.isolation import PRIVATE
 from san_search.record.record import Record
-from tests.support import COMMAND, cli, reviews, trained, untimed, wait_for, write_space
+from tests.helpers import COMMAND, cli, reviews, trained, untimed, wait_for, write_space
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typer.main import get_command
 import san_search
 from san_search.cli import app
 from san_search.cli.options import settings
-from san_search.errors import InputError
+from san_search.support.errors import InputError
 
 ROOT = get_command(app)
 COMMANDS = {name: command for name, command in ROOT.commands.items() if name != "schedule"}

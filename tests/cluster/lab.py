@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.isolation import PRIVATE
-from tests.support import ROOT, wait_for
+from tests.helpers import ROOT, wait_for
 
 HOME = "/tmp/home"
 PROFILE = f"""export PATH={HOME}/bin:$PATH RAY_OVERRIDE_RESOURCES='{{"CPU": 1}}' AUTOSCALER_UPDATE_INTERVAL_S=1

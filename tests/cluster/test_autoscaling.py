@@ -14,7 +14,7 @@ from moto.server import ThreadedMotoServer
 from ray.job_submission import JobSubmissionClient
 
 import san_search
-from tests.support import COMMAND, reviews, wait_for, write_space
+from tests.helpers import COMMAND, reviews, wait_for, write_space
 
 DASHBOARD = "http://127.0.0.1:8265"
 BUCKET = "s3://checkpoints/mine?scheme=http&endpoint_override=127.0.0.1:9000&region=us-east-1"

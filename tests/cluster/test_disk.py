@@ -15,9 +15,9 @@ from ray.autoscaler._private import commands, providers
 
 from san_search.cluster import disk, mounts
 from san_search.cluster.ssh import ssh_arguments
-from san_search.errors import SanSearchError
-from san_search.patching import environment
-from tests.support import ROOT
+from san_search.support.errors import SanSearchError
+from san_search.support.patching import environment
+from tests.helpers import ROOT
 
 REGION = "us-west-2"
 INSTANCE_TYPES = [

@@ -12,7 +12,7 @@ from ray.job_submission import JobSubmissionClient
 from ray.util.state.common import DEFAULT_RPC_TIMEOUT
 
 from san_search.cluster.dashboard import Dashboard
-from tests.support import wait_for
+from tests.helpers import wait_for
 
 ADDRESS = "http://127.0.0.1:8265"
 #: So large that Ray's agent is still sending it when it is paused.

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from benchmarks import isolation
-from tests.support import ROOT
+from tests.helpers import ROOT
 
 
 @pytest.mark.skipif(not isolation.POSSIBLE, reason="needs root and iproute2")

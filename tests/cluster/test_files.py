@@ -16,7 +16,7 @@ import san_search
 from san_search.cluster import packing
 from san_search.cluster.ssh import ssh_arguments
 from san_search.execution.machines import Machines, slots
-from tests.support import ROOT
+from tests.helpers import ROOT
 
 AWS, OWN = (yaml.safe_load((ROOT / name).read_text()) for name in ("cluster.yaml", "cluster-local.yaml"))
 

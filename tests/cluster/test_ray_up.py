@@ -12,7 +12,7 @@ import pytest
 import san_search
 from benchmarks import isolation
 from tests.cluster.lab import HOME, Lab
-from tests.support import ROOT, clear, example_method, wait_for
+from tests.helpers import ROOT, clear, example_method, wait_for
 
 FILE = f"{HOME}/cluster.yaml"
 COMMAND, THERE = [sys.executable, "-m", "san_search"], ["--cluster", FILE, "--json"]

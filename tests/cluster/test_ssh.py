@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from san_search.cluster import ssh
-from san_search.errors import SanSearchError
-from san_search.ports import free_port
+from san_search.support.errors import SanSearchError
+from san_search.support.ports import free_port
 
 SSHD = shutil.which("sshd", path="/usr/sbin")
 pytestmark = pytest.mark.skipif(not SSHD, reason="needs sshd")

@@ -15,9 +15,9 @@ from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.schedule.occurrences import tick
 from san_search.search import lifecycle
-from san_search.user_code import forgotten_afterwards
+from san_search.support.user_code import forgotten_afterwards
+from tests.helpers import reviews, write_space
 from tests.playing import planned
-from tests.support import reviews, write_space
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import san_search
 from san_search.execution.capacity import Capacity
 from san_search.execution.ray_session import ray_session
 from san_search.execution.spreading import spread
-from san_search.progress import Progress
+from san_search.support.progress import Progress
 from tests.playing import request
 
 
@@ -27,9 +27,9 @@ def capacity_for(store, **settings):
 
 
 def test_trials_ask_for_a_share_of_a_gpu_where_ray_has_one(store):
-    assert capacity_for(store).needs == {"CPU": 1, "GPU": 0.25}
-    assert capacity_for(store, trials_per_gpu=3).needs == {"CPU": 1, "GPU": 0.3333}
-    assert capacity_for(store, device="cpu", threads=2).needs == {"CPU": 2}
+    assert capacity_for(store).resources == {"CPU": 1, "GPU": 0.25}
+    assert capacity_for(store, trials_per_gpu=3).resources == {"CPU": 1, "GPU": 0.3333}
+    assert capacity_for(store, device="cpu", threads=2).resources == {"CPU": 2}
 
 
 def test_batches_are_spread_over_gpus_and_one_whose_worker_dies_is_made_again(store, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 import san_search
 from san_search.execution import machines
 from san_search.execution.machines import Machines, slots
-from san_search.tasks.text.resources import Kind, training_resources
-from tests.support import setup
+from san_search.text.task.resources import Kind, training_resources
+from tests.helpers import setup
 from trainables.storage import Storage
 
 

@@ -9,10 +9,10 @@ import psutil
 import pytest
 import ray
 
-from san_search.errors import SanSearchError
 from san_search.execution import ray_session as module
 from san_search.execution.ray_session import ray_session
-from tests.support import wait_for
+from san_search.support.errors import SanSearchError
+from tests.helpers import wait_for
 
 #: How long a raylet that is left to itself waits for its agents.
 RAYLETS_PATIENCE = 15

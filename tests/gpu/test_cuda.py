@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import san_search
-from san_search.tasks.text.resources import gpu_bytes
-from san_search.tasks.text.trainer import measure_card
-from san_search.training import state
-from san_search.training.card import verdict
-from san_search.training.loop import Training, predict_logits
-from tests.support import CALM, CNN, TINY, clear, finish, setup, trained
+from san_search.text.task.resources import gpu_bytes
+from san_search.text.task.trainer import measure_gpu
+from san_search.text.training import state
+from san_search.text.training.gpu import verdict
+from san_search.text.training.loop import Training, predict_logits
+from tests.helpers import CALM, CNN, TINY, clear, finish, setup, trained
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")]
 STILL = {"dropout": 0, "input_dropout": 0, "sigma_init": 1e-12, "learning_rate": 1e-4, "rplr_start": "continue"}
@@ -20,7 +20,7 @@ STILL |= {"weight_decay": 10, "class_weights": "balanced"}
 @pytest.fixture(params=["mlp", "cnn"])
 def encoder(request, monkeypatch):
     """Word vectors start at random, so gensim is not needed."""
-    monkeypatch.setattr("san_search.data.vectors._train", lambda *_: {})
+    monkeypatch.setattr("san_search.text.data.vectors._train", lambda *_: {})
     return CNN if request.param == "cnn" else {}
 
 
@@ -47,9 +47,9 @@ def test_a_checkpoint_moves_between_devices(encoder):
     torch.testing.assert_close(*logits, atol=1e-3, rtol=1e-3)
 
 
-def test_the_card_passes_its_check_and_a_trials_peak_is_within_the_estimate():
+def test_the_gpu_passes_its_check_and_a_trials_peak_is_within_the_estimate():
     _, settings, examples = setup(device="cuda")
-    assert verdict().use == "replay" and 0 < measure_card(settings, examples).peak_bytes < gpu_bytes(examples, settings)
+    assert verdict().use == "replay" and 0 < measure_gpu(settings, examples).peak_bytes < gpu_bytes(examples, settings)
 
 
 def test_no_step_and_no_pseudo_label_waits_for_the_host():

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import san_search
+from tests.helpers import ROOT, TINY
 from tests.released import interface
-from tests.support import ROOT, TINY
 
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text())
 

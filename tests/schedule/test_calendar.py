@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from san_search.errors import InputError
 from san_search.schedule.calendar import check_cron, check_zone, last_due
+from san_search.support.errors import InputError
 
 
 def ticks(cron, start, hours):

@@ -16,8 +16,8 @@ from san_search.record.store import Store
 from san_search.schedule.occurrences import tick
 from san_search.schedule.stored import Schedule, holding
 from san_search.tracking.connection import tracking_uri
+from tests.helpers import COMMAND, cli, reviews, wait_for, write_space
 from tests.playing import planned, play
-from tests.support import COMMAND, cli, reviews, wait_for, write_space
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from san_search.errors import InputError
+from san_search.execution.task import Recipe
 from san_search.search.spaces import load_space
-from san_search.tasks.task import Recipe
+from san_search.support.errors import InputError
+from tests.helpers import reviews
 from tests.playing import planned, play
-from tests.support import reviews
 
 METHODS = {
     "lambda_adv": {"low": 1e-4, "high": 1, "log": True, "when": {"method": "san"}},

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from san_search.errors import InputError
 from san_search.search.spaces import load_space
 from san_search.search.yaml_text import read_yaml
-from san_search.settings import Typed
-from san_search.user_code import name_of
+from san_search.support.errors import InputError
+from san_search.support.settings import Typed
+from san_search.support.user_code import name_of
 from tests.playing import planned, play_function
 
 X, LR = {"low": 0.0, "high": 1.0}, {"low": 1e-5, "high": 1.0, "log": True}

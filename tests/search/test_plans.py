@@ -7,12 +7,12 @@ import pytest
 
 import san_search
 from san_search.analysis.winner import choose_winner
-from san_search.errors import InputError
 from san_search.record.record import JOURNAL, Record
 from san_search.search.pruning import WHOLE_TRIALS, Pruner
-from san_search.tasks.text.resources import gpu_bytes, trials_that_fit
+from san_search.support.errors import InputError
+from san_search.text.task.resources import gpu_bytes, trials_that_fit
+from tests.helpers import reviews, setup, write_space
 from tests.playing import planned, play, request
-from tests.support import reviews, setup, write_space
 
 
 def peaked(run):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import san_search
-from san_search.analysis.views import view_of
-from san_search.progress import Progress
-from san_search.tables.plan import cells
+from san_search.reports.views import view_of
+from san_search.support.progress import Progress
+from san_search.text.tables.plan import cells
+from tests.helpers import reviews
 from tests.playing import planned, play
-from tests.support import reviews
 
 SPACE = {"gamma": {"choices": [0.5, 0.7, 0.9]}}
 

@@ -12,12 +12,12 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import san_search
-from san_search.data.sources import load_corpus
-from san_search.data.splits import SplitSettings, split_corpus
 from san_search.record.record import Record
-from san_search.tasks.text.trainer import TextTrainer
+from san_search.text.data.sources import load_corpus
+from san_search.text.data.splits import SplitSettings, split_corpus
+from san_search.text.task.trainer import TextTrainer
+from tests.helpers import clear, example_method, reviews, trained, untimed, write_space
 from tests.playing import planned, train_here
-from tests.support import clear, example_method, reviews, trained, untimed, write_space
 
 pytestmark = pytest.mark.usefixtures("ray_of_the_module")
 
@@ -141,7 +141,7 @@ class Unlucky(TextTrainer):
 
 
 def test_a_dead_worker_loses_nothing_and_a_lack_of_memory_fails_one_trial(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("san_search.tasks.text.task.TRAINER", "tests.search.test_run:Unlucky")
+    monkeypatch.setattr("san_search.text.task.task.TRAINER", "tests.search.test_run:Unlucky")
     space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5]}}, {"checkpoint_seconds": 0}, repeats=0)
     result = san_search.run(space, data=reviews(), trials=2, name="unlucky")
     assert [(trial["state"], trial["reason"]) for trial in result["trials"]] == [

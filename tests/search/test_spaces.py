@@ -1,9 +1,9 @@
 import pytest
 
-from san_search.errors import InputError
-from san_search.methods.registry import METHODS
 from san_search.search.budget import parse_duration
 from san_search.search.spaces import load_space, shipped_names
+from san_search.support.errors import InputError
+from san_search.text.methods.registry import METHODS
 
 CLEAN = "trials: 3\nspace:\n  lambda_adv: {low: 1e-5, high: 10, log: true}\n"
 OWN = "trainable: a:b\nmode: min\n"

@@ -7,8 +7,8 @@ import pytest
 
 from san_search.record.store import Store
 from san_search.tracking.mirror import Mirror
+from tests.helpers import ROOT
 from tests.playing import planned, train_here
-from tests.support import ROOT
 from tests.tracking.test_set_ups import copied
 
 

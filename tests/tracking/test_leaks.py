@@ -13,16 +13,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import san_search
-from san_search.analysis.report import write_report
-from san_search.analysis.sharing import run_without_texts
-from san_search.analysis.summary import REPORT_WITHOUT_TEXTS
-from san_search.inference.folder import may_hold_texts
 from san_search.record.record import Record
 from san_search.record.store import Store
+from san_search.reports.report import write_report
+from san_search.reports.sharing import run_without_texts
+from san_search.reports.summary import REPORT_WITHOUT_TEXTS
 from san_search.schedule.crontab import schedule_install
+from san_search.text.inference.folder import may_hold_texts
 from san_search.tracking.eraser import erase
+from tests.helpers import reviews
 from tests.playing import planned, play, train_here
-from tests.support import reviews
 from tests.tracking.test_set_ups import copied
 
 TITLE = "Complaints by Jane Roe"

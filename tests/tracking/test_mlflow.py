@@ -16,17 +16,17 @@ from typer.testing import CliRunner
 
 import san_search
 from san_search.cli import app
-from san_search.ports import answers, free_port
-from san_search.progress import Progress
 from san_search.record.record import Record, writing
 from san_search.record.store import Store
+from san_search.support.ports import answers, free_port
+from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
 from san_search.tracking.empty import start_empty
 from san_search.tracking.entries import metric_names
 from san_search.tracking.eraser import erase
 from san_search.tracking.mirror import Mirror
+from tests.helpers import COMMAND, wait_for
 from tests.playing import planned, play
-from tests.support import COMMAND, wait_for
 
 
 @contextmanager

@@ -15,9 +15,9 @@ import pytest
 from scipy import sparse
 
 import san_search
-from san_search.patching import environment
 from san_search.record.record import Record
 from san_search.record.store import Store
+from san_search.support.patching import environment
 from san_search.tracking import connection, logged_model
 from san_search.tracking.artifacts import follow_store
 from san_search.tracking.mirror import Mirror

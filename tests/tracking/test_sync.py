@@ -5,7 +5,7 @@ import subprocess
 import mlflow
 
 from san_search.record.record import Record
-from tests.support import COMMAND, cli
+from tests.helpers import COMMAND, cli
 
 
 def test_sync_rebuilds_from_nothing_while_another_search_first_uses_the_store(search, store):

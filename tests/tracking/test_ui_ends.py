@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support import ROOT, wait_for
+from tests.helpers import ROOT, wait_for
 
 #: Like MLflow, the server here leaves the work to a child process.
 SCRIPT = """

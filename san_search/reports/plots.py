@@ -1,0 +1,209 @@
+"""The report's plots. Each is drawn as wide as a phone, so that its words are 12 pixels high or more on any screen."""
+
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from san_search.analysis.findings import Finding
+from san_search.record.dimensions import Dimension, is_number
+from san_search.record.record import Record, Run
+from san_search.reports.rows import common_space
+from san_search.reports.words import value
+from san_search.support.objective import Objective
+
+BLUE, ORANGE, GREY, RED = "#1f5fa8", "#d9690f", "#9aa3ad", "#c0262d"
+STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.2,
+}
+#: Of more trainings than this, the best are drawn.
+MOST_LINES = 300
+KEPT = Objective("pseudo_labels_kept", label="pseudo-labels kept", percent=True)
+
+
+def png(draw: Callable[..., None], *arguments: Any) -> bytes:
+    with matplotlib.rc_context(STYLE):
+        figure, picture = Figure((3.6, 2.9), dpi=220, layout="constrained"), io.BytesIO()
+        draw(axes := figure.subplots(), *arguments)
+        if labels := axes.get_legend_handles_labels()[1]:
+            figure.legend(loc="outside upper center", ncols=3 if sum(map(len, labels)) < 30 else 2)
+        figure.savefig(picture, format="png", metadata={"Software": None})
+    return picture.getvalue()
+
+
+def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
+    """What a search and a sweep both show of their trainings, with the `chosen` one in detail."""
+    space, objective, name = record.spec.space, record.spec.objective, f"{chosen.role} {chosen.number}"
+    scored = (run for run in record.runs[record.main_role] if run.score is not None)
+    runs = sorted(scored, key=lambda run: (run.state == "COMPLETE", record.merit(run)))
+    best = runs[-MOST_LINES:]
+    pictures = {"progress": png(progress, runs, objective)}
+    if any(len(run.history) > 1 for run in best):
+        pictures["learning-curves"] = png(curves, best, chosen, objective, name)
+    if space := common_space(space, best):
+        pictures["parallel-coordinates"] = png(parallel, space, best, objective)
+    if any(KEPT.metric in run.history[-1] for run in best):
+        pictures["pseudo-labels"] = png(curves, best, chosen, KEPT, name)
+    if isinstance(histograms := chosen.outcome.get("sigma"), dict) and all(histograms.values()):
+        pictures["sigma"] = png(sigma, histograms)
+    return pictures
+
+
+def convergence(axes: Axes, cells: Sequence[Run], objective: Objective) -> None:
+    for number, name in enumerate(dict.fromkeys(run.place["column"] for run in cells)):
+        scores = [[epoch[objective.metric] for epoch in run.history] for run in cells if run.place["column"] == name]
+        axes.plot(
+            objective.scale * np.mean(scores, 0), ".-" if number < 10 else ".--", markersize=3, linewidth=1, label=name
+        )
+    axes.set(xlabel="epoch", ylabel=_label(objective))
+
+
+def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> None:
+    """One band is each mean's interval, and the other that of its difference from the base."""
+    points = found["points"]
+    places, base = range(len(points)), [point["value"] for point in points].index(found["base"])
+    mean, low, high = (_scaled(objective, [dict(point)[name] for point in points]) for name in ("mean", "low", "high"))
+    paired = [
+        _scaled(objective, [dict(it["versus_base"] or {}).get(side) for it in points]) + mean[base]
+        for side in ("low", "high")
+    ]
+    axes.fill_between(places, low, high, color=BLUE, alpha=0.1, linewidth=0, label="mean")
+    axes.fill_between(places, *paired, color=BLUE, alpha=0.25, linewidth=0, label="against the base")
+    axes.plot(places, mean, "o-" if all(is_number(it["value"]) for it in points) else "o", color=BLUE, markersize=4)
+    axes.plot(base, mean[base], "D", color=ORANGE, label="base")
+    if marked := [place for place in places if points[place]["collapsed"]]:
+        axes.plot(marked, mean[marked], "o", color=RED, markersize=11, fillstyle="none", label="has collapses")
+    axes.set_xticks(
+        places,
+        [_short(point["value"]) for point in points],
+        rotation=60 * (sum(len(_short(it["value"])) + 1 for it in points) > 28),
+    )
+    axes.set(xlabel=key, ylabel=_label(objective))
+
+
+def against_value(
+    axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], winner: Run, objective: Objective
+) -> None:
+    """A search's trials along one hyperparameter. The others vary too, so there is no band.
+
+    A pruned trial has no whole score, so it is marked below the scale.
+    """
+    place, ticks = _scale(key, dimension, runs)
+    places = [place(run) for run in runs]
+    axes.plot(places, _whole_scores(objective, runs), "o", color=BLUE, markersize=4, label="complete")
+    if pruned := [place(run) for run in runs if run.state == "PRUNED"]:
+        strip = axes.get_xaxis_transform()
+        axes.plot(pruned, [0] * len(pruned), "x", color=RED, transform=strip, clip_on=False, label="pruned")
+    axes.plot(place(winner), _scaled(objective, [winner.score]), "D", color=ORANGE, label="best")
+    axes.set_xticks(list(ticks), list(ticks.values()), rotation=30 * (sum(map(len, ticks.values())) > 26))
+    axes.set(xlabel=key, ylabel=_label(objective))
+
+
+def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
+    """Time in which nothing trained, as between a stop and a resume, is left out."""
+    ended = sorted(runs, key=lambda run: run.ended or 0)
+    busy = [run.seconds for run in ended]
+    gaps = np.diff([ended[0].started, *(run.ended or 0 for run in ended)])
+    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _whole_scores(objective, ended)
+    axes.plot(minutes, scores, "o", color=GREY, markersize=3, label="a training")
+    best = objective.sign * np.fmax.accumulate(objective.sign * scores)
+    axes.step(minutes, best, where="post", color=BLUE, label="best so far")
+    axes.set(xlabel="minutes", ylabel=_label(objective))
+
+
+def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objective: Objective) -> None:
+    """The runs come from worst to best. A pruned one is grey, and ends before the axis of the scores."""
+    scales, scores = [_scale(key, dimension, runs) for key, dimension in space.items()], _whole_scores(objective, runs)
+    least, most = np.nanmin(scores), np.nanmax(scores)
+    heights = (scores - least) / (most - least or 1)
+    # The axes lie across, which leaves room for their names.
+    lines = [
+        [(at, row) for row, at in enumerate([*(place(run) for place, _ in scales), top])]
+        for run, top in zip(runs, heights, strict=True)
+    ]
+    # Coloured by rank, or one collapsed trial would give all the others one colour.
+    ranks = np.ma.masked_where(np.isnan(scores), np.arange(len(runs)))
+    colours = matplotlib.colormaps["viridis_r"].with_extremes(bad=GREY)
+    axes.add_collection(LineCollection(lines, array=ranks, cmap=colours, linewidths=0.9, alpha=0.8))
+    backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 0.6}
+    score_ticks = {0.0: f"{least:.3g}", 1.0: f"{most:.3g}"}
+    named = zip([*space, objective.label], [*(ticks for _, ticks in scales), score_ticks], strict=True)
+    for row, (name, ticks) in enumerate(named):
+        axes.axhline(row, color=GREY, linewidth=0.8)
+        axes.text(0.5, row - 0.06, name, ha="center", va="bottom", weight="bold", bbox=backing)
+        for at, label in ticks.items():
+            if at in (0, 1) or len(ticks) == 3:
+                axes.text(
+                    at, row + 0.06, label, ha={0.0: "left", 1.0: "right"}.get(at, "center"), va="top", bbox=backing
+                )
+    axes.set(xlim=(-0.02, 1.02), ylim=(len(space) + 0.4, -0.45))
+    axes.set_axis_off()
+    axes.figure.set_figheight(max(2.9, 0.55 * (len(space) + 1)))  # type: ignore[union-attr]
+
+
+def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective, name: str) -> None:
+    """One metric by epoch, for every training that has it, with the `chosen` one in front under `name`."""
+
+    def line(run: Run) -> list[tuple[int, float]]:
+        return [(epoch["epoch"], shown.scale * epoch[shown.metric]) for epoch in run.history if shown.metric in epoch]
+
+    others = filter(None, map(line, runs))
+    axes.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.6, alpha=0.6))
+    if own := line(chosen):
+        axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=name)
+    axes.autoscale()
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.set(xlabel="epoch", ylabel=_label(shown))
+
+
+def sigma(axes: Axes, histograms: dict[str, list[tuple[float, int]]]) -> None:
+    for (moment, bins), colour in zip(histograms.items(), (GREY, BLUE), strict=True):
+        edges, counts = zip(*bins, strict=True)
+        axes.bar(edges, counts, width=0.05, align="edge", color=colour, alpha=0.6, label=moment)
+    axes.set(xlabel="log10 σ", ylabel="weights")
+
+
+def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:
+    return objective.scale * np.array(scores, float)
+
+
+def _whole_scores(objective: Objective, runs: Sequence[Run]) -> np.ndarray:
+    """A pruned trial has NaN, which is not drawn."""
+    return _scaled(objective, [run.score if run.state == "COMPLETE" else None for run in runs])
+
+
+def _label(objective: Objective) -> str:
+    return f"{objective.label} (%)" if objective.percent else objective.label
+
+
+def _short(setting: Any) -> str:
+    text = value(float(f"{setting:.3g}") if isinstance(setting, float) else setting)
+    return text if len(text) <= 14 else f"…{text[-13:]}"
+
+
+def _scale(key: str, dimension: Dimension, runs: Sequence[Run]) -> tuple[Callable[[Run], float], dict[float, str]]:
+    """A run's place from 0 to 1 along a hyperparameter, or NaN if it lacks it, and the labels of some places."""
+    seen = dict.fromkeys(run.params[key] for run in runs if key in run.params)
+    if "choices" in dimension:
+        values = list(dict.fromkeys([*dimension["choices"], *seen]))
+        values = sorted(values) if all(map(is_number, values)) else values
+        places = dict(zip(values, np.linspace(0, 1, len(values)).tolist(), strict=True))
+        return lambda run: places[run.params[key]] if key in run.params else np.nan, {
+            place: _short(each) for each, place in places.items()
+        }
+    ends = min([*seen, dimension["low"]]), max([*seen, dimension["high"]])
+    warp, spaced = (np.log, np.geomspace) if dimension["log"] and ends[0] > 0 else (np.asarray, np.linspace)
+    low, high = warp(ends)
+    ticks = dict(zip((0, 0.5, 1), map(_short, spaced(*ends, 3).tolist()), strict=True))
+    return lambda run: float((warp(run.params.get(key, np.nan)) - low) / (high - low or 1)), ticks

@@ -1,0 +1,180 @@
+"""The dicts that `run`, `sweep`, `reproduce` and `show` return, and print as JSON. Programs depend on these keys."""
+
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+
+from san_search.support.objective import Mode, Objective
+from san_search.support.settings import Settings
+
+if TYPE_CHECKING:
+    from san_search.analysis.findings import Finding
+    from san_search.analysis.intervals import Bounds
+    from san_search.record.dimensions import Dimension
+    from san_search.record.facts import Candidate, Changes, Gain, Standing, VersusBaseline
+
+
+class Row(TypedDict):
+    """One training."""
+
+    number: int
+    state: str
+    params: Settings
+    #: The objective at its best epoch.
+    score: float | None
+    best_epoch: int | None
+    #: Why it failed.
+    reason: str | None
+    host: str | None
+    epochs: int
+    seconds: float
+    #: Its place in the plan.
+    trial: NotRequired[int]
+    repeat: NotRequired[int]
+    varied: NotRequired[str | None]
+    column: NotRequired[str]
+    target: NotRequired[str]
+    #: Of a text model. An accuracy is the mean over domains, unless its name says otherwise.
+    dev_accuracy: NotRequired[float | None]
+    dev_accuracy_over_rows: NotRequired[float | None]
+    dev_macro_f1: NotRequired[float | None]
+    dev_log_loss: NotRequired[float | None]
+    #: Whether its held-out predictions are better than luck explains.
+    learnt: NotRequired[bool | None]
+    device: NotRequired[str | None]
+    #: Of a user's function: all the numbers that it gave at its best epoch.
+    metrics: NotRequired[dict[str, float] | None]
+    #: Of a table's cell: what was read off it, by the table's row.
+    measured: NotRequired[dict[str, float] | None]
+
+
+class Chosen(Row, total=False):
+    """A search's best training, or its baseline. A text model has the other keys once the search has finished."""
+
+    #: Whose `model` and scores these are: the `trial`'s, the `baseline`'s if that beat it, or the `blend`'s.
+    kind: str
+    model: str | None
+    dev_per_domain: dict[str, float]
+    test_accuracy: float | None
+    test_macro_f1: float | None
+    test_log_loss: float | None
+    test_calibration_error: float | None
+    test_accuracy_interval: "Bounds | None"
+    test_accuracy_over_rows: float | None
+    test_accuracy_over_rows_interval: "Bounds | None"
+    per_domain: dict[str, float]
+    pooled_domains: list[str]
+    test_rows: int
+    test_repeats: int
+    test_accuracy_without_repeats: float | None
+
+
+class BlendMember(TypedDict):
+    trial: int
+    #: Its share of the weights.
+    share: float
+    #: By how much the objective improved when it joined.
+    added: float
+
+
+class BlendSummary(TypedDict):
+    members: list[BlendMember]
+    #: `cross` or `dev`.
+    validation: str
+    #: Of the held-out `rows` that chose the blend, so it flatters it.
+    score: float
+    rows: int
+
+
+class Overview(TypedDict):
+    name: str
+    kind: str
+    state: str
+    #: The name of the data, or of the user's function.
+    data: str
+    created: str
+    #: The metric that trainings are ranked by, and how it is ranked, named and shown.
+    objective: str
+    mode: Mode
+    score_label: str
+    score_is_percent: bool
+    trainings: int
+    best_score: float | None
+
+
+class Listing(TypedDict):
+    searches: list[Overview]
+
+
+class Summary(Overview):
+    preset: str
+    settings: Settings
+    space: dict[str, "Dimension"]
+    notes: list[str]
+    #: The command that starts the same work anew.
+    command: str
+    report: str | None
+    link: str | None
+    mlflow_run: str | None
+
+
+class SearchSummary(Summary):
+    trials: list[Row]
+    confirmations: list[Row]
+    best: Chosen | None
+    gain: "Gain | None"
+    candidates: list["Candidate"]
+    baseline: Chosen | None
+    versus_baseline: "VersusBaseline | None"
+    blend: BlendSummary | None
+    leaderboard: list["Standing"]
+    models_scored_on_test: int
+    #: The hyperparameters whose best value lies at the edge of its range.
+    at_edge: list[str]
+
+
+class SweepSummary(Summary):
+    seeds: int
+    tolerance: float | None
+    parameters: dict[str, "Finding"]
+    runs: list[Row]
+    changes: "Changes | None"
+
+
+class Figure(TypedDict):
+    mean: float
+    low: float | None
+    high: float | None
+    repeats: int
+    #: Whether it is one fold's own figure.
+    fold: NotRequired[bool]
+
+
+class TableColumn(TypedDict):
+    name: str
+    #: Whether the papers only cite it.
+    cited: bool
+    ours: dict[str, Figure]
+    published: dict[str, float]
+
+
+class TableSummary(Summary):
+    table: str
+    seeds: int
+    changed: list[str]
+    in_folds: bool
+    runs: list[Row]
+    measure: str
+    rows: list[str]
+    columns: list[TableColumn]
+
+
+class ReportResult(TypedDict):
+    report: str
+
+
+def objective_of(overview: Overview) -> Objective:
+    return Objective(overview["objective"], overview["mode"], overview["score_label"], overview["score_is_percent"])
+
+
+def keyed(row: Row, key: str) -> Any:
+    """A score whose key depends on the objective, such as `test_macro_f1`."""
+    return dict(row).get(key)

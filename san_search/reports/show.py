@@ -1,0 +1,16 @@
+"""Reading the store, also while a search runs."""
+
+from san_search.record.record import Record, is_held
+from san_search.record.store import Location, Store
+from san_search.reports.results import Listing, SearchSummary, SweepSummary, TableSummary
+from san_search.reports.summary import overview, summarize
+
+
+def show(name: str | None = None, *, store: Location = None) -> SearchSummary | SweepSummary | TableSummary | Listing:
+    """What `run` or `sweep` returns for that name, or without one, `searches`: a short entry for each."""
+    home = Store.at(store)
+    if name is not None:
+        folder = home.existing(name)
+        return summarize(Record(folder), is_held(folder))
+    folders = [home.searches / each for each in home.names()]
+    return {"searches": [overview(Record(folder), is_held(folder)) for folder in folders]}

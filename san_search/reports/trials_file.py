@@ -1,0 +1,24 @@
+"""A record's trials, or a sweep's points, as a Parquet file."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from san_search.record.record import Record
+from san_search.reports.rows import row
+from san_search.reports.summary import TRIALS
+from san_search.support.files import atomic
+
+
+def write_trials(record: Record, folder: Path | None = None) -> None:
+    """A hyperparameter is a column of its name. If the row has such a column already, that is `trial_NAME`."""
+    rows = [dict(row(record, run)) for run in record.runs[record.main_role]]
+    own = [key for key in rows[0] if key not in ("params", "metrics")]
+    columns = {f"trial_{key}" if key in record.spec.space else key: [each[key] for each in rows] for key in own}
+    for key in record.spec.space:
+        values = [run.params.get(key) for run in record.runs[record.main_role]]
+        kinds = {float if type(value) is int else type(value) for value in values if value is not None}
+        columns[key] = [None if value is None else str(value) for value in values] if len(kinds) > 1 else values
+    with atomic((folder or record.folder) / TRIALS) as draft:
+        pq.write_table(pa.table(columns), draft)

@@ -1,0 +1,1 @@
+"""What every package may use: files, errors, progress, settings and the private names of libraries."""

@@ -1,0 +1,65 @@
+"""Writing that leaves the whole result or nothing, and the version check of every stored format."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from san_search.support.errors import InputError
+
+#: How the folder of a write that is under way, or was killed, begins.
+DRAFT = ".partial-"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a place to write a file or make a folder, which becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _naming(path), tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch:
+        draft = Path(scratch) / path.name
+        yield draft
+        if draft.is_file():
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        elif path.is_dir():
+            shutil.rmtree(path)
+        draft.replace(path)
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
+def append(path: Path, content: bytes, durable: bool = False) -> None:
+    """What a full disk lets through of the content is taken back, so that the next line starts clean."""
+    with _naming(path), path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while content:
+                content = content[file.write(content) :]
+        except OSError:
+            file.truncate(size)
+            raise
+        if durable:
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and a failed draft the wrong one."""
+    try:
+        yield
+    except OSError as error:
+        if not error.filename or DRAFT in str(error.filename) or DRAFT in str(error.filename2):
+            error.filename = str(path)
+        raise
+
+
+def check_format(what: object, found: object, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise InputError(
+            f"{what} has format version {found}, and this release reads up to {newest}; upgrade san-search"
+        )

@@ -1,0 +1,136 @@
+"""What we need of Ray that it has no public way to do."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+from ray._private import node, ray_constants, utils, worker
+from ray._raylet import AuthenticationTokenLoader, get_port_filename  # type: ignore[attr-defined]
+from ray.exceptions import RayActorError, RayTaskError
+
+from san_search.support.patching import replaced
+from san_search.support.ports import free_port
+
+#: The resource that only a cluster's head has.
+HEAD = "node:__internal_head__"
+#: These start the autoscaler, the dashboard and the relay of logs. A local search uses none, and each takes a second.
+NEEDLESS = ("start_monitor", "start_api_server", "start_log_monitor")
+#: The agents' ports. The raylet needs the first two.
+AGENT_PORTS = ("runtime_env_agent_port", "metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port")
+
+
+def start_local(folder: Path, cores: int, memory: int, seconds: float) -> None:
+    """Start Ray, and give its processes `seconds` in all to come up."""
+    quiet: dict[str, Any] = {"include_dashboard": False, "log_to_driver": False, "configure_logging": False}
+    if memory < psutil.virtual_memory().total:
+        quiet |= {"object_store_memory": max(int(0.3 * memory), 100 * 2**20), "_memory": int(0.7 * memory)}
+    # Tune's actors need variables of their own, so workers that are started beforehand would never be used.
+    quiet["_system_config"] = {"prestart_worker_first_driver": False, "enable_worker_prestart": False}
+    with ExitStack() as stack:
+        stack.enter_context(_waiting_until(time.monotonic() + seconds))
+        for name in NEEDLESS:
+            stack.enter_context(replaced(node.Node, name, lambda *_, **__: None))
+        ray.init("local", num_cpus=cores, _temp_dir=str(folder), **quiet)
+
+
+@contextmanager
+def _waiting_until(deadline: float) -> Iterator[None]:
+    """Wait for Ray's processes in Python, where signals are handled and a process that has died is noticed at once.
+
+    A raylet aborts if its agents have not chosen their ports within 15 seconds, and no setting changes that. So we
+    choose the ports for them.
+    """
+    start_gcs_server, start_raylet = node.Node.start_gcs_server, node.Node.start_raylet
+
+    def await_port(starting: Any, process: str, port: str) -> int:
+        file = Path(starting.get_session_dir_path()) / get_port_filename(starting.node_id, port)
+        while not (written := file.exists() and file.read_text()):
+            if (code := starting.all_processes[process][0].process.poll()) is not None:
+                raise ChildProcessError(f"its {process} ended with code {code}")
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"its {process} took too long")
+            time.sleep(0.02)
+        return int(written)
+
+    def patient_gcs_server(starting: Any) -> None:
+        def wait(_folder: str, _node_id: str, port: str, **_: Any) -> int:
+            return await_port(starting, "gcs_server", port)
+
+        with replaced(node, "wait_for_persisted_port", wait):
+            start_gcs_server(starting)
+
+    def patient_raylet(starting: Any, *arguments: Any, **options: Any) -> None:
+        for port in AGENT_PORTS:
+            setattr(starting._ray_params, port, free_port(None))
+        start_raylet(starting, *arguments, **options)
+        for port in AGENT_PORTS[:2]:
+            await_port(starting, "raylet", port)
+
+    with (
+        replaced(node.Node, "start_gcs_server", patient_gcs_server),
+        replaced(node.Node, "start_raylet", patient_raylet),
+    ):
+        yield
+
+
+def actor_of(trial: Any) -> Any:
+    """Return the handle of the actor that runs a Tune trial."""
+    return trial.temporary_state.ray_actor
+
+
+def forget_token() -> None:
+    """Ray keeps the first token that a process reads, and each local Ray has a new one."""
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def silent_deaths() -> AbstractContextManager[None]:
+    """Ray prints each death of a worker or a machine, whatever it is told about logging."""
+    return replaced(worker, "print_to_stdstream", lambda *_, **__: None)
+
+
+def single_machine() -> AbstractContextManager[None]:
+    """Ray reads this switch from the environment when it is imported, which in this process has happened."""
+    return replaced(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+def no_sigterm_handler() -> AbstractContextManager[None]:
+    return replaced(utils, "set_sigterm_handler", lambda handler: None)
+
+
+@contextmanager
+def losses_as_deaths() -> Iterator[None]:
+    """Tune crashes on a result that was lost with its machine, or on Ray's own kill for memory. Both are a death."""
+    from ray.air.execution._internal.actor_manager import RayActorManager
+
+    original = RayActorManager._actor_task_failed
+
+    def failed(manager: Any, tracked_actor_task: Any, exception: Exception) -> None:
+        if not isinstance(exception, RayActorError | RayTaskError):
+            exception = RayActorError(error_msg=str(exception).partition("\n")[0])
+        original(manager, tracked_actor_task, exception)
+
+    with replaced(RayActorManager, "_actor_task_failed", failed):
+        yield
+
+
+def ssh_options(key: str | None, seconds: int, **changes: str | None) -> list[str]:
+    """Return the options that `ray up` itself gives to ssh, with the `changes`. None leaves an option out."""
+    from ray.autoscaler._private.command_runner import SSHOptions
+
+    return SSHOptions(key, BatchMode="yes", **changes).to_ssh_options_list(timeout=seconds)
+
+
+def head_id(config: dict[str, Any]) -> str:
+    """Return the cloud's name for the running head of a cluster's file, such as an EC2 instance's id."""
+    from ray.autoscaler._private.commands import _get_running_head_node
+
+    return _get_running_head_node(config, "", None)
+
+
+def dashboard_get(client: Any, path: str, **options: Any) -> Any:
+    """A request with the address and the token of a `JobSubmissionClient`. The options are those of `requests`."""
+    return client._do_request("GET", path, **options)

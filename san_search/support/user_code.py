@@ -1,0 +1,187 @@
+"""A user's own function or class: its name, how it is imported, and how it reaches other processes."""
+
+import importlib
+import io
+import linecache
+import marshal
+import os
+import pickle
+import pkgutil
+import re
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from san_search.support.errors import InputError
+
+#: What was handed to us as an object, by its name. A notebook's function cannot be imported by that name.
+_given: dict[str, Any] = {}
+#: Workers have their own, even where the user works in a clone.
+NEVER_SENT = ("__main__", "__mp_main__", "san_search", "trainables", "search_spaces")
+
+
+def is_name(text: str) -> bool:
+    """Whether it has the form `package.module:name`."""
+    return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", text))
+
+
+def name_of(code: Any) -> Any:
+    """The name under which `resolve` finds a function or a class here. Anything else is returned as it is."""
+    if not callable(code):
+        return code
+    inner = code.func if isinstance(code, partial) else code
+    inner = inner if hasattr(inner, "__name__") else type(inner)
+    name = f"{inner.__module__}:{re.sub(r'[^0-9A-Za-z_]', '', inner.__name__)}"
+    # A partial or an instance must not pass for the function or the class that it was made of.
+    name += "" if inner is code else "_object"
+    _given[name] = code
+    return name
+
+
+def is_loaded(name: str) -> bool:
+    """Whether `resolve` would run no module's code."""
+    return name in _given or name.partition(":")[0] in sys.modules
+
+
+def is_importable(name: str) -> bool:
+    """Whether another process would find the same object by this name."""
+    module, _, attribute = name.partition(":")
+    return module != "__main__" and (name not in _given or getattr(sys.modules[module], attribute, 0) is _given[name])
+
+
+def resolve(name: str, what: str, folder: Path | None = None) -> Any:
+    """A module is looked for in `folder`, then on Python's path, and then in the working folder."""
+    if name in _given and not folder:
+        return _given[name]
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        with _first_on_path(folder, name):
+            return pkgutil.resolve_name(name)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import the {what} {name}: {type(error).__name__}: {error}") from error
+
+
+def sources(name: str) -> list[Path]:
+    """What other machines need a copy of: the top-level module or package, and the imported ones that lie beside it."""
+    module = re.split("[.:]", name)[0]
+    top = _top_path(module)
+    if module != "__main__" and top and is_installed(top):
+        return [top]
+    # A script or a notebook is not sent itself, since its functions travel by value.
+    homes = {Path.cwd()} if module == "__main__" else set()
+    homes |= {top.parent} if top and not is_installed(top) else set()
+    imported = (_top_path(each) for each in list(sys.modules) if "." not in each and each not in NEVER_SENT)
+    return sorted({path for path in imported if path and path.parent in homes})
+
+
+@contextmanager
+def forgotten_afterwards() -> Iterator[None]:
+    """Forget the user's modules that the block imports, so that another folder's of the same names can be imported."""
+    paths, modules, folder = list(sys.path), set(sys.modules), Path.cwd()
+    try:
+        yield
+    finally:
+        homes = {folder, *(Path(it).absolute() for it in sys.path if it not in paths)}
+        tops = {name: _top_path(name) for name in sys.modules.keys() - modules if "." not in name}
+        own = {name for name, top in tops.items() if top and top.parent in homes and not is_installed(top)}
+        for name in [it for it in list(sys.modules) if it.partition(".")[0] in own - set(NEVER_SENT)]:
+            del sys.modules[name]
+        sys.path[:] = [it for it in sys.path if it in paths or is_installed(Path(it))]
+
+
+def is_installed(path: Path) -> bool:
+    """Whether the path is within Python's own library or an installed package."""
+    return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """A function or class on its way to a worker. What can be imported travels by name, and the rest by value.
+
+    It only ever passes from the user's process to their workers, and is never stored.
+    """
+
+    name: str
+    pickled: bytes
+    #: The driver's folder of the module, and its working folder. A worker on another machine may have neither.
+    home: Path | None
+    working_folder: Path
+    #: The folders on the driver's path, to which a notebook may have added its own.
+    paths: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(name: str, code: Any) -> "UserCode":
+        try:
+            pickled = _pickled(code)
+        except Exception as error:
+            advice = "create such objects inside it, or move it into a module"
+            raise InputError(f"{name} cannot be sent to a worker ({error}); {advice}") from error
+        top = _top_path(re.split("[.:]", name)[0])
+        return UserCode(
+            name, pickled, top and top.parent, Path.cwd(), tuple(str(Path(it).absolute()) for it in sys.path)
+        )
+
+    def load(self) -> Any:
+        if self.working_folder.is_dir():
+            os.chdir(self.working_folder)
+            sys.path += {str(self.working_folder)} - set(sys.path)
+        sys.path += [it for it in self.paths if it not in sys.path and not is_installed(Path(it)) and Path(it).is_dir()]
+        with _first_on_path(self.home, self.name):
+            _given[self.name] = pickle.loads(self.pickled)
+        return _given[self.name]
+
+
+def _pickled(code: Any) -> bytes:
+    """Cloudpickle forgets the file that a function came from, and a failure is to name the user's own line."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, obj: Any) -> Any:
+            if isinstance(obj, CodeType):
+                return _with_lines, (marshal.dumps(obj), lines(obj.co_filename))
+            return super().reducer_override(obj)
+
+    lines, file = cache(linecache.getlines), io.BytesIO()
+    Pickler(file).dump(code)
+    return file.getvalue()
+
+
+def _with_lines(marshalled: bytes, lines: list[str]) -> CodeType:
+    """A notebook's cell has no file, and a script's may be on another machine."""
+    code = marshal.loads(marshalled)
+    linecache.cache[code.co_filename] = (0, None, lines, code.co_filename)
+    return code
+
+
+def _top_path(name: str) -> Path | None:
+    """The file of an imported top-level module, or the folder of a package."""
+    found = getattr(sys.modules.get(name), "__dict__", {})
+    place = next(iter(found.get("__path__") or ()), None) or found.get("__file__")
+    return Path(place).absolute() if isinstance(place, str) else None
+
+
+@contextmanager
+def _first_on_path(folder: Path | None, name: str) -> Iterator[None]:
+    """The folder stays on the path, last, for what the user's code imports later."""
+    if folder is None:
+        yield
+        return
+    top = re.split("[.:]", name)[0]
+    loaded = _top_path(top)
+    if loaded and loaded.parent != folder and not is_installed(loaded) and (folder / f"{top}.py").exists():
+        # An earlier search in this process had a module of the same name in another folder.
+        del sys.modules[top]
+    importlib.invalidate_caches()
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        sys.path += {str(folder)} - set(sys.path)

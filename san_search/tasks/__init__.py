@@ -1,1 +1,0 @@
-"""What a training is: text classification, or the user's own function."""

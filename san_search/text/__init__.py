@@ -1,0 +1,1 @@
+"""The text classifiers. The search engine reaches them only through `text.task`."""

@@ -1,0 +1,204 @@
+"""A Hugging Face encoder as the base of a fine-tuning: its tokenizer, its stack of layers, and their outputs."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from san_search.support.errors import InputError
+from san_search.text.data.pretrained import CHARACTERS_PER_TOKEN, Pretrained, open_encoder
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+#: As the value of `tuned_layers`.
+ALL = "all"
+#: One pass through the encoder costs as much as this many more tokens would, whatever it holds.
+PASS_COST = {"cpu": 48, "cuda": 4096}
+#: Without gradients, a pass holds at most this many tokens, padding included.
+PASS_TOKENS = {"cpu": 1024, "cuda": 32768}
+#: The backbones of this process. A blend's members and a search's trials share them.
+_LOADED: dict[Pretrained, "Backbone"] = {}
+
+
+class _Reached(Exception):
+    """Ends a pass at the input of a layer, which is its argument."""
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """Its weights never change. It stays on the CPU, in evaluation mode, so it has no dropout."""
+
+    encoder: Pretrained
+    model: Any
+    tokenizer: Any
+    #: The longest text that it can read.
+    most_tokens: int
+
+    def load(self) -> None:
+        """Use this copy, which the driver has sent, so that a worker needs neither the Hub nor the folder."""
+        _LOADED.setdefault(self.encoder, self)
+
+    @cached_property
+    def stack(self) -> str | None:
+        """The name of the module that lists the layers. None where they cannot be run from the middle, as in ALBERT."""
+        import torch
+
+        depth = getattr(self.model.config, "num_hidden_layers", 0)
+        modules = self.model.named_modules()
+        name = next((name for name, it in modules if isinstance(it, torch.nn.ModuleList) and len(it) == depth), None)
+        if name is None or depth < 2:
+            return name
+        ids, mask = self.pad(self.tokenize(["a short text", "and one that is a little longer"], 16), "cpu")
+        try:
+            with torch.no_grad():
+                below = _input_of(self.model, self.model.get_submodule(name)[-1], ids, mask)
+                split = run(without_lower(twin(self.model), name, depth - 1), ids, mask, name, below)
+                return name if torch.allclose(split, run(self.model, ids, mask), atol=1e-3) else None
+        except (TypeError, IndexError, RuntimeError):
+            return None
+
+    @cached_property
+    def width(self) -> int:
+        import torch
+
+        with torch.no_grad():
+            return run(self.model, *self.pad(self.tokenize(["a text"], 8), "cpu")).shape[2]
+
+    @property
+    def depth(self) -> int:
+        return self.model.config.num_hidden_layers
+
+    def frozen_layers(self, tuned_layers: int | str) -> int:
+        """How many layers lie below the tuned ones."""
+        if tuned_layers == ALL or tuned_layers == self.depth:
+            return 0
+        if int(tuned_layers) > self.depth:
+            raise InputError(f"tuned_layers={tuned_layers}, but {self.encoder.name} has {self.depth}; lower it")
+        if self.stack is None:
+            raise InputError(f"the layers of {self.encoder.name} cannot be trained apart; set tuned_layers={ALL}")
+        return self.depth - int(tuned_layers)
+
+    def tokens_read(self, wanted: int) -> int:
+        return min(wanted, self.most_tokens)
+
+    def tokenize(self, texts: Sequence[str], most: int) -> list[list[int]]:
+        """Each text's first `most` tokens, the special ones included. There is always at least one."""
+        most = self.tokens_read(most)
+        cut = [text[: CHARACTERS_PER_TOKEN * most] for text in texts]
+        found = self.tokenizer(cut, truncation=True, max_length=most, return_attention_mask=False)["input_ids"]
+        return [ids or [self.tokenizer.pad_token_id or 0] for ids in found]
+
+    def share_cut(self, texts: Sequence[str], most: int) -> float:
+        most = self.tokens_read(most)
+        starts = [text[: 2 * CHARACTERS_PER_TOKEN * most] for text in texts]
+        found = self.tokenizer(starts, truncation=True, max_length=most + 1)["input_ids"]
+        return float(np.mean([len(ids) > most for ids in found]))
+
+    def pad(self, texts: Sequence[Any], device: object) -> tuple["Tensor", "Tensor"]:
+        """The texts' token ids, padded to the longest, and the mask of the real ones."""
+        import torch
+
+        lengths = np.array([len(text) for text in texts])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(mask.shape, self.tokenizer.pad_token_id or 0, np.int64)
+        ids[mask] = np.concatenate(texts)
+        return torch.from_numpy(ids).to(str(device)), torch.from_numpy(mask).to(str(device))
+
+
+def load_backbone(encoder: Pretrained) -> Backbone:
+    """A fine-tuned encoder needs no prompt, so that is ignored."""
+    if (encoder := replace(encoder, prompt="")) not in _LOADED:
+        import torch
+
+        # A caller may be building a network on the meta device.
+        with torch.device("cpu"):
+            whole = open_encoder(encoder)
+            if (model := getattr(whole[0], "auto_model", None)) is None:
+                raise InputError(f"{encoder.name} has no transformer to fine-tune; set tuned_layers=0")
+            model = model.float().eval().requires_grad_(False)
+            # RoBERTa's first two positions are not for tokens.
+            positions = getattr(model.config, "max_position_embeddings", None) or whole.max_seq_length or 512
+            most = positions - 2 if positions % 8 == 2 else positions
+            backbone = Backbone(encoder, model, whole.tokenizer, most)
+            # Both are found by running the model, which must happen here, on the CPU.
+            _ = backbone.stack, backbone.width
+        _LOADED[encoder] = backbone
+    return _LOADED[encoder]
+
+
+@dataclass(frozen=True)
+class LowerLayers:
+    """Gives what the frozen layers make of each token."""
+
+    backbone: Backbone
+    layers: int
+    most_tokens: int
+
+    def __call__(self, texts: list[str], device: str = "cpu") -> list[np.ndarray]:
+        import torch
+
+        backbone, tokens = self.backbone, self.backbone.tokenize(texts, self.most_tokens)
+        model = backbone.model if device == "cpu" else copy.deepcopy(backbone.model).to(device)
+        first_tuned, found = model.get_submodule(backbone.stack)[self.layers], dict[int, np.ndarray]()
+        for rows in by_length(np.array([len(ids) for ids in tokens]), PASS_COST[device], PASS_TOKENS[device]):
+            with torch.no_grad():
+                states = _input_of(model, first_tuned, *backbone.pad([tokens[row] for row in rows], device))
+            halves = states.clamp(-6e4, 6e4).half().cpu().numpy()
+            found |= {row: each[: len(tokens[row])] for row, each in zip(rows.tolist(), halves, strict=True)}
+        return [found[row] for row in range(len(texts))]
+
+
+def by_length(lengths: np.ndarray, pass_cost: int, most: int) -> Iterator[np.ndarray]:
+    """The rows in groups of like length, for which the padding and the passes together cost the least.
+
+    A group that is padded to its longest text has at most `most` tokens, unless it is a single text.
+    """
+    order = np.argsort(lengths, kind="stable")
+    costs, starts = np.zeros(len(order) + 1), np.zeros(len(order) + 1, np.int64)
+    for stop, longest in enumerate(lengths[order].tolist(), 1):
+        first = max(stop - max(most // longest, 1), 0)
+        options = costs[first:stop] + pass_cost + longest * np.arange(stop - first, 0, -1)
+        starts[stop], costs[stop] = first + options.argmin(), options.min()
+    stop = len(order)
+    while stop:
+        yield order[starts[stop] : stop]
+        stop = starts[stop]
+
+
+def twin(model: "nn.Module") -> Any:
+    """Other modules with the very same weights."""
+    return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+
+
+def without_lower(model: Any, stack: str, layers: int) -> Any:
+    """Takes the lowest layers out of the model."""
+    model.set_submodule(stack, model.get_submodule(stack)[layers:])
+    return model
+
+
+def run(model: Any, ids: "Tensor", mask: "Tensor", stack: str | None = None, below: "Tensor | None" = None) -> "Tensor":
+    """The last layer's output for each token. With `below`, the first layer in `stack` reads that instead."""
+    if below is None:
+        return model(input_ids=ids, attention_mask=mask.long())[0]
+
+    def swap(_: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:
+        return ((below, *arguments[1:]), keywords) if arguments else ((), keywords | {next(iter(keywords)): below})
+
+    with model.get_submodule(stack)[0].register_forward_pre_hook(swap, with_kwargs=True):
+        return run(model, ids, mask)
+
+
+def _input_of(model: Any, layer: "nn.Module", ids: "Tensor", mask: "Tensor") -> "Tensor":
+    def stop(_: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        raise _Reached(arguments[0] if arguments else next(iter(keywords.values())))
+
+    with layer.register_forward_pre_hook(stop, with_kwargs=True):
+        try:
+            run(model, ids, mask)
+        except _Reached as reached:
+            return reached.args[0]
+    raise RuntimeError("the model did not run one of its layers")

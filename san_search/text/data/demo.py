@@ -1,0 +1,44 @@
+"""A small synthetic corpus of made-up words, on which each of SAN's ideas has something to find.
+
+Every text has topic words that give its domain away, filler, and three kinds of cue to its label:
+
+- common cues mean the same in every domain, so that sharing between domains helps;
+- two-faced cues mean one thing in some domains and the opposite in others, so that private features help;
+- rare cues are too many for the labelled rows to cover, so that pseudo-labels help.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from san_search.text.data.corpus import Corpus
+
+NAME = "demo (synthetic)"
+DOMAINS = ("films", "gadgets", "hotels", "novels")
+LABELLED, UNLABELED = 400, 1000
+#: Per kind of cue: words for each label, words in a text, and how often one tells the truth.
+CUES = {"common": (30, 3, 0.76), "twofaced": (4, 2, 0.78), "rare": (600, 5, 0.8)}
+
+
+def demo_corpus() -> Corpus:
+    random = np.random.default_rng(0)
+    domains = np.repeat(np.arange(len(DOMAINS)), LABELLED + UNLABELED)
+    positions = np.tile(np.arange(LABELLED + UNLABELED), len(DOMAINS))
+    labels = positions % 2
+    table = {
+        "domain": pa.array(domains, pa.int32()),
+        "label": pa.array(labels, pa.int32(), mask=positions >= LABELLED),
+        "split": pa.nulls(len(labels), pa.int8()),
+        "text": pa.array(
+            [_text(random, *row) for row in zip(domains.tolist(), labels.tolist(), strict=True)], pa.large_string()
+        ),
+    }
+    return Corpus(NAME, pa.table(table), DOMAINS, ("negative", "positive"))
+
+
+def _text(random: np.random.Generator, domain: int, label: int) -> str:
+    words = [f"{DOMAINS[domain]}{number}" for number in random.integers(3, size=3)]
+    words += [f"filler{number}" for number in random.integers(40, size=2)]
+    for kind, (choices, count, truthful) in CUES.items():
+        sides = label ^ (random.random(count) > truthful) ^ (domain % 2 if kind == "twofaced" else 0)
+        words += [f"{kind}{number}" for number in 2 * random.integers(choices, size=count) + sides]
+    return " ".join(random.permutation(words))

@@ -1,0 +1,178 @@
+"""Which pretrained encoders suit some texts, whether they can be had, and what embedding with them would cost."""
+
+import contextlib
+import importlib.util
+import re
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from san_search.support.machine import usable_cores
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.pretrained import (
+    AUTOMATIC,
+    ENGLISH,
+    MULTILINGUAL,
+    SMALL_ENGLISH,
+    WEIGHT_FILES,
+    full_name,
+    has_bfloat16,
+    is_downloaded,
+    prepare_library,
+)
+from san_search.text.data.splits import SplitSettings, split_corpus
+
+#: An encoder is left out if embedding would take more seconds than these, or than this share of a time budget.
+MOST_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 2
+#: A GPU, and a core with instructions for bfloat16, count as so many plain cores.
+CORES_OF_A_GPU, CORES_WITH_BFLOAT16 = 100, 2.4
+
+#: Common in English and rare in other languages, unlike `a`, `in`, `is`, `to` or `was`.
+_ENGLISH_WORDS = re.compile(
+    r"\b(the|and|that|this|with|it|you|your|my|not|but|are|have|has|had|what|how|who|why|when|where|which|from|they"
+    r"|their|there|would|been|does|did|were|its|his|she|very|about|of)\b"
+)
+#: Shorter texts are joined into passages of this many words. Nearly every English passage has one of those words.
+PASSAGE_WORDS = 12
+#: Text counts as English if at least this share of its passages is.
+LEAST_ENGLISH = 0.75
+#: The language is judged from at most this many texts.
+SAMPLE = 2_000
+#: How long to wait for the Hub. It is long enough that a busy machine does not lose an encoder which an idle one gets.
+HUB_SECONDS = 30.0
+#: The wait takes no more than this share of a time budget.
+HUB_SHARE = 0.1
+#: For each encoder, the seconds for 1,000 tokens on one core with AVX2, and the most tokens that it reads.
+_SPEEDS = {ENGLISH: (1.2, 512), SMALL_ENGLISH: (0.6, 256), MULTILINGUAL: (1.2, 128)}
+#: Any other encoder is taken to be as large as BERT-base.
+_OTHER_SPEED = (4.5, 512)
+
+
+@dataclass(frozen=True)
+class Availability:
+    name: str
+    #: Why the encoder cannot be used, in words for the user. Empty if it can.
+    obstacle: str = ""
+    #: The size of the weights that would be downloaded from the Hugging Face Hub, or 0 if they are here already.
+    download_bytes: int = 0
+
+    @property
+    def usable(self) -> bool:
+        return not self.obstacle
+
+
+def meant_encoders(
+    corpus: Corpus, settings: SplitSettings, asked: Collection[object], device: str, budget: float | None = None
+) -> tuple[dict[str, str], list[str]]:
+    """The encoder that each of `auto` and `auto-second` stands for, as far as they are `asked` for, and notes."""
+    most = max((place + 1 for place, alias in enumerate(AUTOMATIC) if alias in asked), default=0)
+    chosen, notes = choose_encoders(corpus, settings, most, device, budget, first_unused=AUTOMATIC[0] not in asked)
+    return dict(zip_longest(AUTOMATIC[:most], chosen, fillvalue="none")), notes
+
+
+def choose_encoders(
+    corpus: Corpus,
+    settings: SplitSettings,
+    most: int,
+    device: str,
+    budget: float | None = None,
+    first_unused: bool = False,
+) -> tuple[list[str], list[str]]:
+    """Up to `most` encoders that suit the data, can be had and are quick enough here, and notes that say which.
+
+    `budget` is the seconds that the whole work may take. Of the test rows, only their number counts. An unused
+    first encoder gets no note and none of the budget.
+    """
+    if not most or not corpus.is_text:
+        return [], []
+    import torch
+
+    split = split_corpus(corpus, settings)
+    known = np.concatenate([split.train, split.dev])
+    texts = corpus.table["text"].take(known[:: len(known) // SAMPLE + 1]).to_pylist()
+    cores = usable_cores() * (CORES_WITH_BFLOAT16 if has_bfloat16("cpu") else 1)
+    cores = CORES_OF_A_GPU if device != "cpu" and torch.cuda.is_available() else cores
+    scale = (len(known) + len(split.test)) / max(len(texts), 1) / cores
+    chosen: list[str] = []
+    notes, left = [], SHARE_OF_BUDGET * budget if budget else np.inf
+    for name in suitable_encoders(texts):
+        if len(chosen) == most:
+            break
+        seconds = scale * embedding_seconds(name, texts)
+        if seconds > min(left, MOST_SECONDS[len(chosen)]):
+            took = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{seconds:.0f} seconds"
+            notes.append(f"{name} is left out, as it would take about {took}; to use it, --set pretrained={name}")
+        elif not (found := availability(name, HUB_SHARE * (budget or np.inf))).usable:
+            return chosen, [*notes, f"{name} is left out, as {found.obstacle}"]
+        elif first_unused and not chosen:
+            chosen.append(name)
+        else:
+            chosen.append(name)
+            left -= seconds
+            fetched = f", which is downloaded once from the Hugging Face Hub ({found.download_bytes / 1e6:,.0f} MB)"
+            notes.append(f"the texts are read by the encoder {name}{fetched * bool(found.download_bytes)}")
+    return chosen, notes
+
+
+def suitable_encoders(texts: Sequence[str]) -> tuple[str, ...]:
+    """The encoders worth trying on these texts, the most promising first."""
+    return (ENGLISH, SMALL_ENGLISH) if english_share(texts) >= LEAST_ENGLISH else (MULTILINGUAL,)
+
+
+def english_share(texts: Sequence[str]) -> float:
+    """Roughly the share of the texts that is English. Short texts are judged together with their neighbours."""
+    passages, words = [], []
+    for text in texts[:: len(texts) // SAMPLE + 1]:
+        # A character of a script without spaces counts as a word.
+        words += re.findall(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]|[^\W\d]+", text[:400].lower())
+        if len(words) >= PASSAGE_WORDS:
+            passages.append(words)
+            words = []
+    return float(np.mean([bool(_ENGLISH_WORDS.search(" ".join(passage))) for passage in passages or [words]]))
+
+
+def embedding_seconds(name: str, texts: Sequence[str]) -> float:
+    """About how long one core takes to embed the texts in float32."""
+    seconds, most_tokens = _SPEEDS.get(full_name(name), _OTHER_SPEED)
+    tokens = sum(min(len(text.encode()) / 4 + 3, most_tokens) for text in set(texts))
+    return seconds * tokens / 1000
+
+
+def availability(name: str, most_seconds: float = np.inf) -> Availability:
+    """Downloads nothing. The Hub is asked only about an encoder that is not here, and has a limited time to answer."""
+    name = full_name(name)
+    if importlib.util.find_spec("sentence_transformers") is None:
+        return Availability(name, "the extra `pretrained` is not installed")
+    if Path(name).is_dir():
+        return Availability(name)
+    if name.startswith((".", "/", "~")):
+        return Availability(name, "there is no such folder")
+    prepare_library()
+    with contextlib.suppress(ValueError):
+        if is_downloaded(name):
+            return Availability(name)
+    # A look-up of the Hub's address has no time limit of its own, so the question is asked in a thread.
+    answers = [Availability(name, "it is not downloaded yet, and the Hugging Face Hub does not answer")]
+    asking = threading.Thread(target=lambda: answers.append(_ask_hub(name)), daemon=True)
+    importlib.import_module("huggingface_hub.file_download")
+    asking.start()
+    asking.join(min(HUB_SECONDS, most_seconds))
+    return answers[-1]
+
+
+def _ask_hub(name: str) -> Availability:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        for file in WEIGHT_FILES:
+            with contextlib.suppress(EntryNotFoundError):
+                found = get_hf_file_metadata(hf_hub_url(name, file), timeout=HUB_SECONDS)
+                return Availability(name, download_bytes=found.size or 1)
+    except Exception as error:
+        return Availability(name, f"it is not downloaded yet, and the Hugging Face Hub fails ({type(error).__name__})")
+    return Availability(name, "the Hugging Face Hub has no weights for it")

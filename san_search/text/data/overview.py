@@ -1,0 +1,108 @@
+"""What was read, before any training."""
+
+from typing import Any, TypedDict
+
+import numpy as np
+
+from san_search.text.data.corpus import NONE, Corpus
+from san_search.text.data.features import content_sizes
+from san_search.text.data.readers import ReadOptions
+from san_search.text.data.sources import load_corpus
+from san_search.text.data.splits import SplitSettings, measured_labels, repeats, split_corpus
+
+
+class Lengths(TypedDict):
+    unit: str
+    empty: int
+    shortest: int
+    median: int
+    p95: int
+    longest: int
+
+
+class Inspection(TypedDict):
+    """What `inspect --json` prints. The mappings count rows."""
+
+    data: str
+    rows: int
+    labeled: int
+    unlabeled: int
+    domains: dict[str, int]
+    labels: dict[str, int]
+    labels_by_domain: dict[str, dict[str, int]]
+    lengths: Lengths
+    split: dict[str, int]
+    split_given: bool
+    #: How many sets of rows the groups keep together, or None without groups.
+    groups: int | None
+    duplicates: int
+    duplicates_within: dict[str, int]
+    duplicates_across: dict[str, int]
+    #: How many rows are near-copies, but no exact copies, of an earlier row.
+    near_copies: int
+    #: The rows of one part that have a near-copy, but no exact copy, in another.
+    near_copies_across: dict[str, int]
+    texts_with_conflicting_labels: int
+    checksum: str
+    notes: list[str]
+
+
+def inspect(
+    data: Any,
+    *,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    domain: str | int | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    group: str | int | None = None,
+) -> Inspection:
+    """Read `data` as a search would, and return what `inspect --json` prints. The split is the default one."""
+    options = ReadOptions(text, label, domain, encoding, header, separator, group)
+    return overview(load_corpus(data, options), SplitSettings())
+
+
+def overview(corpus: Corpus, settings: SplitSettings) -> Inspection:
+    domain, label = corpus.codes("domain"), corpus.codes("label")
+    # Unlabeled rows are counted in the last column.
+    counts = np.zeros((len(corpus.domains), len(corpus.labels) + 1), np.int64)
+    np.add.at(counts, (domain, label), 1)
+    names = [str(each) for each in corpus.labels]
+    split, sizes = split_corpus(corpus, settings), content_sizes(corpus.content)
+    # Empty texts are no copies of each other.
+    groups = np.where(corpus.is_empty, len(label) + np.arange(len(label)), corpus.copy_groups)
+    parts = {"train": split.train, "dev": split.dev, "test": split.test, "unlabeled": split.unlabeled}
+    pairs = np.unique(np.stack([groups, label])[:, label != NONE], axis=1)
+    sides = {f"{a}_in_{b}": (parts[a], parts[b]) for a, b in (("dev", "train"), ("test", "train"), ("test", "dev"))}
+    copied = {name: int(np.isin(groups[rows], groups[others]).sum()) for name, (rows, others) in sides.items()}
+    return {
+        "data": corpus.name,
+        "rows": len(label),
+        "labeled": int(counts[:, :-1].sum()),
+        "unlabeled": int(counts[:, -1].sum()),
+        "domains": dict(zip(corpus.domains, counts.sum(1).tolist(), strict=True)),
+        "labels": dict(zip(names, counts.sum(0).tolist(), strict=False)),
+        "labels_by_domain": {
+            name: dict(zip(names, row, strict=False)) for name, row in zip(corpus.domains, counts.tolist(), strict=True)
+        },
+        "lengths": {
+            "unit": "characters" if corpus.is_text else "features",
+            "empty": int((sizes == 0).sum()),
+            "shortest": int(sizes.min()),
+            "median": int(np.median(sizes)),
+            "p95": int(np.quantile(sizes, 0.95)),
+            "longest": int(sizes.max()),
+        },
+        "split": {name: len(rows) for name, rows in parts.items()} | {"left_out": len(split.left_out)},
+        "split_given": bool((corpus.codes("split")[label != NONE] != NONE).any()),
+        "groups": len(np.unique(corpus.fold_groups)) if corpus.has_groups else None,
+        "duplicates": len(groups) - len(np.unique(groups)),
+        "duplicates_within": {name: len(rows) - len(np.unique(groups[rows])) for name, rows in parts.items()},
+        "duplicates_across": copied,
+        "near_copies": int(corpus.copy_groups.max() - corpus.near_copy_groups.max()),
+        "near_copies_across": {name: int(repeats(corpus, *sides[name]).sum()) - copied[name] for name in sides},
+        "texts_with_conflicting_labels": int((np.bincount(pairs[0]) > 1).sum()),
+        "checksum": corpus.checksum,
+        "notes": [*corpus.notes, *filter(None, [measured_labels(corpus)])],
+    }

@@ -1,0 +1,203 @@
+"""A pretrained encoder: finding it, pinning its revision, opening it, and embedding texts with it."""
+
+import contextlib
+import difflib
+import hashlib
+import importlib.util
+import os
+import re
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from san_search.support.errors import InputError, unknown
+from san_search.support.settings import Settings
+from san_search.text.data.cache import file_digest
+
+ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ALIASES = {"english": ENGLISH, "multilingual": MULTILINGUAL, "none": ""}
+#: As values of `pretrained`: the encoder that suits the data best, and the next best.
+AUTOMATIC = ("auto", "auto-second")
+#: One pass takes texts of about this many characters together. On a CPU a small pass stays within the cache.
+PASS_CHARACTERS = {"cpu": 4_000, "cuda": 100_000}
+#: Of a text, no model reads more than this many characters for each of its tokens.
+CHARACTERS_PER_TOKEN = 20
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spiece.model", "spm.model")
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    #: On the Hugging Face Hub, or a folder's absolute path.
+    name: str
+    #: The Hub's commit, or a digest of the folder's files.
+    revision: str
+    #: Put in front of every text.
+    prompt: str
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.name).is_absolute()
+
+
+def full_name(given: str) -> str:
+    """What is stored, so that an alias may come to mean another model."""
+    name = ALIASES.get(given.strip().lower(), given.strip())
+    if name and (folder := Path(name).expanduser()).is_dir():
+        return str(folder.resolve())
+    is_short = re.fullmatch(r"\w[\w.-]*", name) and name not in AUTOMATIC and not _is_misspelt_alias(name)
+    if is_short and importlib.util.find_spec("sentence_transformers"):
+        prepare_library()
+        from sentence_transformers.util import ORIGINAL_TRANSFORMER_MODELS
+
+        # A name without an owner means what it does to that library.
+        return name if name.lower() in ORIGINAL_TRANSFORMER_MODELS else f"sentence-transformers/{name}"
+    return name
+
+
+def _is_misspelt_alias(name: str) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), ALIASES, cutoff=0.8))
+
+
+def pinned(settings: Settings) -> Settings:
+    """The encoder's revision and prompt, where the user has left them open."""
+    prepare_library()
+    name, revision = settings["pretrained"], settings["pretrained_revision"]
+    if revision and not re.fullmatch("[0-9a-f]{40}", revision):
+        raise InputError(f"pretrained_revision must be a commit's 40 characters, not {revision!r}")
+    # E5 models were trained with this in front of each text, and their files do not say so.
+    prompt = "query: " if re.match(r"intfloat/(multilingual-)?e5-", name) else ""
+    return {
+        "pretrained_revision": revision or _revision(name),
+        "pretrained_prompt": settings["pretrained_prompt"] or prompt,
+    }
+
+
+def _revision(name: str) -> str:
+    """The Hub is asked only for what this machine has not downloaded yet."""
+    if Path(name).is_dir():
+        return _folder_digest(Path(name))
+    if name.startswith((".", "/", "~")):
+        raise InputError(f"cannot load the encoder {name}: there is no such folder")
+    if _is_misspelt_alias(name):
+        raise InputError(unknown("encoder", name, ALIASES))
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        path = try_to_load_from_cache(name, "config.json")
+        return Path(path if isinstance(path, str) else hf_hub_download(name, "config.json")).parent.name
+    except Exception as error:
+        raise _unusable(name, error) from error
+
+
+def has_bfloat16(device: str) -> bool:
+    """Whether the device has instructions for it. Without them it is slower than float32."""
+    import torch
+
+    if device == "cpu":
+        return any(torch.cpu.get_capabilities().get(it) for it in ("avx512_bf16", "amx_bf16"))
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@dataclass(frozen=True)
+class Embedder:
+    model: Any
+    prompt: str | None
+
+    def __call__(self, texts: list[str], device: str = "cpu") -> np.ndarray:
+        """A unit vector for each text. A processor that has bfloat16 uses it, which is at least twice as fast."""
+        import torch
+
+        model = self.model.to(device, torch.bfloat16 if has_bfloat16(device) else torch.float32)
+        texts = [text[: CHARACTERS_PER_TOKEN * (model.max_seq_length or 512)] for text in texts]
+        size = int(np.clip(PASS_CHARACTERS[device] * len(texts) / (sum(map(len, texts)) + 1), 1, 512))
+        options = {"prompt": self.prompt, "batch_size": size, "show_progress_bar": False, "convert_to_tensor": True}
+        return torch.nn.functional.normalize(model.encode(texts, **options).float(), dim=1).half().cpu().numpy()
+
+
+# A blend predicts each chunk of texts with all of its encoders in turn.
+@lru_cache(4)
+def load_embedder(encoder: Pretrained) -> Embedder:
+    return Embedder(open_encoder(encoder), encoder.prompt or None)
+
+
+def open_encoder(encoder: Pretrained) -> Any:
+    """As a SentenceTransformer, whether or not it has that library's files. Code that comes with it is never run."""
+    prepare_library()
+    if encoder.is_folder and _folder_digest(Path(encoder.name)) != encoder.revision:
+        raise InputError(f"the encoder in {encoder.name} is gone or has changed; put its files back as they were")
+    if not encoder.is_folder and Path(encoder.name).exists():
+        raise InputError(f"./{encoder.name} would be taken for the Hub's model of that name; work in another folder")
+    import torch
+    import transformers
+    from sentence_transformers import SentenceTransformer
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    revision = None if encoder.is_folder else encoder.revision
+    load = partial(SentenceTransformer, encoder.name, device="cpu", revision=revision, trust_remote_code=False)
+    with torch.random.fork_rng([]):
+        if encoder.is_folder or is_downloaded(encoder.name, revision):
+            with contextlib.suppress(Exception):
+                if _knows_words(model := load(local_files_only=True)):
+                    return model
+        try:
+            model = load()
+        except Exception as error:
+            raise _unusable(encoder.name, error) from error
+    if not _knows_words(model):
+        advice = "are its tokenizer's files missing?" if encoder.is_folder else "its download may be unfinished"
+        raise InputError(f"the encoder {encoder.name} knows no words; {advice}")
+    return model
+
+
+def is_downloaded(name: str, revision: str | None = None) -> bool:
+    """Whether it has weights and a tokenizer here, and whether it is known if it has `modules.json`.
+
+    sentence-transformers opens a model that lacks its tokenizer or that file, and it then gives other embeddings.
+    """
+    from huggingface_hub import try_to_load_from_cache
+
+    def has_one_of(files: tuple[str, ...]) -> bool:
+        return any(isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in files)
+
+    known = try_to_load_from_cache(name, "modules.json", revision=revision) is not None
+    return known and has_one_of((*WEIGHT_FILES, "model.safetensors.index.json")) and has_one_of(TOKENIZER_FILES)
+
+
+def _knows_words(model: Any) -> bool:
+    tokenizer = getattr(model, "tokenizer", None)
+    return not hasattr(tokenizer, "all_special_ids") or len(model.tokenizer) > len(model.tokenizer.all_special_ids)
+
+
+def prepare_library() -> None:
+    if importlib.util.find_spec("sentence_transformers") is None:
+        raise InputError(
+            "a pretrained encoder needs the extra `pretrained`: run `pip install 'sentence-transformers>=6,<7'`, "
+            "or train without one by --set pretrained=none"
+        )
+    # Or the Hub's library calls home even for a model that is downloaded already. It reads this when imported.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def encoder_files(folder: Path) -> list[Path]:
+    """All but the hidden ones, such as git's."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in found if not any(part.startswith(".") for part in path.parts))
+
+
+def _folder_digest(folder: Path) -> str:
+    files = [(path.as_posix(), file_digest(folder / path)) for path in encoder_files(folder)]
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:40]
+
+
+def _unusable(name: str, error: Exception) -> InputError:
+    cause = (str(error).strip() or type(error).__name__).splitlines()[0].partition(". ")[0][:200].rstrip(".")
+    return InputError(
+        f"cannot load the encoder {name}: {cause}. Give `pretrained` an encoder's name on the "
+        "Hugging Face Hub or its folder, or english, multilingual or none"
+    )

@@ -1,0 +1,1 @@
+"""A classifier's scores and mistakes on labelled rows."""

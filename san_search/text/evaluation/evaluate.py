@@ -1,0 +1,172 @@
+"""A saved model's scores and mistakes on a file of labelled rows."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from san_search.record.store import Location, Store
+from san_search.record.trained_rows import find_trained_rows
+from san_search.support.errors import InputError
+from san_search.support.files import write_bytes
+from san_search.support.settings import pick
+from san_search.text.data.corpus import NONE, SPLITS, Corpus, Label
+from san_search.text.data.readers import ReadOptions, read_corpus
+from san_search.text.data.readers.cells import excerpt, identity
+from san_search.text.data.readers.columns import lookup
+from san_search.text.data.readers.sheet import ONLY_DOMAIN
+from san_search.text.data.readers.sources import open_source
+from san_search.text.data.splits import SplitSettings, as_split
+from san_search.text.evaluation.assessment import Assessment, assess
+from san_search.text.evaluation.assessment_page import page
+from san_search.text.inference.model import Model, load
+from san_search.text.inference.trained_rows import are_trained, fingerprint
+
+#: Rows are predicted this many at a time, so that a long file's probabilities are never all in memory.
+BLOCK_ROWS = 10_000
+_NAMED_LABELS = 10
+
+
+def evaluate(
+    model: str | os.PathLike[str],
+    file: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    domain: str | int | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    group: str | int | None = None,
+    store: Location = None,
+) -> dict[str, Any]:
+    """Score a model on labelled rows, and return what `evaluate --json` prints.
+
+    `file` is a file, a folder, or a pandas or Arrow table. Where it has splits, only its test rows are scored.
+    Rows that the model was trained or chosen on are left out, if it lies in its store or `store` is that store.
+    `output` names an HTML file to write, with plots and the surest mistakes.
+    """
+    target = None if output is None else Path(output).expanduser().resolve()
+    if target and (target.is_dir() or target.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"--output {output} must name a file that ends in .html")
+    loaded = load(model)
+    corpus = _read(loaded, file, ReadOptions(text, label, domain, encoding, header, separator, group))
+    corpus = as_split(corpus, pick(SplitSettings, loaded.settings))
+    notes: list[str] = []
+    rows = _rows_to_score(corpus, notes)
+    rows, trained_rows = _without_trained(corpus, rows, Path(model).expanduser(), Store.at(store), notes)
+    found = _assess(loaded, corpus, rows)
+    if loaded.uses_domains and corpus.domains == (ONLY_DOMAIN,):
+        notes.append(
+            f"{corpus.name} has no domain column; a model of several domains does better with one, see --domain"
+        )
+    if found["unseen_labels"]:
+        notes.append(_unseen_note(found, loaded))
+    if target:
+        try:
+            write_bytes(target, page(found, f"Evaluation on {corpus.name}", str(model), notes, corpus.notes))
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            raise InputError(f"cannot write {output}: {error.strerror}; choose another --output") from error
+    return {**found, "trained_rows": trained_rows, "output": target and str(target), "notes": [*corpus.notes, *notes]}
+
+
+def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
+    if isinstance(file, str | os.PathLike):
+        file = Path(file).expanduser()
+    if options.text is None and model.is_text and model.text_column is not None:
+        options = replace(options, text=_trained_text_column(model.text_column, file, options))
+    corpus = read_corpus(file, options)
+    if corpus.is_text != model.is_text:
+        wanted, held = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")
+        raise InputError(f"{corpus.name} holds {held}, and this model was trained on {wanted}")
+    return corpus
+
+
+def _trained_text_column(trained: str | int, file: Any, options: ReadOptions) -> str | int | None:
+    """What `--text` was at training, if the file has that column. A position says nothing where there are headings."""
+    by_name = not str(trained).isdecimal()
+    with open_source(file, replace(options, text=trained) if by_name else options) as found:
+        fits = not found.counts and all(
+            (by_name or not any(sheet.headings)) and lookup(sheet, trained) is not None for sheet in found.sheets
+        )
+    return trained if fits else None
+
+
+def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
+    """The labelled rows. Where the file has splits, those of the split that a model is least likely to have seen."""
+    labelled, split = corpus.codes("label") != NONE, corpus.codes("split")
+    if not labelled.any():
+        raise InputError(f"{corpus.name} has no labelled rows; name the label's column with --label, or use `predict`")
+    if not labelled.all():
+        notes.append(f"left out {_rows(int((~labelled).sum()))} without a label")
+    last = split[labelled].max()
+    chosen = labelled & (split == last)
+    if others := int((labelled & ~chosen).sum()):
+        notes.append(f"scored only the {SPLITS[last]} split, and left out {_rows(others)} of other splits")
+    return np.flatnonzero(chosen)
+
+
+def _without_trained(
+    corpus: Corpus, rows: np.ndarray, model: Path, store: Store, notes: list[str]
+) -> tuple[np.ndarray, int | None]:
+    """Return the rows that are new to the model, and the number of the others if the store can tell it."""
+    if (hashes := find_trained_rows(model, fingerprint(model), store)) is None:
+        notes.append(
+            f"cannot check whether the model trained on these rows, as the store {store.root} has no record of it; "
+            "if it did, the scores are too high. Give --store the store in which it was made, "
+            "or run its search again if an earlier release made it"
+        )
+        return rows, None
+    trained = are_trained(corpus, hashes)[rows]
+    if trained.all():
+        raise InputError(
+            f"the model was trained or chosen on every row that {corpus.name} has to score ({len(rows):,}), so a score "
+            "would be too high; give labelled rows that are new to it"
+        )
+    if count := int(trained.sum()):
+        notes.append(f"left out {_rows(count)} that the model was trained or chosen on, counting near-copies")
+    return rows[~trained], count
+
+
+def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
+    # The file's labels are matched to the model's as the readers match spellings. Unseen ones follow its own.
+    labels: list[Label] = list(model.labels)
+    spelled = {str(label): code for code, label in enumerate(labels)}
+    meant = {identity(label): code for code, label in enumerate(labels)}
+    codes = []
+    for label in corpus.labels:
+        # Codes such as 1.1 and 1.10 are equal as numbers, so the very spelling comes first.
+        codes.append(spelled.get(str(label), meant.get(identity(label), len(labels))))
+        if codes[-1] == len(labels):
+            labels.append(label)
+    truth = np.array(codes)[corpus.codes("label")[rows]]
+    content, domains = corpus.content.take(rows), np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
+    blocks = (
+        model.probabilities(content.slice(start, BLOCK_ROWS), domains[start : start + BLOCK_ROWS])
+        for start in range(0, len(rows), BLOCK_ROWS)
+    )
+    texts, least_rows = (
+        content["text"] if corpus.is_text else None,
+        pick(SplitSettings, model.settings).least_domain_rows,
+    )
+    return assess(truth, blocks, domains, labels, texts, rows + 1, corpus.fold_groups[rows], least_rows)
+
+
+def _unseen_note(found: Assessment, model: Model) -> str:
+    unseen = found["unseen_labels"]
+    note = f"the model never saw the label{'s' * (len(unseen) > 1)} {_some(list(unseen))}"
+    if found["log_loss"] is None:
+        return f"{note}, so every row counts as an error; it knows {_some(model.labels)}. Is --label the right column?"
+    return f"{note}; counted {_rows(sum(unseen.values()))} as wrong for that, and took the log loss over the others"
+
+
+def _some(labels: list[Any]) -> str:
+    more = len(labels) - _NAMED_LABELS
+    return excerpt(labels[:_NAMED_LABELS]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

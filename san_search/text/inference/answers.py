@@ -1,0 +1,56 @@
+"""From a model's probabilities to the columns and rows that `predict` writes."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from san_search.text.data.corpus import Label
+from san_search.text.data.readers.sheet import BATCH_ROWS, column_type, kind_of
+from san_search.text.inference.writers import Columns, values_of
+
+#: A batch of the input's columns, and the probabilities of its rows.
+Scored = tuple[Columns, np.ndarray]
+
+
+def answer_fields(labels: Sequence[Label], top: int | None) -> list[tuple[str, pa.DataType]]:
+    """The names and types of the columns that `answers` gives."""
+    label_type = column_type({kind_of(label) for label in labels})
+    fields = [("predicted_label", label_type)]
+    if top is None:
+        return fields + [(f"probability_{label}", pa.float64()) for label in labels]
+    for rank in range(1, min(top, len(labels)) + 1):
+        fields += [(f"top_{rank}_label", label_type), (f"top_{rank}_probability", pa.float64())]
+    return fields
+
+
+def answers(probabilities: np.ndarray, labels: Sequence[Label], top: int | None) -> Columns:
+    """The likeliest label, and then every label's probability, or the `top` likeliest labels each with its own."""
+    columns: list[Any] = [[labels[best] for best in probabilities.argmax(axis=1)]]
+    if top is None:
+        return [*columns, *map(pa.array, probabilities.T)]
+    for codes in np.argsort(-probabilities, axis=1, kind="stable").T[:top]:
+        columns += [[labels[code] for code in codes], pa.array(probabilities[np.arange(len(codes)), codes])]
+    return columns
+
+
+def least_sure_rows(batches: Iterable[Scored], wanted: int) -> Iterator[Scored]:
+    """The rows whose likeliest label is least likely, least sure first. Of equals, the earlier row comes first.
+
+    Only those rows and one batch are held in memory.
+    """
+    places = count()
+
+    def rows() -> Iterator[tuple[float, int, tuple[Any, ...], np.ndarray]]:
+        for columns, probabilities in batches:
+            cells = zip(*map(values_of, columns), strict=True)
+            # A row is copied, since a view would keep its whole batch alive.
+            yield from zip(probabilities.max(axis=1).tolist(), places, cells, map(np.copy, probabilities), strict=False)
+
+    chosen = heapq.nsmallest(wanted, rows())
+    for start in range(0, len(chosen), BATCH_ROWS):
+        *_, cells, probabilities = zip(*chosen[start : start + BATCH_ROWS], strict=True)
+        yield list(zip(*cells, strict=True)), np.stack(probabilities)

@@ -1,0 +1,72 @@
+"""The one place that reads test rows. It scores a model as loaded from its folder, so the score is of what ships."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from san_search.analysis.intervals import Bounds, DomainMean, accuracy_interval
+from san_search.support.settings import Settings, pick
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.splits import SplitSettings, as_split, repeats, split_corpus
+from san_search.text.inference.model import Model
+from san_search.text.methods.calibration import calibration_error
+from san_search.text.training.scores import log_loss, score
+
+
+class ScoresOnTest(TypedDict):
+    """Scores are None where there are no rows to take them on."""
+
+    #: The mean over domains.
+    test_accuracy: float | None
+    test_accuracy_over_rows: float | None
+    test_macro_f1: float | None
+    test_log_loss: float | None
+    test_calibration_error: float | None
+    #: The 95% interval of the accuracy, as `low` and `high`.
+    test_accuracy_interval: Bounds | None
+    test_accuracy_over_rows_interval: Bounds | None
+    #: The test accuracy by domain.
+    per_domain: dict[str, float]
+    #: The domains that have too few test rows to count on their own in the mean.
+    pooled_domains: list[str]
+    test_rows: int
+    #: How many test rows are copies or near-copies of a training row.
+    test_repeats: int
+    test_accuracy_without_repeats: float | None
+
+
+def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
+    return score_and_mark(model, corpus, model.settings)[0]
+
+
+def score_and_mark(model: Model, corpus: Corpus, settings: Settings) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
+    """The scores, the numbers of the test rows, and whether the model got each of them right."""
+    split_settings = pick(SplitSettings, settings)
+    split, least = split_corpus(corpus, split_settings), split_settings.least_domain_rows
+    rows = split.test
+    truth, domain = corpus.truth[rows], corpus.codes("domain")[rows]
+    groups = as_split(corpus, split_settings).fold_groups[rows]
+    probabilities = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain])
+    predicted, mean = probabilities.argmax(1), DomainMean(domain, least)
+    right = predicted == truth
+    refitted = model.settings.get("validation") == "none"
+    new = ~repeats(corpus, rows, np.concatenate([split.train, split.dev]) if refitted else split.train)
+    scores = score(truth, predicted, domain, corpus.domains, least) if len(rows) else None
+    return (
+        {
+            "test_accuracy": scores["accuracy"] if scores else None,
+            "test_accuracy_over_rows": scores["accuracy_over_rows"] if scores else None,
+            "test_macro_f1": scores["macro_f1"] if scores else None,
+            "test_log_loss": log_loss(truth, probabilities, domain, least) if scores else None,
+            "test_calibration_error": calibration_error(truth, probabilities) if scores else None,
+            "test_accuracy_interval": accuracy_interval(right, groups, mean) if scores else None,
+            "test_accuracy_over_rows_interval": accuracy_interval(right, groups) if scores else None,
+            "per_domain": scores["per_domain"] if scores else {},
+            "pooled_domains": [corpus.domains[code] for code in mean.pooled],
+            "test_rows": len(rows),
+            "test_repeats": int((~new).sum()),
+            "test_accuracy_without_repeats": DomainMean(domain[new], least).of(right[new]) if new.any() else None,
+        },
+        rows,
+        right,
+    )

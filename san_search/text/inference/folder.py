@@ -1,0 +1,65 @@
+"""The files of a model folder, and what can be learnt from them without loading torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from san_search.support.files import check_format
+from san_search.text.data.corpus import Label
+from san_search.text.methods.calibration import Calibration
+
+#: Format 2 added blends, ridge, character n-grams and cosine weighting, and format 3 fine-tuned encoders and the plain
+#: head. Format 4 adds the calibration, and its ridge holds no training rows. Models are written in the last one.
+FORMATS = (1, 2, 3, 4)
+FACTS, WEIGHTS, VOCABULARY = "model.json", "weights.safetensors", "vocabulary.parquet"
+CHARACTERS, SCALING, ENCODER, MEMBERS = "characters.parquet", "embedding.parquet", "encoder", "members"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model takes and gives."""
+
+    labels: list[Label]
+    uses_domains: bool
+    #: For a model of counts, its highest feature index plus one. None for a model of text.
+    count_features: int | None
+    needs_encoder: bool
+
+
+def read_facts(folder: Path) -> dict[str, Any]:
+    facts = json.loads((folder / FACTS).read_bytes())
+    if facts["format"] not in FORMATS:
+        check_format(folder, facts["format"], FORMATS[-1])
+    return facts
+
+
+def member_folders(folder: Path, facts: dict[str, Any]) -> list[Path]:
+    """Each is a model folder of its own. A model that is no blend is its only member."""
+    if "blend" not in facts:
+        return [folder]
+    return [folder / MEMBERS / str(number) for number in range(len(facts["blend"]["members"]))]
+
+
+def calibration_of(folder: Path) -> Calibration | None:
+    """A blend's members have none of their own, and neither have the models of formats 1 to 3."""
+    stored = read_facts(folder).get("calibration")
+    return Calibration(**stored | {"bias": tuple(stored["bias"])}) if stored else None
+
+
+def signature_of(folder: Path) -> Signature:
+    facts = read_facts(folder)
+    members = member_folders(folder, facts)
+    terms = [pq.read_table(member / VOCABULARY)["term"] for member in members]
+    width = max(pc.max(each).as_py() for each in terms) + 1 if pa.types.is_integer(terms[0].type) else None
+    needs_encoder = any(read_facts(member)["settings"].get("pretrained") for member in members)
+    return Signature(facts["labels"], facts.get("uses_domains", False), width, needs_encoder)
+
+
+def may_hold_texts(folder: Path) -> bool:
+    """Return whether training texts may be rebuilt from a model, as from one of text in formats 1 to 3."""
+    return read_facts(folder)["format"] < 4 and signature_of(folder).count_features is None

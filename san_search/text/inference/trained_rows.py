@@ -1,0 +1,51 @@
+"""What ties a saved model to the rows that it was trained or chosen on."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from san_search.support.settings import Settings, pick
+from san_search.text.data.cache import file_digest
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.groups import links_by_key
+from san_search.text.data.near_copy_keys import near_copy_keys
+from san_search.text.data.splits import SplitSettings, as_split, split_corpus
+from san_search.text.inference.folder import VOCABULARY, WEIGHTS, member_folders, read_facts
+
+
+def fingerprint(folder: Path) -> str:
+    """Return a name that all copies of a model share. A blend's members have the same rows, so its first will do."""
+    first = member_folders(folder, read_facts(folder))[0]
+    return hashlib.sha256("".join(file_digest(first / name) for name in (WEIGHTS, VOCABULARY)).encode()).hexdigest()[
+        :32
+    ]
+
+
+def trained_hashes(corpus: Corpus, settings: Settings) -> np.ndarray:
+    """Return the hashes of the training and dev rows, and the keys by which their near-copies are found."""
+    split_settings = pick(SplitSettings, settings)
+    split, corpus = split_corpus(corpus, split_settings), as_split(corpus, split_settings)
+    rows = np.concatenate([split.train, split.dev])
+    if not (corpus.is_text and corpus.joins_near_copies):
+        return corpus.copy_hashes[rows]
+    found = near_copy_keys(corpus.table["text"])
+    wording, (keys, owners), (sought, seekers) = found.wording, found.left, found.sought
+    sets = corpus.near_copy_groups
+    set_of = sets[np.unique(wording, return_index=True)[1]]
+    # Texts that share a key, and that the split did not keep together, fill in a template or merely look alike.
+    one, other = links_by_key(keys, np.arange(len(keys)))
+    shared = keys[one[set_of[owners[one]] != set_of[owners[other]]]]
+    templates = keys[np.isin(owners, wording[sets != set_of[wording]])]
+    # The test rows are new to the model, so nothing that they look for is kept.
+    held_out = sought[np.isin(seekers, wording[split.test[~np.isin(sets[split.test], sets[rows])]])]
+    keys = keys[np.isin(owners, wording[rows])]
+    return np.concatenate([corpus.copy_hashes[rows], keys[~np.isin(keys, np.r_[shared, templates, held_out])]])
+
+
+def are_trained(corpus: Corpus, hashes: np.ndarray) -> np.ndarray:
+    """Mark the rows that are among these `trained_hashes` or are near-copies of them, and their own near-copies."""
+    known = np.isin(corpus.copy_hashes, hashes)
+    if corpus.is_text and corpus.joins_near_copies:
+        known |= near_copy_keys(corpus.table["text"]).find(hashes)
+    return np.isin(corpus.near_copy_groups, corpus.near_copy_groups[known])

@@ -1,0 +1,98 @@
+"""Encoders: a batch of featurised rows in, a vector per row out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from san_search.support.settings import Settings, pick, setting
+from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.vectors import VectorSettings
+from san_search.text.nn.cnn import TextCnn
+from san_search.text.nn.layers import Dropout
+from san_search.text.nn.lstm import TextLstm
+from san_search.text.nn.rows import WeightRows
+
+
+@dataclass(frozen=True)
+class MlpSettings:
+    dropout: float = setting(0.4, least=0, below=1)
+    input_dropout: float = setting(0.4, least=0, below=1)
+    first_hidden: int = setting(1000, least=1, most=16384)
+    second_hidden: int = setting(500, least=1, most=16384)
+
+
+@dataclass(frozen=True)
+class EncoderSettings(MlpSettings):
+    kernels: int = setting(200, least=1, most=4096)
+    lstm_size: int = setting(128, least=1, most=4096)
+    max_tokens: int = setting(0, least=0)
+
+
+class BagLayer(nn.Module):
+    """Dropout, linear and ReLU on a bag of terms."""
+
+    def __init__(self, features: int, settings: MlpSettings) -> None:
+        super().__init__()
+        bound = features**-0.5  # as nn.Linear starts
+        self.input_dropout, self.width = Dropout(settings.input_dropout), settings.first_hidden
+        self.first = WeightRows(torch.empty(features, settings.first_hidden).uniform_(-bound, bound))
+        self.first_bias = nn.Parameter(torch.empty(settings.first_hidden).uniform_(-bound, bound))
+
+    def forward(self, counts: Bags | Tensor) -> Tensor:
+        return self.first(self.input_dropout(counts)).add_(self.first_bias).relu_()
+
+
+class Mlp(BagLayer):
+    """Two such layers."""
+
+    def __init__(self, features: int, settings: MlpSettings) -> None:
+        super().__init__(features, settings)
+        self.dropout, self.width = Dropout(settings.dropout), settings.second_hidden
+        self.second = nn.Linear(settings.first_hidden, settings.second_hidden)
+
+    def forward(self, counts: Bags | Tensor) -> Tensor:
+        return self.second(self.dropout(super().forward(counts))).relu_()
+
+
+class Pooled(nn.Identity):
+    """Under a fine-tuned transformer, a batch is that transformer's outputs already."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+
+Encoder = Mlp | TextCnn | TextLstm | Pooled
+
+
+def build_encoder(features: int, settings: Settings) -> Encoder:
+    """An encoder of tokens has one more row, for unknown words."""
+    sizes, embedding_size = pick(EncoderSettings, settings), pick(VectorSettings, settings).embedding_size
+    if (wanted := pick(FeatureSettings, settings)).tuned_layers:
+        return Pooled(features)
+    match wanted.encoder:
+        case "cnn":
+            return TextCnn(features + 1, embedding_size, sizes.kernels)
+        case "lstm":
+            return TextLstm(features + 1, embedding_size, sizes.lstm_size, sizes.max_tokens)
+    return Mlp(features, sizes)
+
+
+def build_extractor(features: int, size: int, settings: Settings) -> nn.Sequential:
+    encoder, dropout = build_encoder(features, settings), pick(EncoderSettings, settings).dropout
+    return nn.Sequential(encoder, Dropout(dropout), nn.Linear(encoder.width, size), nn.ReLU())
+
+
+def share_embedding(encoders: list[Encoder]) -> None:
+    """The first keeps it as its module. The others only refer to it, so it is stored and updated once."""
+    for encoder in encoders[1:]:
+        if isinstance(encoder, TextCnn | TextLstm):
+            del encoder.embedding
+            vars(encoder)["embedding"] = encoders[0].embedding
+
+
+def set_word_vectors(network: nn.Module, vectors: np.ndarray) -> None:
+    for table in {it.embedding for it in network.modules() if isinstance(it, TextCnn | TextLstm)}:
+        table.weight.data.copy_(torch.tensor(vectors))

@@ -1,0 +1,62 @@
+"""How a training's held-out score depends on the rows. analysis/row_noise.py turns that into intervals."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from san_search.analysis.intervals import DomainMean, effective_count
+from san_search.analysis.row_noise import Jackknife
+from san_search.support.settings import Settings, pick
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.examples import Examples
+from san_search.text.data.splits import TEST, SplitSettings
+from san_search.text.training.held_out import HeldOut
+from san_search.text.training.scores import LEAST_PROBABILITY, macro_f1
+
+BLOCKS = 60
+
+
+@dataclass(frozen=True)
+class RowBlocks:
+    """A block for each row of a corpus. Copies and groups share one."""
+
+    of_row: np.ndarray
+
+    @staticmethod
+    def of(corpus: Corpus) -> "RowBlocks":
+        """A text chooses its block, so that it has the same one when a schedule reads the data after an edit."""
+        rows, blocks = np.flatnonzero(corpus.codes("split") != TEST), np.zeros(len(corpus.table), np.int8)
+        _, first, cluster = np.unique(corpus.fold_groups[rows], return_index=True, return_inverse=True)
+        names = corpus.table["text"].take(rows[first]).to_pylist() if corpus.is_text else map(str, rows[first])
+        blocks[rows] = np.array([zlib.crc32(name.encode()) % BLOCKS for name in names])[cluster]
+        return RowBlocks(blocks)
+
+    def jackknife(self, held: HeldOut, examples: Examples, settings: Settings) -> Jackknife:
+        """Leave out each block of the held-out rows in turn. `examples` holds their labels and domains."""
+        split, order = pick(SplitSettings, settings), np.argsort(examples.rows)
+        at = order[np.searchsorted(examples.rows, held.rows, sorter=order)]
+        truth, domain, predicted = examples.label[at], examples.domain[at], held.probabilities.argmax(1)
+        # A single group cannot show how groups differ, so its rows stand in for them.
+        of_row = self.of_row if np.ptp(self.of_row[held.rows]) else np.arange(len(self.of_row)) % BLOCKS
+        # The weights stay those of all the rows, so that leaving out a block never pools a domain.
+        weights, is_loss = DomainMean(domain, split.least_domain_rows).weights, settings["objective"] == "log_loss"
+        likelihoods = held.probabilities[np.arange(len(truth)), truth].astype(float).clip(LEAST_PROBABILITY)
+        values = -np.log(likelihoods) if is_loss else truth == predicted
+
+        def score(kept: np.ndarray) -> float:
+            if settings["objective"] == "macro_f1":
+                return macro_f1(truth[kept], predicted[kept])
+            return float(np.average(values[kept], weights=weights[kept]))
+
+        blocks, shifts, whole = of_row[held.rows], np.zeros(BLOCKS), score(np.arange(len(truth)))
+        filled = np.unique(blocks)
+        for block in filled if len(filled) > 1 else ():
+            shifts[block] = (score(blocks != block) - whole) * np.sqrt(1 - 1 / len(filled))
+        # Repeats that draw their dev rows anew come to score all the labelled rows of these domains.
+        pool = examples.rows[(examples.label >= 0) & np.isin(examples.domain, domain)] if split.dev_seed else held.rows
+        return {
+            "shifts": [float(f"{shift:.6g}") for shift in shifts],
+            "blocks": effective_count(np.bincount(of_row[pool])),
+            "step": 0.0 if is_loss else 1 / len(pool),
+        }

@@ -1,0 +1,77 @@
+"""A space as it applies to one corpus: with its encoders named, and without what would have no effect there."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from san_search.execution.task import Start
+from san_search.record.dimensions import Dimension
+from san_search.support.settings import Settings, pick
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.encoder_choice import meant_encoders
+from san_search.text.data.pretrained import full_name
+from san_search.text.data.splits import SplitSettings, split_corpus
+from san_search.text.task.rules import BLEND_RULES
+from san_search.text.training.idle import RowFacts, idle_settings
+
+
+def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start, Settings, list[str]]:
+    """Put the encoders that suit the data and can be had in the place of `auto` and `auto-second`. Gives notes too."""
+    space, named = dict(start.space), [given.get("pretrained")]
+    named += [point.get("pretrained") for point in start.points if "pretrained" in space]
+    named += space.get("pretrained", {}).get("choices", ())
+    device = given.get("device") or (start.inherited or {}).get("device", "auto")
+    names, notes = meant_encoders(corpus, pick(SplitSettings, given), named, device, start.seconds)
+
+    def renamed(values: Settings) -> Settings:
+        return values | {key: names.get(it, it) for key, it in values.items() if key == "pretrained"}
+
+    if "pretrained" in space:
+        choices = [names.get(name, name) for name in space["pretrained"]["choices"]]
+        space["pretrained"] = space["pretrained"] | {"choices": list(dict.fromkeys(choices))}
+    for key, dimension in space.items():
+        if "pretrained" in (when := dimension.get("when", {})):
+            had = [names.get(name, name) for name in when["pretrained"] if names.get(name) != "none"]
+            space[key] = dimension | {"when": when | {"pretrained": list(dict.fromkeys([*had, *map(full_name, had)]))}}
+    return replace(start, space=space, points=list(map(renamed, start.points))), renamed(given), notes
+
+
+def without_idle(
+    start: Start, by_method: Mapping[str, Settings], corpus: Corpus
+) -> tuple[dict[str, Dimension], list[str]]:
+    """The hyperparameters that can have an effect under one of the methods, and notes on the others.
+
+    `by_method` has each method's settings, the default method's first.
+    """
+    first, space = next(iter(by_method.values())), dict(start.space)
+    facts = RowFacts.of(corpus, split_corpus(corpus, pick(SplitSettings, first)))
+    lacking = [key for key in space if all(key not in settings for settings in by_method.values())]
+    notes = [f"the method {first['method']} has no {', '.join(lacking)} to vary"] if lacking else []
+    dropped: dict[str, list[str]] = {}
+    space = {key: dimension for key, dimension in space.items() if key not in lacking}
+    if space.get("pretrained", {}).get("choices") == ["none"] and not first["pretrained"]:
+        del space["pretrained"]
+    for key, dimension in list(space.items()):
+        when, reasons = dimension.get("when", {}), []
+        for settings in (it for it in by_method.values() if key in it):
+            fixed = {name: value for name, value in settings.items() if name not in space or name == "method"}
+            if all(fixed.get(name) in when[name] for name in when if name in fixed or name not in space):
+                reasons.append(idle_settings(fixed, facts).get(key))
+        if not corpus.is_text and key in ("pretrained", "characters"):
+            reasons = ["the data holds counts, not text"]
+        # A sweep is the way to ask whether a setting matters, so it keeps those that may not.
+        if None not in reasons and (start.searches or (key == "pretrained_weight" and len(space) > 1)):
+            del space[key]
+            if len(dimension.get("choices", ())) != 1:
+                dropped.setdefault(reasons[0] or "" if reasons else "", []).append(key)
+    for reason, keys in dropped.items():
+        why = reason or f"{'its condition' if len(keys) == 1 else 'their conditions'} under `when` cannot hold"
+        notes.append(f"{', '.join(keys)} {'is' if len(keys) == 1 else 'are'} not searched, because {why}")
+    for key in start.asked.settings:
+        if without := [
+            method for method, settings in by_method.items() if key not in settings and key not in BLEND_RULES
+        ]:
+            notes.append(f"{key} does not apply to the trials of {' and '.join(without)}")
+    partial = [key for key, it in space.items() if "when" not in it and any(key not in s for s in by_method.values())]
+    if partial:
+        notes.append(f"only the trials of a method that has them take values for {', '.join(partial)}")
+    return space, notes

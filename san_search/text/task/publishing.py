@@ -1,0 +1,81 @@
+"""From a chosen training to a model folder, and that model's one score on test."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from san_search.record.marks import Marks
+from san_search.record.record import Record, Run
+from san_search.record.trained_rows import write_trained_rows
+from san_search.support.settings import Settings, pick, rules_of
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.features import LEAST_TEXTS
+from san_search.text.data.splits import SplitSettings, as_split
+from san_search.text.inference.final_score import score_and_mark
+from san_search.text.inference.folder import read_facts
+from san_search.text.inference.model import Model, Trained, save
+from san_search.text.inference.old_formats import in_present_format, trained_weights
+from san_search.text.inference.trained_rows import fingerprint, trained_hashes
+from san_search.text.task.source import Source
+from san_search.text.training.settings import rules
+from san_search.text.training.validation import ValidationSettings
+
+
+def own_settings(record: Record, run: Run) -> Settings:
+    """Without those that only the search's other methods have."""
+    settings = record.settings_of(run)
+    known = {"method", *rules(settings["method"]), *rules_of(ValidationSettings)}
+    return {key: value for key, value in settings.items() if key in known}
+
+
+def as_trained(source: Source, record: Record, run: Run) -> Trained:
+    settings = own_settings(record, run)
+    examples = source.examples(settings)
+    return Trained(in_present_format(record.weights(run).read_bytes(), examples, settings), examples, settings)
+
+
+def needs_retraining(record: Record, settings: Settings) -> bool:
+    """A search of an earlier format keeps rare terms without being asked to. A fine-tuned model keeps no terms."""
+    unasked = settings["least_texts"] < LEAST_TEXTS and "least_texts" not in record.spec.given
+    return unasked and not settings.get("tuned_layers")
+
+
+def as_published(source: Source, record: Record, run: Run) -> Trained:
+    """Return the training's model, trained anew if it holds rare terms that the user did not ask for."""
+    if not needs_retraining(record, settings := own_settings(record, run)):
+        return as_trained(source, record, run)
+    settings |= {"least_texts": LEAST_TEXTS}
+    examples = source.examples(settings)
+    return Trained(trained_weights(examples, settings), examples, settings)
+
+
+def save_model(source: Source, folder: Path, made: Trained) -> None:
+    save(folder, made.weights, made.examples, made.settings, source.corpus.text_column)
+
+
+def note_test_scores(source: Source, record: Record, key: str) -> None:
+    """Score a published model once, and keep what `compare` and `evaluate` need to know of its rows."""
+    corpus, folder = source.corpus, record.model(key)
+    # A model that an earlier release saved lacks the newer settings, whose old values its search has.
+    settings = record.spec.settings | read_facts(folder)["settings"]
+    write_trained_rows(record.folder, fingerprint(folder), trained_hashes(corpus, settings))
+    if key not in (tests := record.facts.get("test", {})):
+        scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings)
+        domains = corpus.codes("domain")[rows].astype(np.int32)
+        groups = as_split(corpus, pick(SplitSettings, settings)).fold_groups[rows].astype(np.int32)
+        Marks(_hashes(corpus, rows), right, domains, groups).write(record.marks(key))
+        record.note(test=tests | {key: scores})
+
+
+def _hashes(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    """Rows of counts are known again only in the very same data."""
+    content = (
+        corpus.table["text"].take(rows).to_pylist() if corpus.is_text else [f"{corpus.checksum}{it}" for it in rows]
+    )
+    labels = np.array(list(map(str, corpus.labels)))[corpus.truth[rows]]
+    table = pd.DataFrame(
+        {"content": content, "label": labels, "domain": np.array(corpus.domains)[corpus.codes("domain")[rows]]}
+    )
+    table["copy"] = table.groupby(list(table.columns), dropna=False).cumcount()
+    return pd.util.hash_pandas_object(table, index=False).to_numpy()

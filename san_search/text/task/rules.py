@@ -1,0 +1,75 @@
+"""The settings that a space may name: those of any of its methods, the method itself, and those of a blend."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from san_search.support import user_code
+from san_search.support.errors import InputError, unknown
+from san_search.support.settings import Rule, Settings, Value, rules_of
+from san_search.text.methods.registry import method_class
+from san_search.text.training import settings as training
+from san_search.text.training.validation import ValidationSettings
+
+DEFAULT_METHOD = "san"
+#: A record has these only if it was given `blend`.
+BLEND_RULES = {
+    # The most members. With 1, the best trial alone is calibrated and refitted.
+    "blend": Rule(0, least=0, most=8, searchable=False),
+    "validation": Rule("auto", choices=("auto", "dev", "cross"), searchable=False),
+    "cross_folds": rules_of(ValidationSettings)["cross_folds"],
+    # How many folds a method other than ridge trains. With 0, that follows from the number of rows.
+    "scored_folds": rules_of(ValidationSettings)["scored_folds"],
+}
+
+
+@dataclass(frozen=True)
+class _MethodRule(Rule):
+    def check(self, key: str, value: object) -> Value:
+        return method_name(value)
+
+
+def method_name(given: object) -> str:
+    """Checked, and in lower case if it is one of ours."""
+    name = str(given).strip()
+    name = name if user_code.is_name(name) else name.lower()
+    method_class(name)
+    return name
+
+
+def searched_methods(space: Mapping[str, Any]) -> list[str]:
+    """From a space that has not been checked yet."""
+    given = space.get("method")
+    lists = [it for part, it in given.items() if str(part).lower() == "choices"] if isinstance(given, Mapping) else []
+    return [method_name(name) for choices in lists if isinstance(choices, list | tuple) for name in choices]
+
+
+def rules_for(methods: Sequence[str]) -> dict[str, Rule]:
+    """Where methods differ in a setting's choices, the rule with the most holds."""
+    found: dict[str, Rule] = {"method": _MethodRule(DEFAULT_METHOD)}
+    for method in methods:
+        for key, rule in training.rules(method).items():
+            if key not in found or len(rule.choices) > len(found[key].choices):
+                found[key] = rule
+    return BLEND_RULES | found
+
+
+def check_settings(methods: Sequence[str], given: Mapping[str, Any]) -> Settings:
+    checked: Settings = {}
+    known = {key: rule for key, rule in rules_for(methods).items() if key != "method"}
+    for key, value in given.items():
+        if key not in known:
+            raise InputError("give the method with --method" if key == "method" else unknown("setting", key, known))
+        owner = next((it for it in methods if training.rules(it).get(key) is known[key]), None)
+        checked |= training.check_settings(owner, {key: value}) if owner else {key: known[key].check(key, value)}
+    return checked
+
+
+def preset_for(method: str, preset: str) -> str:
+    """In a search of several methods, one that lacks the preset takes the default."""
+    return preset if preset in method_class(method).PRESETS else training.DEFAULT_PRESET
+
+
+def check_preset(methods: Sequence[str], preset: str) -> None:
+    """One of the methods must have it."""
+    training.check_preset(next((it for it in methods if preset in method_class(it).PRESETS), methods[0]), preset)

@@ -1,0 +1,121 @@
+"""The training loop as a worker's trainer."""
+
+import socket
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import cast
+
+import numpy as np
+import torch
+
+from san_search.support.objective import Epoch, Outcome
+from san_search.support.settings import Settings
+from san_search.support.user_code import UserCode
+from san_search.text.data.backbone import Backbone
+from san_search.text.data.embeddings import Maker
+from san_search.text.data.examples import Examples
+from san_search.text.task.jackknife import RowBlocks
+from san_search.text.training import state
+from san_search.text.training.fitting import start_fitting
+from san_search.text.training.gpu import choose_device, gpus, verdict, why_unseen
+from san_search.text.training.loop import Training, take_steps
+from san_search.text.training.validation import TrainingData
+from trainables.trainer import Grant, Trainer
+
+#: Enough for a CUDA graph to be captured and replayed.
+MEASURED_STEPS = 6
+
+
+@dataclass(frozen=True)
+class GpuUse:
+    peak_bytes: float
+    total_bytes: float
+
+
+class TextTrainer(Trainer):
+    def __init__(
+        self, settings: Settings, grant: Grant, data: TrainingData, *sent: RowBlocks | UserCode | Backbone
+    ) -> None:
+        """`sent` is what this worker may lack: the blocks of the jackknife, a user's method, or an encoder."""
+        self.settings, self.examples = settings, data.examples
+        self.blocks: RowBlocks | None = None
+        for each in sent:
+            if isinstance(each, RowBlocks):
+                self.blocks = each
+            else:
+                each.load()
+        self.warning = _take_gpu(grant.gpus)
+        self.fitting = start_fitting(data, settings | {"threads": max(1, int(grant.cpus))})
+        self.checkpoint_seconds = self.fitting.own.checkpoint_seconds
+        #: A blend is made of refits, so its trials' own weights are of no use.
+        self.is_kept = not settings.get("blend") or settings["validation"] == "none"
+
+    @property
+    def history(self) -> list[Epoch]:
+        return cast(list[Epoch], self.fitting.history)
+
+    @property
+    def done(self) -> bool:
+        return self.fitting.done
+
+    @property
+    def total_epochs(self) -> int:
+        return self.fitting.epochs
+
+    def run_epoch(self) -> None:
+        self.fitting.run_epoch()
+
+    def outcome(self) -> Outcome:
+        fitting = self.fitting
+        facts: Outcome = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
+        if self.blocks and (held := fitting.held_out()):
+            facts["jackknife"] = self.blocks.jackknife(held, self.examples, self.settings)
+        return {**fitting.outcome, **facts, "device": fitting.device.type}
+
+    def weights(self) -> bytes | None:
+        return self.fitting.weights() if self.is_kept else None
+
+    def held_out(self) -> bytes | None:
+        return held.to_bytes() if (held := self.fitting.held_out()) else None
+
+    def checkpoint(self) -> bytes:
+        return self.fitting.checkpoint()
+
+    def restore(self, checkpoint: bytes) -> bool:
+        try:
+            self.fitting.restore(checkpoint)
+        except state.BrokenCheckpoint:
+            return False
+        return True
+
+
+def measure_gpu(settings: Settings, examples: Examples, *sent: UserCode | Backbone) -> GpuUse | None:
+    """What a few steps of a training's last stage and a prediction take on this machine's card, if it is usable."""
+    if verdict().use == "cpu":
+        return None
+    for each in sent:
+        each.load()
+    training = Training(examples, settings)
+    method = training.method
+    with training.seeded(0) as random:
+        take_steps(method, method.batches.plan(method.draws(method.epochs - 1), random), MEASURED_STEPS)
+        training.dev_probabilities(training.best.network)
+    return GpuUse(torch.cuda.max_memory_reserved(), gpus()[0].memory)
+
+
+def embed(maker: Maker, texts: list[str], grant: Grant) -> Iterable[np.ndarray]:
+    torch.set_num_threads(max(1, int(grant.cpus)))
+    return maker(texts, choose_device("auto" if grant.gpus else "cpu").type)
+
+
+@cache
+def _take_gpu(share: float) -> str | None:
+    """Hold this process to its share of the card's memory, and say why if it cannot make full use of the card."""
+    if not share:
+        return None
+    if not gpus():
+        return f"torch cannot use the GPU of {socket.gethostname()}, so its CPUs train: {why_unseen()}"
+    if verdict().use != "cpu" and share < 1:
+        torch.cuda.set_per_process_memory_fraction(share)
+    return verdict().reason

@@ -1,0 +1,29 @@
+"""What differs for a training that has this machine to itself."""
+
+from functools import partial
+from pathlib import Path
+
+from san_search.support.machine import usable_cores
+from san_search.support.progress import Progress
+from san_search.support.settings import Settings
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.embeddings import in_this_process
+from san_search.text.data.examples import encoder_cache, rows_to_encode
+from san_search.text.training.gpu import choose_device
+
+#: More threads than this gain little on a step's few hundred tokens.
+MOST_THREADS = 8
+
+
+def with_all_cores(settings: Settings, given: Settings) -> Settings:
+    """A fine-tuning's matrices are large enough to gain from several threads. The other networks' are not."""
+    if not settings.get("tuned_layers") or "threads" in given:
+        return settings
+    return settings | {"threads": min(usable_cores(), MOST_THREADS)}
+
+
+def encode_here(corpus: Corpus, settings: Settings, cache: Path | None, progress: Progress | None) -> None:
+    """Fill the cache with what the pretrained encoder, if there is one, computes once for each text."""
+    if kept := encoder_cache(corpus, settings, cache):
+        work = partial(in_this_process, device=choose_device(settings["device"]).type)
+        kept.fill(corpus.table["text"].take(rows_to_encode(corpus, settings)).to_pylist(), work, progress)

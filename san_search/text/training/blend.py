@@ -1,0 +1,217 @@
+"""Choosing a small, calibrated blend of candidates from their held-out probabilities.
+
+A blend's probabilities are the softmax of a weighted sum of its members' log probabilities. The weights need not add
+up to 1, so fitting them also calibrates the blend.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from san_search.text.data.corpus import Corpus
+from san_search.text.data.splits import SplitSettings
+from san_search.text.methods.calibration import calibration_error, fit_weights
+from san_search.text.training.held_out import HeldOut
+from san_search.text.training.scores import OBJECTIVES, log_loss, macro_f1, score
+
+MOST_MEMBERS = 4
+#: A member's smaller probabilities count as this one, so that it cannot overrule the others by being far too sure.
+LEAST_PROBABILITY = 1e-6
+#: A candidate joins if it lowers the log loss by this many standard errors.
+LEAST_EVIDENCE = 1.0
+#: A member with a smaller share of the weights is not worth its cost.
+LEAST_SHARE = 0.03
+#: Of more held-out rows than fit this many probabilities, a sample is used.
+MOST_NUMBERS = 400_000
+#: For macro-F1, each class's probability is divided by its share of the rows to one of these powers.
+TILTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+@dataclass(frozen=True)
+class Member:
+    #: The candidate's name, as given to `choose_blend`.
+    name: str
+    weight: float
+    #: The objective of this member alone, on the blend's rows.
+    alone: float
+    #: How much better the objective became when it joined the members before it. It is 0 for the first.
+    added: float
+    #: How much the log loss fell when it joined.
+    log_loss_saved: float
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Its scores are of the rows that chose it, so they flatter it. Only test rows tell its quality."""
+
+    members: tuple[Member, ...]
+    #: Added to each class's score.
+    bias: tuple[float, ...]
+    #: The value of the setting `objective`.
+    objective: str
+    #: The number of rows that all members held out, on which the weights were fitted and the scores taken.
+    rows: int
+    score: float
+    log_loss: float
+    calibration_error: float
+
+    def combine(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+        """From each member's probabilities to the blend's."""
+        return _pool(_logs(probabilities), np.array([member.weight for member in self.members]), np.array(self.bias))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"members": [asdict(member) for member in self.members], "bias": list(self.bias)}
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Blend":
+        members = tuple(Member(**member) for member in stored["members"])
+        return Blend(**{**stored, "members": members, "bias": tuple(stored["bias"])})
+
+
+def choose_blend(
+    candidates: Mapping[str, HeldOut],
+    corpus: Corpus,
+    objective: str,
+    most_members: int = MOST_MEMBERS,
+    least_domain_rows: int = SplitSettings.least_domain_rows,
+) -> Blend:
+    """Start from the candidate with the best objective, and add the most helpful other for as long as one helps.
+
+    One helps if it clearly lowers the log loss, which is far less noisy than accuracy or macro-F1, and leaves the
+    objective at least as good as the best candidate's. If none does, that candidate stays alone.
+
+    Candidates that held out fewer rows come last, and every comparison is made on the rows that both sides held out.
+    """
+    judge = _Judge(candidates, corpus, objective, least_domain_rows)
+    sizes = sorted({len(held.rows) for held in candidates.values()}, reverse=True)
+    widest = [judge.fit([name]) for name, held in candidates.items() if len(held.rows) == sizes[0]]
+    chosen = single = max(widest, key=lambda fit: (judge.merit(fit), -fit.losses.mean())).names
+    for size in sizes:
+        waiting = [name for name, held in candidates.items() if len(held.rows) == size and name not in chosen]
+        while waiting:
+            offers = {name: judge.offer(chosen, name, single, most_members) for name in waiting}
+            joining = max(waiting, key=lambda name: offers[name][0])
+            if offers[joining][0] <= 0:
+                break
+            chosen = offers[joining][1]
+            waiting.remove(joining)
+    return judge.blend(chosen)
+
+
+def calibrate(
+    members: Mapping[str, HeldOut],
+    corpus: Corpus,
+    objective: str,
+    least_domain_rows: int = SplitSettings.least_domain_rows,
+) -> Blend:
+    """The blend of exactly these members, in this order."""
+    return _Judge(members, corpus, objective, least_domain_rows).blend(list(members))
+
+
+@dataclass(frozen=True)
+class _Fit:
+    names: list[str]
+    rows: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    probabilities: np.ndarray
+    #: Each row's log loss, before the bias.
+    losses: np.ndarray
+
+
+class _Judge:
+    """Fits weights for some of the candidates, and compares the results."""
+
+    def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, least_rows: int) -> None:
+        self.candidates, self.objective, self.corpus, self.least_rows = candidates, objective, corpus, least_rows
+        self.truth, self.domain = corpus.codes("label"), corpus.codes("domain")
+        #: The weights found so far, by the candidates' names and the rows.
+        self.weights: dict[tuple[object, ...], np.ndarray] = {}
+
+    def shared_rows(self, names: Sequence[str]) -> np.ndarray:
+        rows = reduce(np.intersect1d, (self.candidates[name].rows for name in names))
+        most = max(MOST_NUMBERS // len(self.corpus.labels), 5_000)
+        return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+    def fit(self, names: list[str], rows: np.ndarray | None = None) -> _Fit:
+        rows = self.shared_rows(names) if rows is None else rows
+        logs, truth = _logs([self.candidates[name].at(rows) for name in names]), self.truth[rows]
+        if (key := (*names, hash(rows.tobytes()))) not in self.weights:
+            found = fit_weights(logs, truth)
+            # With no weight at all, the classes would tie.
+            self.weights[key] = found if found.any() else np.full(len(names), 0.01)
+        weights, bias = self.weights[key], np.zeros(logs.shape[2])
+        probabilities = _pool(logs, weights, bias)
+        losses = -np.log(probabilities[np.arange(len(rows)), truth].clip(1e-15))
+        if self.objective == "macro_f1":
+            counts = np.bincount(truth, minlength=len(bias))
+            rarity = -np.log(np.where(counts, counts / counts.max(), 1))
+            biases = (tilt * rarity for tilt in TILTS)
+            bias = max(biases, key=lambda each: macro_f1(truth, _pool(logs, weights, each).argmax(1)))
+            probabilities = _pool(logs, weights, bias)
+        return _Fit(names, rows, weights, bias, probabilities, losses)
+
+    def score(self, fit: _Fit) -> float:
+        truth, domain = self.truth[fit.rows], self.domain[fit.rows]
+        if self.objective == "log_loss":
+            return log_loss(truth, fit.probabilities, domain, self.least_rows)
+        scores = score(truth, fit.probabilities.argmax(1), domain, self.corpus.domains, self.least_rows)
+        return scores["macro_f1"] if self.objective == "macro_f1" else scores["accuracy"]
+
+    def merit(self, fit: _Fit) -> float:
+        return OBJECTIVES[self.objective].merit(self.score(fit))
+
+    def offer(self, chosen: list[str], name: str, single: list[str], most: int) -> tuple[float, list[str]]:
+        """What taking in one more candidate surely gains, and the members that the blend would then have."""
+        if len(rows := self.shared_rows([*single, *chosen, name])) < 2:
+            return 0, chosen
+        after = self.fit(self.trimmed([*chosen, name], most), rows)
+        if self.merit(after) < self.merit(self.fit(single, rows)):
+            return 0, chosen
+        return _sure_gain(self.fit(chosen, rows), after), after.names
+
+    def trimmed(self, names: list[str], most: int) -> list[str]:
+        """Without members that have lost their weight, and without the least useful if there are too many."""
+        whole = self.fit(names)
+        shares = whole.weights / whole.weights.sum()
+        names = [name for name, share in zip(names, shares, strict=True) if share >= LEAST_SHARE]
+        if len(names) <= most:
+            return names
+        fewer = (self.fit([other for other in names if other != name], whole.rows) for name in names)
+        return min(fewer, key=lambda fit: fit.losses.mean()).names
+
+    def blend(self, names: list[str]) -> Blend:
+        whole, members = self.fit(names), []
+        for place, name in enumerate(names):
+            before, after = self.fit(names[: max(place, 1)], whole.rows), self.fit(names[: place + 1], whole.rows)
+            alone, added = self.score(self.fit([name], whole.rows)), self.merit(after) - self.merit(before)
+            saved = float(before.losses.mean() - after.losses.mean())
+            members.append(Member(name, float(whole.weights[place]), alone, added, saved))
+        truth = self.truth[whole.rows]
+        return Blend(
+            tuple(members),
+            tuple(whole.bias.tolist()),
+            self.objective,
+            len(whole.rows),
+            self.score(whole),
+            log_loss(truth, whole.probabilities, self.domain[whole.rows], self.least_rows),
+            calibration_error(truth, whole.probabilities),
+        )
+
+
+def _sure_gain(before: _Fit, after: _Fit) -> float:
+    """The fall in log loss, less LEAST_EVIDENCE standard errors."""
+    gains = before.losses - after.losses
+    return float(gains.mean() - LEAST_EVIDENCE * gains.std() / np.sqrt(len(gains))) - 1e-5
+
+
+def _logs(probabilities: Sequence[np.ndarray]) -> np.ndarray:
+    return np.log(np.stack(probabilities).astype(np.float64).clip(LEAST_PROBABILITY))
+
+
+def _pool(logs: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    return softmax(np.tensordot(weights, logs, 1) + bias, axis=1)

@@ -1,0 +1,123 @@
+"""Whether this machine's GPU can be trained on, and whether replaying a captured CUDA graph on it can be trusted."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import platform
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import torch
+
+from san_search import __version__
+from san_search.support.errors import InputError
+from san_search.support.files import write_bytes
+from san_search.support.machine import cache_home
+
+CHECK = [sys.executable, "-P", "-m", "san_search.text.training.gpu_check"]
+CHECK_SECONDS = 180
+#: What the check prints on a line of its own once the card has trained as the CPU does, before it tries the replay.
+EAGER_WORKS = "eager works"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    capability: tuple[int, int]
+    memory: int
+    driver: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    #: How a training runs: by replaying a captured step, step by step on the card, or on the CPU.
+    use: Literal["replay", "eager", "cpu"]
+    #: Why it is not `replay`, and what to do, as one line. None where there is simply no card.
+    reason: str | None = None
+    #: False for a failure that may pass, such as a full card. It is not remembered.
+    lasting: bool = True
+
+
+def gpus() -> list[Gpu]:
+    version = Path("/proc/driver/nvidia/version")
+    driver = version.read_text().partition("\n")[0] if version.exists() else ""
+    found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
+    return [Gpu(it.name, (it.major, it.minor), it.total_memory, driver) for it in found]
+
+
+@functools.cache
+def verdict() -> Verdict:
+    """For the card that this process would use."""
+    if not (found := gpus()):
+        return Verdict("cpu")
+    return verdict_for(found[0], torch.cuda.get_arch_list(), cache_home())
+
+
+def verdict_for(gpu: Gpu, built_for: list[str], cache: Path) -> Verdict:
+    """The check runs once for each card, driver and release of torch. `built_for` has names such as `sm_75`."""
+    import filelock
+
+    oldest = min((int("".join(filter(str.isdigit, name))) for name in built_for), default=0)
+    if 10 * gpu.capability[0] + gpu.capability[1] < oldest:
+        return Verdict(
+            "cpu",
+            f"the {gpu.name} is too old for torch {torch.__version__}, which needs compute capability {oldest / 10}, "
+            "so the CPU trains; install a build of torch for an older CUDA",
+        )
+    key = hashlib.sha256(repr((gpu, str(torch.__version__), __version__)).encode()).hexdigest()[:16]
+    path = cache / f"card-{key}.json"
+    with contextlib.ExitStack() as stack:
+        # Workers that start together take turns, so that only the first runs the check. The folder may be read-only.
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            cache.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(path.with_suffix(".lock")))
+            return Verdict(**json.loads(path.read_bytes()))
+        found = _checked(gpu)
+        with contextlib.suppress(OSError):
+            if found.lasting:
+                write_bytes(path, json.dumps(asdict(found)).encode())
+        return found
+
+
+def _checked(gpu: Gpu) -> Verdict:
+    """In a subprocess, since a failed capture leaves a process's CUDA unusable."""
+    try:
+        done = subprocess.run(CHECK, capture_output=True, timeout=CHECK_SECONDS)
+        if not done.returncode:
+            return Verdict("replay")
+        printed, said = done.stdout, done.stderr.decode(errors="replace").strip().splitlines()
+        cause = (said or [f"the check died with code {done.returncode}"])[-1][:200]
+        lasting = "out of memory" not in cause and "busy" not in cause
+    except subprocess.TimeoutExpired as late:
+        printed, cause, lasting = late.stdout or b"", f"the check took over {CHECK_SECONDS} s", False
+    if EAGER_WORKS.encode() in printed:
+        return Verdict("eager", f"CUDA graphs fail on the {gpu.name} ({cause}), so it trains more slowly", lasting)
+    return Verdict("cpu", f"the {gpu.name} fails a check ({cause}), so the CPU trains; see san-search doctor", lasting)
+
+
+def why_unseen() -> str:
+    """Why torch sees no card on a machine that has a GPU."""
+    if platform.system() == "Darwin":
+        return "only NVIDIA's GPUs are supported, not Apple's"
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} is a build without CUDA; install one with it"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides it"
+    return f"NVIDIA's driver is missing, or too old for CUDA {torch.version.cuda}; see nvidia-smi"
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "cpu":
+        return torch.device("cpu")
+    if wanted == "cuda" and verdict().use == "cpu":
+        raise InputError(f"device=cuda, but {verdict().reason or 'torch sees no CUDA device here'}; use device=auto")
+    return torch.device("cpu" if verdict().use == "cpu" else "cuda")
+
+
+def gpu_warning(wanted: str) -> str | None:
+    return None if wanted == "cpu" else verdict().reason
