@@ -6,9 +6,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.driver import toy_request
+from benchmarks.driver import toy_request, train
 from benchmarks.sleeping import EPOCHS, WORKERS
 from san_search.execution.executor import Executor
+from san_search.execution.ray_backend import RayBackend
 from san_search.execution.ray_session import ray_session
 from san_search.record.store import Store
 from san_search.search.lifecycle import opened
@@ -23,7 +24,7 @@ WINDOW_SECONDS = 45
 class Measured(Executor):
     """The window opens once every worker has reported, and so has started."""
 
-    def take(self, trial_id: str, report: Report) -> bool:
+    def take(self, key: str, report: Report) -> bool:
         state = vars(self).setdefault("window", {"workers": set(), "results": 0})
         state["workers"].update(epoch["worker"] for epoch in report.epochs)
         if len(state["workers"]) >= WORKERS:
@@ -32,7 +33,7 @@ class Measured(Executor):
             if (seconds := time.perf_counter() - wall) > WINDOW_SECONDS:
                 show(state["results"] / seconds, state["results"] / (time.process_time() - cpu))
                 raise TimeoutError
-        return super().take(trial_id, report)
+        return super().take(key, report)
 
 
 def show(measured: float, per_cpu_second: float) -> None:
@@ -48,14 +49,14 @@ def main() -> None:
     quiet = Progress(False, "")
     arrivals = tempfile.TemporaryDirectory()
     os.environ["SLEEPERS"] = arrivals.name
-    with arrivals, tempfile.TemporaryDirectory() as folder, ray_session(None) as scratch:
+    with arrivals, tempfile.TemporaryDirectory() as folder, ray_session(None):
         store = Store(Path(folder))
         with (
             opened(toy_request("benchmarks.sleeping:sleep", 100_000, store), quiet) as plan,
             contextlib.suppress(TimeoutError),
             copying_to_mlflow(plan.record.folder, store, quiet),
         ):
-            Measured(plan, quiet).run(scratch)
+            train(Measured(plan, RayBackend(), quiet))
 
 
 if __name__ == "__main__":

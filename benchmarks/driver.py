@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.toy import RESULTS, StockToy
 from san_search.execution.executor import Executor
+from san_search.execution.ray_backend import RayBackend
 from san_search.execution.ray_session import ray_session
 from san_search.execution.task import Recipe
 from san_search.record.store import Store
@@ -27,11 +28,16 @@ def toy_request(trainable: str, trials: int, store: Store) -> SearchRequest:
     return SearchRequest(store=store, space=space, trials=trials, repeats=0, prune=False)
 
 
+def train(executor: Executor) -> None:
+    with executor.backend.started(executor.task, executor.progress):
+        executor.run()
+
+
 def ours(trials: int, store: Store, scratch: Path) -> None:
     quiet = Progress(False, "")
     request = toy_request("benchmarks.toy:our_toy", trials, store)
     with opened(request, quiet) as plan, copying_to_mlflow(plan.record.folder, store, quiet):
-        Executor(plan, quiet).run(scratch)
+        train(Executor(plan, RayBackend(), quiet))
 
 
 def stock(trials: int, store: Store, scratch: Path) -> None:

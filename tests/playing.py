@@ -1,18 +1,24 @@
 """Real records and plans, without Ray: with made-up scores, or with trainings in this process."""
 
+import math
 from contextlib import contextmanager
-from pkgutil import resolve_name
+from unittest.mock import patch
 
+from san_search.execution.executor import Executor
+from san_search.execution.process_backend import ProcessBackend
 from san_search.execution.task import Recipe
+from san_search.execution.time_limit import VirtualClock
 from san_search.record.store import Store
 from san_search.search.lifecycle import opened
 from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
 from san_search.search.sweep import SweepRequest
-from san_search.support.files import write_bytes
+from san_search.support.errors import SanSearchError
 from san_search.support.progress import Progress
 from tests.helpers import reviews
-from trainables.trainer import Grant
+from trainables.trainer import Trainer
+
+QUIET = Progress(False, "")
 
 
 def request(store, space="demo", kind="search", name="made", data=None, settings=None, method=None, **rest):
@@ -26,63 +32,78 @@ def request(store, space="demo", kind="search", name="made", data=None, settings
 
 
 @contextmanager
-def planned(*arguments, **options):
-    """An open record's plan without a baseline, for tests that play the workers' part themselves."""
-    with opened(request(*arguments, **options), Progress(False, "")) as plan:
-        plan.baseline = None
+def planned(*arguments, baseline=False, **options):
+    """An open record's plan. It has no baseline unless it is asked for."""
+    with opened(request(*arguments, **options), QUIET) as plan:
+        if not baseline:
+            plan.task.baseline = None
         yield plan
 
 
-def play(plan, curve, count=None):
-    """Run the plan's trainings, or only `count` of them. `curve` gives a run's dev scores, or None for a failure."""
-    record, waiting = plan.record, plan.unfinished()
-    for _ in range(10**6 if count is None else count):
-        if not (run := waiting.pop() if waiting else plan.next_run(1)):
-            return
-        scores, state = curve(run), "COMPLETE"
-        for number, score in enumerate(scores or []):
-            scored = {"dev_accuracy": score, "dev_macro_f1": score, "per_domain": {"shop": score}}
-            record.add_epoch(run, {"epoch": number, "seconds": 1.0, **scored})
-            if (hopeless := plan.pruning(run)) and hopeless(max(scores[: number + 1]), number + 1, len(scores)):
-                state = "PRUNED"
-                break
-        ending = (state, plan.task.best_of(run.history)) if scores else ("FAIL", {"reason": "it <b>broke</b>"})
-        plan.on_end(record.finish(run, *ending))
-
-
-def play_function(plan):
-    """Call the plan's function for each of its trainings, one after another, with pruning."""
-    record = plan.record
-    while run := plan.next_run(1):
-        work, rule = plan.work(run), plan.pruning(run)
-        trainer, state = resolve_name(work.trainer)(work.settings, Grant(), *work.inputs), "COMPLETE"
-        try:
-            while not trainer.done and state == "COMPLETE":
-                trainer.run_epoch()
-                best = record.spec.objective.merit(trainer.outcome()[record.spec.objective.metric])
-                state = "PRUNED" if rule and rule(best, len(trainer.history), None) else state
-            outcome = trainer.outcome()
-        except Exception as error:
-            state, outcome = "FAIL", {"reason": trainer.explain(error)}
-        for epoch in trainer.history:
-            record.add_epoch(run, epoch)
-        plan.on_end(record.finish(run, state, outcome))
-    return record.runs[record.main_role]
+def execute(plan, backend=None):
+    """Run all that the plan asks for, by default in this process, and return its trials or points."""
+    backend = backend or ProcessBackend()
+    with backend.started(plan.task, QUIET):
+        Executor(plan, backend, QUIET).run()
+    return plan.record.runs[plan.record.main_role]
 
 
 def train_here(plan):
-    """Really train all that the plan asks for, one training after another, and conclude."""
-    record = plan.record
-    while run := plan.next_run(1):
-        work = plan.work(run)
-        trainer = resolve_name(work.trainer)(work.settings, Grant(), *work.inputs)
-        while not trainer.done:
-            trainer.run_epoch()
-        for epoch in trainer.history:
-            record.add_epoch(run, epoch)
-        for path, content in ((record.weights(run), trainer.weights()), (record.held_out(run), trainer.held_out())):
-            if content:
-                write_bytes(path, content)
-        plan.on_end(record.finish(run, "COMPLETE", trainer.outcome()))
-    plan.conclude(Progress(False, ""))
-    record.note(state="finished")
+    """Really train all that the plan asks for, and conclude."""
+    execute(plan)
+    plan.conclude()
+    plan.record.note(state="finished")
+
+
+class Replay(Trainer):
+    """Reports made-up dev scores, one a second. Without any, it fails."""
+
+    history = None
+
+    def __init__(self, task, scores):
+        self.task, self.scores, self.history = task, scores or [], []
+
+    @property
+    def done(self):
+        return len(self.history) == len(self.scores)
+
+    @property
+    def total_epochs(self):
+        return len(self.scores)
+
+    def run_epoch(self):
+        if not self.scores:
+            raise SanSearchError("it <b>broke</b>")
+        score = self.scores[len(self.history)]
+        scored = {"dev_accuracy": score, "dev_macro_f1": score, "per_domain": {"shop": score}}
+        self.history.append({"epoch": len(self.history), "seconds": 1.0, **scored})
+
+    def outcome(self):
+        return self.task.best_of(self.history)
+
+    def files(self):
+        return {"made-up": b"weights"}
+
+
+def play(plan, curve, count=math.inf, workers=1):
+    """Run the plan, or only `count` of its trainings. `curve` gives a run's dev scores, or None for a failure.
+
+    The time passes on the plan's clock, if that is a virtual one.
+    """
+
+    def make_trainer(job):
+        role, number = job.key.split("-")
+        return Replay(plan.task, curve(plan.record.runs[role][int(number)]))
+
+    class Counted(Executor):
+        jobs = 0
+
+        def next_job(self):
+            job = super().next_job() if self.jobs < count else None
+            self.jobs += bool(job)
+            return job
+
+    clock = plan.limit.clock if isinstance(plan.limit.clock, VirtualClock) else None
+    # Made-up scores need no features.
+    with patch.object(plan, "work", lambda run: None), patch.object(plan.task, "preparation", None):
+        Counted(plan, ProcessBackend(workers, clock, make_trainer), QUIET).run()

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 from san_search.support.errors import SanSearchError
@@ -12,7 +13,7 @@ from san_search.support.settings import Settings
 
 @dataclass(frozen=True)
 class Grant:
-    """What Ray has given to one training."""
+    """What the backend has given to one training."""
 
     cpus: float = 1
     gpus: float = 0
@@ -28,9 +29,12 @@ class Work:
     #: Its further arguments, such as the data. Each is sent to a machine once, however many trainings need it.
     inputs: tuple[Any, ...] = ()
 
+    def make_trainer(self, grant: Grant) -> "Trainer":
+        return resolve_name(self.trainer)(self.settings, grant, *self.inputs)
+
 
 class Trainer(ABC):
-    """It is made from the settings, a `Grant`, and the `inputs` of its `Work`."""
+    """A trainer is made from the settings, a `Grant`, and the `inputs` of its `Work`."""
 
     #: The least time between two checkpoints. A trainer that cannot save itself leaves it infinite.
     checkpoint_seconds = math.inf
@@ -47,7 +51,7 @@ class Trainer(ABC):
 
     @property
     def total_epochs(self) -> int | None:
-        """None where that shows only at the end."""
+        """Return the number of epochs, or None where that shows only at the end."""
         return None
 
     @abstractmethod
@@ -56,25 +60,21 @@ class Trainer(ABC):
 
     @abstractmethod
     def outcome(self) -> Outcome:
-        """The scores of the best epoch, once the training is done."""
+        """Return the scores of the best epoch, once the training is done."""
 
-    def weights(self) -> bytes | None:
-        """What the task needs to make a model of this training."""
-        return None
-
-    def held_out(self) -> bytes | None:
-        """Its predictions for the rows that it was scored on."""
-        return None
+    def files(self) -> dict[str, bytes]:
+        """Return what goes into the trial's folder, by name, once the training is done."""
+        return {}
 
     def checkpoint(self) -> bytes:
         raise NotImplementedError
 
     def restore(self, checkpoint: bytes) -> bool:
-        """Whether the training now stands where the checkpoint was made. If not, it is as it was."""
+        """Go back to where the checkpoint was made. Return False, and change nothing, if it cannot be read."""
         return False
 
     def close(self) -> None:  # noqa: B027
-        """Give back what it holds. It may not be done."""
+        """Release what the trainer holds, whether or not the training is done."""
 
     def explain(self, error: BaseException) -> str:
         return explain_failure(error)

@@ -32,7 +32,7 @@ def check_record(folder: Path, earlier: dict[str, Any]) -> None:
         assert max(Counter((line["run"], line["epoch"]) for line in lines).values()) == 1, "an epoch stands twice"
     refitted = [run.place["trial"] for run in record.runs["refit"]]
     assert len(refitted) == len(set(refitted)), "a trial was refitted twice"
-    assert not (left := list(folder.glob("checkpoints/*"))), left
+    assert not (left := list(folder.glob("trials/*/checkpoint"))), left
 
 
 def check_mlflow(folder: Path, uri: str) -> None:

@@ -148,7 +148,7 @@ SIGNALS: dict[str, Fault] = {
 STOPPING = SIGNALS | {
     "at-the-end": killed_at_the_end,
     "disk-full": disk_is_full,
-    "checkpoint-cut": partial(cut_short, "searches/*/checkpoints/*.safetensors"),
+    "checkpoint-cut": partial(cut_short, "searches/*/trials/*/checkpoint"),
     "cache-cut": partial(cut_short, "cache/*.arrow"),
 }
 OF_NODES: dict[str, Fault] = {"node-dies": node_dies, "node-cut-off": node_is_cut_off}

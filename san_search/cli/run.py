@@ -5,7 +5,7 @@ from typer import Argument, Option
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.results import print_result
-from san_search.search.budget import check_search_budget, check_timeout, timed_from_now
+from san_search.search.arguments import check_search_budget, check_timeout, timed_from_now
 
 
 def run(

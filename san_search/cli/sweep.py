@@ -1,7 +1,7 @@
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.results import print_result
-from san_search.search.budget import check_budget, check_timeout, timed_from_now
+from san_search.search.arguments import check_budget, check_timeout, timed_from_now
 
 
 def sweep(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from san_search.record.record import HISTORY, HOLDER, JOURNAL, is_held
 from san_search.record.store import OWN_ID_FILE, SPEC_FILE, Store, check_name
+from san_search.record.trial_folder import CHECKPOINT
 from san_search.support.files import DRAFT
 
 #: In the archive, beside a folder for each record.
@@ -26,7 +27,7 @@ def pack(archive: zipfile.ZipFile, folder: Path) -> None:
     files = [path for path in folder.rglob("*") if path.is_file() and not path.name.endswith(("lock", HOLDER))]
     for path in sorted(files, key=lambda path: (path.name != JOURNAL, path.name != HISTORY)):
         inside = path.relative_to(folder)
-        if not any(part == "checkpoints" or part.startswith(DRAFT) for part in inside.parts):
+        if not any(part in (CHECKPOINT, "checkpoints") or part.startswith(DRAFT) for part in inside.parts):
             with contextlib.suppress(FileNotFoundError):
                 archive.write(path, f"{folder.name}/{inside}")
 

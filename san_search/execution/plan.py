@@ -7,7 +7,6 @@ from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.record.record import Record, Run
 from san_search.support.masking import revealed
-from san_search.support.progress import Progress
 from san_search.support.settings import Settings
 from trainables.messages import PruneRule
 from trainables.trainer import Work
@@ -27,31 +26,33 @@ class Plan(ABC):
         """Add the next training to the record. None means that nothing can start before a running one ends."""
 
     def foreseen(self) -> list[Settings]:
-        """Values of hyperparameters that are known to come, for the task to prepare for."""
+        """Return the values of hyperparameters that are known to come, for the task to prepare for."""
         return [{}]
 
     @abstractmethod
     def progress(self) -> tuple[int, int, str]:
-        """The trainings that have ended, those that are expected in all, and a remark."""
+        """Return how many trainings have ended, how many are expected in all, and a remark."""
 
     def seconds_left(self, run: Run, share_done: float) -> float:
-        """How long the work must still last for this one training's sake, or 0 while that is unknown."""
-        return run.seconds * (1 / share_done - 1) if share_done else 0
+        """Return how long the work must still last for this one training's sake, or 0 while that is unknown."""
+        return seconds_to_end(run, share_done)
 
     def work(self, run: Run) -> Work:
         return self.task.work(revealed(self.record.settings_of(run), self.task.secrets))
 
     def schedule(self, run: Run) -> tuple[object, ...]:
-        """Return a key that is equal for trainings whose epochs are of one kind, as far as the task knows."""
-        settings = self.record.settings_of(run)
-        return tuple(settings.get(key) for key in self.task.SCHEDULE)
+        return schedule_of(self.record, self.task, run)
 
-    def weights_from(self, run: Run) -> float:
-        """The merit from which the run's weights are wanted."""
+    def files_from(self, run: Run) -> float:
+        """Return the merit from which the training's files are wanted."""
         return math.inf
 
-    def pruning(self, run: Run) -> PruneRule | None:
-        """The rule by which the run is given up, if it may be."""
+    def prune_rule(self, run: Run) -> PruneRule | None:
+        """Return the rule by which the training is stopped early, if it may be."""
+        return None
+
+    def pause_at(self, run: Run) -> int | None:
+        """Return the number of epochs at which the training gives up its worker, if it is to pause."""
         return None
 
     def has_result(self) -> bool:
@@ -64,7 +65,7 @@ class Plan(ABC):
 
     def last_moment(self) -> float:
         """Return the closing time, or a later moment while a very short limit has left nothing to hand over."""
-        if self.limit.deadline is None or self.has_result():
+        if not self.limit.is_set or self.has_result():
             return self.closing_time()
         return max(self.closing_time(), self.limit.started + self.task.FIRST_RESULT_SECONDS)
 
@@ -82,12 +83,25 @@ class Plan(ABC):
     def on_cutoff(self, run: Run) -> None:  # noqa: B027
         """Hear of a run that was set aside. It stays unfinished in the record, and goes on when that is resumed."""
 
+    def on_pause(self, run: Run) -> None:  # noqa: B027
+        """Hear of a run that has paused. It resumes from its checkpoint when `next_run` returns it again."""
+
     def on_end(self, run: Run) -> None:  # noqa: B027
         """Hear of a run that has ended, once that is in the record."""
 
-    def conclude(self, progress: Progress) -> None:  # noqa: B027
-        """Called once every training has ended, and at least one of them well."""
+    def conclude(self) -> None:  # noqa: B027
+        """Draw the result. This is called once the trainings have ended, if `has_result`."""
 
     def remarks(self) -> list[str]:
-        """Why it ended with fewer trainings than were asked for."""
+        """Return why the plan ended with fewer trainings than were asked for."""
         return []
+
+
+def schedule_of(record: Record, task: Task, run: Run) -> tuple[object, ...]:
+    """Return a key that is equal for trainings whose epochs are of one kind, as far as the task knows."""
+    settings = record.settings_of(run)
+    return tuple(settings.get(key) for key in task.SCHEDULE)
+
+
+def seconds_to_end(run: Run, share_done: float) -> float:
+    return run.seconds * (1 / share_done - 1) if share_done else 0

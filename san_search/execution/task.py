@@ -1,25 +1,21 @@
 """A kind of training as the driver sees it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
+from san_search.execution.capabilities import Baseline, Blending, Preparation, Publishing
 from san_search.record.dimensions import Dimension
-from san_search.record.facts import BlendChoice
-from san_search.record.record import Record, Run
 from san_search.record.spec import DataFacts, Spec
 from san_search.support.objective import Epoch, Objective, Outcome
-from san_search.support.progress import Progress
 from san_search.support.settings import Rule, Settings
-from trainables.trainer import Grant, Work
+from trainables.trainer import Work
 
 #: Amounts by Ray's names, such as CPU and GPU.
 Resources = dict[str, float]
-#: Calls a function on each batch, on as many workers as would train, and gives each batch's position and result.
-Spread = Callable[[Callable[[Any, Grant], Any], Sequence[Any]], Iterator[tuple[int, Any]]]
 #: Calls a function on a worker that has a whole GPU to itself. Gives None if none is free, or if the call fails.
 OnGpu = Callable[[Callable[[], Any]], Any]
 #: Each is imported only when it is used, so searching a user's function does not load torch.
@@ -85,20 +81,6 @@ class Setup:
     given: Settings = field(default_factory=dict)
 
 
-class Blending(ABC):
-    """What a task does for a search that ends in a blend of its trials."""
-
-    @abstractmethod
-    def choose_blend(self, record: Record, candidates: Sequence[Run]) -> BlendChoice: ...
-
-    @abstractmethod
-    def refit(self, trial: Run) -> Settings:
-        """The changes that train a trial again, on the rows that it held out too."""
-
-    @abstractmethod
-    def publish_blend(self, record: Record, choice: BlendChoice, refits: Sequence[Run]) -> None: ...
-
-
 class Task(ABC):
     """The class checks what was asked for. An instance holds the data or the code, and serves one record."""
 
@@ -119,6 +101,8 @@ class Task(ABC):
 
     #: Where workers write their checkpoints. Without it they go through the driver into the store.
     checkpoint_storage = ""
+    #: How many CPUs one training uses.
+    cpus: float = 1
     #: Whether trainings take a GPU if the cluster has one.
     seeks_gpu = False
     #: Whether the data sets its dev rows apart itself. Repeats then keep them, and change only the seed.
@@ -129,6 +113,12 @@ class Task(ABC):
     secrets: Mapping[str, Any] = {}
     #: What the user should hear as the record goes on.
     warnings: Sequence[str] = ()
+
+    preparation: Preparation | None = None
+    baseline: Baseline | None = None
+    publishing: Publishing | None = None
+    #: A task has it only if its search is to end in a blend.
+    blending: Blending | None = None
 
     @staticmethod
     def named(name: str) -> "type[Task]":
@@ -165,11 +155,6 @@ class Task(ABC):
     def resources(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
         """What one training asks of Ray. Needs that none of the machines meets are refused."""
 
-    def prepare(  # noqa: B027
-        self, spec: Spec, foreseen: Sequence[Settings], spread: Spread, progress: Progress
-    ) -> None:
-        """Do what trainings share, once Ray is up. `foreseen` are the hyperparameters' values of the first ones."""
-
     def settings_for(self, spec: Spec, values: Settings) -> Settings:
         """All the settings of a training with these values of hyperparameters. Impossible ones are refused."""
         return spec.settings | values
@@ -188,24 +173,6 @@ class Task(ABC):
     @abstractmethod
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         """The outcome of a training that was stopped early."""
-
-    def baseline(self, settings: Settings) -> Settings | None:
-        """The settings of the simple training that one with these settings is compared with."""
-        return None
-
-    def blending(self, spec: Spec) -> Blending | None:
-        """None unless the search is to end in a blend."""
-        return None
-
-    def seconds_to_publish(self, record: Record, run: Run) -> float:
-        """Estimate how long `publish` takes for this training, or for its refit."""
-        return 0
-
-    def publish(self, record: Record, run: Run) -> None:  # noqa: B027
-        """Turn a chosen training into the result that the user takes away."""
-
-    def review(self, record: Record) -> None:  # noqa: B027
-        """Add what helps the user to judge a search's result, once that is in the record."""
 
 
 def as_flags(flags: Mapping[str, Any], changes: Mapping[str, Any] = {}) -> list[str]:

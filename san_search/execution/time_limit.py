@@ -1,10 +1,10 @@
-"""The limit that `--time` sets. All moments are on the clock of `time.monotonic`."""
+"""The limit that `--time` sets, and the clock that it runs on."""
 
 import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -19,42 +19,57 @@ class OutOfTime(SanSearchError):
 
 
 class Interrupted(BaseException):
-    """Raised by `interrupted_at`. Like Ctrl-C, it passes the handlers of ordinary errors."""
+    """Raised by `TimeLimit.interrupted_at`. Like Ctrl-C, it passes the handlers of ordinary errors."""
+
+
+@dataclass
+class VirtualClock:
+    """The clock of a simulation. Only the backend moves it."""
+
+    now: float = 0
+
+    def __call__(self) -> float:
+        return self.now
 
 
 @dataclass(frozen=True)
 class TimeLimit:
     started: float = 0
     seconds: float = math.inf
+    clock: Callable[[], float] = time.monotonic
 
     @property
-    def deadline(self) -> float | None:
-        """Return the moment that plans aim at, or None without a limit."""
-        return self.started + self.seconds if math.isfinite(self.seconds) else None
+    def is_set(self) -> bool:
+        return math.isfinite(self.seconds)
+
+    @property
+    def deadline(self) -> float:
+        """Return the moment that plans aim at."""
+        return self.started + self.seconds
 
     @property
     def end(self) -> float:
         """Return the moment by which the command must have ended."""
-        return self.started + self.seconds + max(GRACE_SHARE * self.seconds, GRACE_SECONDS)
+        return self.deadline + max(GRACE_SHARE * self.seconds, GRACE_SECONDS)
+
+    @contextmanager
+    def interrupted_at(self, moment: float) -> Iterator[None]:
+        """Raise `Interrupted` in the block at that moment. Only the main thread can be interrupted, in real time."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if math.isinf(moment) or not is_main or isinstance(self.clock, VirtualClock):
+            yield
+            return
+
+        def interrupt(*_: object) -> None:
+            raise Interrupted
+
+        handler = signal.signal(signal.SIGALRM, interrupt)
+        timer = signal.setitimer(signal.ITIMER_REAL, max(moment - self.clock(), 0.001))
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, *timer)
+            signal.signal(signal.SIGALRM, handler)
 
 
 NO_LIMIT = TimeLimit()
-
-
-@contextmanager
-def interrupted_at(moment: float) -> Iterator[None]:
-    """Raise `Interrupted` in the block at that moment. Only the main thread can be interrupted."""
-    if math.isinf(moment) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def interrupt(*_: object) -> None:
-        raise Interrupted
-
-    handler = signal.signal(signal.SIGALRM, interrupt)
-    timer = signal.setitimer(signal.ITIMER_REAL, max(moment - time.monotonic(), 0.001))
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, *timer)
-        signal.signal(signal.SIGALRM, handler)

@@ -39,6 +39,7 @@ class FunctionTask(Task):
         self.function, self.code = user_code.UserCode.of(name, function), user_code.sources(name)
         self.objective = Objective(stored_name(metric), "min" if written.mode == "min" else "max", metric)
         self.amounts = {kind.upper(): amount for kind, amount in (written.resources or {}).items() if amount}
+        self.cpus = self.amounts["CPU"]
         self.seeks_gpu = "GPU" in self.amounts
         self.facts = DataFacts(name=name, rows=0, checksum=_digest(function), source=None, options={})
 

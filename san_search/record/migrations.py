@@ -1,11 +1,26 @@
 """The specs of earlier formats, brought up to the present one as they are read."""
 
+import contextlib
+from pathlib import Path
 from typing import Any
 
+from san_search.record.trial_folder import CHECKPOINT, TRIALS
 from san_search.support.masking import mask_text, masked, secrets_in
 
 #: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
 BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}
+#: Up to format 3, each kind of file had a folder of its own. These are their names in a trial's folder.
+OLD_FOLDERS = {"checkpoints": CHECKPOINT, "weights": "weights.safetensors", "held_out": "held_out.safetensors"}
+
+
+def move_into_trial_folders(folder: Path) -> None:
+    """Move an older record's files to where they belong. After an interruption, it goes on where it was."""
+    for old, name in OLD_FOLDERS.items():
+        for path in folder.glob(f"{old}/*.safetensors"):
+            (folder / TRIALS / path.stem).mkdir(parents=True, exist_ok=True)
+            path.replace(folder / TRIALS / path.stem / name)
+        with contextlib.suppress(OSError):
+            (folder / old).rmdir()
 
 
 def migrated(stored: dict[str, Any], version: int) -> dict[str, Any]:

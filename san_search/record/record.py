@@ -24,8 +24,10 @@ from san_search.record.dimensions import holds
 from san_search.record.facts import Facts
 from san_search.record.history import History, drop_torn_line
 from san_search.record.journal import open_journal
+from san_search.record.migrations import move_into_trial_folders
 from san_search.record.spec import Spec
 from san_search.record.store import SPEC_FILE
+from san_search.record.trial_folder import CHECKPOINT, TRIALS, TrialFolder
 from san_search.support.errors import InputError
 from san_search.support.files import DRAFT, write_bytes
 from san_search.support.masking import mask_text
@@ -214,23 +216,17 @@ class Record:
         # Optuna wants a value for every complete trial. A refit has no held-out rows, so it takes its trial's.
         score = self.runs["trial"][run.place["trial"]].score if run.role == "refit" else score
         self.studies[run.role].tell(run.number, score if state == "COMPLETE" else None, TrialState[state])
-        self.checkpoint(run).unlink(missing_ok=True)
+        self.files(run).remove(CHECKPOINT)
         return self._update(run.role, run.number)
 
     def drop_spent_checkpoints(self) -> None:
-        """Those of a writer that was stopped just as a training ended."""
-        needed = {self.checkpoint(run) for run in self if run.state == "RUNNING"}
-        for path in set(self.folder.glob("checkpoints/*.safetensors")) - needed:
-            path.unlink()
+        """Remove the checkpoints of a writer that was stopped just as a training ended."""
+        for run in self:
+            if run.state != "RUNNING":
+                self.files(run).remove(CHECKPOINT)
 
-    def checkpoint(self, run: Run) -> Path:
-        return self.folder / "checkpoints" / f"{run.key}.safetensors"
-
-    def weights(self, run: Run) -> Path:
-        return self.folder / "weights" / f"{run.key}.safetensors"
-
-    def held_out(self, run: Run) -> Path:
-        return self.folder / "held_out" / f"{run.key}.safetensors"
+    def files(self, run: Run) -> TrialFolder:
+        return TrialFolder(self.folder / TRIALS / run.key)
 
     def model(self, key: str) -> Path:
         """By the key of a training or of a blend."""
@@ -281,9 +277,10 @@ def writing(folder: Path) -> Iterator[None]:
         holder = (folder / HOLDER).read_text() if (folder / HOLDER).exists() else "another process"
         raise InputError(f"{folder.name} is being run by {holder}; wait for it, or give another --name") from None
     with lock:
-        for draft in folder.glob(f"*/{DRAFT}*"):
+        for draft in [*folder.glob(f"*/{DRAFT}*"), *folder.glob(f"{TRIALS}/*/{DRAFT}*")]:
             shutil.rmtree(draft)
         write_bytes(folder / HOLDER, f"process {os.getpid()} on {socket.gethostname()}".encode())
+        move_into_trial_folders(folder)
         for name in (JOURNAL, HISTORY):
             drop_torn_line(folder / name)
         yield

@@ -12,7 +12,7 @@ from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
 from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names, path_of
-from san_search.search.budget import check_budget
+from san_search.search.arguments import check_budget
 from san_search.support.errors import InputError
 from san_search.support.masking import secrets_in
 from san_search.support.progress import Progress

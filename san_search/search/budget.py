@@ -1,75 +1,62 @@
-"""The numbers and durations with which a user limits the work. The command line checks them before any heavy import."""
+"""Whether a search may start more: its number of trials and its time."""
 
-import re
-import time as clock
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Literal, TypedDict
+import math
+from dataclasses import dataclass
 
-from san_search.support.errors import InputError
-from san_search.support.settings import Rule
+from san_search.execution.task import Task
+from san_search.execution.time_limit import TimeLimit
+from san_search.record.record import Record, Run
+from san_search.search.standings import Standings
 
-MAX_TRIALS, MAX_REPEATS = 100_000, 1000
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_command_started: ContextVar[float] = ContextVar("command_started")
+#: Preparing for later trials may last until this share of the time to the limit's end has passed.
+PREPARATION_SHARE = 0.65
 
 
-@contextmanager
-def timed_from_now() -> Iterator[None]:
-    """Let a command's time budget include the seconds that its imports take."""
-    token = _command_started.set(clock.monotonic())
-    try:
-        yield
-    finally:
-        _command_started.reset(token)
+@dataclass(frozen=True)
+class Pace:
+    """The seconds that a further training will take, and those that are needed at the end besides."""
+
+    each: float
+    at_end: float = 0
 
 
-def budget_start() -> float:
-    return _command_started.get(clock.monotonic())
+class Budget:
+    def __init__(self, record: Record, task: Task, standings: Standings, limit: TimeLimit) -> None:
+        self._record, self._task, self._standings, self.limit = record, task, standings, limit
+        #: The number of trials at which the search ends. The time may lower it from what was `asked_for`.
+        self.trials = self.asked_for = record.facts["trials"]
+        #: How many trainings run at once.
+        self.workers = 1
+        #: The longest that publishing one of the complete trials would take.
+        self._publishing = 0.0
 
+    def on_end(self, trial: Run) -> None:
+        if trial.state == "COMPLETE" and self.limit.is_set and self._task.publishing:
+            self._publishing = max(self._publishing, self._task.publishing.seconds(self._record, trial))
 
-def check_timeout(given: str | float | None) -> float | None:
-    return None if given is None else parse_duration(given, "trial_timeout")
+    def end_trials(self) -> None:
+        """Start no further trial."""
+        self.trials = max(len(self._standings.trials), 1)
+        self._record.note(trials=self.trials)
 
+    def closing_time(self) -> float:
+        """Return the moment at which all training must stop, so that the result is handed over within the limit."""
+        return self.limit.end - self._task.CLOSING_SECONDS - self._publishing
 
-def check_count(name: str, given: object, least: int, most: int) -> int | None:
-    return None if given is None else int(Rule(1, least=least, most=most).check(name, given))
+    def last_planned_moment(self) -> float:
+        """Return the moment by which trainings are planned to end. The limit's grace lies beyond it."""
+        return min(self.limit.deadline, self.closing_time())
 
+    def preparation_cutoff(self) -> float:
+        return self.limit.started + PREPARATION_SHARE * (self.limit.end - self.limit.started)
 
-def parse_duration(given: str | float, name: str = "--time") -> float:
-    if isinstance(given, str):
-        part = r"(\d+\.?\d*|\.\d+) *(s|m|h|d)(?:ec|econd|in|inute|r|our|ay)?s? *"
-        if not re.fullmatch(f"(?:{part})+", words := given.strip().lower()):
-            raise InputError(f"{name} {given!r} needs a number and a unit, as in 90s, 30m or 1h30m")
-        given = sum(float(number) * UNITS[unit] for number, unit in re.findall(part, words))
-    return float(Rule(1.0, above=0).check(name.lstrip("-"), given))
+    def awaits_a_pace(self) -> bool:
+        """Return whether every worker has a trial, and none has yet shown how long a trial takes."""
+        standings, silent = self._standings, len(self._record.facts.get("silent", ()))
+        return not standings.complete and standings.running - silent >= self.workers
 
-
-class SweepBudget(TypedDict):
-    seeds: int | Literal["auto"] | None
-    max_seeds: int | None
-    seconds: float | None
-    tolerance: float | None
-
-
-def check_budget(seeds: object, max_seeds: object, time: str | float | None, tolerance: object) -> SweepBudget:
-    is_auto = str(seeds).strip().lower() == "auto"
-    if max_seeds is not None and not is_auto:
-        raise InputError("--max-seeds goes with --seeds auto")
-    if isinstance(seeds, str) and not is_auto and not seeds.strip().lstrip("+-").isdigit():
-        raise InputError(f"seeds must be a whole number or auto, not {seeds!r}")
-    return {
-        "seeds": "auto" if is_auto else check_count("seeds", seeds, 2, MAX_REPEATS),
-        "max_seeds": check_count("max-seeds", max_seeds, 2, MAX_REPEATS),
-        "seconds": None if time is None else parse_duration(time),
-        "tolerance": None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
-    }
-
-
-def check_search_budget(
-    trials: object, repeats: object, time: str | float | None
-) -> tuple[int | None, int | None, float | None]:
-    """The trials, the repeats and the seconds."""
-    seconds = None if time is None else parse_duration(time)
-    return check_count("trials", trials, 1, MAX_TRIALS), check_count("repeats", repeats, 0, MAX_REPEATS), seconds
+    def room(self, pace: Pace) -> float:
+        """Return how many trainings would still end in time. Until one is complete, their length is unknown."""
+        if not self._standings.seconds:
+            return math.inf if self.limit.deadline > self.limit.clock() else 0
+        return self.workers * (max(self.last_planned_moment() - self.limit.clock() - pace.at_end, 0) // pace.each)

@@ -1,7 +1,6 @@
 """The one way in which a search, a sweep or a table is opened or resumed, carried out, and finished."""
 
 import shutil
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,11 +9,11 @@ from importlib import metadata
 from typing import Any, ClassVar
 
 from san_search import __version__
+from san_search.execution.backend import Backend, choose_backend
 from san_search.execution.executor import Executor, all_failed
 from san_search.execution.plan import Plan
-from san_search.execution.ray_session import check_address, ray_session
 from san_search.execution.task import Task
-from san_search.execution.time_limit import Interrupted, OutOfTime, interrupted_at
+from san_search.execution.time_limit import Interrupted, OutOfTime
 from san_search.record.record import Record, writing
 from san_search.record.spec import Kind, Spec
 from san_search.record.store import SPEC_FILE, Store, check_name, new_dated_folder
@@ -24,6 +23,7 @@ from san_search.reports.trials_file import write_trials
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
+from san_search.tracking.connection import is_tracking
 
 #: Under a time limit, the wait for MLflow's copy ends so many seconds before the command must.
 EXIT_SECONDS = 3
@@ -43,7 +43,7 @@ class Request(ABC):
     @property
     @abstractmethod
     def stem(self) -> str:
-        """What a record without a name is named after."""
+        """Return what a record without a name is named after."""
 
     @abstractmethod
     def describe(self) -> tuple[Spec, Task]:
@@ -51,7 +51,7 @@ class Request(ABC):
 
     @abstractmethod
     def differences(self, spec: Spec) -> tuple[list[str], Task | None]:
-        """Why the stored record cannot go on as asked, or else the task with which it does."""
+        """Return why the stored record cannot go on as asked, or else the task with which it does."""
 
     @abstractmethod
     def plan(self, record: Record, task: Task, progress: Progress) -> Plan:
@@ -98,7 +98,7 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
 
 def carry_out(request: Request, address: str | None, shown: bool) -> Any:
     """Train what is left with MLflow following, conclude, write the report, and return the summary of its kind."""
-    check_address(address)
+    backend = choose_backend(address)
     with Progress(shown, "trainings") as progress, opened(request, progress) as plan:
         record, spec = plan.record, plan.record.spec
         progress.say(f"{spec.kind} {spec.name} on {spec.data['name']}")
@@ -107,11 +107,11 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
             progress.warn(warning)
         record.note(state="stopped")
         with ExitStack() as stack:
-            _train(plan, request.store, address, progress, stack)
+            _train(plan, request.store, backend, progress, stack)
             if not plan.has_result():
                 raise _why_no_result(plan)
             progress.status("concluding")
-            plan.conclude(progress)
+            plan.conclude()
             for remark in plan.remarks():
                 progress.warn(remark)
             record.note(state="finished")
@@ -121,30 +121,30 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
         return summarize(record)
 
 
-def _train(plan: Plan, store: Store, address: str | None, progress: Progress, stack: ExitStack) -> None:
-    """Train what is left. MLflow follows from the moment that Ray is up until the `stack` closes."""
+def _train(plan: Plan, store: Store, backend: Backend, progress: Progress, stack: ExitStack) -> None:
+    """Train what is left. MLflow follows from the moment that the backend is up until the `stack` closes."""
     record, is_new = plan.record, not any(plan.record)
     with ExitStack() as session, suppress(Interrupted):
-        executor, scratch = Executor(plan, progress), None
+        executor = Executor(plan, backend, progress)
         try:
-            if executor.has_work():
-                progress.status("starting Ray")
-                with _advising(record), interrupted_at(plan.last_moment()):
-                    scratch = session.enter_context(ray_session(address, plan.task.code))
+            if has_work := executor.has_work():
+                with _advising(record), plan.limit.interrupted_at(plan.last_moment()):
+                    session.enter_context(backend.started(plan.task, progress))
         except SanSearchError:
             if is_new:
                 shutil.rmtree(record.folder)
             raise
-        stack.enter_context(copying_to_mlflow(record.folder, store, progress, plan.limit.end - EXIT_SECONDS))
+        if is_tracking():
+            stack.enter_context(copying_to_mlflow(record.folder, store, progress, plan.limit.end - EXIT_SECONDS))
         stack.enter_context(_ending(record))
-        if scratch:
-            executor.run(scratch)
+        if has_work:
+            executor.run()
 
 
 def _why_no_result(plan: Plan) -> SanSearchError:
     runs, name = list(plan.record), plan.record.spec.name
     failed = [run for run in runs if run.state == "FAIL"]
-    if failed and (len(failed) == len(runs) or time.monotonic() < plan.closing_time()):
+    if failed and (len(failed) == len(runs) or plan.limit.clock() < plan.closing_time()):
         return all_failed(failed[0])
     advice = f"to go on, give it more --time with --name '{name}', and --trial-timeout if trainings hang"
     return OutOfTime(f"the time ended before there was a result; {advice}")

@@ -12,8 +12,7 @@ from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
 from san_search.reports.results import SearchSummary
-from san_search.search.blend_plan import BlendPlan
-from san_search.search.budget import MAX_TRIALS, budget_start, check_search_budget, check_timeout
+from san_search.search.arguments import MAX_TRIALS, budget_start, check_search_budget, check_timeout
 from san_search.search.lifecycle import carry_out
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
@@ -83,8 +82,6 @@ class SearchRequest(SpaceRequest):
     seconds: float | None = None
     repeats: int | None = None
     prune: bool | None = None
-    #: When the time budget began, on the clock of `time.monotonic`.
-    started: float = 0
 
     def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
         return [key for key in space if key in changes]
@@ -102,19 +99,18 @@ class SearchRequest(SpaceRequest):
             trials = facts.get("trials", space.trials)
             if not space.shipped and space.trials != facts.get("space_trials", space.trials):
                 trials = space.trials
-        blending = task.blending(record.spec)
-        if blending and self.repeats:
+        if task.blending and self.repeats:
             progress.warn("a blend is chosen on held-out predictions, so --repeats has no effect")
+        repeats = facts.get("repeats", space.repeats) if self.repeats is None else self.repeats
         record.note(
             trials=max((trials or MAX_TRIALS) if record.spec.space else 1, len(record.runs["trial"])),
             space_trials=space.trials,
             seconds=seconds,
-            repeats=0 if blending else facts.get("repeats", space.repeats) if self.repeats is None else self.repeats,
+            repeats=0 if task.blending else repeats,
             prune=facts.get("prune", True) if self.prune is None else self.prune,
         )
         self.note_timeout(record)
-        limit = TimeLimit(self.started, seconds or math.inf)
-        return BlendPlan(record, task, blending, limit) if blending else SearchPlan(record, task, limit)
+        return SearchPlan(record, task, TimeLimit(self.started, seconds or math.inf, self.clock))
 
 
 def _best_values(old: Record, spec: Spec) -> list[Settings]:

@@ -1,5 +1,7 @@
 """What a search and a sweep ask for alike: a space, and flags that change it."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +10,7 @@ from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
 from san_search.record.secrets import find_secrets
 from san_search.record.spec import Spec
-from san_search.search.budget import MAX_REPEATS
+from san_search.search.arguments import MAX_REPEATS, budget_start
 from san_search.search.lifecycle import Request
 from san_search.search.spaces import BUDGET_KEYS, Space
 from san_search.support.errors import InputError
@@ -26,6 +28,9 @@ class SpaceRequest(Request):
     start_from: str | None = None
     #: In seconds. It takes the place of the space's.
     trial_timeout: float | None = None
+    #: The clock of the time budget, and the moment at which that began.
+    clock: Callable[[], float] = time.monotonic
+    started: float = field(default_factory=budget_start)
 
     @property
     def stem(self) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from san_search.execution.task import Recipe, Task
 from san_search.record.dimensions import Dimension
-from san_search.search.budget import MAX_REPEATS, MAX_TRIALS, check_timeout
+from san_search.search.arguments import MAX_REPEATS, MAX_TRIALS, check_timeout
 from san_search.search.conditions import check_start, with_conditions
 from san_search.search.ranges import check_dimension
 from san_search.search.yaml_text import read_yaml

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
@@ -14,7 +14,7 @@ from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
 from san_search.reports.results import SweepSummary
-from san_search.search.budget import budget_start, check_budget, check_timeout
+from san_search.search.arguments import check_budget, check_timeout
 from san_search.search.lifecycle import carry_out
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space
@@ -80,8 +80,6 @@ class SweepRequest(SpaceRequest):
     max_seeds: int | None = None
     seconds: float | None = None
     tolerance: float | None = None
-    #: When the time budget began.
-    started: float = field(default_factory=budget_start)
     #: The name of an earlier sweep to compare it with.
     previous: str | None = None
 
@@ -118,4 +116,4 @@ class SweepRequest(SpaceRequest):
         )
         self.note_timeout(record)
         previous = self.store.searches / self.previous if self.previous else None
-        return SweepPlan(record, task, previous, TimeLimit(self.started, self.seconds or math.inf))
+        return SweepPlan(record, task, previous, TimeLimit(self.started, self.seconds or math.inf, self.clock))

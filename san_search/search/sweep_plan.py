@@ -1,6 +1,5 @@
 """A sweep: the base point and every other value of each hyperparameter in turn, once in each repeat."""
 
-import time
 from collections import deque
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from san_search.record.record import Record, Run
 from san_search.search.points import changes_for
 from san_search.search.seeds import repeat_seeds
 from san_search.support.errors import InputError
-from san_search.support.progress import Progress
 from san_search.support.settings import Settings
 
 #: A sweep's seeds lie past any that a search confirmed its winner on, since those favour that winner.
@@ -25,7 +23,7 @@ class SweepPlan(Plan):
     def __init__(self, record: Record, task: Task, previous: Path | None = None, limit: TimeLimit = NO_LIMIT) -> None:
         """`previous` is the folder of an earlier sweep to compare it with."""
         super().__init__(record, task, limit)
-        self.previous, self.deadline, spec = previous, limit.deadline, record.spec
+        self.previous, spec = previous, record.spec
         base = {key: spec.settings[key] for key in spec.space}
         varied = [(key, value) for key in base for value in grid(spec.space[key], base[key]) if value != base[key]]
         #: Each with the hyperparameter that it varies.
@@ -37,7 +35,7 @@ class SweepPlan(Plan):
         self.had_nothing_to_do = not self.due and self.ended == len(self.runs)
 
     def next_run(self, workers: int) -> Run | None:
-        """A repeat at a time, so that a sweep that is stopped can be read as far as it came."""
+        """Train one repeat at a time, so that a sweep that is stopped can be read as far as it came."""
         if not self.due and self.planned_at != self.ended and not self.out_of_time:
             self.due, self.planned_at = self._due(), self.ended
         if self.due and not self._fits(self.due[0][0], workers):
@@ -66,15 +64,17 @@ class SweepPlan(Plan):
         last = max(repeat, self.due[-1][0] if self.due else 0)
         return self.ended, len(self.runs) + len(self.due), f"repeat {repeat} of {last}"
 
-    def conclude(self, progress: Progress) -> None:
+    def conclude(self) -> None:
         if self.previous:
             self.record.note(changes=compare_sweeps(Record(self.previous), self.record))
 
     def remarks(self) -> list[str]:
         repeats = max(run.place["repeat"] for run in self.runs)
-        if self.deadline and self.had_nothing_to_do:
+        if self.limit.is_set and self.had_nothing_to_do:
             return ["the sweep was complete, so --time adds nothing; raise --seeds, or --max-seeds under --seeds auto"]
-        return [f"the time allowed {repeats} repeats; run it again with its --name for more"] * self.out_of_time
+        if self.out_of_time:
+            return [f"the time allowed {repeats} repeats; run it again with its --name for more"]
+        return []
 
     def _due(self) -> deque[tuple[int, int]]:
         """With looks, each hyperparameter goes on to its next one, and the base as far as any of them."""
@@ -93,8 +93,8 @@ class SweepPlan(Plan):
 
     def _fits(self, repeat: int, workers: int) -> bool:
         """A repeat is begun only if it can end in time, as far as the trainings so far tell. The first always is."""
-        if self.deadline is None or repeat == 1 or repeat == self.runs[-1].place["repeat"]:
+        if not self.limit.is_set or repeat == 1 or repeat == self.runs[-1].place["repeat"]:
             return True
         took = [run.seconds for run in self.runs if run.state == "COMPLETE"]
         trainings = sum(each == repeat for each, _ in self.due) + len(self.runs) - self.ended
-        return time.monotonic() + trainings * sum(took) / max(len(took), 1) / workers < self.deadline
+        return self.limit.clock() + trainings * sum(took) / max(len(took), 1) / workers < self.limit.deadline

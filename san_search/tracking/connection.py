@@ -34,6 +34,11 @@ def given_uri() -> str | None:
     return uri if parts.scheme or uri.startswith("databricks") else Path(uri).expanduser().absolute().as_uri()
 
 
+def is_tracking() -> bool:
+    """Return whether searches copy themselves to MLflow as they run. `sync` and `ui` copy them in any case."""
+    return os.environ.get("SAN_SEARCH_TRACKING", "").lower() not in ("0", "false", "no", "off")
+
+
 def uploads_texts() -> bool:
     """Return whether the user has asked that MLflow's copy may quote the data."""
     return os.environ.get("SAN_SEARCH_UPLOAD_TEXTS", "").lower() in ("1", "true", "yes")

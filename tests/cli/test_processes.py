@@ -31,7 +31,7 @@ def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(comm
     # A shell's background jobs, as CI may be, inherit an ignored SIGINT.
     terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE, text=True, **terminal) as first:
-        wait_for((store / "searches/one/checkpoints/trial-0.safetensors").exists)
+        wait_for((store / "searches/one/trials/trial-0/checkpoint").exists)
         children = psutil.Process(first.pid).children(recursive=True)
         os.killpg(first.pid, signal.SIGINT)
         said = first.communicate(timeout=120)[1]

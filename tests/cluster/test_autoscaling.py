@@ -68,7 +68,7 @@ def test_gpu_workers_wake_for_a_search_keep_checkpoints_in_a_bucket_and_go(tmp_p
         first.send_signal(signal.SIGINT)
         said = first.communicate(timeout=120)[1]
     assert first.returncode == 130 and "for a worker with a GPU" in said, said
-    assert not list(head.glob("searches/*/checkpoints/*"))
+    assert not list(head.glob("searches/*/trials/*/checkpoint"))
 
     done = subprocess.run([*command, "--json"], capture_output=True, text=True)
     assert json.loads(done.stdout)["best"]["model"].startswith(str(store)), done

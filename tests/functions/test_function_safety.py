@@ -10,10 +10,11 @@ import pytest
 
 import san_search
 from san_search.execution.executor import Executor
+from san_search.execution.process_backend import ProcessBackend
 from san_search.execution.watch import Watch
 from san_search.record.record import Record
 from san_search.support.progress import Progress
-from tests.playing import planned, play_function
+from tests.playing import execute, planned
 
 pytestmark = pytest.mark.usefixtures("ray_of_the_module")
 KEY, WORD = "made-up-key-12345", "made-up-word-678"
@@ -111,13 +112,13 @@ def test_secrets_reach_the_function_and_no_file(store, service):
 
 def test_a_resumed_search_takes_its_secrets_anew(store, service, monkeypatch):
     with planned(store, service, data=False, settings={"api_key": KEY}, trials=1, repeats=0) as plan:
-        play_function(plan)
+        execute(plan)
     with pytest.raises(san_search.InputError, match="api_key is a secret"), planned(store, service, data=False):
         pass
     monkeypatch.setenv("API_KEY", "new")
     service.write_text(service.read_text().replace(WORD, "newer"))
     with planned(store, service, data=False, trials=3, repeats=0) as plan:
-        assert play_function(plan)[2].score == 4.05
+        assert execute(plan)[2].score == 4.05
 
 
 def test_an_older_search_shows_none_of_the_secrets_that_it_stored(store, service):
@@ -132,9 +133,9 @@ def test_an_older_search_shows_none_of_the_secrets_that_it_stored(store, service
 def test_trials_that_hung_wait_for_the_new_ones_when_the_search_resumes(store, service):
     with planned(store, service, data=False, trials=3, repeats=0) as plan:
         for run in (plan.next_run(2), plan.next_run(2)):
-            Executor(plan, Progress(False, ""))._set_aside(run, silence=30)
+            Executor(plan, ProcessBackend(), Progress(False, ""))._set_aside(run, silence=30)
     with planned(store, service, data=False, trials=3, repeats=0) as plan:
-        executor = Executor(plan, Progress(False, ""))
+        executor = Executor(plan, ProcessBackend(), Progress(False, ""))
         assert [executor.has_work() and executor.waiting.popleft().number for _ in range(4)] == [2, 0, 1, False]
 
 
@@ -149,7 +150,7 @@ def test_a_search_whose_ray_does_not_start_leaves_nothing(store, service, monkey
     def refuse(*_):
         raise san_search.SanSearchError("Ray did not start")
 
-    monkeypatch.setattr("san_search.search.lifecycle.ray_session", refuse)
+    monkeypatch.setattr("san_search.execution.ray_backend.ray_session", refuse)
     with pytest.raises(san_search.SanSearchError, match="did not start"):
         san_search.run(service)
     assert not list(store.rglob("searches/*")) and not (store / "mlflow.db").exists()

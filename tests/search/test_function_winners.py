@@ -10,7 +10,7 @@ from san_search.search.yaml_text import read_yaml
 from san_search.support.errors import InputError
 from san_search.support.settings import Typed
 from san_search.support.user_code import name_of
-from tests.playing import planned, play_function
+from tests.playing import execute, planned
 
 X, LR = {"low": 0.0, "high": 1.0}, {"low": 1e-5, "high": 1.0, "log": True}
 
@@ -18,7 +18,7 @@ X, LR = {"low": 0.0, "high": 1.0}, {"low": 1e-5, "high": 1.0, "log": True}
 def trials_of(store, function, space, trials, settings=None, changes=None, mode="max", **rest):
     content = {"trainable": name_of(function), "mode": mode, "space": space, "settings": settings or {}, **rest}
     with planned(store, content, data=False, settings=changes, trials=trials, repeats=0) as plan:
-        return play_function(plan)
+        return execute(plan)
 
 
 def longer(config):

@@ -1,13 +1,14 @@
 import math
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import san_search
 from san_search.analysis.winner import choose_winner
+from san_search.execution.time_limit import VirtualClock
 from san_search.record.record import JOURNAL, Record
+from san_search.record.trial_folder import CHECKPOINT
 from san_search.search.pruning import WHOLE_TRIALS, Pruner
 from san_search.support.errors import InputError
 from san_search.text.task.resources import gpu_bytes, trials_that_fit
@@ -65,7 +66,7 @@ def test_the_winner_is_picked_on_fresh_shared_seeds_not_on_its_lucky_trial(store
 
     with planned(store) as plan:
         play(plan, curve)
-        result = choose_winner(plan.record, plan.candidates())
+        result = choose_winner(plan.record, plan.finisher.candidates())
     assert [each["trial"] for each in result["candidates"]] == [0, 3, 5] and result["trial"] == 5
     assert result["gain"]["shown"] and 0.025 < result["gain"]["low"] < 0.031 < result["gain"]["high"] < 0.035
     seeds = [(run.changes["seed"], run.changes["dev_seed"]) for run in plan.record.runs["confirmation"]]
@@ -75,33 +76,25 @@ def test_the_winner_is_picked_on_fresh_shared_seeds_not_on_its_lucky_trial(store
 @pytest.mark.parametrize(
     ("budget", "later", "trials", "confirmations"), [(2050, 100, 14, 6), (850, 300, 2, 0), (150, 100, 1, 0)]
 )
-def test_a_time_budget_holds_with_the_confirmations(store, monkeypatch, budget, later, trials, confirmations):
+def test_a_time_budget_holds_with_the_confirmations(store, budget, later, trials, confirmations):
     """Trial 0 takes 100 s, and every other training `later`."""
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("san_search.search.search_plan.time", clock)
-
-    def curve(run):
-        seconds = 100 if run.key == "trial-0" else later
-        clock.now += seconds
-        return [0.8] * seconds
-
-    with planned(store, trials=1000) as plan:
-        plan.deadline = budget
-        play(plan, curve)
+    clock = VirtualClock()
+    with planned(store, trials=1000, seconds=budget, started=0, clock=clock) as plan:
+        plan.task.publishing = None
+        play(plan, lambda run: [0.8] * (100 if run.key == "trial-0" else later))
     assert clock.now <= budget
     assert (plan.record.facts["trials"], len(plan.record.runs["confirmation"])) == (trials, confirmations)
 
 
 def test_only_the_best_trials_weights_stay_on_disk(store):
     def curve(run):
-        for path in (plan.record.weights(run), plan.record.checkpoint(run)):
-            path.parent.mkdir(exist_ok=True)
-            path.touch()
+        plan.record.files(run).write(CHECKPOINT, b"")
         return [run.number / 100]
 
     with planned(store, repeats=0) as plan:
         play(plan, curve)
-    assert {path.stem for path in plan.record.folder.glob("*/*")} == {f"trial-{number}" for number in (0, 13, 14, 15)}
+    assert sorted(plan.record.folder.glob("*/*")) == [it.parent for it in sorted(plan.record.folder.glob("*/*/*"))]
+    assert {it.parent.name for it in plan.record.folder.glob("*/*/made-up")} == {f"trial-{n}" for n in (0, 13, 14, 15)}
 
 
 def test_a_sweep_trains_its_base_once_a_repeat_pairs_its_seeds_and_extends(store, tmp_path):
@@ -120,8 +113,8 @@ def test_a_sweep_trains_its_base_once_a_repeat_pairs_its_seeds_and_extends(store
 def test_from_seeds_a_search_with_the_best_trials_and_a_sweep_with_the_winner(store, tmp_path):
     with planned(store, repeats=0, prune=False) as plan:
         play(plan, peaked)
-        plan.record.note(result=choose_winner(plan.record, plan.candidates()))
-    winner = plan.ranked[0].params
+        plan.record.note(result=choose_winner(plan.record, plan.finisher.candidates()))
+    winner = plan.standings.ranked[0].params
     narrow = write_space(
         tmp_path / "s.yaml", {"lambda_rplr": {"low": 1e-5, "high": 1}, "gamma": {"low": 0.1, "high": 0.2}}
     )
@@ -187,10 +180,10 @@ def test_auto_seeds_repeat_only_what_is_unclear_and_go_on_after_a_stop(store, tm
     assert found["seeds"] == dropout["seeds"] and "--seeds auto --max-seeds 40" in found["command"]
 
 
-@pytest.mark.parametrize(("budget", "repeats"), [({"max_seeds": 6}, 6), ({"seconds": 0.001}, 1)])
+@pytest.mark.parametrize(("budget", "repeats"), [({"max_seeds": 6}, 6), ({"seconds": 3}, 1)])
 def test_auto_seeds_stop_at_their_maximum_or_their_time(store, tmp_path, budget, repeats):
     space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5, 0.9]}})
-    with planned(store, space, "sweep", seeds="auto", **budget) as plan:
+    with planned(store, space, "sweep", seeds="auto", started=0, clock=VirtualClock(), **budget) as plan:
         play(plan, lambda run: [0.8 + 0.02 * (-1) ** run.place["repeat"] * (run.params["gamma"] == 0.5)])
     assert len(plan.runs) == 2 * repeats and san_search.show("made")["parameters"]["gamma"]["verdict"] == "unclear"
     assert bool(plan.remarks()) == ("seconds" in budget)

@@ -5,7 +5,6 @@ import pytest
 
 import san_search
 from san_search.reports.views import view_of
-from san_search.support.progress import Progress
 from san_search.text.tables.plan import cells
 from tests.helpers import reviews
 from tests.playing import planned, play
@@ -61,11 +60,10 @@ def concluded(store, data, scores, **budget):
     def curve(run):
         return [scores["again" if run.role == "baseline" and run.place else run.role] - 0.01 * (run.key == "trial-0")]
 
-    with planned(store, SPACE, data=data, trials=3, **budget) as plan:
-        plan.baseline, plan.task.publish = plan.task.baseline(plan.record.spec.settings), lambda *_: None
-        plan.task.review = lambda record: None
+    with planned(store, SPACE, data=data, trials=3, baseline=True, **budget) as plan:
+        plan.task.publishing = None
         play(plan, curve)
-        plan.conclude(Progress(False, ""))
+        plan.conclude()
         plan.record.note(state="finished")
     return plan, san_search.show("made")
 

@@ -39,7 +39,7 @@ def test_the_result_names_a_confirmed_winner_and_only_it_is_scored_on_test(searc
     best_trial = san_search.load(search.store / f"searches/found/models/trial-{result['best']['number']}")
     assert best_trial.settings.items() >= result["best"]["params"].items()
     assert san_search.show("found", store=search.store) == result
-    assert not list((search.store / "searches/found").glob("checkpoints/*"))
+    assert not list((search.store / "searches/found").glob("trials/*/checkpoint"))
 
 
 def test_other_test_rows_change_no_dev_score_and_not_the_winner(search, store):
@@ -48,8 +48,7 @@ def test_other_test_rows_change_no_dev_score_and_not_the_winner(search, store):
     rows["split"] = None
     for part in ("train", "dev", "test"):
         rows.loc[getattr(split, part), "split"] = part
-    with planned(store, search.space, data=pa.Table.from_pandas(rows), trials=4, repeats=2) as plan:
-        plan.baseline = plan.task.baseline(plan.record.spec.settings)
+    with planned(store, search.space, data=pa.Table.from_pandas(rows), trials=4, repeats=2, baseline=True) as plan:
         train_here(plan)
     same = san_search.show("made")
     rows.loc[split.test, "text"] = [f"great awful unseen{number} about0" for number in split.test]

@@ -1,6 +1,6 @@
 import pytest
 
-from san_search.search.budget import parse_duration
+from san_search.search.arguments import parse_duration
 from san_search.search.spaces import load_space, shipped_names
 from san_search.support.errors import InputError
 from san_search.text.methods.registry import METHODS

@@ -63,7 +63,7 @@ class TablePlan(Plan):
         inputs = *work.inputs, logits.numpy(), features.numpy()
         return replace(work, trainer="san_search.text.tables.leak:LeakingTrainer", inputs=inputs)
 
-    def weights_from(self, run: Run) -> float:
+    def files_from(self, run: Run) -> float:
         return -math.inf
 
     def on_end(self, run: Run) -> None:
@@ -73,8 +73,7 @@ class TablePlan(Plan):
             save_model(self.source, folder, as_trained(self.source, record, run))
             measure = MEASURES[self.content["measure"]]
             note_measured(record, run, measure(Model(folder, self.source.cache), self.source.corpus, run))
-        record.weights(run).unlink(missing_ok=True)
-        record.held_out(run).unlink(missing_ok=True)
+        record.files(run).clear()
         if run.number or not self.leaking:
             shutil.rmtree(folder, ignore_errors=True)
 

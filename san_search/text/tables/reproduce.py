@@ -13,7 +13,7 @@ from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
 from san_search.reports.comparison import ColumnContent, TableContent, content_of
 from san_search.reports.results import TableSummary
-from san_search.search.budget import MAX_REPEATS, check_count
+from san_search.search.arguments import MAX_REPEATS, check_count
 from san_search.search.lifecycle import Request, carry_out
 from san_search.support.errors import InputError, unknown
 from san_search.support.machine import usable_cores

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from san_search.execution.task import Blending
+from san_search.execution.capabilities import Blending
 from san_search.record.facts import BlendChoice
 from san_search.record.record import Record, Run
 from san_search.support.errors import InputError
@@ -12,6 +12,7 @@ from san_search.text.inference.model import save_blend
 from san_search.text.task.publishing import as_published, note_test_scores
 from san_search.text.task.rules import BLEND_RULES
 from san_search.text.task.source import Source
+from san_search.text.task.trainer import HELD_OUT
 from san_search.text.training.blend import Blend, choose_blend
 from san_search.text.training.fitting import refit_settings
 from san_search.text.training.held_out import HeldOut
@@ -42,15 +43,18 @@ class TextBlending(Blending):
     def __init__(self, source: Source) -> None:
         self.source = source
 
+    def family(self, trial: Run) -> str | None:
+        return trial.params.get("method")
+
     def choose_blend(self, record: Record, candidates: Sequence[Run]) -> BlendChoice:
         settings, numbers = record.spec.settings, {run.key: run.number for run in candidates}
-        held_out = {run.key: HeldOut.from_bytes(record.held_out(run).read_bytes()) for run in candidates}
+        held_out = {run.key: HeldOut.from_bytes(record.files(run).read(HELD_OUT)) for run in candidates}
         learnt = {run.key: held_out[run.key] for run in candidates if run.outcome["learnt"]}
         # Of many trials, one may pass its own test by luck.
         labels, level = self.source.corpus.codes("label"), LUCKY_SHUFFLES / SHUFFLES / len(record.runs["trial"])
         if all(p_value(labels[held.rows], held.probabilities) > level for held in learnt.values()):
             learnt = {}
-        # Where nothing has learnt, no network is crowned.
+        # If no trial beats chance, use only linear models.
         linear = {run.key: held_out[run.key] for run in candidates if record.settings_of(run)["method"] in LINEAR}
         eligible, least_rows = learnt or linear or held_out, settings["least_domain_rows"]
         blend = choose_blend(eligible, self.source.corpus, settings["objective"], settings["blend"], least_rows)
@@ -66,7 +70,7 @@ class TextBlending(Blending):
     def publish_blend(self, record: Record, choice: BlendChoice, refits: Sequence[Run]) -> None:
         if not (folder := record.model(choice["key"])).exists():
             corpus, trials = self.source.corpus, [record.runs["trial"][number] for number in choice["trials"]]
-            held_out = [HeldOut.from_bytes(record.held_out(run).read_bytes()) for run in trials]
+            held_out = [HeldOut.from_bytes(record.files(run).read(HELD_OUT)) for run in trials]
             blend = Blend.from_json(choice["blend"])
             members = [as_published(self.source, record, run) for run in refits]
             save_blend(folder, blend, members, held_out, corpus.codes("label"), corpus.text_column)

@@ -1,25 +1,62 @@
 """From a chosen training to a model folder, and that model's one score on test."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from san_search.execution.capabilities import Publishing
 from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
 from san_search.record.trained_rows import write_trained_rows
 from san_search.support.settings import Settings, pick, rules_of
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.features import LEAST_TEXTS
-from san_search.text.data.splits import SplitSettings, as_split
+from san_search.text.data.splits import SplitSettings, as_split, split_corpus
 from san_search.text.inference.final_score import score_and_mark
 from san_search.text.inference.folder import read_facts
 from san_search.text.inference.model import Model, Trained, save
 from san_search.text.inference.old_formats import in_present_format, trained_weights
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
 from san_search.text.task.source import Source
+from san_search.text.task.trainer import WEIGHTS
+from san_search.text.training.fine_tuning import backbone_of
 from san_search.text.training.settings import rules
 from san_search.text.training.validation import ValidationSettings
+
+#: About how long the features of one row take to make.
+FEATURE_SECONDS = 0.0005
+
+
+class TextPublishing(Publishing):
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self._source, self._settings = source, settings
+
+    def seconds(self, record: Record, run: Run) -> float:
+        """Most of it goes to predicting the test rows, for which frozen layers that a trial could skip have to run."""
+        settings, per_row = record.settings_of(run), run.outcome.get("predict_seconds") or 0
+        if backbone := backbone_of(settings):
+            per_row *= backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
+        retraining = run.seconds if needs_retraining(record, settings) else 0
+        return retraining + self._test_rows * (per_row + FEATURE_SECONDS)
+
+    def publish(self, record: Record, run: Run) -> None:
+        if not record.model(run.key).exists():
+            save_model(self._source, record.model(run.key), as_published(self._source, record, run))
+        note_test_scores(self._source, record, run.key)
+
+    def review(self, record: Record) -> None:
+        # It brings in scikit-learn, which would hold up the start of every search and sweep by seconds.
+        from san_search.text.task import review
+
+        if record.facts.get("reviewed") != (state := [len(list(record)), record.facts["result"]["winner"]]):
+            review.write_mistakes(self._source, record)
+            record.note(leaderboard=review.leaderboard(self._source, record), reviewed=state)
+
+    @cached_property
+    def _test_rows(self) -> int:
+        return len(split_corpus(self._source.corpus, pick(SplitSettings, self._settings)).test)
 
 
 def own_settings(record: Record, run: Run) -> Settings:
@@ -32,7 +69,7 @@ def own_settings(record: Record, run: Run) -> Settings:
 def as_trained(source: Source, record: Record, run: Run) -> Trained:
     settings = own_settings(record, run)
     examples = source.examples(settings)
-    return Trained(in_present_format(record.weights(run).read_bytes(), examples, settings), examples, settings)
+    return Trained(in_present_format(record.files(run).read(WEIGHTS), examples, settings), examples, settings)
 
 
 def needs_retraining(record: Record, settings: Settings) -> bool:

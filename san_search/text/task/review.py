@@ -19,6 +19,7 @@ from san_search.text.data.pretrained import Pretrained, load_embedder
 from san_search.text.evaluation.assessment import assess, probably_mislabelled
 from san_search.text.inference.folder import calibration_of
 from san_search.text.task.source import Source
+from san_search.text.task.trainer import HELD_OUT
 from san_search.text.training.blend import Blend
 from san_search.text.training.fine_tuning import backbone_of
 from san_search.text.training.held_out import HeldOut
@@ -68,11 +69,11 @@ def write_mistakes(source: Source, record: Record) -> None:
     winner, corpus, path = record.facts["result"]["winner"], source.corpus, record.folder / MISTAKES
     blend = Blend.from_json(record.facts["blend"]["blend"]) if "blend" in record.facts else None
     keys = [member.name for member in blend.members] if blend else [winner]
-    files = {run.key: record.held_out(run) for run in record if run.key in keys}
-    if not all(file.exists() for file in files.values()):
+    files = {run.key: record.files(run) for run in record if run.key in keys}
+    if not all(HELD_OUT in folder for folder in files.values()):
         path.unlink(missing_ok=True)
         return
-    held_out = [HeldOut.from_bytes(files[key].read_bytes()) for key in keys]
+    held_out = [HeldOut.from_bytes(files[key].read(HELD_OUT)) for key in keys]
     rows = reduce(np.intersect1d, (each.rows for each in held_out))
     each = [held.at(rows) for held in held_out]
     probabilities, labels = blend.combine(each) if blend else each[0], corpus.codes("label")

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from san_search.execution.task import OnGpu, Recipe, Resources, Setup, Spread, Start, Task, as_flags
+from san_search.execution.capabilities import Preparation, Spread
+from san_search.execution.task import OnGpu, Recipe, Resources, Setup, Start, Task, as_flags
 from san_search.record.dimensions import Dimension
-from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
 from san_search.record.store import ON_HEAD
 from san_search.support import user_code
@@ -29,10 +29,11 @@ from san_search.text.data.sources import is_built_in
 from san_search.text.data.splits import SplitSettings, given_dev_rows, split_corpus
 from san_search.text.methods.registry import check_allowed, method_class
 from san_search.text.task import rules
+from san_search.text.task.baseline import LinearBaseline
 from san_search.text.task.blending import TextBlending, blend_settings
 from san_search.text.task.jackknife import RowBlocks
 from san_search.text.task.narrowing import with_encoders, without_idle
-from san_search.text.task.publishing import as_published, needs_retraining, note_test_scores, save_model
+from san_search.text.task.publishing import TextPublishing
 from san_search.text.task.resources import Kind, training_resources
 from san_search.text.task.source import Source
 from san_search.text.task.time_allowed import with_time_allowed
@@ -53,13 +54,9 @@ from trainables.trainer import Work
 TRAINER = "san_search.text.task.trainer:TextTrainer"
 #: The parts of a training's outcome that its row in a result shows.
 REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "dev_accuracy_over_rows", "device", "learnt"]
-#: What the baseline takes over from the training that it is compared with. It weighs and counts terms in its own way.
-READING = "ngrams characters character_weight pretrained pretrained_revision pretrained_prompt pretrained_weight"
-#: About how long the features of one row take to make.
-FEATURE_SECONDS = 0.0005
 
 
-class TextTask(Task):
+class TextTask(Task, Preparation):
     MACHINE_SETTINGS = training.MACHINE_SETTINGS
     SCHEDULE = (
         "method", "tuned_layers", "epochs", "warmup_epochs", "rplr_epochs", "transfer_epochs", "rplr_start",
@@ -79,6 +76,10 @@ class TextTask(Task):
         self.source, self.settings = source, settings | self.machine
         self.by_method = {each["method"]: each for each in (settings, *others)}
         self.checkpoint_storage = self.settings.get("checkpoint_storage", "")
+        self.preparation, self.baseline = self, LinearBaseline(source.corpus)
+        self.publishing = TextPublishing(source, self.settings)
+        self.blending = TextBlending(source) if settings.get("blend") else None
+        self.cpus = self.settings["threads"]
         self.seeks_gpu = self.settings["device"] != "cpu"
         self.has_own_dev = given_dev_rows(source.corpus) > 0 and not self.settings.get("dev_seed")
         own = list(filter(user_code.is_name, self.by_method))
@@ -213,7 +214,7 @@ class TextTask(Task):
                 found.append(self._settings_for(values))
         return [settings for settings in found if settings.get("tuned_layers")]
 
-    def prepare(self, spec: Spec, foreseen: Sequence[Settings], spread: Spread, progress: Progress) -> None:
+    def prepare(self, foreseen: Sequence[Settings], spread: Spread, progress: Progress) -> None:
         """Embed the texts that the first trials read. Workers get the encoder from the driver, so they need no Hub.
 
         Unlabeled texts that only a later trial reads are embedded when it starts.
@@ -270,43 +271,6 @@ class TextTask(Task):
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return dict(best_of(history, OBJECTIVES[self.settings["objective"]].metric))
-
-    def baseline(self, settings: Settings) -> Settings | None:
-        """The linear method, on the same split, objective and features."""
-        if settings["method"] == "linear":
-            return None
-        shared = {key: settings[key] for key in training.LOOP_AND_SPLIT if key in settings}
-        # A CNN or an LSTM has no use for `ngrams`, so its value says nothing.
-        shared |= {key: settings[key] for key in READING.split() if key in settings and settings["encoder"] == "mlp"}
-        return training.resolve("linear", training.DEFAULT_PRESET, self.source.corpus, shared)
-
-    def blending(self, spec: Spec) -> TextBlending | None:
-        return TextBlending(self.source) if spec.settings.get("blend") else None
-
-    def seconds_to_publish(self, record: Record, run: Run) -> float:
-        """Most of it goes to predicting the test rows, for which frozen layers that a trial could skip have to run."""
-        settings, per_row = record.settings_of(run), run.outcome.get("predict_seconds") or 0
-        if backbone := backbone_of(settings):
-            per_row *= backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
-        retraining = run.seconds if needs_retraining(record, settings) else 0
-        return retraining + self._test_rows * (per_row + FEATURE_SECONDS)
-
-    @cached_property
-    def _test_rows(self) -> int:
-        return len(split_corpus(self.source.corpus, pick(SplitSettings, self.settings)).test)
-
-    def publish(self, record: Record, run: Run) -> None:
-        if not record.model(run.key).exists():
-            save_model(self.source, record.model(run.key), as_published(self.source, record, run))
-        note_test_scores(self.source, record, run.key)
-
-    def review(self, record: Record) -> None:
-        # It brings in scikit-learn, which would hold up the start of every search and sweep by seconds.
-        from san_search.text.task import review
-
-        if record.facts.get("reviewed") != (state := [len(list(record)), record.facts["result"]["winner"]]):
-            review.write_mistakes(self.source, record)
-            record.note(leaderboard=review.leaderboard(self.source, record), reviewed=state)
 
 
 def _most_layers(space: Mapping[str, Dimension]) -> list[Any]:

@@ -23,6 +23,8 @@ from san_search.text.training.loop import Training, take_steps
 from san_search.text.training.validation import TrainingData
 from trainables.trainer import Grant, Trainer
 
+#: The files in a trial's folder: what a model is made from, and the predictions for the rows that it was scored on.
+WEIGHTS, HELD_OUT = "weights.safetensors", "held_out.safetensors"
 #: Enough for a CUDA graph to be captured and replayed.
 MEASURED_STEPS = 6
 
@@ -73,11 +75,11 @@ class TextTrainer(Trainer):
             facts["jackknife"] = self.blocks.jackknife(held, self.examples, self.settings)
         return {**fitting.outcome, **facts, "device": fitting.device.type}
 
-    def weights(self) -> bytes | None:
-        return self.fitting.weights() if self.is_kept else None
-
-    def held_out(self) -> bytes | None:
-        return held.to_bytes() if (held := self.fitting.held_out()) else None
+    def files(self) -> dict[str, bytes]:
+        files = {WEIGHTS: self.fitting.weights()} if self.is_kept else {}
+        if held := self.fitting.held_out():
+            files[HELD_OUT] = held.to_bytes()
+        return files
 
     def checkpoint(self) -> bytes:
         return self.fitting.checkpoint()

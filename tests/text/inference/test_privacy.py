@@ -13,6 +13,7 @@ import safetensors.numpy
 import san_search
 from san_search.text.data.sources import load_corpus
 from san_search.text.methods.registry import METHODS
+from san_search.text.task.baseline import LinearBaseline
 from tests.helpers import CNN, clear, setup, tiny_settings
 from tests.playing import planned, train_here
 
@@ -96,7 +97,7 @@ def test_other_methods_keep_no_rare_term_either(method, changes):
 
 def test_a_searchs_baseline_and_a_retrained_model_keep_a_higher_setting(store):
     with planned(store, {"gamma": {"choices": [0.5]}}, trials=1, settings={"least_texts": 30}) as plan:
-        assert plan.task.baseline(plan.record.spec.settings)["least_texts"] == 30
+        assert LinearBaseline(plan.task.source.corpus).settings(plan.record.spec.settings)["least_texts"] == 30
     again = san_search.train(private_rows(), start_from=trained_on_private_rows("ridge", least_texts=30))
     assert json.loads((Path(again["model"]) / "model.json").read_text())["settings"]["least_texts"] == 30
 

@@ -12,6 +12,7 @@ import san_search
 from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.reports.views import view_of
+from san_search.search.points import Points
 from san_search.support.progress import Progress
 from san_search.text.data import encoder_choice
 from san_search.text.task import time_allowed
@@ -21,8 +22,7 @@ from tests.playing import planned, train_here
 
 
 def searched(store, space="auto", baseline=False, name="made", **options):
-    with planned(store, space, name=name, **{"repeats": 0} | options) as plan:
-        plan.baseline = plan.task.baseline(plan.record.spec.settings) if baseline else None
+    with planned(store, space, name=name, baseline=baseline, **{"repeats": 0} | options) as plan:
         train_here(plan)
     return san_search.show(name, store=store)
 
@@ -186,7 +186,8 @@ def test_auto_fine_tunes_once_as_many_layers_as_the_time_allows_and_says_so(stor
 
     def plan_of(name, **options):
         with planned(store, "auto", name=name, **options) as plan:
-            points = [*plan.listed, *(plan.points.any_new() for _ in range(30))]
+            space = Points(plan.record.spec, plan.task, ())
+            points = [*space.listed(), *(space.any_new() for _ in range(30))]
             tuned = [it.params["tuned_layers"] for it in points if it.params.get("tuned_layers")]
             return tuned, " ".join(plan.record.spec.notes)
 

@@ -9,10 +9,8 @@ import pytest
 import torch
 import transformers
 
-from san_search.execution.executor import Executor
-from san_search.execution.ray_session import ray_session
+from san_search.execution.ray_backend import RayBackend
 from san_search.support.machine import usable_cores
-from san_search.support.progress import Progress
 from san_search.text.data.sources import load_corpus
 from san_search.text.methods.registry import METHODS
 from san_search.text.task.trainer import TextTrainer
@@ -20,7 +18,7 @@ from san_search.text.training.fine_tuning import backbone_of
 from san_search.text.training.settings import resolve
 from san_search.text.training.validation import prepare_for
 from tests.helpers import reviews, tiny_settings, tiny_transformer
-from tests.playing import planned
+from tests.playing import execute, planned
 from trainables.trainer import Grant
 
 ROWS = reviews(labelled=15, unlabeled=4)
@@ -55,7 +53,7 @@ def test_nothing_of_a_finished_training_stays(method, changes, transformer, with
     trainer = TextTrainer(settings, Grant(), data, *pickle.loads(sent))
     while not trainer.done:
         trainer.run_epoch()
-    assert trainer.outcome() and trainer.weights() and trainer.restore(trainer.checkpoint())
+    assert trainer.outcome() and trainer.files() and trainer.restore(trainer.checkpoint())
     held = list(map(weakref.ref, tensors_and_modules()))
     trainer.close()
     del trainer
@@ -71,7 +69,7 @@ def test_a_workers_memory_is_flat_over_many_fine_tunings(store, tmp_path):
     space = {"method": "plain", "settings": settings | {"threads": usable_cores()}}
     space["space"] = {"learning_rate": {"low": 1e-3, "high": 1e-2}}
     sizes = []
-    with planned(store, space, data=ROWS, trials=14, repeats=0) as plan, ray_session(None) as scratch:
+    with planned(store, space, data=ROWS, trials=14, repeats=0) as plan:
         on_end = plan.on_end
 
         def measure(run):
@@ -81,7 +79,7 @@ def test_a_workers_memory_is_flat_over_many_fine_tunings(store, tmp_path):
             on_end(run)
 
         plan.on_end = measure
-        Executor(plan, Progress(False, "")).run(scratch)
+        execute(plan, RayBackend())
     pids, used = zip(*sizes, strict=True)
     assert len(used) == 14 and len(set(pids)) == 1 and not [run for run in plan.record if run.state == "FAIL"]
     assert min(used[-3:]) - max(used[1:4]) < 60e6

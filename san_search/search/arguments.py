@@ -1,0 +1,75 @@
+"""The numbers and durations with which a user limits the work. The command line checks them before any heavy import."""
+
+import re
+import time as clock
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal, TypedDict
+
+from san_search.support.errors import InputError
+from san_search.support.settings import Rule
+
+MAX_TRIALS, MAX_REPEATS = 100_000, 1000
+UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_command_started: ContextVar[float] = ContextVar("command_started")
+
+
+@contextmanager
+def timed_from_now() -> Iterator[None]:
+    """Let a command's time budget include the seconds that its imports take."""
+    token = _command_started.set(clock.monotonic())
+    try:
+        yield
+    finally:
+        _command_started.reset(token)
+
+
+def budget_start() -> float:
+    return _command_started.get(clock.monotonic())
+
+
+def check_timeout(given: str | float | None) -> float | None:
+    return None if given is None else parse_duration(given, "trial_timeout")
+
+
+def check_count(name: str, given: object, least: int, most: int) -> int | None:
+    return None if given is None else int(Rule(1, least=least, most=most).check(name, given))
+
+
+def parse_duration(given: str | float, name: str = "--time") -> float:
+    if isinstance(given, str):
+        part = r"(\d+\.?\d*|\.\d+) *(s|m|h|d)(?:ec|econd|in|inute|r|our|ay)?s? *"
+        if not re.fullmatch(f"(?:{part})+", words := given.strip().lower()):
+            raise InputError(f"{name} {given!r} needs a number and a unit, as in 90s, 30m or 1h30m")
+        given = sum(float(number) * UNITS[unit] for number, unit in re.findall(part, words))
+    return float(Rule(1.0, above=0).check(name.lstrip("-"), given))
+
+
+class SweepBudget(TypedDict):
+    seeds: int | Literal["auto"] | None
+    max_seeds: int | None
+    seconds: float | None
+    tolerance: float | None
+
+
+def check_budget(seeds: object, max_seeds: object, time: str | float | None, tolerance: object) -> SweepBudget:
+    is_auto = str(seeds).strip().lower() == "auto"
+    if max_seeds is not None and not is_auto:
+        raise InputError("--max-seeds goes with --seeds auto")
+    if isinstance(seeds, str) and not is_auto and not seeds.strip().lstrip("+-").isdigit():
+        raise InputError(f"seeds must be a whole number or auto, not {seeds!r}")
+    return {
+        "seeds": "auto" if is_auto else check_count("seeds", seeds, 2, MAX_REPEATS),
+        "max_seeds": check_count("max-seeds", max_seeds, 2, MAX_REPEATS),
+        "seconds": None if time is None else parse_duration(time),
+        "tolerance": None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
+    }
+
+
+def check_search_budget(
+    trials: object, repeats: object, time: str | float | None
+) -> tuple[int | None, int | None, float | None]:
+    """The trials, the repeats and the seconds."""
+    seconds = None if time is None else parse_duration(time)
+    return check_count("trials", trials, 1, MAX_TRIALS), check_count("repeats", repeats, 0, MAX_REPEATS), seconds

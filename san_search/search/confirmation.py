@@ -1,0 +1,160 @@
+"""The finisher that trains the best few trials and the defaults again on fresh seeds, and picks the best of those."""
+
+import itertools
+import math
+from functools import cached_property
+
+from san_search.analysis.winner import baseline_repeats, best_baseline, choose_winner, versus_baseline
+from san_search.execution.task import Task
+from san_search.record.record import Record, Run
+from san_search.search.budget import Budget
+from san_search.search.finisher import Finisher
+from san_search.search.seeds import repeat_seeds
+from san_search.search.standings import Standings
+from san_search.support.settings import Settings
+
+#: A search confirms one trial for every so many that it ran, up to a limit.
+TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
+#: Running trials are set aside for the confirmations' sake only if those need no more than this share of the time.
+CONFIRMATION_SHARE = 1 / 3
+
+
+class Confirmation(Finisher):
+    """It also trains the task's baseline, which wins if no trial beats it."""
+
+    def __init__(self, record: Record, task: Task, standings: Standings, budget: Budget) -> None:
+        super().__init__(record, task, standings, budget)
+        self.repeats, self._repeats_are_final = record.facts["repeats"], not budget.limit.is_set
+        self._earlier_winner = record.facts["result"]["trial"] if "result" in record.facts else 0
+        self.stage = "confirming; " if self.repeats else ""
+
+    def candidates(self) -> list[Run]:
+        """Return the defaults, the best trials, and the winner from before the search was extended."""
+        trials, best = self.standings.trials, self.standings.ranked[: _finalists(self.budget.trials)]
+        numbers = dict.fromkeys([0, *(run.number for run in best), self._earlier_winner])
+        return [trials[number] for number in numbers if trials[number].state == "COMPLETE"]
+
+    def early_run(self) -> Run | None:
+        if self._baseline and not self.record.runs["baseline"]:
+            return self.record.add("baseline", {}, self._baseline)
+        return None
+
+    def next_run(self) -> Run | None:
+        """Where the features are searched, the baseline is trained again with those of the best trial."""
+        record, standings = self.record, self.standings
+        if not standings.ranked:
+            return None
+        if self._baseline and self.task.baseline and not standings.running:
+            wanted = self.task.baseline.settings(record.settings_of(standings.ranked[0]))
+            if wanted and wanted != self._baseline and all(run.changes != wanted for run in record.runs["baseline"]):
+                return record.add("baseline", {}, wanted)
+        return self._next_confirmation()
+
+    def has_result(self) -> bool:
+        return self.standings.complete > 0
+
+    def conclude(self) -> None:
+        """The baseline wins with a better score than the best trial's confirmed one, or if that trial only guesses."""
+        record, publishing = self.record, self.task.publishing
+        choice = choose_winner(record, self.candidates())
+        winner = trial = self.standings.trials[choice["trial"]]
+        baseline, versus, merit = best_baseline(record), None, record.spec.objective.merit
+        if baseline and self.task.baseline:
+            versus = versus_baseline(record, trial, baseline)
+            if merit(versus["baseline"]) > merit(versus["trial"]) or not self.task.baseline.beats_chance(trial):
+                winner = baseline
+        if publishing:
+            for each in filter(None, (trial, baseline)):
+                publishing.publish(record, each)
+        record.note(result={**choice, "baseline": bool(baseline), "versus_baseline": versus, "winner": winner.key})
+
+    def remarks(self) -> list[str]:
+        if self.repeats < (wanted := self.record.facts["repeats"]):
+            return [f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"]
+        return []
+
+    def files_from(self, run: Run) -> float:
+        ranked = self.standings.ranked
+        if "repeat" in run.place:
+            return math.inf
+        if run.role == "baseline" or run.number == 0 or len(ranked) < MOST_FINALISTS:
+            return -math.inf
+        return self.record.merit(ranked[MOST_FINALISTS - 1])
+
+    def kept_trials(self) -> set[int]:
+        return {0, self._earlier_winner, *(run.number for run in self.standings.ranked[:MOST_FINALISTS])}
+
+    def expected(self, trials: int) -> int:
+        baselines = max(bool(self._baseline), sum(not run.place for run in self.record.runs["baseline"]))
+        return baselines + self._repeated(trials)
+
+    def reserve(self, trials: int) -> int:
+        """The defaults' earlier confirmations stay valid."""
+        done = sum(run.place["trial"] == 0 for run in self.record.runs["confirmation"])
+        return max(self._repeated(trials) - done, 0)
+
+    def trials_cutoff(self, trial: Run | None = None) -> float | None:
+        budget = self.budget
+        if not (budget.limit.is_set and self.standings.ranked and self.repeats):
+            return None
+        seconds = self._repeated(len(self.standings.trials)) * self.pace().each / budget.workers
+        if (needed := self.task.STARTING_SECONDS + seconds) > CONFIRMATION_SHARE * budget.limit.seconds:
+            return budget.closing_time()
+        return budget.last_planned_moment() - needed
+
+    def _repeated(self, trials: int) -> int:
+        """Return how many repeated trainings follow so many trials."""
+        return self.repeats * (1 + self._repeats_baseline + _finalists(trials)) if trials > 1 else 0
+
+    def _next_confirmation(self) -> Run | None:
+        record, candidates = self.record, self.candidates()
+        started = {(run.place["trial"], run.place["repeat"]) for run in record.runs["confirmation"]}
+        if self.standings.running:
+            # The defaults are repeated whoever wins, so they fill the wait for the last trials.
+            candidates = [run for run in candidates if run.number == 0 and self._repeats_are_final]
+        elif not self._repeats_are_final:
+            self._fit_repeats(candidates, started)
+        for trial, repeat in itertools.product(candidates, range(1, self.repeats + 1)):
+            if (trial.number, repeat) not in started:
+                if trial.number and any(it.state == "RUNNING" and not it.place for it in record.runs["baseline"]):
+                    return None
+                changes = trial.changes | self._seeds(repeat)
+                return (self._next_baseline_repeat() if trial.number else None) or record.add(
+                    "confirmation", trial.params, changes, trial=trial.number, repeat=repeat
+                )
+        return None
+
+    def _fit_repeats(self, candidates: list[Run], started: set[tuple[int, int]]) -> None:
+        """Lower the repeats to what the time allows, once, so that every candidate gets the same number."""
+        done = sum((run.number, repeat + 1) in started for run in candidates for repeat in range(self.repeats))
+        fitting = (self.budget.room(self.pace()) + done) / (len(candidates) + self._repeats_baseline)
+        if fitting < self.repeats:
+            # One repeat alone would settle nothing.
+            self.repeats = int(fitting) if fitting >= 2 else 0
+        self._repeats_are_final = True
+
+    def _next_baseline_repeat(self) -> Run | None:
+        """Where confirmations draw other dev rows, the baseline is scored on those too. Its seed changes nothing."""
+        if (baseline := best_baseline(self.record)) and self._redraws_dev:
+            for repeat in sorted({*range(1, self.repeats + 1)} - baseline_repeats(self.record, baseline).keys()):
+                return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)
+        return None
+
+    @cached_property
+    def _baseline(self) -> Settings | None:
+        return self.task.baseline.settings(self.record.spec.settings) if self.task.baseline else None
+
+    @property
+    def _repeats_baseline(self) -> bool:
+        return bool(self._baseline) and self._redraws_dev
+
+    @cached_property
+    def _redraws_dev(self) -> bool:
+        return "dev_seed" in self._seeds(1)
+
+    def _seeds(self, repeat: int) -> Settings:
+        return repeat_seeds(self.record, self.task, self.record.spec.seeds_used + repeat)
+
+
+def _finalists(trials: int) -> int:
+    return min(MOST_FINALISTS, max(1, trials // TRIALS_PER_FINALIST))

@@ -1,0 +1,70 @@
+"""What turns a search's trials into its winner."""
+
+from abc import ABC, abstractmethod
+
+from san_search.execution.plan import seconds_to_end
+from san_search.execution.task import Task
+from san_search.record.record import Record, Run
+from san_search.search.budget import Budget, Pace
+from san_search.search.standings import Standings
+
+
+class Finisher(ABC):
+    """It adds the trainings that are not trials, tells the budget what they will cost, and concludes."""
+
+    #: What the progress line says once the trials have ended.
+    stage = ""
+
+    def __init__(self, record: Record, task: Task, standings: Standings, budget: Budget) -> None:
+        self.record, self.task, self.standings, self.budget = record, task, standings, budget
+
+    @abstractmethod
+    def candidates(self) -> list[Run]:
+        """Return the complete trials that may win, or may be part of the winner."""
+
+    @abstractmethod
+    def next_run(self) -> Run | None:
+        """Add its next training to the record, once no further trial starts. Return None while it has to wait."""
+
+    def early_run(self) -> Run | None:
+        """Add a training that need not wait for the trials."""
+        return None
+
+    @abstractmethod
+    def has_result(self) -> bool:
+        """Return whether it could conclude now."""
+
+    @abstractmethod
+    def conclude(self) -> None:
+        """Choose the winner on held-out scores, have the task publish it, and note it in the record."""
+
+    @abstractmethod
+    def remarks(self) -> list[str]:
+        """Return what the time did not allow."""
+
+    @abstractmethod
+    def files_from(self, run: Run) -> float:
+        """Return the merit from which a training's files are wanted."""
+
+    @abstractmethod
+    def kept_trials(self) -> set[int]:
+        """Return the numbers of the trials whose files it may still need."""
+
+    @abstractmethod
+    def expected(self, trials: int) -> int:
+        """Return how many trainings it expects to add to so many trials, for the progress line."""
+
+    @abstractmethod
+    def reserve(self, trials: int) -> int:
+        """Return how many trainings to leave time for after so many trials."""
+
+    def pace(self) -> Pace:
+        return Pace(self.standings.mean_seconds)
+
+    @abstractmethod
+    def trials_cutoff(self, trial: Run | None = None) -> float | None:
+        """Return the moment at which the trials, or this one, must give way to it. None means that they need not."""
+
+    def seconds_left(self, run: Run, share_done: float) -> float:
+        """Return how long the search must still last for this one training's sake, or 0 while that is unknown."""
+        return seconds_to_end(run, share_done)

@@ -1,0 +1,72 @@
+"""What both backends do alike, and what the virtual clock adds."""
+
+import pytest
+
+import san_search
+from san_search.execution.process_backend import ProcessBackend
+from san_search.execution.ray_backend import RayBackend
+from san_search.execution.time_limit import VirtualClock
+from san_search.search.scheduler import Scheduler
+from tests.helpers import TINY, untimed
+from tests.playing import execute, planned, play
+
+SPACE = {"space": {"gamma": {"low": 0.5, "high": 1}}, "settings": TINY}
+
+
+class PausingOnce(Scheduler):
+    """Each sampled trial pauses after its first epoch, and resumes at the next chance."""
+
+    def __init__(self, record):
+        self.record, self.paused, self.seen = record, [], {}
+
+    def pause_at(self, trial):
+        return None if trial.history else 1
+
+    def on_pause(self, trial):
+        self.seen[trial.number] = len(trial.history), "checkpoint" in self.record.files(trial)
+        self.paused.append(trial)
+
+    def resume(self):
+        return self.paused.pop() if self.paused else None
+
+
+@pytest.mark.parametrize("backend", [ProcessBackend, RayBackend])
+def test_a_trial_that_pauses_resumes_from_its_checkpoint_and_ends_as_if_unbroken(store, backend):
+    with planned(store, SPACE, name="unbroken", trials=3, repeats=0) as plan:
+        unbroken = execute(plan)
+    with planned(store, SPACE, name="paused", trials=3, repeats=0) as plan:
+        plan.scheduler = PausingOnce(plan.record)
+        paused = execute(plan, backend())
+    assert plan.scheduler.seen == {1: (1, True), 2: (1, True)}
+    assert [(run.state, run.params, untimed(run.history)) for run in paused] == [
+        ("COMPLETE", run.params, untimed(run.history)) for run in unbroken
+    ]
+
+
+@pytest.mark.parametrize(("workers", "seconds"), [(1, 120), (4, 30), (12, 10)])
+def test_workers_share_the_virtual_time(store, workers, seconds):
+    with planned(store, trials=12, repeats=0, clock=(clock := VirtualClock())) as plan:
+        play(plan, lambda run: [0.8] * 10, workers=workers)
+    assert clock.now == seconds and [run.state for run in plan.record] == ["COMPLETE"] * 12
+
+
+def test_a_timeout_holds_on_the_virtual_clock(store):
+    with planned(store, trials=3, repeats=0, trial_timeout=20, clock=VirtualClock()) as plan:
+        play(plan, lambda run: [0.8] * (50 if run.number == 1 else 10))
+    assert [(run.state, len(run.history)) for run in plan.record] == [("COMPLETE", 10), ("FAIL", 21), ("COMPLETE", 10)]
+
+
+def test_the_environment_runs_a_function_in_this_process_without_mlflow(store, monkeypatch, capsys):
+    def train(config):
+        print("from the trial")
+        return config["x"]
+
+    monkeypatch.setenv("SAN_SEARCH_TRACKING", "off")
+    monkeypatch.setenv("SAN_SEARCH_BACKEND", "process")
+    result = san_search.run({"x": {"choices": [1, 2]}}, trainable=train, mode="max", repeats=0)
+    printed = capsys.readouterr()
+    assert result["best"]["params"] == {"x": 2} and not (store / "mlflow.db").exists()
+    assert printed.err.count("from the trial") == 2 and not printed.out
+    monkeypatch.setenv("SAN_SEARCH_BACKEND", "dask")
+    with pytest.raises(san_search.InputError, match="must be ray or process"):
+        san_search.run({"x": {"choices": [1, 2]}}, trainable=train, mode="max")

@@ -1,0 +1,104 @@
+"""Runs one job's trainer step by step. Every backend uses it, and it does not need Ray."""
+
+import contextlib
+import math
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from trainables.messages import Job, Report
+from trainables.storage import TROUBLE, Storage
+from trainables.trainer import Trainer, explain_failure
+
+
+class Runner:
+    def __init__(self, job: Job, make_trainer: Callable[[], Trainer], transient: tuple[type, ...] = ()) -> None:
+        """The trainer is made in the first step. After one of the `transient` errors, another try may succeed."""
+        self._job, self._make_trainer, self._transient = job, make_trainer, transient
+        self._trainer: Trainer | None = None
+        self._notes: list[str] = []
+        #: How many epochs the driver has, when the last checkpoint was made, and the best merit so far.
+        self._sent, self._saved, self._best = job.known_epochs, 0.0, -math.inf
+
+    def step(self, seconds: float) -> Report:
+        """Train for one epoch, or for as many as fill the seconds. An exception is reported as the job's failure.
+
+        An error of CUDA itself is raised, since it would fail every later job of this process too.
+        """
+        try:
+            report = self._train(self._trainer or self._start(), seconds)
+        except (Exception, SystemExit) as error:
+            # Errors are told by their names, since a worker need not have imported torch.
+            kind, text, trainer = type(error).__name__, str(error), self._trainer
+            if kind == "AcceleratorError" or "CUDA error" in text:
+                raise
+            no_memory = kind.endswith("MemoryError") or "can't allocate memory" in text
+            report = Report(
+                trainer.history[self._sent :] if trainer else [],
+                failure=(trainer.explain(error) if trainer else explain_failure(error))[:500],
+                may_pass=no_memory or isinstance(error, self._transient),
+            )
+        notes, self._notes = tuple(self._notes), []
+        return replace(report, notes=notes, warning=self._trainer.warning if self._trainer else None)
+
+    def close(self) -> None:
+        """Release the trainer. Its training has been recorded, so an error here is charged to nobody."""
+        trainer, self._trainer = self._trainer, None
+        if trainer:
+            with contextlib.suppress(Exception):
+                trainer.close()
+
+    def _train(self, trainer: Trainer, seconds: float) -> Report:
+        job, until = self._job, time.monotonic() + min(seconds, trainer.checkpoint_seconds)
+        while True:
+            trainer.run_epoch()
+            self._best, count = max(self._best, self._merit(trainer.history[-1])), len(trainer.history)
+            pruned = job.prune_rule and job.prune_rule(self._best, count, trainer.total_epochs)
+            paused = job.pause_at is not None and count >= job.pause_at
+            if trainer.done or pruned or paused or time.monotonic() >= until:
+                break
+        report = Report(trainer.history[self._sent :], trainer.total_epochs)
+        if trainer.done:
+            outcome = trainer.outcome() | {"host": socket.gethostname()}
+            files = trainer.files() if self._merit(outcome) >= job.files_from else {}
+            report = replace(report, outcome=outcome, files=files)
+        elif paused or time.monotonic() - self._saved >= trainer.checkpoint_seconds:
+            self._saved = time.monotonic()
+            report = replace(report, checkpoint=self._store(trainer.checkpoint()), paused=paused)
+        self._sent = max(self._sent, count)
+        return report
+
+    def _merit(self, metrics: dict[str, Any]) -> float:
+        return self._job.objective.merit(metrics.get(self._job.objective.metric))
+
+    def _store(self, checkpoint: bytes) -> bytes | None:
+        """Write the checkpoint to the storage, or return it for the driver if no storage takes it."""
+        if self._job.storage:
+            with contextlib.suppress(*TROUBLE):
+                self._job.storage.write(self._job.key, checkpoint)
+                return None
+        return checkpoint
+
+    def _checkpoint(self, storage: Storage | None) -> bytes | None:
+        job = self._job
+        if storage is None:
+            return job.checkpoint
+        return storage.read(job.key) or (replace(storage, copy="").read(job.key) if job.known_epochs else None)
+
+    def _start(self) -> Trainer:
+        """Make the trainer and restore it. Without a checkpoint it starts over, and on a CPU it ends the same."""
+        job, trainer = self._job, self._make_trainer()
+        for storage in (job.storage, None) if job.storage else (None,):
+            with contextlib.suppress(*TROUBLE):
+                if (checkpoint := self._checkpoint(storage)) is None:
+                    continue
+                if trainer.restore(checkpoint):
+                    break
+            self._notes.append("has a checkpoint that cannot be read")
+        if job.known_epochs or trainer.history:
+            self._notes.append(f"goes on from epoch {len(trainer.history)}")
+        self._trainer, self._saved = trainer, time.monotonic()
+        self._best = max(map(self._merit, trainer.history), default=-math.inf)
+        return trainer
