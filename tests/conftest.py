@@ -20,7 +20,31 @@ os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": "
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 # Ray gives its workers a low priority, at which a test that runs beside them would starve them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# A test trains in its own process and copies nothing to MLflow, unless it is marked `ray` or `mlflow`.
+os.environ |= {"SAN_SEARCH_BACKEND": "process", "SAN_SEARCH_TRACKING": "off"}
+ON_RAY, WITH_MLFLOW = {"SAN_SEARCH_BACKEND": "ray"}, {"SAN_SEARCH_TRACKING": "on"}
+#: Tests with these markers run only with `--all`, or with `--ci` if they are marked `ci` too.
+SLOW_KINDS = {"cluster", "fault", "cron", "browser"}
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Also run the cluster, fault, cron and browser tests.")
+    parser.addoption("--ci", action="store_true", help="Also run one test of each of those kinds.")
+
+
+def markers_of(test):
+    names = {marker.name for marker in test.iter_markers()}
+    return names | {"browser"} if "page" in test.fixturenames else names
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(test):
+        markers = markers_of(test)
+        return config.getoption("--all") or not markers & SLOW_KINDS or (config.getoption("--ci") and "ci" in markers)
+
+    config.hook.pytest_deselected(items=[test for test in items if not is_wanted(test)])
+    items[:] = filter(is_wanted, items)
 
 
 def pytest_pyfunc_call(pyfuncitem):
@@ -34,6 +58,7 @@ def pytest_pyfunc_call(pyfuncitem):
         "-m",
         "pytest",
         "-q",
+        "--all",
         "--tb=short",
         f"--basetemp={pyfuncitem.funcargs['store']}",
         pyfuncitem.nodeid,
@@ -44,12 +69,17 @@ def pytest_pyfunc_call(pyfuncitem):
 
 
 @pytest.fixture(autouse=True)
-def store(tmp_path):
+def store(tmp_path, request):
     """Every test has a store of its own, and leaves none in the working folder.
 
     It also leaves the environment as it was. MLflow writes its address there, where the next search would find it.
     """
-    with environment({"SAN_SEARCH_STORE": str(tmp_path / "store")}):
+    markers, variables = markers_of(request.node), {"SAN_SEARCH_STORE": str(tmp_path / "store")}
+    if markers & {"ray", "cluster", "fault", "cron"}:
+        variables |= ON_RAY
+    if markers & {"mlflow", "cluster", "fault", "cron"}:
+        variables |= WITH_MLFLOW
+    with environment(variables):
         yield tmp_path / "store"
 
 
@@ -93,13 +123,14 @@ def once(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def search(once):
-    """One finished search, for the tests that only read. A domain's name holds what pages and MLflow dislike."""
+    """One search on Ray and MLflow, for tests that only read. A domain's name holds what pages and MLflow dislike."""
     table = reviews(("shop", "R&D <b>"))
 
     def make(folder):
         ranges = {key: {"low": 1e-5, "high": 1, "log": True} for key in ("lambda_adv", "lambda_rplr", "sigma_init")}
         space = write_space(folder / "space.yaml", ranges | {"gamma": {"low": 0.5, "high": 1}}, trials=4, repeats=2)
-        return san_search.run(space, data=table, name="found", store=folder / "my store")
+        with environment(ON_RAY | WITH_MLFLOW):
+            return san_search.run(space, data=table, name="found", store=folder / "my store")
 
     folder, result = once("search", make)
     store, space = folder / "my store", folder / "space.yaml"

@@ -61,8 +61,8 @@ def test_the_environment_runs_a_function_in_this_process_without_mlflow(store, m
         print("from the trial")
         return config["x"]
 
-    monkeypatch.setenv("SAN_SEARCH_TRACKING", "off")
-    monkeypatch.setenv("SAN_SEARCH_BACKEND", "process")
+    monkeypatch.setenv("SAN_SEARCH_TRACKING", "OFF")
+    monkeypatch.setenv("SAN_SEARCH_BACKEND", "Process")
     result = san_search.run({"x": {"choices": [1, 2]}}, trainable=train, mode="max", repeats=0)
     printed = capsys.readouterr()
     assert result["best"]["params"] == {"x": 2} and not (store / "mlflow.db").exists()

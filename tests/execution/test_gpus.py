@@ -43,6 +43,7 @@ def test_batches_are_spread_over_gpus_and_one_whose_worker_dies_is_made_again(st
     assert sorted(made) == [(number, (number, 1, 1)) for number in range(8)] and (tmp_path / "died").exists()
 
 
+@pytest.mark.ray
 def test_a_function_gets_the_resources_that_its_space_names():
     def train(config):
         return {"score": config["x"], **ray.get_runtime_context().get_assigned_resources()}
