@@ -1,11 +1,12 @@
 """What was read, before any training."""
 
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from san_search.text.data.corpus import NONE, Corpus
 from san_search.text.data.features import content_sizes
+from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import load_corpus
 from san_search.text.data.splits import SplitSettings, measured_labels, repeats, split_corpus
@@ -47,20 +48,9 @@ class Inspection(TypedDict):
     notes: list[str]
 
 
-def inspect(
-    data: Any,
-    *,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
-    separator: str | None = None,
-    group: str | int | None = None,
-) -> Inspection:
+def inspect(data: Any, **reading: Unpack[ReadFlags]) -> Inspection:
     """Read `data` as a search would, and return what `inspect --json` prints. The split is the default one."""
-    options = ReadOptions(text, label, domain, encoding, header, separator, group)
-    return overview(load_corpus(data, options), SplitSettings())
+    return overview(load_corpus(data, ReadOptions.of(reading)), SplitSettings())
 
 
 def overview(corpus: Corpus, settings: SplitSettings) -> Inspection:

@@ -1,9 +1,12 @@
 """What the user may say about a file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
 from san_search.support.errors import InputError
+from san_search.text.data.read_flags import check_read_flags
 from san_search.text.data.readers.cells import fold
 
 ROLES = ("text", "label", "domain", "split")
@@ -36,6 +39,12 @@ class ReadOptions:
                     f"{role}= takes one column, by its name or its position from 1, not {column!r}; "
                     "choose one, or join the columns into one first"
                 )
+
+    @classmethod
+    def of(cls, reading: Mapping[str, Any]) -> "ReadOptions":
+        """Return the options for a function's `**reading` keywords, and refuse an unknown keyword."""
+        check_read_flags(reading)
+        return cls(**reading)
 
     @property
     def refuses_groups(self) -> bool:

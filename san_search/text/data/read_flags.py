@@ -1,0 +1,32 @@
+"""The keywords with which the public functions are told how to read data. This module is light to import."""
+
+from collections.abc import Mapping
+from typing import TypedDict
+
+from san_search.support.errors import InputError
+
+
+class ReadFlags(TypedDict, total=False):
+    """How to read a file or a table, for `**reading: Unpack[ReadFlags]`.
+
+    A column is given by its name, or by its position from 1. Whatever is left out or None is detected.
+    """
+
+    text: str | int | None
+    label: str | int | None
+    domain: str | int | None
+    #: The column whose equal values, such as an author or a thread, keep rows in one fold.
+    group: str | int | None
+    encoding: str | None
+    separator: str | None
+    header: bool | None
+
+
+READ_FLAGS = tuple(ReadFlags.__annotations__)
+
+
+def check_read_flags(reading: Mapping[str, object]) -> None:
+    """Refuse any keyword that is not one of the `ReadFlags`."""
+    for name in reading:
+        if name not in READ_FLAGS:
+            raise InputError(f"unknown argument {name!r}; the arguments for reading data are {', '.join(READ_FLAGS)}")
