@@ -9,7 +9,6 @@ from scipy.stats import rankdata
 
 from san_search.record.dimensions import distribution, holds
 from san_search.record.record import Record
-from san_search.reports.rows import common_space
 
 #: Under the first number of trials there is nothing to estimate. Past the second, fANOVA takes minutes.
 FEWEST_TRIALS, MOST_TRIALS = 8, 150
@@ -22,7 +21,7 @@ def importances(record: Record) -> dict[str, float]:
     shares explain the trials' ranks, and the pruned ones tie for the last place.
     """
     runs = [run for run in record.runs["trial"] if run.score is not None]
-    space = common_space(record.spec.space, runs)
+    space = {key: dimension for key, dimension in record.spec.space.items() if all(key in run.params for run in runs)}
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
     runs = [run for run in runs if all(holds(space[key], run.params.get(key)) for key in space)][:MOST_TRIALS]
     varied = sum(len({run.params[key] for run in runs}) > 1 for key in space)

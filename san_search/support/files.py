@@ -58,6 +58,14 @@ def _naming(path: Path) -> Iterator[None]:
         raise
 
 
+def html_output(output: str | os.PathLike[str]) -> Path:
+    """Return the absolute path for an `--output` that must name an HTML file."""
+    path = Path(output).expanduser().resolve()
+    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--output {output} must name a file that ends in .html")
+    return path
+
+
 def check_format(what: object, found: object, newest: int) -> None:
     if found not in range(1, newest + 1):
         raise InputError(

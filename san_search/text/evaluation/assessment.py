@@ -9,9 +9,10 @@ from typing import TypedDict
 import numpy as np
 from sklearn import metrics
 
-from san_search.analysis.intervals import Bounds, DomainMean, accuracy_interval
+from san_search.analysis.intervals import Bounds
 from san_search.text.evaluation.f1_interval import macro_f1_interval
 from san_search.text.methods.calibration import confidence_bins, confidence_gap
+from san_search.text.training.accuracy import DomainMean, accuracy_interval
 
 #: A class, as the data spells it.
 Label = str | int | float | bool

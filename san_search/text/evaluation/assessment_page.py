@@ -60,7 +60,8 @@ def page(found: Assessment, title: str, model: str, warnings: Sequence[str], not
 
 
 def _template(name: str) -> jinja2.Template:
-    loader = jinja2.PackageLoader("san_search.reports")
+    # The reports' templates hold head.html, which all pages share.
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), jinja2.PackageLoader("san_search.reports")])
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"percent": "{:.1%}".format, "grouped": "{:,}".format}
     return environment.get_template(name)

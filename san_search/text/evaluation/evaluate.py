@@ -3,16 +3,17 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from san_search.record.store import Location, Store
 from san_search.record.trained_rows import find_trained_rows
 from san_search.support.errors import InputError
-from san_search.support.files import write_bytes
+from san_search.support.files import html_output, write_bytes
 from san_search.support.settings import pick
 from san_search.text.data.corpus import NONE, SPLITS, Corpus, Label
+from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions, read_corpus
 from san_search.text.data.readers.cells import excerpt, identity
 from san_search.text.data.readers.columns import lookup
@@ -34,14 +35,8 @@ def evaluate(
     file: Any,
     output: str | os.PathLike[str] | None = None,
     *,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
-    separator: str | None = None,
-    group: str | int | None = None,
     store: Location = None,
+    **reading: Unpack[ReadFlags],
 ) -> dict[str, Any]:
     """Score a model on labelled rows, and return what `evaluate --json` prints.
 
@@ -49,11 +44,9 @@ def evaluate(
     Rows that the model was trained or chosen on are left out, if it lies in its store or `store` is that store.
     `output` names an HTML file to write, with plots and the surest mistakes.
     """
-    target = None if output is None else Path(output).expanduser().resolve()
-    if target and (target.is_dir() or target.suffix.lower() not in (".html", ".htm")):
-        raise InputError(f"--output {output} must name a file that ends in .html")
+    target = None if output is None else html_output(output)
     loaded = load(model)
-    corpus = _read(loaded, file, ReadOptions(text, label, domain, encoding, header, separator, group))
+    corpus = _read(loaded, file, ReadOptions.of(reading))
     corpus = as_split(corpus, pick(SplitSettings, loaded.settings))
     notes: list[str] = []
     rows = _rows_to_score(corpus, notes)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from san_search.analysis.intervals import DomainMean, accuracy_interval, paired_difference, wilson
+from san_search.analysis.intervals import wilson
 from san_search.text.evaluation import f1_interval
 from san_search.text.evaluation.f1_interval import macro_f1_interval
+from san_search.text.training.accuracy import DomainMean, accuracy_interval, paired_difference
 
 
 def covers(bounds, value):
