@@ -3,8 +3,8 @@
 import contextlib
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from san_search.support.errors import InputError
@@ -18,8 +18,24 @@ SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
+class Idle:
+    """A condition under which a setting has no effect, so that a search has no reason to vary it."""
+
+    #: Takes the settings and the task's facts about its data. The settings may be partial, and it must then hold
+    #: whatever the missing ones turn out to be.
+    holds: Callable[[Mapping[str, Any], Any], bool]
+    #: A clause that can follow the word "because".
+    reason: str
+
+
+def when(key: str, *values: Value, reason: str) -> Idle:
+    """Return the condition that another setting has one of these values."""
+    return Idle(lambda settings, _: settings.get(key) in values, reason)
+
+
+@dataclass(frozen=True)
 class Rule:
-    """What one setting may be. Its type is its default's."""
+    """The values that one setting may take, and when it has no effect. Its type is that of its default."""
 
     default: Value
     least: float | None = None
@@ -27,13 +43,15 @@ class Rule:
     most: float | None = None
     below: float | None = None
     choices: tuple[str, ...] = ()
-    #: What a number's setting takes besides numbers.
+    #: The words that a numeric setting also accepts.
     words: tuple[str, ...] = ()
-    #: False where trials that differ in it could not be compared, or would differ by luck alone.
+    #: False where trials that differ in it could not be compared, or would differ by chance alone.
     searchable: bool = True
+    #: The setting has no effect if any of these holds. The first that holds gives the reason.
+    idle: tuple[Idle, ...] = ()
 
     def check(self, key: str, value: object) -> Value:
-        """The value in the setting's type. Numbers may come as text, which is how YAML reads `1e-4`."""
+        """Return the value in the setting's type. Numbers may come as text, which is how YAML reads `1e-4`."""
         if isinstance(self.default, str):
             if not self.choices:
                 return str(value)
@@ -66,7 +84,7 @@ class Typed(str):
 
 
 def as_meant(value: Any) -> Any:
-    """For a setting that has no rule: what was typed is a number, a switch, null or a list where JSON reads one."""
+    """Parse a typed value that has no rule: as a number or as JSON if possible, and otherwise as text."""
     if not isinstance(value, Typed):
         return value
     for read in (int, float, lambda _: json.loads(WORDS.get(value.lower(), value))):
@@ -76,7 +94,7 @@ def as_meant(value: Any) -> Any:
 
 
 def plain_name(key: str) -> str:
-    """Our own settings' names have no letter case, and may be typed with hyphens."""
+    """Normalise the name of a built-in setting, which may be typed in any letter case and with hyphens."""
     return str(key).strip().lower().replace("-", "_")
 
 
@@ -85,10 +103,16 @@ def setting(default: Value, **limits: Any) -> Any:
     return field(default=default, metadata={"rule": Rule(default, **limits)})
 
 
+def override(part: Any, key: str, **changes: Any) -> Any:
+    """Declare an inherited setting again in a subclass of `part`, with some fields of its `Rule` changed."""
+    rule = replace(rules_of(part)[key], **changes)
+    return field(default=rule.default, metadata={"rule": rule})
+
+
 def rules_of(*parts: Any) -> dict[str, Rule]:
     return {item.name: item.metadata["rule"] for part in parts for item in fields(part)}
 
 
 def pick(part: type[Part], settings: Mapping[str, Any]) -> Part:
-    """One part's share of the settings. A setting newer than a stored mapping takes its default."""
+    """Build one part's dataclass from the flat settings. A setting that they lack takes its default."""
     return part(**{key: settings[key] for key in rules_of(part) if key in settings})

@@ -6,7 +6,7 @@ from san_search.support.errors import InputError
 from san_search.support.settings import Settings, pick
 from san_search.text.data.backbone import Backbone, load_backbone
 from san_search.text.data.corpus import Corpus
-from san_search.text.data.examples import checked_split
+from san_search.text.data.examples import checked_split, encoder_cache
 from san_search.text.data.features import FeatureSettings
 from san_search.text.data.splits import SplitSettings, split_corpus
 from san_search.text.methods.registry import METHODS, method_class
@@ -28,6 +28,13 @@ def backbone_of(settings: Settings) -> Backbone | None:
 
 def texts_per_labelled_row(settings: Settings) -> int:
     return ADVERSARIAL_TEXTS if "lambda_adv" in settings else 1
+
+
+def with_frozen_layers(seconds: float, corpus: Corpus, settings: Settings) -> float:
+    """Scale a trial's prediction time to new texts, which also pass the frozen layers that the trial had cached."""
+    if not (backbone := backbone_of(settings)) or not encoder_cache(corpus, settings, None):
+        return seconds
+    return seconds * backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
 
 
 def fine_tuning_defaults(settings: Settings, corpus: Corpus) -> Settings:
