@@ -35,6 +35,15 @@ class VersusBaseline(TypedDict):
     repeats: int
 
 
+class Confirmed(TypedDict):
+    """What the confirmations showed, whether the best `trial` or the baseline won."""
+
+    trial: int
+    candidates: list[Candidate]
+    #: It is None without a baseline, and in searches before format 3.
+    versus_baseline: VersusBaseline | None
+
+
 class Result(Choice):
     #: Whether the baseline ran to its end.
     baseline: bool
@@ -116,6 +125,9 @@ class Facts(TypedDict, total=False):
     #: The keys of the trainings that had reported nothing when the time ran out.
     silent: list[str]
     result: Result
+    #: Read these two through `record.winner`, which knows the earlier formats too.
+    winner: dict[str, Any]
+    confirmed: Confirmed
     blend: BlendChoice
     leaderboard: list[Standing]
     #: The number of trainings and the winner's key, as they were when the leaderboard was made.

@@ -1,5 +1,6 @@
 """Values and scores in words, for the terminal and the report alike."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,11 @@ from san_search.support.objective import Objective
 
 if TYPE_CHECKING:
     from san_search.record.facts import Changes
+
+
+def plain(cell: object) -> str:
+    """Return a value as text on one line, with no terminal codes."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell))
 
 
 def percent(fraction: float | None) -> str:
