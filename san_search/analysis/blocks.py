@@ -1,8 +1,8 @@
 """Scores of several treatments on shared repeats, as a randomised block design: score = treatment + repeat + noise.
 
-What a repeat's seed and dev part add to all of its scores is taken out, and the rest is pooled over the treatments.
-Where some treatments are noisier than others, pooling claims too much, so they are judged by their own noise. The
-sampling error of the rows that all repeats share is added to every error.
+The effect that a repeat has on all of its scores is removed, and the remaining noise is pooled over the treatments.
+Where some treatments are noisier than others, pooling understates their error, so they are judged by their own noise.
+The sampling error of the rows that all repeats share is added to every standard error.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import TypedDict
 import numpy as np
 from scipy import special
 
-from san_search.analysis.row_noise import RowNoise, with_rows
+from san_search.analysis.row_noise import RowNoise, add_row_error
 
 #: Intervals cover with probability 1 − ALPHA.
 ALPHA = 0.05
@@ -29,24 +29,27 @@ class Interval(TypedDict):
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean with its standard error and that error's degrees of freedom."""
+
     mean: float
     error: float
-    freedom: float
+    dof: float
     #: The part of the error that comes from the rows, and that more repeats do not reduce.
     row_error: float = 0
 
     @staticmethod
-    def of(mean: float, seed_error: float, freedom: float, row_variance: float, row_freedom: float) -> "Estimate":
-        error, freedom = with_rows(seed_error, freedom, row_variance, row_freedom)
-        return Estimate(float(mean), float(error), float(freedom), math.sqrt(row_variance))
+    def of(mean: float, seed_error: float, dof: float, row_variance: float, row_dof: float) -> "Estimate":
+        """Return the estimate whose error combines those of the seeds and the rows."""
+        error, dof = add_row_error(seed_error, dof, row_variance, row_dof)
+        return Estimate(float(mean), float(error), float(dof), math.sqrt(row_variance))
 
     @property
     def seed_error(self) -> float:
         return math.sqrt(max(self.error**2 - self.row_error**2, 0))
 
     def margin(self, alpha: float = ALPHA) -> float:
-        """Half the width of a two-sided interval."""
-        return float(-special.stdtrit(self.freedom, alpha / 2) * self.error)
+        """Return half the width of the two-sided t interval."""
+        return float(-special.stdtrit(self.dof, alpha / 2) * self.error)
 
     def interval(self, alpha: float = ALPHA) -> Interval:
         margin = self.margin(alpha)
@@ -54,16 +57,16 @@ class Estimate:
 
 
 def sample_mean(sample: np.ndarray, rows: RowNoise) -> Estimate | None:
-    """Student's estimate from the numbers that are not NaN, if there are two or more."""
+    """Estimate the mean of the numbers that are not NaN. Return None if there are fewer than two."""
     rows, sample = rows[~np.isnan(sample)], sample[~np.isnan(sample)]
     if len(sample) < 2:
         return None
     error = sample.std(ddof=1) / math.sqrt(len(sample))
-    return Estimate.of(sample.mean(), error, len(sample) - 1, float(rows.variance()), rows.freedom)
+    return Estimate.of(sample.mean(), error, len(sample) - 1, float(rows.variance()), rows.dof)
 
 
-def evenness(residuals: np.ndarray) -> float:
-    """Box's ε, from [treatment, repeat]: 1 where all differences are equally noisy, and less the more unequal.
+def sphericity(residuals: np.ndarray) -> float:
+    """Return Box's ε for [treatment, repeat] residuals. It is 1 if all differences are equally noisy, and else less.
 
     With few repeats Greenhouse and Geisser's estimate is too low and Huynh and Feldt's too high, so this is their mean.
     """
@@ -77,7 +80,7 @@ def evenness(residuals: np.ndarray) -> float:
 
 
 class Blocks:
-    """`scores` is [treatment, repeat] on any scale, with NaN where a training failed or has not run."""
+    """A least-squares fit of `scores`, which are [treatment, repeat] on any scale, with NaN for a missing one."""
 
     def __init__(self, scores: np.ndarray, rows: RowNoise | None = None) -> None:
         present = ~np.isnan(scores)
@@ -91,9 +94,9 @@ class Blocks:
         # average. They have rank count − 1 if shared repeats link all the treatments.
         self._shares = present / present.sum(0)
         normal = np.diag(present.sum(1)) - self._shares @ present.T
-        self._residual_freedom = int(present.sum()) - count - self.repeats + 1
+        self._residual_dof = int(present.sum()) - count - self.repeats + 1
         #: False where too few scores are shared between treatments to tell anything from noise.
-        self.usable = bool(count > 1 and self._residual_freedom > 0 and np.linalg.eigvalsh(normal)[1] > 1e-9)
+        self.usable = bool(count > 1 and self._residual_dof > 0 and np.linalg.eigvalsh(normal)[1] > 1e-9)
         if not self.usable:
             return
         # Attributes with an underscore are in this unit, so that no threshold depends on the scores' scale.
@@ -104,18 +107,18 @@ class Blocks:
         self._offsets = self._inverse @ ((scaled - repeat_means) * present).sum(1)
         self._levels = repeat_means - self._offsets @ self._shares
         self._residuals = (scaled - self._offsets[:, None] - self._levels) * present
-        self._variance = max(float(np.square(self._residuals).sum()) / self._residual_freedom, LEAST_VARIANCE)
+        self._variance = max(float(np.square(self._residuals).sum()) / self._residual_dof, LEAST_VARIANCE)
         self.variance = self._variance * self._unit**2
-        self.evenness = evenness(self._residuals)
-        self.freedom = max(self._residual_freedom * self.evenness, 1)
-        self.row_freedom = rows.freedom
+        self.sphericity = sphericity(self._residuals)
+        self.dof = max(self._residual_dof * self.sphericity, 1)
+        self.row_dof = rows.dof
         self._measure_pairs(rows)
 
     def difference(self, treatment: int, other: int) -> Estimate:
-        """The seeds' part of its error is the pooled one, or the pair's own if that is larger."""
+        """Estimate `treatment` minus `other`. The seeds' error is the pooled one, or the pair's own if it is larger."""
         pair = first, second = self.treatments.index(treatment), self.treatments.index(other)
         mean, error = (self._offsets[first] - self._offsets[second]) * self._unit, self._seed_errors[pair] * self._unit
-        return Estimate.of(mean, error, self.freedom, self._row_variances[pair] * self._unit**2, self.row_freedom)
+        return Estimate.of(mean, error, self.dof, self._row_variances[pair] * self._unit**2, self.row_dof)
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the distance between each pair of treatments, its error from the seeds, and that from the rows."""
@@ -128,50 +131,50 @@ class Blocks:
         return float(self._levels.mean() + self._offsets[self.treatments.index(treatment)]) * self._unit
 
     def range_at_most(self, alpha: float) -> float:
-        """An upper bound on the best treatment's mean minus the worst's, which fails with probability `alpha`.
+        """Return an upper bound on the best treatment's mean minus the worst's, which fails with probability `alpha`.
 
         It fails only if the one-sided interval of that very pair does, so the number of pairs needs no correction. Each
         pair takes its paired t interval, which holds for any noise, or the pooled one if that is wider.
         """
 
-        def margins(seed_errors: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
-            errors, freedom = with_rows(seed_errors, freedom, self._row_variances, self.row_freedom)
-            return -special.stdtrit(freedom, alpha) * errors
+        def margins(seed_errors: np.ndarray, dof: np.ndarray | int) -> np.ndarray:
+            errors, dof = add_row_error(seed_errors, dof, self._row_variances, self.row_dof)
+            return -special.stdtrit(dof, alpha) * errors
 
-        pooled, own = margins(self._pooled_errors, self._residual_freedom), margins(self._own_errors, self._own_freedom)
+        pooled, own = margins(self._pooled_errors, self._residual_dof), margins(self._own_errors, self._own_dof)
         return float((self._offsets[:, None] - self._offsets + np.maximum(pooled, own)).max()) * self._unit
 
     def p_value(self) -> float:
-        """Of the test that all treatments have one mean, which allows for noise that is uneven or shared by some.
+        """Return the p-value of the test that all treatments have one mean, allowing for uneven or correlated noise.
 
         It is Wald's test, in which each principal direction of the noise has its own variance, or the pooled one if
         that is larger. If j directions carry all the noise, the statistic is about j times an F with j degrees of
-        freedom. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
+        dof. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
         """
         contrasts = len(self.treatments) - 1
-        freedom = self._residual_freedom / contrasts
-        variances, directions = np.linalg.eigh(self._residuals @ self._residuals.T / freedom)
+        dof = self._residual_dof / contrasts
+        variances, directions = np.linalg.eigh(self._residuals @ self._residuals.T / dof)
         noise = directions * np.maximum(variances, self._variance) @ directions.T
         # How the scores of each repeat move the offsets of all treatments but the last: [repeat, offset, treatment].
         influence = (self._inverse[:-1] - (self._inverse[:-1] @ self._shares).T[:, :, None]) * self._present.T[:, None]
         covariance = (influence @ noise @ influence.transpose(0, 2, 1)).sum(0)
         wald = self._offsets[:-1] @ np.linalg.solve(covariance, self._offsets[:-1])
         noisy = np.arange(1, contrasts + 1)
-        tail = special.fdtrc(noisy, noisy * freedom, max(wald, 0) / noisy).max()
+        tail = special.fdtrc(noisy, noisy * dof, max(wald, 0) / noisy).max()
         # In simulations of 3 to 14 treatments, the least favourable noise reaches the tail about this much too often.
         allowance = max(contrasts / 3, 1.2) if contrasts > 1 else 1
         return min(max(float(tail) * allowance, self._p_value_of_pairs()), 1.0)
 
     def _p_value_of_pairs(self) -> float:
-        """Where rows add noise, some pair must also differ beyond all of its noise, with Bonferroni's correction."""
+        """Return the Bonferroni p-value that some pair differs beyond seed and row noise, or 0 without row noise."""
         if not self._row_variances.any():
             return 0.0
         gaps, seeds, rows = self.pairs()
-        errors, freedom = with_rows(seeds, self.freedom, rows**2, self.row_freedom)
-        return 2 * len(gaps) * float(special.stdtr(freedom, -gaps / errors).min())
+        errors, dof = add_row_error(seeds, self.dof, rows**2, self.row_dof)
+        return 2 * len(gaps) * float(special.stdtr(dof, -gaps / errors).min())
 
     def _measure_pairs(self, rows: RowNoise) -> None:
-        """The error of each difference between two treatments, from the pooled noise, the pair's own, and the rows."""
+        """Compute the errors of each pair's difference: from the pooled noise, from its own, and from the rows."""
         self._row_variances = np.zeros_like(self._inverse)
         for at in range(len(self.treatments)) if rows else ():
             self._row_variances[at] = (rows[at] - rows).variance() / self._unit**2
@@ -181,6 +184,6 @@ class Blocks:
         shared = self._present[:, None] & self._present
         gaps, repeats = (self._residuals[:, None] - self._residuals) * shared, np.maximum(shared.sum(2), 1)
         squares = (np.square(gaps).sum(2) - gaps.sum(2) ** 2 / repeats).clip(0)
-        self._own_freedom = np.maximum(repeats - 1, 1)
-        self._own_errors = np.sqrt(squares / self._own_freedom / repeats)
+        self._own_dof = np.maximum(repeats - 1, 1)
+        self._own_errors = np.sqrt(squares / self._own_dof / repeats)
         self._seed_errors = np.maximum(self._pooled_errors, self._own_errors)

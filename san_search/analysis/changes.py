@@ -8,15 +8,16 @@ import numpy as np
 from san_search.analysis.blocks import LEAST_VARIANCE, Estimate
 from san_search.analysis.findings import Finding
 from san_search.analysis.row_noise import RowNoise
-from san_search.analysis.sweep_scores import base_runs, base_scores, findings
+from san_search.analysis.sensitivity import base_runs, base_scores, findings
 from san_search.record.facts import Changes, Shift, VerdictChange
 from san_search.record.record import Record
 
-#: Dev rows per training row, in the splits that we make.
-DEV_PER_TRAIN = 1 / 3
+#: The held-out rows for each training row that Nadeau and Bengio's correction assumes.
+HELD_OUT_RATIO = 1 / 3
 
 
 def compare_sweeps(earlier: Record, later: Record) -> Changes:
+    """Return how the base's score, the verdicts and the best values have changed between two sweeps."""
     old, new = findings(earlier), findings(later)
     shared = [key for key in new if key in old]
     comparable = earlier.spec.objective == later.spec.objective
@@ -24,7 +25,11 @@ def compare_sweeps(earlier: Record, later: Record) -> Changes:
         score_shift(base_scores(earlier), base_scores(later), _noise_of_change(earlier, later)) if comparable else None
     )
     verdicts: dict[str, VerdictChange] = {
-        key: {"before": old[key]["verdict"], "after": new[key]["verdict"], "beyond_noise": _apart(old[key], new[key])}
+        key: {
+            "before": old[key]["verdict"],
+            "after": new[key]["verdict"],
+            "beyond_noise": _is_beyond_noise(old[key], new[key]),
+        }
         for key in shared
         if old[key]["verdict"] != new[key]["verdict"]
     }
@@ -48,7 +53,10 @@ def compare_sweeps(earlier: Record, later: Record) -> Changes:
 
 
 def _noise_of_change(earlier: Record, later: Record) -> RowNoise:
-    """The rows that both sweeps score cancel out. If only one has jackknives, the other is taken to be as noisy."""
+    """Return the rows' noise in the change of the base's score. The rows that both sweeps score cancel out.
+
+    If only one sweep has jackknives, the other is taken to be as noisy.
+    """
     old, new = (RowNoise.of([[run.outcome for run in base_runs(record)]])[0] for record in (earlier, later))
     if old and new:
         repeats = min(len(old.shifts), len(new.shifts))
@@ -66,17 +74,20 @@ def score_shift(before: list[float], after: list[float], rows: RowNoise | None =
     if min(len(before), len(after)) < 2:
         return None
     spreads, counts = np.array([np.var(each, ddof=1) for each in (before, after)]), np.array([len(before), len(after)])
-    variances = spreads * (1 / counts + DEV_PER_TRAIN) + LEAST_VARIANCE * (max(map(abs, [*before, *after])) or 1) ** 2
-    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    variances = spreads * (1 / counts + HELD_OUT_RATIO) + LEAST_VARIANCE * (max(map(abs, [*before, *after])) or 1) ** 2
+    dof = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
     rows, was, now = rows or RowNoise.none((0,)), float(np.mean(before)), float(np.mean(after))
-    further = max(float(rows.variance()) - DEV_PER_TRAIN * spreads.sum(), 0)
-    found = Estimate.of(now - was, math.sqrt(variances.sum()), freedom, further, rows.freedom).interval()
+    further = max(float(rows.variance()) - HELD_OUT_RATIO * spreads.sum(), 0)
+    found = Estimate.of(now - was, math.sqrt(variances.sum()), dof, further, rows.dof).interval()
     low, high = found["low"], found["high"]
     return {"before": was, "after": now, "low": low, "high": high, "moved": not low <= 0 <= high}
 
 
-def _apart(old: Finding, new: Finding) -> bool:
-    """Near a threshold, noise alone moves a verdict to or from `unclear`. Then a point must have moved or failed."""
+def _is_beyond_noise(old: Finding, new: Finding) -> bool:
+    """Return whether a change of verdict is more than noise.
+
+    Near a threshold, noise alone moves a verdict to or from `unclear`, so then a point must have moved or failed.
+    """
     if "unclear" not in (old["verdict"], new["verdict"]):
         return True
     earlier = {point["value"]: point for point in old["points"]}

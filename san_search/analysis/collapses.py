@@ -19,13 +19,13 @@ CLIFF = 5
 
 
 def find_collapses(merits: np.ndarray, base: int, tolerance: float, percent: bool) -> np.ndarray:
-    """Which of `merits` collapsed. They are [value, repeat], higher is better, and NaN stands for no score."""
+    """Return a mask of the collapses in `merits`, which are [value, repeat], higher is better, and NaN if missing."""
     present = ~np.isnan(merits)
     if not present.any():
         return present
     least = LEAST_FRACTION if percent else LEAST_TOLERANCES * tolerance
     bests = np.fmax.reduce(merits, 1, keepdims=True)
-    # A hard dev part lowers all of a repeat's scores, so what even its least affected value loses does not count.
+    # A hard repeat lowers all of a repeat's scores, so what even its least affected value loses does not count.
     expected = bests + np.fmax.reduce(merits - bests, 0)
     below_base = expected[base] - merits
     far_below_base = below_base > max(SHARE_OF_BASE * bests[base, 0], -bests[base, 0], least)
@@ -42,13 +42,13 @@ def find_collapses(merits: np.ndarray, base: int, tolerance: float, percent: boo
         # So few scores tell nothing of the noise, and a tenth of a loss may be no more than that.
         suspects = far_below_base
     noise = math.sqrt(others.variance) if others.usable else float(merits[present & ~suspects].std())
-    # The best of many scores is a lucky one, so the distance in deviations is taken from the base's usual score.
+    # The best of many scores is biased upwards, so the distance in deviations is taken from the base's usual score.
     usual = merits[base, present[base] & ~suspects[base]].mean() if present[base].any() else np.nan
     return suspects & (np.where(far_below_base, usual - merits, below_own) > LEAST_DEVIATIONS * noise)
 
 
 def _beyond_cliff(losses: np.ndarray, large: np.ndarray) -> np.ndarray:
-    """The losses past the first gap that dwarfs the spread of all smaller ones, which must be of several values."""
+    """Mark the losses past the first gap that dwarfs the spread of the smaller ones, if those span several values."""
     smallest = np.nanmin(losses)
     for edge in np.sort(losses[large]):
         smaller = losses < edge
@@ -58,7 +58,7 @@ def _beyond_cliff(losses: np.ndarray, large: np.ndarray) -> np.ndarray:
 
 
 def collapses_p_value(collapsed: np.ndarray, present: np.ndarray) -> float:
-    """Of the test that trainings collapse equally often at every value.
+    """Return the p-value of the test that trainings collapse equally often at every value.
 
     Fisher's exact test finds a value that collapses often in many repeats, and the test of means one that collapses
     in every one of a few. Each gets half of the error rate.

@@ -1,5 +1,6 @@
-"""What a sweep finds for one hyperparameter, as its JSON has it. docs/sweeps.md says what the verdicts mean."""
+"""What a sweep finds for one hyperparameter. docs/sweeps.md says what the verdicts mean."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 from san_search.analysis.blocks import Interval
@@ -8,6 +9,8 @@ Verdict = Literal["matters", "flat", "unclear"]
 
 
 class Point(TypedDict):
+    """One value of a hyperparameter, and how its trainings scored."""
+
     value: Any
     #: The plain mean of the scores of all its trainings, and its 95% interval.
     mean: float | None
@@ -23,27 +26,29 @@ class Point(TypedDict):
 
 class Finding(TypedDict):
     verdict: Verdict
-    #: What to do, in full sentences.
-    advice: str
     #: The base, unless another value is shown to beat it.
     recommended: Any
     base: Any
     points: list[Point]
-    #: The value with the best mean, which may be luck, and the values that are not shown to be materially worse.
+    #: The value with the best mean, possibly by chance, and the values that are not shown to be materially worse.
     best: Any
     as_good: list[Any] | None
+    #: The values that are shown to score worse than the base, and that lose more than the tolerance.
+    worse: list[Any]
     #: The best mean minus the worst and an upper bound on that, over the repeats that were judged.
     effect: float | None
     effect_at_most: float | None
     p_value: float | None
     #: About how many more repeats would give even odds of a verdict. It is None where no number would.
     more_seeds: int | None
+    #: Whether the verdict is unclear because too few rows are scored, which no number of repeats would change.
+    lacks_rows: bool
     #: Whether the recommended value is a shown improvement at an end of the grid.
     at_edge: bool
     #: The repeats that all this rests on, and whether they are enough: there is a verdict, or more would bring none.
     seeds: int
     settled: bool
-    #: With looks, the number of repeats to train this hyperparameter's values up to, or None when it is done.
+    #: With `--seeds auto`, the number of repeats at which it is next judged, or None when it is done.
     next_look: int | None
 
 
@@ -52,5 +57,10 @@ def mostly_collapses(point: Point) -> bool:
 
 
 def is_broken(point: Point) -> bool:
-    """Whether most of the value's trainings failed or collapsed."""
+    """Return whether most of the value's trainings failed or collapsed."""
     return 2 * (point["failed"] + point["collapsed"]) > point["failed"] + point["repeats"]
+
+
+def are_numbers(values: Sequence[Any]) -> bool:
+    """Return whether the values have an order, and so a range with edges."""
+    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)

@@ -10,14 +10,14 @@ from scipy.stats import rankdata
 from san_search.record.dimensions import distribution, holds
 from san_search.record.record import Record
 
-#: Under the first number of trials there is nothing to estimate. Past the second, fANOVA takes minutes.
+#: With fewer trials there is nothing to estimate, and with more fANOVA takes minutes.
 FEWEST_TRIALS, MOST_TRIALS = 8, 150
 
 
 def importances(record: Record) -> dict[str, float]:
-    """Shares that sum to 1, largest first, or none.
+    """Return each hyperparameter's fANOVA importance, largest first. They sum to 1, or are empty for few trials.
 
-    A pruned trial has no whole score, but without it the harmful values would go unseen. So where any was pruned, the
+    A pruned trial has no final score, but without it the harmful values would go unseen. So where any was pruned, the
     shares explain the trials' ranks, and the pruned ones tie for the last place.
     """
     runs = [run for run in record.runs["trial"] if run.score is not None]

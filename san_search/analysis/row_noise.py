@@ -1,8 +1,9 @@
 """The sampling error of the held-out rows. Repeats share their rows, so their spread does not show it.
 
-A training's outcome may hold a jackknife: how its score shifts when each of some fixed blocks of rows is left out. What
-the shifts of different repeats have in common comes from the rows. The rest comes from the seeds, and is already in the
-spread of the repeats. Nadeau and Bengio (2003) give this split of the variance, and guess the rows' part.
+Any task that scores a sample of rows may put a jackknife into its outcomes: how the score shifts when each of some
+fixed blocks of rows is left out. What the shifts of different repeats have in common comes from the rows. The rest
+comes from the seeds, and is already in the spread of the repeats. Nadeau and Bengio (2003) give this split of the
+variance, but only approximate the rows' part.
 """
 
 import math
@@ -14,23 +15,28 @@ import numpy as np
 
 from san_search.support.objective import Outcome
 
+#: The key under which an outcome holds its `Jackknife`, if it has one.
+JACKKNIFE = "jackknife"
+
 
 class Jackknife(TypedDict):
-    """What an outcome holds under `jackknife`."""
+    """How one training's score depends on the rows that it was scored on."""
 
     #: By block, scaled so that the sum of their squares is the score's variance. An empty block has 0.
     shifts: list[float]
     #: The effective number of blocks among the rows that the repeats are scored on.
     blocks: float
-    #: How far one of those rows moves a score that counts right answers. It is 0 for a loss.
+    #: How far one of those rows moves a score that is a proportion. It is 0 for a continuous score, such as a loss.
     step: float
 
 
 @dataclass(frozen=True)
 class RowNoise:
-    #: Its last axes are [repeat, block]. A training without a jackknife has NaN.
+    """The jackknives of an array of trainings. It is indexed like their scores, and is false if it holds none."""
+
+    #: The last axes are [repeat, block]. A training without a jackknife has NaN.
     shifts: np.ndarray
-    freedom: float = math.inf
+    dof: float = math.inf
     step: float = 0
 
     @staticmethod
@@ -40,8 +46,8 @@ class RowNoise:
 
     @staticmethod
     def of(outcomes: Sequence[Sequence[Outcome]]) -> "RowNoise":
-        """`outcomes` is [treatment, repeat]."""
-        found: list[list[Jackknife | None]] = [[each.get("jackknife") for each in line] for line in outcomes]
+        """Collect the jackknives of `outcomes`, which are [treatment, repeat]."""
+        found: list[list[Jackknife | None]] = [[each.get(JACKKNIFE) for each in line] for line in outcomes]
         if not (known := [each for line in found for each in line if each]):
             return RowNoise.none(np.shape(np.array(found, object)))
         missing = [math.nan] * len(known[0]["shifts"])
@@ -56,9 +62,10 @@ class RowNoise:
 
     def __sub__(self, other: "RowNoise") -> "RowNoise":
         """Return the noise of the paired differences."""
-        return RowNoise(self.shifts - other.shifts, min(self.freedom, other.freedom), max(self.step, other.step))
+        return RowNoise(self.shifts - other.shifts, min(self.dof, other.dof), max(self.step, other.step))
 
     def where(self, counted: np.ndarray) -> "RowNoise":
+        """Keep only the jackknives of the trainings in the mask."""
         return replace(self, shifts=np.where(counted[..., None], self.shifts, np.nan))
 
     def variance(self) -> np.ndarray:
@@ -72,8 +79,8 @@ class RowNoise:
         return np.where(repeats > 1, shared.clip(0), own) + self.step**2
 
 
-def with_rows(errors: Any, freedom: Any, row_variances: Any, row_freedom: float) -> tuple[Any, Any]:
+def add_row_error(errors: Any, dof: Any, row_variances: Any, row_dof: float) -> tuple[Any, Any]:
     """Return the errors of seeds and rows together, and their degrees of freedom by Satterthwaite's rule."""
     variances = np.square(errors) + row_variances
     share = row_variances / np.where(variances > 0, variances, 1)
-    return np.sqrt(variances), 1 / ((1 - share) ** 2 / freedom + share**2 / row_freedom)
+    return np.sqrt(variances), 1 / ((1 - share) ** 2 / dof + share**2 / row_dof)

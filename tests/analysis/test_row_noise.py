@@ -8,8 +8,9 @@ from benchmarks.dev_rows import NETWORK, RIDGE, gain_is_shown, score_moves, swee
 from san_search.analysis.changes import compare_sweeps
 from san_search.analysis.looks import auto_looks
 from san_search.analysis.row_noise import RowNoise
-from san_search.analysis.sensitivity import judge
+from san_search.analysis.sensitivity import PERCENTAGE, judge
 from san_search.analysis.winner import compare
+from san_search.reports.advice import advise
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import load_corpus
 from san_search.text.task.jackknife import RowBlocks
@@ -55,7 +56,7 @@ def test_rows_that_are_wrong_together_in_groups_count_as_groups(prepared):
     rows = table()
     corpus = load_corpus(rows.assign(who=np.arange(len(rows)) // 20), ReadOptions(group="who"))
     alone, grouped = (RowNoise.of([[jackknife(prepared, 100, blocks=it)]]) for it in (None, RowBlocks.of(corpus)))
-    assert grouped.variance() > 8 * alone.variance() and grouped.freedom < 20 < alone.freedom
+    assert grouped.variance() > 8 * alone.variance() and grouped.dof < 20 < alone.dof
 
 
 @pytest.mark.parametrize(("fewer", "shown"), [(1, False), (3, False), (30, True)])
@@ -70,11 +71,11 @@ def test_identical_repeats_do_not_make_a_few_rows_certain(prepared, fewer, shown
 def test_a_base_with_a_failed_training_does_not_differ_from_itself(prepared):
     scores, rows = identical_repeats(prepared, [60, 50])
     scores[0, 0] = np.nan
-    base = judge(scores, [1, 2], 1, 0.005, 1, [1, 0], rows=rows)["points"][0]
+    base = judge(scores, [1, 2], 1, 0.005, 1, np.isnan(scores), rows=rows)["points"][0]
     assert base["versus_base"] == {"mean": 0, "low": 0, "high": 0}
 
 
-def test_a_gain_that_one_trial_would_show_may_be_the_luck_of_many(prepared):
+def test_a_gain_that_one_trial_would_show_may_be_chance_among_many(prepared):
     scores, rows = identical_repeats(prepared, [60, 52])
     assert [compare([0, 1], [0, 0], scores, 1, rows, tried)["gain"]["shown"] for tried in (1, 200)] == [True, False]
 
@@ -83,7 +84,7 @@ def test_more_seeds_are_not_asked_for_where_only_more_rows_would_help(prepared):
     scores, rows = identical_repeats(prepared, [60, 57])
     found = judge(scores, [1, 2], 1, 0.005, 1, looks=auto_looks(), rows=rows)
     assert [found[key] for key in ("verdict", "settled", "next_look", "more_seeds")] == ["unclear", True, None, None]
-    assert "More seeds would not settle it" in found["advice"]
+    assert "More seeds would not settle it" in advise(found, 0.005, PERCENTAGE)
 
 
 def test_the_noise_of_seeds_is_not_taken_for_that_of_rows():

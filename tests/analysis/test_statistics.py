@@ -1,3 +1,5 @@
+"""A sweep's verdicts and advice, and the choice of a winner, on simulated scores."""
+
 import json
 
 import numpy as np
@@ -6,9 +8,10 @@ from scipy import stats
 
 from san_search.analysis.blocks import Blocks
 from san_search.analysis.changes import score_shift
-from san_search.analysis.looks import MOST_REPEATS, auto_looks, spend
-from san_search.analysis.sensitivity import grid, judge
+from san_search.analysis.looks import MOST_REPEATS, auto_looks, spend_alpha
+from san_search.analysis.sensitivity import PERCENTAGE, grid, judge
 from san_search.analysis.winner import compare
+from san_search.reports.advice import advise
 from san_search.support.objective import Objective
 
 VALUES = [1, 2, 3, 4]
@@ -16,14 +19,21 @@ LOSS = Objective("loss", "min", "loss")
 
 
 def simulated(effects, repeats, noise, seed=0):
-    """In points, with a large shift that all of a repeat's scores share."""
+    """Return scores whose effects and noise are in points, with a large shift that a repeat's scores share."""
     random = np.random.default_rng(seed)
     shared, own = random.normal(0, 2, repeats), random.normal(0, noise, (len(effects), repeats))
     return (85 + np.array(effects)[:, None] + shared + own) / 100
 
 
-def verdict(scores, failed=(), looks=None):
-    return judge(scores, VALUES, 2, 0.005, 4, failed, looks=looks)
+def advised(scores, values, base, tolerance, failed=None, objective=PERCENTAGE, looks=None):
+    found = judge(scores, values, base, tolerance, 4, failed, objective, looks)
+    return found | {"advice": advise(found, tolerance, objective)}
+
+
+def verdict(scores, failed=(0, 0, 0, 0), looks=None):
+    """Judge four values. Of each value's missing scores, the first `failed` are failures."""
+    missing = np.isnan(scores)
+    return advised(scores, VALUES, 2, 0.005, missing & (missing.cumsum(1) <= np.array(failed)[:, None]), looks=looks)
 
 
 def test_two_treatments_give_the_paired_t_test_and_a_mean_its_own_interval():
@@ -149,7 +159,7 @@ def test_what_is_no_collapse():
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_a_loss_of_any_scale(scale):
     def found(effects, repeats=5):
-        return judge(scale * simulated(effects, repeats, 0.1), VALUES, 2, scale * 0.005, 4, objective=LOSS)
+        return advised(scale * simulated(effects, repeats, 0.1), VALUES, 2, scale * 0.005, objective=LOSS)
 
     better = found([-3, 0, 0, 3])
     assert (better["verdict"], better["recommended"], better["best"], better["as_good"]) == ("matters", 1, 1, [1])
@@ -168,13 +178,13 @@ def test_any_scores_give_advice_and_plain_json():
         scores = np.where(random.random(odd.shape) < random.random(), odd, random.normal(0.9, 0.01, odd.shape))
         failed = np.isnan(scores) & (random.random() < 0.5)
         options = {"looks": [None, (2, 4)][random.integers(2)]} | ({"objective": LOSS} if random.random() < 0.5 else {})
-        found = judge(scores, VALUES[:count], 1, 0.005, 4, failed, **options)
+        found = advised(scores, VALUES[:count], 1, 0.005, failed, **options)
         assert json.loads(json.dumps(found, allow_nan=False))["advice"].startswith(("Keep 1", "Use "))
 
 
 def test_looks_together_spend_the_error_rate():
     assert auto_looks()[-1] == MOST_REPEATS and auto_looks(8) == (5, 7, 8) and auto_looks(3) == (3,)
-    looks = spend(auto_looks(), 0.05)
+    looks = spend_alpha(auto_looks(), 0.05)
     assert sum(look.matters for look in looks) == pytest.approx(0.05)
     repeats = np.array(auto_looks())
     sums = np.random.default_rng(0).normal(size=(20_000, MOST_REPEATS)).cumsum(1)[:, repeats - 1]
@@ -211,7 +221,7 @@ def test_looks_end_at_the_maximum_or_when_only_failures_are_in_the_way():
     assert (failing["verdict"], failing["settled"], failing["next_look"]) == ("unclear", True, None)
 
 
-def test_one_failed_repeat_does_not_crown_a_worse_candidate_and_many_lose():
+def test_one_failed_repeat_does_not_let_a_worse_candidate_win_and_many_lose():
     scores = np.array([[0.9, 0.91, 0.9, 0.89, np.nan], [0.8] * 5, [0.99, *[np.nan] * 4]])
     assert compare([0, 4, 7], [0] * 3, scores)["trial"] == 0
 
@@ -234,7 +244,7 @@ def test_failed_trainings():
     assert verdict(scores[:, :1])["verdict"] == verdict(scores * np.nan)["verdict"] == "unclear"
 
 
-def test_a_gain_is_seldom_shown_for_the_luckiest_of_equals():
+def test_a_gain_is_seldom_shown_for_the_best_of_equals():
     results = [compare([0, 4, 7, 9], [0] * 4, simulated([0] * 4, 5, 0.5, seed)) for seed in range(200)]
     assert sum(each["trial"] != 0 for each in results) > 100 and sum(each["gain"]["shown"] for each in results) <= 10
     assert not compare([0, 4], [0.8, 0.9], np.empty((2, 0)))["gain"]["shown"]

@@ -1,18 +1,32 @@
-"""What to do about a hyperparameter, in sentences."""
+"""What to do about each hyperparameter of a sweep, in sentences."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from san_search.analysis.blocks import Interval
-from san_search.analysis.findings import Finding, Point, is_broken
+from san_search.analysis.findings import Finding, Point, are_numbers, is_broken
+from san_search.analysis.sensitivity import findings, tolerance_of
+from san_search.record.record import Record
 from san_search.support.objective import Objective
 
 
-def advise(found: Finding, worse: Sequence[Any], tolerance: float, objective: Objective, lacks_rows: bool) -> str:
-    """`worse` holds the values that are shown to score worse than the base, and lose more than the tolerance."""
-    points = found["points"]
-    sentences = [_choice(found, tolerance, objective)]
-    if lacks_rows:
+class AdvisedFinding(Finding):
+    #: What to do, in full sentences.
+    advice: str
+
+
+def advised_findings(record: Record) -> dict[str, AdvisedFinding]:
+    """Return a sweep's finding for each hyperparameter, with its advice."""
+    tolerance, objective = tolerance_of(record), record.spec.objective
+    return {key: {**found, "advice": advise(found, tolerance, objective)} for key, found in findings(record).items()}
+
+
+def advise(found: Finding, tolerance: float, objective: Objective) -> str:
+    """Say which value to use, and which to avoid."""
+    if found["next_look"]:
+        return f"Keep {_shown(found['base'])} for now: the scores are next judged after {found['next_look']} repeats."
+    points, worse = found["points"], found["worse"]
+    keeps_base = found["recommended"] == found["base"]
+    sentences = [_why_to_keep(found, tolerance, objective) if keeps_base else _why_to_change(found, objective)]
+    if found["lacks_rows"]:
         sentences.append("More seeds would not settle it, but more dev rows may.")
     if behind := [it for it in points if it["value"] in worse and it["versus_base"] and not is_broken(it)]:
         loss = objective.amount(max(abs(it["versus_base"]["mean"]) for it in behind if it["versus_base"]))
@@ -27,30 +41,32 @@ def advise(found: Finding, worse: Sequence[Any], tolerance: float, objective: Ob
     return " ".join(sentences)
 
 
-def advise_to_wait(found: Finding, next_look: int) -> str:
-    return f"Keep {_shown(found['base'])} for now: the scores are next judged after {next_look} repeats."
+def _why_to_change(found: Finding, objective: Objective) -> str:
+    base, recommended = _point(found, found["base"]), _point(found, found["recommended"])
+    use, gain = f"Use {_shown(found['recommended'])}", recommended["versus_base"]
+    if gain is None or is_broken(base):
+        return f"{use}: it scores best among the values that train reliably."
+    sentence = f"{use}: it beats {_shown(found['base'])} by {objective.amount(abs(gain['mean']))}"
+    if base["collapsed"] or recommended["collapsed"]:
+        sentence += ", and is shown to be better where both train."
+    else:
+        low, high = sorted(objective.sign * end for end in (gain["low"], gain["high"]))
+        sentence += f" (95% interval {objective.number(low)} to {objective.number(high)})."
+    if found["at_edge"]:
+        sentence += " It lies at the edge of the range, so a value beyond it may be better still."
+    return sentence
 
 
-def _choice(found: Finding, tolerance: float, objective: Objective) -> str:
-    base, recommended = _shown(found["base"]), _shown(found["recommended"])
-    points = {point["value"]: point for point in found["points"]}
-    if found["recommended"] != found["base"]:
-        gain = points[found["recommended"]]["versus_base"]
-        if gain is None or is_broken(points[found["base"]]):
-            return f"Use {recommended}: it scores best among the values that train reliably."
-        edge = " It lies at the edge of the range, so a value beyond it may be better still." * bool(found["at_edge"])
-        if points[found["base"]]["collapsed"] or points[found["recommended"]]["collapsed"]:
-            lead = objective.amount(abs(gain["mean"]))
-            return f"Use {recommended}: it beats {base} by {lead}, and is shown to be better where both train.{edge}"
-        return f"Use {recommended}: it beats {base} by {_gain(gain, objective)}.{edge}"
-    if len(points) == 1:
+def _why_to_keep(found: Finding, tolerance: float, objective: Objective) -> str:
+    base = _shown(found["base"])
+    if len(found["points"]) == 1:
         return f"Keep {base}: no other value was tried."
     if found["verdict"] == "flat":
-        within = f"{objective.scale * tolerance:g}" + " points" * objective.percent
+        within = f"{100 * tolerance:g} points" if objective.percent else f"{tolerance:g}"
         return f"Keep {base}: no value tried changes the {objective.label} by as much as {within}."
     if found["effect_at_most"] is None and found["verdict"] == "unclear":
         return f"Keep {base}: too few trainings have a usable score to compare the values."
-    best = points[found["best"]]["versus_base"] if found["as_good"] else None
+    best = _point(found, found["best"])["versus_base"] if found["as_good"] else None
     if best and objective.sign * best["mean"] > tolerance:
         doubt = f"{_shown(found['best'])} leads by {objective.amount(abs(best['mean']))}, which may be noise"
         return f"Keep {base} for now: {doubt}."
@@ -60,13 +76,12 @@ def _choice(found: Finding, tolerance: float, objective: Objective) -> str:
     return f"Keep {base}: nothing was shown to be better, and the effect is at most {bound}."
 
 
-def _gain(difference: Interval, objective: Objective) -> str:
-    low, high = sorted(objective.sign * end for end in (difference["low"], difference["high"]))
-    interval = f"95% interval {objective.number(low)} to {objective.number(high)}"
-    return f"{objective.amount(abs(difference['mean']))} ({interval})"
+def _point(found: Finding, value: Any) -> Point:
+    return next(point for point in found["points"] if point["value"] == value)
 
 
 def _trouble(point: Point) -> str:
+    """Say how a value's trainings failed or collapsed."""
     trainings = point["repeats"] + point["failed"]
     if trainings > 1 and trainings in (point["collapsed"], point["failed"]):
         return "training collapses" if point["collapsed"] else "training fails"
@@ -77,17 +92,12 @@ def _trouble(point: Point) -> str:
 
 
 def _listed(chosen: list[Point], points: list[Point]) -> str:
-    """Such as "1 and 10", or "0.1 to 10" for three or more neighbouring numbers."""
+    """List values as in "1 and 10", or as in "0.1 to 10" for three or more neighbouring numbers."""
     names = [_shown(point["value"]) for point in chosen]
     unbroken = points.index(chosen[-1]) - points.index(chosen[0]) == len(chosen) - 1
     if len(names) > 2 and unbroken and are_numbers([point["value"] for point in points]):
         return f"{names[0]} to {names[-1]}"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def are_numbers(values: Sequence[Any]) -> bool:
-    """Whether the values have an order, and so a range with edges."""
-    return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
 
 
 def _shown(value: Any) -> str:
