@@ -10,62 +10,32 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from san_search import __version__
-from san_search.cli import (
-    compare,
-    delete,
-    doctor,
-    evaluate,
-    fetch,
-    inspect,
-    predict,
-    report,
-    reproduce,
-    run,
-    schedule,
-    show,
-    sweep,
-    sync,
-    train,
-    ui,
-)
-from san_search.cli.repeats import CommandWithoutRepeats
+from san_search.cli import schedule
+from san_search.cli.command import Command
 from san_search.support.errors import SanSearchError, explain
 from san_search.support.machine import collect_garbage_seldom
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (
-    run,
-    sweep,
-    show,
-    compare,
-    ui,
-    report,
-    reproduce,
-    train,
-    inspect,
-    predict,
-    evaluate,
-    sync,
-    fetch,
-    delete,
-    doctor,
-):
-    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
+# Each command is the function of its name in the module of its name. `--help` lists them in this order.
+COMMANDS = "run sweep show compare ui report reproduce train inspect predict evaluate sync fetch delete doctor"
+for name in COMMANDS.split():
+    app.command(cls=Command)(getattr(import_module(f"{__name__}.{name}"), name))
 app.add_typer(schedule.app, name="schedule")
-for command in (*app.registered_commands, *schedule.app.registered_commands):
-    command.cls = CommandWithoutRepeats
+for command in schedule.app.registered_commands:
+    command.cls = Command
 
 
 @app.callback(invoke_without_command=True)
 def _options(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
-    """Hyperparameter search for multi-domain text classifiers."""
+    """Search for the best hyperparameters of a text classifier, or of your own training code."""
     if version:
         print(__version__)
         raise typer.Exit
@@ -74,7 +44,7 @@ def _options(
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Ctrl-C and SIGTERM are caught before typer sees them, which would drop the advice on how to go on."""
+    """Catch Ctrl-C and SIGTERM before typer does, because typer would drop the advice on how to resume."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
@@ -83,6 +53,7 @@ def _interruptible() -> Iterator[None]:
 
 
 def main() -> None:
+    """Run the command line, and turn expected errors into one line and an exit code."""
     collect_garbage_seldom()
     try:
         app(prog_name="san-search")
@@ -91,7 +62,7 @@ def main() -> None:
     except (SanSearchError, OSError) as error:
         _fail(error)
     finally:
-        # Otherwise Python goes through all of torch's and Ray's objects several times before it exits.
+        # Otherwise the garbage collector visits all of torch's and Ray's objects several times before it exits.
         gc.freeze()
 
 

@@ -11,12 +11,12 @@ from san_search.support.errors import InputError
 
 
 def delete(
-    name: Annotated[str, Argument(metavar="NAME")],
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    name: Annotated[str, Argument(metavar="NAME", help="The search or sweep to delete.")],
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Remove a search or a sweep, with its models and its copy in MLflow."""
+    """Delete a search or sweep, its models and its MLflow runs."""
     from san_search.tracking.deletion import check_deletable
 
     check_deletable(name, Store.at(store))

@@ -11,17 +11,22 @@ if TYPE_CHECKING:
 
 
 def doctor(
-    benchmark: Annotated[bool, Option("--benchmark", help="Also time a few epochs, for a bug report.")] = False,
+    benchmark: Annotated[bool, Option("--benchmark", help="Also time a few training epochs.")] = False,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Check the cores, memory, cards, store and MLflow server, and say what to do about each fault."""
+    """Check the CPUs, memory, GPUs, store and MLflow server.
+
+    Each problem comes with advice on how to fix it.
+    """
     emit(san_search.doctor(benchmark=benchmark, store=store), as_json, _print)
 
 
 def _print(result: "Diagnosis") -> None:
     for finding in result["findings"]:
-        facts([(finding["what"], finding["found"]), *([("  to do", finding["advice"])] if finding["advice"] else [])])
+        facts([(finding["what"], finding["found"])])
+        if finding["advice"]:
+            facts([("  to do", finding["advice"])])
     if result["benchmark"]:
         rows = [f"| {timing['work']} | {timing['seconds']:.3f} |" for timing in result["benchmark"]]
         print("", "| work | seconds |", "|---|---|", *rows, sep="\n")

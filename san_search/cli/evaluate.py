@@ -1,47 +1,33 @@
 import sys
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Unpack, cast
 
 from typer import Argument, Option
 
 import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
+from san_search.cli.reading import reads_data
 from san_search.reports.layouts import plain
 from san_search.reports.words import interval, percent
+from san_search.text.data.read_flags import ReadFlags
 
-#: Of the weakest classes, and of the commonest confusions.
+#: How many of the weakest classes and of the commonest confusions are printed.
 LISTED = 5
 
 
+@reads_data
 def evaluate(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model folder.")],
-    file: Annotated[str, Argument(metavar="FILE", help="A file or folder with labelled rows.")],
-    output: Annotated[str | None, Option(metavar="F", help="Also write an .html page with plots and mistakes.")] = None,
-    text: o.Text = None,
-    label: o.Label = None,
-    domain: o.Domain = None,
-    group: o.Group = None,
-    encoding: o.Encoding = None,
-    header: o.Header = None,
-    separator: o.Separator = None,
+    model: o.Model,
+    file: Annotated[str, Argument(metavar="FILE", help="A data file or folder with labelled rows.")],
+    output: Annotated[
+        str | None, Option(metavar="FILE", help="Also write an HTML report with plots and mistakes.")
+    ] = None,
     store: o.Store = None,
     as_json: o.Json = False,
+    **reading: Unpack[ReadFlags],
 ) -> None:
-    """Score a model on labelled rows, and show where it goes wrong."""
-    result = san_search.evaluate(
-        model,
-        file,
-        output,
-        text=text,
-        label=label,
-        domain=domain,
-        encoding=encoding,
-        header=header,
-        separator=separator,
-        group=group,
-        store=store,
-    )
-    emit(result, as_json, _print)
+    """Score a model on labelled data, and show its mistakes."""
+    emit(san_search.evaluate(model, file, output, store=store, **reading), as_json, _print)
 
 
 def _print(result: dict[str, Any]) -> None:

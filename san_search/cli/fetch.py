@@ -8,12 +8,12 @@ from san_search.cli.printing import emit, facts
 
 
 def fetch(
-    cluster: Annotated[str, Option(metavar="FILE", help=o.CLUSTER_HELP)],
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="Default: all.")] = None,
+    cluster: Annotated[str, Option(metavar="FILE|URL", help=f"The cluster to copy from. {o.CLUSTER_HELP}")],
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The search or sweep to copy. Default: all.")] = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Copy a cluster's searches, with their models and reports, into this machine's store."""
+    """Copy searches, models and reports from a cluster."""
     result = san_search.Cluster(cluster).fetch(name, store=store)
     lines = [("fetched", folder) for folder in result["fetched"].values()]
     emit(result, as_json, lambda _: facts(lines) if lines else print("The cluster holds no search."))

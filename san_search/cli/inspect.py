@@ -1,10 +1,12 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from typer import Argument
 
 import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
+from san_search.cli.reading import reads_data
+from san_search.text.data.read_flags import ReadFlags
 
 if TYPE_CHECKING:
     from san_search.text.data.overview import Inspection
@@ -13,23 +15,15 @@ if TYPE_CHECKING:
 LABEL_COLUMNS = 8
 
 
+@reads_data
 def inspect(
-    data: Annotated[str, Argument(metavar="D", help=o.DATA_HELP)],
-    text: o.Text = None,
-    label: o.Label = None,
-    domain: o.Domain = None,
-    encoding: o.Encoding = None,
-    header: o.Header = None,
-    separator: o.Separator = None,
-    group: o.Group = None,
+    data: Annotated[str, Argument(metavar="DATA", help=o.DATA_HELP)],
     store: o.Store = None,
     as_json: o.Json = False,
+    **reading: Unpack[ReadFlags],
 ) -> None:
-    """Show what is read from the data, before any training."""
-    found = san_search.inspect(
-        data, text=text, label=label, domain=domain, encoding=encoding, header=header, separator=separator, group=group
-    )
-    emit(dict(found), as_json, lambda _: _print(found))
+    """Show how data is read: its labels, split and duplicates."""
+    emit(san_search.inspect(data, **reading), as_json, _print)
 
 
 def _print(found: "Inspection") -> None:

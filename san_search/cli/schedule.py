@@ -1,34 +1,43 @@
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from typer import Argument, Exit, Option, Typer
 
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
+from san_search.cli.reading import reads_data
 from san_search.reports import words
+from san_search.text.data.read_flags import ReadFlags
 
 if TYPE_CHECKING:
     from san_search.schedule.manage import Entry, Schedules
     from san_search.schedule.occurrences import Ticked
     from san_search.schedule.stored import Occurrence
 
-app = Typer(no_args_is_help=True, help="Sweeps that recur.", rich_markup_mode=None)
-Name = Annotated[str, Argument(metavar="NAME")]
+app = Typer(no_args_is_help=True, help="Run sweeps on a recurring schedule.", rich_markup_mode=None)
+Name = Annotated[str, Argument(metavar="NAME", help="Name of the schedule.")]
 LISTED_OCCURRENCES = 3
 
 
 @app.command()
+@reads_data
 def add(
     name: Name,
     space: o.Space,
-    cron: Annotated[str, Option(metavar="WHEN", help='Minute, hour, day, month and weekday, as in "0 2 * * *".')],
+    cron: Annotated[
+        str, Option(metavar="WHEN", help='When to run: minute, hour, day, month and weekday, as in "0 2 * * *".')
+    ],
     timezone: Annotated[
-        str | None, Option("--timezone", "--tz", metavar="ZONE", help="Default: this machine's.")
+        str | None,
+        Option(metavar="ZONE", help="Time zone, such as Europe/Paris. Default: this machine's."),
     ] = None,
-    notify: Annotated[str | None, Option(metavar="COMMAND", help="Run on a change or failure, JSON on stdin.")] = None,
+    notify: Annotated[
+        str | None,
+        Option(metavar="COMMAND", help="Shell command to run on a change or failure. It gets JSON on stdin."),
+    ] = None,
     data: o.Data = None,
-    seeds: o.SweepSeeds = None,
+    seeds: o.Seeds = None,
     max_seeds: o.MaxSeeds = None,
     time: o.Time = None,
     tolerance: o.Tolerance = None,
@@ -36,25 +45,20 @@ def add(
     preset: o.Preset = None,
     set_: o.Set = None,
     start_from: o.Base = None,
-    text: o.Text = None,
-    label: o.Label = None,
-    domain: o.Domain = None,
-    group: o.Group = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    header: o.Header = None,
     address: o.Address = None,
     cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,
+    **reading: Unpack[ReadFlags],
 ) -> None:
-    """Add a recurring sweep."""
-    cluster, address = o.cluster_and_address(cluster, address)
+    """Add a recurring sweep.
+
+    It runs only after `schedule install` has set up cron for this store.
+    """
     entry = o.on(cluster).schedule_add(
         name, space, cron=cron, timezone=timezone, notify=notify, data=data, seeds=seeds, tolerance=tolerance,
         max_seeds=max_seeds, time=time, method=method, preset=preset, settings=o.settings(set_), start_from=start_from,
-        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
-        address=address, store=store,
+        address=address, store=store, **reading,
     )  # fmt: skip
     reminder = "", "it runs once cron calls tick on this store: san-search schedule install" + o.flags(cluster, store)
     emit(entry, as_json, lambda _: facts([*_schedule(entry), reminder]))
@@ -62,7 +66,7 @@ def add(
 
 @app.command("list")
 def list_(cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = False) -> None:
-    """Show each schedule, its next time, and what its last sweeps found."""
+    """List the schedules, their next times and latest results."""
 
     def show(result: "Schedules") -> None:
         lines = [line for entry in result["schedules"] for line in (*_schedule(entry), ("", ""))]
@@ -74,19 +78,19 @@ def list_(cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = Fa
 
 @app.command()
 def remove(name: Name, cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = False) -> None:
-    """Remove a schedule. Its sweeps stay."""
+    """Remove a schedule, but keep its sweeps."""
     emit(o.on(cluster).schedule_remove(name, store=store), as_json, lambda _: facts([("removed", name)]))
 
 
 @app.command()
 def now(name: Name, cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = False) -> None:
-    """Run a schedule's sweep at once."""
+    """Run a schedule's sweep now."""
     _report(o.on(cluster).schedule_now(name, store=store, progress=True), as_json)
 
 
 @app.command()
 def tick(cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = False) -> None:
-    """Run whatever is due, then exit."""
+    """Run the sweeps that are due, then exit."""
     result = o.on(cluster).schedule_tick(store=store, progress=True)
     if sys.stdout.isatty() and not as_json and not result["ran"]:
         print(f"Still running: {', '.join(result['busy'])}." if result["busy"] else "Nothing is due.")
@@ -95,12 +99,12 @@ def tick(cluster: o.Cluster = None, store: o.Store = None, as_json: o.Json = Fal
 
 @app.command()
 def install(
-    print_only: Annotated[bool, Option("--print", help="Print the entry, and leave the crontab alone.")] = False,
+    print_only: Annotated[bool, Option("--print", help="Print the entry without changing the crontab.")] = False,
     cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write the crontab entry that calls tick every minute."""
+    """Add the crontab entry that runs `tick` every minute."""
     result = o.on(cluster).schedule_install(write=not print_only, store=store)
     emit(result, as_json, lambda _: print(("" if print_only else "Your crontab now has:\n") + result["entry"]))
     for note in result["notes"]:
@@ -108,6 +112,7 @@ def install(
 
 
 def _report(result: "Ticked", as_json: bool) -> None:
+    """Print the occurrences that ran, and exit with 1 if any of them failed."""
     emit(result, as_json, lambda _: facts(line for each in result["ran"] for line in _occurrence(each)))
     if any(each["error"] for each in result["ran"]):
         raise Exit(1)

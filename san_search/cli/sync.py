@@ -8,12 +8,12 @@ from san_search.cli.printing import emit, facts
 
 
 def sync(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="Default: all.")] = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The search or sweep to copy. Default: all.")] = None,
     cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Copy to MLflow what it lacks, or everything into an empty one."""
+    """Copy to MLflow any results that it does not have yet."""
     emit(o.on(cluster).sync(name, store=store), as_json, _print)
 
 

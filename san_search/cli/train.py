@@ -1,42 +1,39 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from typer import Option
 
 import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
+from san_search.cli.reading import reads_data
 from san_search.reports.words import test_scores
+from san_search.text.data.read_flags import ReadFlags
 
 if TYPE_CHECKING:
     from san_search.text.task.one_training import TrainResult
 
 
+@reads_data
 def train(
-    data: Annotated[str, Option(metavar="D", help=o.DATA_HELP)],
+    data: Annotated[str, Option("--data", metavar="DATA", help=o.DATA_HELP)],
     method: o.Method = None,
     preset: o.Preset = None,
-    fold: Annotated[int | None, Option(metavar="K", help="Which of five folds is the test part, from 0.")] = None,
-    seed: Annotated[int | None, Option(metavar="S")] = None,
+    fold: Annotated[int | None, Option(metavar="K", help="Which of the five folds to test on, from 0.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Random seed of the training.")] = None,
     set_: o.Set = None,
     start_from: Annotated[
-        str | None, Option("--from", metavar="NAME", help="Train this search's model, or this model folder, anew.")
+        str | None,
+        Option("--from", metavar="NAME|MODEL", help="Reuse the settings of a search's winner or of a model."),
     ] = None,
-    text: o.Text = None,
-    label: o.Label = None,
-    domain: o.Domain = None,
-    group: o.Group = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    header: o.Header = None,
     store: o.Store = None,
     as_json: o.Json = False,
+    **reading: Unpack[ReadFlags],
 ) -> None:
-    """Train one model, without Ray."""
+    """Train one model with fixed settings, without a search."""
     o.check_first(None, set_, store)
     result = san_search.train(
         data, method=method, preset=preset, fold=fold, seed=seed, settings=o.settings(set_), start_from=start_from,
-        text=text, label=label, domain=domain, group=group, encoding=encoding, separator=separator, header=header,
-        store=store, progress=True,
+        store=store, progress=True, **reading,
     )  # fmt: skip
     emit(result, as_json, _print)
 

@@ -8,13 +8,20 @@ from san_search.cli.printing import emit
 
 
 def ui(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="Default: the newest.")] = None,
-    port: Annotated[int | None, Option(metavar="N", help="Default: 5000, or a free one if that is taken.")] = None,
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="The search or sweep to link to. Default: the newest.")
+    ] = None,
+    port: Annotated[
+        int | None, Option(metavar="N", help="Port to listen on. Default: 5000, or another if that is taken.")
+    ] = None,
     cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Serve MLflow's UI on loopback until Ctrl-C, and print a search's link."""
+    """Serve MLflow's web interface, and print a search's link.
+
+    The server listens only on 127.0.0.1, and runs until you press Ctrl-C.
+    """
 
     def announce(link: str) -> None:
         emit({"link": link}, as_json, lambda _: print(link, flush=True))

@@ -62,7 +62,7 @@ def test_gpu_workers_wake_for_a_search_keep_checkpoints_in_a_bucket_and_go(tmp_p
         cluster.run(space, settings={"threads": 3})
     assert not workers(jobs)
 
-    command = [*COMMAND, "run", space, "--trials", "2", "--name", "night", "--address", DASHBOARD]
+    command = [*COMMAND, "run", space, "--trials", "2", "--name", "night", "--cluster", DASHBOARD]
     with subprocess.Popen(["env", "--default-signal", *command], stderr=subprocess.PIPE, text=True) as first:
         wait_for(lambda: any(it.key.endswith("trial-0") for it in bucket.objects.all()) or first.poll() is not None)
         first.send_signal(signal.SIGINT)
