@@ -7,9 +7,9 @@ import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
 from san_search.cli.reading import reads_data
-from san_search.reports.layouts import plain
-from san_search.reports.words import interval, percent
+from san_search.reports.words import percent, plain
 from san_search.text.data.read_flags import ReadFlags
+from san_search.text.reports.words import interval
 
 #: How many of the weakest classes and of the commonest confusions are printed.
 LISTED = 5

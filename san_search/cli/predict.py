@@ -7,7 +7,7 @@ import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.reading import reads_data
-from san_search.reports.layouts import plain
+from san_search.reports.words import plain
 from san_search.support.errors import InputError
 from san_search.text.data.read_flags import ReadFlags
 

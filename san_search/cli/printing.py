@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from san_search.reports.layouts import plain
+from san_search.reports.words import plain
 
 Result = TypeVar("Result")
 

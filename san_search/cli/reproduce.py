@@ -7,9 +7,10 @@ from typer import Argument, Option
 from san_search.cli import options as o
 from san_search.cli.printing import emit
 from san_search.cli.reading import reads_data
-from san_search.reports.layouts import LAYOUTS, plain
 from san_search.reports.results import TableSummary
+from san_search.reports.words import plain
 from san_search.text.data.read_flags import ReadFlags
+from san_search.text.reports.layouts import LAYOUTS
 
 TABLES = (
     "The table to reproduce: amazon, fdu-mtl, adaptation, ablation, leave-one-out, pseudo-labels, parameters, "

@@ -6,8 +6,8 @@ import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts
 from san_search.cli.reading import reads_data
-from san_search.reports.words import test_scores
 from san_search.text.data.read_flags import ReadFlags
+from san_search.text.reports.words import test_scores
 
 if TYPE_CHECKING:
     from san_search.text.task.one_training import TrainResult

@@ -1,4 +1,4 @@
-"""The package's functions, carried out on a cluster's head."""
+"""The client that runs the package's public functions on a cluster's head."""
 
 import json
 import os
@@ -14,39 +14,41 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from san_search.cluster import copies
-from san_search.cluster.dashboard import TROUBLE, Dashboard, Left
+from san_search.cluster.dashboard import CONNECTION_ERRORS, Dashboard, Detached
 from san_search.cluster.entrypoint import LINK
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.cluster.stopper import stopped_afterwards
 from san_search.record.store import Location, Store, check_name, dated_name
-from san_search.reports.report import check_output
 from san_search.reports.summary import REPORT
 from san_search.schedule.calendar import check_zone
 from san_search.search.spaces import DEFAULT_SPACE, SpaceLike
 from san_search.support.errors import InputError, SanSearchError
+from san_search.support.files import html_output
 from san_search.support.patching import environment
 from san_search.support.ports import free_port, past_the_proxy
 from san_search.support.progress import Progress
 from san_search.tracking.connection import DEFAULT_PORT
 
 DASHBOARD_PORT = 8265
-#: What the function of the same name returns, as it came back in JSON.
+#: What the public function of the same name returns, after a round trip through JSON.
 Result = Any
 
 
 class Cluster:
     """A running cluster, given by its file for `ray up`, or by its dashboard's address such as `http://HOST:8265`.
 
-    Each method takes the arguments of the function of its name, and runs that on the head as a Ray job. Local files go
-    along. Finished searches come back into `store`, and the paths in a result are those of these copies.
+    Each method takes the arguments of the function of its name, and runs that on the head as a Ray job. Local files are
+    uploaded. Finished searches are copied into `store`, and the paths in a result point to these copies.
     """
 
     def __init__(self, cluster: str | os.PathLike[str]) -> None:
         self._given = os.fspath(cluster)
         direct = self._given.startswith(("http://", "https://"))
         if direct and not re.match(r"https?://(\w[\w.-]*|\[[\da-fA-F:]+\])(:\d{1,5})?(/|$)", self._given):
-            raise InputError(f"{self._given} is no address; a dashboard's is like http://HOST:{DASHBOARD_PORT}")
+            raise InputError(
+                f"{self._given} is not a valid address; a dashboard's looks like http://HOST:{DASHBOARD_PORT}"
+            )
         self._ssh = None if direct else ssh_arguments(Path(cluster).expanduser())
 
     def run(self, space: SpaceLike = DEFAULT_SPACE, **arguments: Any) -> Result:
@@ -62,7 +64,7 @@ class Cluster:
         return self._call("show", {"name": name}, store)["result"]
 
     def report(self, name: str, output: str | os.PathLike[str] | None = None, *, store: Location = None) -> Result:
-        path = None if output is None else check_output(output)
+        path = None if output is None else html_output(output)
         result = self._call("report", {"name": name}, store)["result"]
         if not path:
             return result
@@ -70,7 +72,7 @@ class Cluster:
         return {"report": str(shutil.copyfile(result["report"], path))}
 
     def fetch(self, name: str | None = None, *, store: Location = None) -> Result:
-        """Copy one search, or all, into `store`. Returns `fetched`: each name with the folder of its copy."""
+        """Copy one search, or all, into `store`. The result's `fetched` maps each name to its folder."""
         return {"fetched": self._call("fetch", {"name": name}, store)["folders"]}
 
     def sync(self, name: str | None = None, *, store: Location = None) -> Result:
@@ -84,14 +86,14 @@ class Cluster:
         store: Location = None,
         on_ready: Callable[[str], object] = print,
     ) -> None:
-        """Without a file there is no tunnel, and the link is one on the head's own loopback."""
+        """Serve MLflow's UI on the head. Without a cluster file there is no tunnel, so the link works only there."""
         with ExitStack() as stack:
-            near = free_port(port, DEFAULT_PORT) if self._ssh else None
+            local_port = free_port(port, DEFAULT_PORT) if self._ssh else None
 
             def on_link(link: str) -> None:
-                if self._ssh and near and (far := urlsplit(link)).hostname == "127.0.0.1":
-                    stack.enter_context(tunnel(self._ssh, near, far.port or 80))
-                    link = far._replace(netloc=f"127.0.0.1:{near}").geturl()
+                if self._ssh and local_port and (remote := urlsplit(link)).hostname == "127.0.0.1":
+                    stack.enter_context(tunnel(self._ssh, local_port, remote.port or 80))
+                    link = remote._replace(netloc=f"127.0.0.1:{local_port}").geturl()
                 on_ready(link)
 
             self._call("ui", {"name": name, "port": None if self._ssh else port}, store, on_link=on_link)
@@ -120,7 +122,7 @@ class Cluster:
     def _search(
         self, function: str, space: Any, *, store: Location = None, progress: bool = False, **arguments: Any
     ) -> Result:
-        """The name is chosen here, so that the user has it before the connection can break."""
+        """Run a search, sweep or table. Its name is chosen here, so the user has it even if the connection breaks."""
         what = "table" if function == "reproduce" else "space"
         name = check_name(
             arguments.get("name") or dated_name(Path(space).stem if isinstance(space, str | os.PathLike) else "search")
@@ -133,37 +135,50 @@ class Cluster:
         function: str,
         arguments: dict[str, Any],
         store: Location,
-        shown: bool = False,
-        again: str | None = None,
+        progress: bool = False,
+        resume_hint: str | None = None,
         on_link: Callable[[str], None] | None = None,
     ) -> Result:
-        """A call that takes long has `again`: what the same command needs to take it up."""
+        """Run a function on the head, and return its `result` and the `folders` of the records that came back.
+
+        Only a long call has a `resume_hint`, which says what to add to the same command to resume it.
+        """
         call, home = Call(function, arguments), Store.at(store)
         known = {copies.digest(home.searches / name): home.searches / name for name in home.names()}
-        with Progress(shown, "") as bar, tempfile.TemporaryDirectory() as scratch:
-            if again and os.environ.get("MLFLOW_TRACKING_URI") and not shared_tracking():
+        with Progress(progress, "") as bar, tempfile.TemporaryDirectory() as scratch:
+            if resume_hint and os.environ.get("MLFLOW_TRACKING_URI") and not shared_tracking():
                 bar.warn("the head cannot reach your MLFLOW_TRACKING_URI, so it logs into its own store")
             sent, received = Path(scratch) / "call.zip", Path(scratch) / "answer.zip"
-            call.write(sent, [digest for digest, folder in known.items() if function != "report" and _whole(folder)])
+            call.write(
+                sent, [digest for digest, folder in known.items() if function != "report" and _is_complete(folder)]
+            )
             bar.status("reaching the cluster")
-            with self._dashboard() as address, _advice(again):
+            with self._dashboard() as address, _advice(resume_hint):
                 jobs = Dashboard(address)
-                running = None if again is None else _under_way(jobs, call, bar)
-                # A server that this user's lost connection has left behind is taken over.
-                running = jobs.under_way("origin", call.origin) if on_link else running
-                job, lasting = running or f"san-search-{function}-{uuid.uuid4().hex[:10]}", on_link is None
-                with nullcontext() if lasting else stopped_afterwards(self._given, job, lambda: jobs.has_ended(job)):
+                if on_link:
+                    # Take over a server that was left behind when this user's connection was lost.
+                    running = jobs.find_running("origin", call.origin)
+                else:
+                    running = None if resume_hint is None else _running_job(jobs, call, bar)
+                job, outlives_client = running or f"san-search-{function}-{uuid.uuid4().hex[:10]}", on_link is None
+                with (
+                    nullcontext()
+                    if outlives_client
+                    else stopped_afterwards(self._given, job, lambda: jobs.has_ended(job))
+                ):
                     if not running:
                         jobs.submit(job, call, sent)
                         bar.say(f"submitted as the job {job}; it goes on if this machine stops")
-                    jobs.follow(job, lambda line: _relay(line, bar, on_link), lasting)
+                    jobs.follow(job, lambda line: _relay(line, bar, on_link), outlives_client)
                 bar.status("fetching the results")
                 if not jobs.download(job, received) or not zipfile.is_zipfile(received):
-                    raise SanSearchError(jobs.last_words(job) + (f". To go on, run it again{again}" if again else ""))
+                    advice = f". To resume, run it again{resume_hint}" if resume_hint else ""
+                    raise SanSearchError(jobs.failure_of(job) + advice)
             return _open_answer(received, home, known)
 
     @contextmanager
     def _dashboard(self) -> Iterator[str]:
+        """Yield the address at which this machine reaches the dashboard, through a tunnel if there is a file."""
         with environment(past_the_proxy()):
             if self._ssh is None:
                 yield self._given.rstrip("/")
@@ -177,11 +192,11 @@ def stop_job(cluster: str, job: str) -> None:
         Dashboard(address).stop(job)
 
 
-def _under_way(jobs: Dashboard, call: Call, bar: Progress) -> str | None:
+def _running_job(jobs: Dashboard, call: Call, bar: Progress) -> str | None:
     """Return the job of the same command, if it is still running. Its files may have been edited since."""
-    if job := jobs.under_way("call", call.digest):
+    if job := jobs.find_running("call", call.digest):
         bar.say(f"it is running already, as the job {job}")
-    elif job := jobs.under_way("origin", call.origin):
+    elif job := jobs.find_running("origin", call.origin):
         bar.warn(
             f"it is running already, as the job {job}, with your files as they were when it began. "
             "To use them as they are, press Ctrl-C and run it again"
@@ -189,8 +204,8 @@ def _under_way(jobs: Dashboard, call: Call, bar: Progress) -> str | None:
     return job
 
 
-def _whole(folder: Path) -> bool:
-    """A copy that was taken just before its report was written has the last journal, and still lacks something."""
+def _is_complete(folder: Path) -> bool:
+    """Return whether a copy has its report. One taken just before that was written has the final journal too."""
     return (folder / REPORT).exists()
 
 
@@ -201,23 +216,25 @@ def _on_this_cluster(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def _advice(again: str | None) -> Iterator[None]:
-    command = f"run the same command{again}"
+def _advice(resume_hint: str | None) -> Iterator[None]:
+    """Tell the user how to resume after an interrupt or a lost connection."""
+    command = f"run the same command{resume_hint}"
     try:
         yield
     except KeyboardInterrupt as interrupt:
-        if again is not None and isinstance(interrupt, Left):
+        if resume_hint is not None and isinstance(interrupt, Detached):
             interrupt.add_note(f"The job goes on. To follow it, {command}")
-        elif again is not None:
-            interrupt.add_note(f"Nothing finished is lost. To go on, {command}")
+        elif resume_hint is not None:
+            interrupt.add_note(f"Nothing finished is lost. To resume, {command}")
         raise
-    except TROUBLE as error:
-        advice = "" if again is None else f"; the job may go on. To follow or resume it, {command}"
+    except CONNECTION_ERRORS as error:
+        advice = "" if resume_hint is None else f"; the job may go on. To follow or resume it, {command}"
         cause = type(error).__name__ if isinstance(error, OSError) else str(error).strip()[:150]
         raise SanSearchError(f"lost the connection to the cluster ({cause}){advice}") from error
 
 
 def _relay(line: str, bar: Progress, on_link: Callable[[str], None] | None) -> None:
+    """Show a line of the job's log as the local command would have shown it."""
     if count := re.match(r"(\d+)/(\d+) ", line):
         bar.show(line, int(count[1]), int(count[2]))
     elif line.startswith("waiting "):
@@ -231,6 +248,7 @@ def _relay(line: str, bar: Progress, on_link: Callable[[str], None] | None) -> N
 
 
 def _open_answer(path: Path, store: Store, known: dict[str, Path]) -> Result:
+    """Unpack the records of an answer, and point the paths in its result to them. Raise the job's error, if any."""
     with zipfile.ZipFile(path) as archive:
         answer = json.loads(archive.read(copies.ANSWER))
         if "error" in answer:

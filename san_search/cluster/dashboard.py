@@ -1,4 +1,4 @@
-"""On the user's machine: Ray's Jobs API, by which a call is submitted, followed, stopped and answered."""
+"""Submitting, following and stopping jobs, and downloading their answers, through Ray's Jobs API."""
 
 import asyncio
 import logging
@@ -20,16 +20,16 @@ from san_search.support.internals.of_ray import dashboard_get
 from san_search.support.patching import environment
 
 ENTRYPOINT = "exec python -P -m san_search.cluster.entrypoint"
-#: How long a stopped job has to tidy up, where Ray would give it three seconds.
+#: How long a stopped job may take to clean up. Ray's default is three seconds.
 STOP_SECONDS = 40
-#: Ray ends a download after this long, and by default after 30 seconds.
+#: How long a download may take. Ray's default is 30 seconds.
 DOWNLOAD_SECONDS = 24 * 3600
 #: What a broken connection or a refusing dashboard raises.
-TROUBLE = (OSError, RuntimeError, aiohttp.ClientError)
+CONNECTION_ERRORS = (OSError, RuntimeError, aiohttp.ClientError)
 
 
-class Left(KeyboardInterrupt):
-    """This machine is shutting down or its terminal has closed, which is no wish to stop the job."""
+class Detached(KeyboardInterrupt):
+    """This machine is shutting down or its terminal has closed. Unlike Ctrl-C, that does not stop the job."""
 
 
 class Dashboard:
@@ -43,10 +43,10 @@ class Dashboard:
             raise SanSearchError(
                 "the cluster refused Ray's token; copy ~/.ray/auth_token from where `ray up` ran, or set RAY_AUTH_TOKEN"
             ) from error
-        except TROUBLE as error:
+        except CONNECTION_ERRORS as error:
             raise SanSearchError("Ray's dashboard does not answer there; is the cluster up?") from error
 
-    def under_way(self, key: str, value: str) -> str | None:
+    def find_running(self, key: str, value: str) -> str | None:
         """Return a job that is still running with this value in its metadata."""
         same = [job for job in self._earlier if (job.metadata or {}).get(key) == value]
         return next((job.submission_id for job in same if not job.status.is_terminal()), None)
@@ -59,8 +59,11 @@ class Dashboard:
             metadata={"call": call.digest, "origin": call.origin, "name": str(call.arguments.get("name", ""))},
         )
 
-    def follow(self, job: str, on_line: Callable[[str], None], lasting: bool) -> None:
-        """Until it has ended. Ctrl-C stops the job. SIGTERM and SIGHUP leave a `lasting` one running."""
+    def follow(self, job: str, on_line: Callable[[str], None], outlives_client: bool) -> None:
+        """Pass each line of the job's log to `on_line` until the job ends.
+
+        Ctrl-C stops the job. If it `outlives_client`, SIGTERM and SIGHUP leave it running.
+        """
 
         async def read() -> None:
             rest = ""
@@ -70,11 +73,11 @@ class Dashboard:
                     on_line(line)
 
         try:
-            # A loop in a thread of its own also serves a notebook, whose main thread has one already.
-            with _leaving() if lasting else nullcontext():
+            # The event loop gets a thread of its own, because a notebook's main thread already runs one.
+            with _detaching_on_signals() if outlives_client else nullcontext():
                 _in_a_thread(lambda: asyncio.run(read()))
                 self._await_end(job)
-        except Left:
+        except Detached:
             raise
         except KeyboardInterrupt:
             self.stop(job)
@@ -85,13 +88,13 @@ class Dashboard:
         self._await_end(job)
 
     def has_ended(self, job: str) -> bool:
-        """Whether the job is known to have ended."""
-        with suppress(*TROUBLE):
+        """Return whether the job is known to have ended."""
+        with suppress(*CONNECTION_ERRORS):
             return self._client.get_job_status(job).is_terminal()
         return False
 
     def download(self, job: str, path: Path) -> bool:
-        """Whether the job left an answer."""
+        """Download the job's answer to `path`, and return whether there was one."""
         where = {"node_id": self._client.get_job_info(job).driver_node_id, "filename": f"{job}.zip", "lines": -1}
         where["timeout"] = DOWNLOAD_SECONDS
         with dashboard_get(self._client, "/api/v0/logs/file", params=where, stream=True) as response:
@@ -100,11 +103,12 @@ class Dashboard:
                     file.writelines(response.iter_content(2**20))
             return response.ok
 
-    def last_words(self, job: str) -> str:
+    def failure_of(self, job: str) -> str:
+        """Return the reason why a job ended without an answer."""
         info = self._client.get_job_info(job)
         if info.driver_exit_code in (-signal.SIGKILL, 128 + signal.SIGKILL):
             return f"the job {job} was killed, perhaps for lack of memory on the head"
-        lines = (info.message or "").strip().splitlines() or ["it said nothing"]
+        lines = (info.message or "").strip().splitlines() or ["it gave no message"]
         if "No module named san_search" in lines[-1]:
             return "the head has another release of san-search, or none; run `ray up` again"
         return f"the job {job} ended as {info.status.value}: {lines[-1][:300]}"
@@ -115,7 +119,7 @@ class Dashboard:
 
 
 class _Client(JobSubmissionClient):
-    """Ray's own lets RAY_ADDRESS overrule the address that it is given."""
+    """A client that uses the address it is given. Ray's own would let RAY_ADDRESS override it."""
 
     def __init__(self, address: str) -> None:
         with environment({"RAY_API_SERVER_ADDRESS": address}):
@@ -123,7 +127,7 @@ class _Client(JobSubmissionClient):
 
 
 def _in_a_thread(work: Callable[[], None]) -> None:
-    """The caller stays open to signals, and does not wait for the work after one."""
+    """Run `work` in a thread and wait for it. A signal interrupts the wait, and the work is then abandoned."""
     done: Future[None] = Future()
 
     def run() -> None:
@@ -138,13 +142,15 @@ def _in_a_thread(work: Callable[[], None]) -> None:
 
 
 @contextmanager
-def _leaving() -> Iterator[None]:
-    def leave(*_: object) -> None:
-        raise Left
+def _detaching_on_signals() -> Iterator[None]:
+    """Raise `Detached` on SIGTERM and SIGHUP, unless they are ignored, as under `nohup`."""
+
+    def detach(*_: object) -> None:
+        raise Detached
 
     main = threading.current_thread() is threading.main_thread()
     numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if main and signal.getsignal(each) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, leave) for number in numbers}
+    earlier = {number: signal.signal(number, detach) for number in numbers}
     try:
         yield
     finally:

@@ -1,6 +1,6 @@
-"""On an AWS head: the EBS volume that holds the results, and that each new head takes over from the last one.
+"""The EBS volume that holds an AWS cluster's results, and that each new head takes over from the last one.
 
-The start commands of `cluster.yaml` run this module. It finds the volume by a tag with the cluster's name.
+The start commands of `cluster.yaml` run this module on the head. It finds the volume by a tag with the cluster's name.
 """
 
 import json
@@ -14,20 +14,20 @@ from botocore.exceptions import BotoCoreError, ClientError
 from san_search.cluster import mounts
 from san_search.support.errors import SanSearchError
 
-#: Its value is the cluster's name.
+#: The tag of the results' volume. Its value is the cluster's name.
 TAG = "san-search-results"
 #: Only a volume with this tag is ever formatted. It has the tag from its creation until just before its first use.
 BLANK = "san-search-blank"
-#: The name under which it is attached, which a machine with NVMe disks does not use.
+#: The device name under which the volume is attached. A machine with NVMe disks gives it another.
 DEVICE = "/dev/sdp"
-#: Up to ten minutes for a machine or a volume, and six hours for a snapshot.
+#: The waits last up to ten minutes for a machine or a volume, and six hours for a snapshot.
 WAIT, LONG_WAIT = {"Delay": 3, "MaxAttempts": 200}, {"Delay": 15, "MaxAttempts": 1440}
-#: A boto3 client of EC2, and what it says of an instance or a volume.
+#: A boto3 client of EC2, and its description of an instance or a volume.
 Client = Any
-Described = dict[str, Any]
+Description = dict[str, Any]
 
 
-def bring_results(ec2: Client, cluster: str, gigabytes: int) -> None:
+def attach_results(ec2: Client, cluster: str, gigabytes: int) -> None:
     """Attach the cluster's volume to its running head, and mount it there. The first head creates it."""
     running, stopped = _heads(ec2, cluster, "pending", "running"), _heads(ec2, cluster, "stopping", "stopped")
     if len(running) != 1:
@@ -52,20 +52,20 @@ def bring_results(ec2: Client, cluster: str, gigabytes: int) -> None:
         print(f"An earlier head is stopped, and its own disk is billed until you terminate it: {earlier}")
 
 
-def _heads(ec2: Client, cluster: str, *states: str) -> list[Described]:
+def _heads(ec2: Client, cluster: str, *states: str) -> list[Description]:
     wanted = {"tag:ray-cluster-name": [cluster], "tag:ray-node-type": ["head"], "instance-state-name": list(states)}
     found = ec2.describe_instances(Filters=[{"Name": name, "Values": values} for name, values in wanted.items()])
     return [instance for reservation in found["Reservations"] for instance in reservation["Instances"]]
 
 
-def _find(ec2: Client, cluster: str) -> Described | None:
-    """A move to another zone that was cut short leaves two volumes, and the newer one is whole."""
+def _find(ec2: Client, cluster: str) -> Description | None:
+    """Return the cluster's volume. An interrupted move between zones leaves two, and the newer one is complete."""
     found = ec2.describe_volumes(Filters=[{"Name": f"tag:{TAG}", "Values": [cluster]}])["Volumes"]
     usable = [volume for volume in found if volume["State"] in ("creating", "available", "in-use")]
     return max(usable, key=lambda volume: volume["CreateTime"], default=None)
 
 
-def _create(ec2: Client, cluster: str, zone: str, tags: dict[str, str], **content: Any) -> Described:
+def _create(ec2: Client, cluster: str, zone: str, tags: dict[str, str], **content: Any) -> Description:
     tagged = _tag_specifications("volume", tags | {TAG: cluster, "Name": f"{cluster} results"})
     volume = ec2.create_volume(
         AvailabilityZone=zone, VolumeType="gp3", Encrypted=True, TagSpecifications=tagged, **content
@@ -74,7 +74,7 @@ def _create(ec2: Client, cluster: str, zone: str, tags: dict[str, str], **conten
     return volume
 
 
-def _attach(ec2: Client, cluster: str, volume: Described, head: str, zone: str) -> str:
+def _attach(ec2: Client, cluster: str, volume: Description, head: str, zone: str) -> str:
     """Take the volume from an earlier head if one has it, and return its id, which is new if it had to move."""
     name = volume["VolumeId"]
     holders = [each["InstanceId"] for each in volume.get("Attachments", ()) if each["State"] != "detached"]
@@ -89,18 +89,18 @@ def _attach(ec2: Client, cluster: str, volume: Described, head: str, zone: str) 
 
 
 def _release(ec2: Client, volume: str, holder: str) -> None:
-    """Ray does not wait for a replaced head to stop, and until it has, it may still be writing."""
+    """Detach the volume once its holder has stopped. Ray does not wait for a replaced head, which may still write."""
     state = ec2.describe_instances(InstanceIds=[holder])["Reservations"][0]["Instances"][0]["State"]["Name"]
     if state in ("pending", "running"):
         raise SanSearchError(f"the results' volume {volume} is in use by {holder}; stop that, and run `ray up` again")
-    # A machine that is being terminated lets go of it by itself.
+    # A machine that is being terminated releases the volume by itself.
     if state in ("stopping", "stopped"):
         ec2.get_waiter("instance_stopped").wait(InstanceIds=[holder], WaiterConfig=WAIT)
         ec2.detach_volume(VolumeId=volume, InstanceId=holder, Device=DEVICE)
 
 
-def _move(ec2: Client, cluster: str, volume: Described, zone: str) -> str:
-    """A volume serves only its own zone. The old one is deleted once its copy is there."""
+def _move(ec2: Client, cluster: str, volume: Description, zone: str) -> str:
+    """Copy the volume to another zone through a snapshot, delete the old one, and return the copy's id."""
     print(f"Moving the results from {volume['AvailabilityZone']} to {zone}, which may take a long time.", flush=True)
     tagged = _tag_specifications("snapshot", {TAG: cluster})
     snapshot = ec2.create_snapshot(VolumeId=volume["VolumeId"], TagSpecifications=tagged)["SnapshotId"]
@@ -112,15 +112,15 @@ def _move(ec2: Client, cluster: str, volume: Described, zone: str) -> str:
 
 
 def _await_available(ec2: Client, volume: str) -> None:
-    """With a filter, a volume that EC2 does not list yet is waited for, where its id would be an error."""
+    """Wait for the volume. A filter also waits for one that EC2 does not list yet, whose id would be an error."""
     ec2.get_waiter("volume_available").wait(Filters=[{"Name": "volume-id", "Values": [volume]}], WaiterConfig=WAIT)
 
 
-def _describe(ec2: Client, volume: str) -> Described:
+def _describe(ec2: Client, volume: str) -> Description:
     return ec2.describe_volumes(VolumeIds=[volume])["Volumes"][0]
 
 
-def _tags(volume: Described) -> dict[str, str]:
+def _tags(volume: Description) -> dict[str, str]:
     return {tag["Key"]: tag["Value"] for tag in volume.get("Tags", ()) if not tag["Key"].startswith("aws:")}
 
 
@@ -134,7 +134,7 @@ def main(arguments: list[str]) -> None:
             case ["store", gigabytes] if gigabytes.isdecimal():
                 config = json.loads((Path.home() / "ray_bootstrap_config.yaml").read_text())
                 ec2 = boto3.client("ec2", config["provider"]["region"])
-                bring_results(ec2, config["cluster_name"], int(gigabytes))
+                attach_results(ec2, config["cluster_name"], int(gigabytes))
             case ["crontab"]:
                 mounts.mount_crontabs()
             case _:

@@ -1,9 +1,8 @@
-"""On the head: the entry point of every job. It makes the call in its working folder, and exits as the command would.
+"""The entry point of every job on the head. It runs the call in its working folder, and exits as the command would.
 
 The answer is an archive beside the job's log, since logs are the only files that Ray's dashboard hands out.
 """
 
-import inspect
 import json
 import os
 import shutil
@@ -27,18 +26,19 @@ from san_search.support.progress import Progress
 from san_search.support.user_code import UserCode
 from san_search.text.data.download import cache_folder
 
-#: Begins the line in which `ui` gives its link.
+#: The prefix of the log line in which `ui` gives its link.
 LINK = "link: "
 KEEP_ANSWERS_SECONDS = 3600
 
 
 def serve(folder: Path, answer_path: Path) -> int:
+    """Run the call that was unpacked into `folder`, write the answer, and return the exit code."""
     store = Store.at(os.environ.get("SAN_SEARCH_STORE") or "~/san-search-store")
     answer: dict[str, Any] = {"code": 0, "records": {}}
     try:
         with _emptied(folder):
             call = _unpack(folder, store)
-        answer["result"], names = _make(call["function"], call["arguments"], store)
+        answer["result"], names = _run(call["function"], call["arguments"], store)
         answer["records"] = {name: copies.digest(store.searches / name) for name in names}
         if call["function"] == "schedule_now" and answer["result"]["ran"][0]["error"]:
             answer["code"] = 1
@@ -55,7 +55,7 @@ def serve(folder: Path, answer_path: Path) -> int:
 
 @contextmanager
 def _emptied(folder: Path) -> Iterator[None]:
-    """Ray would keep a job's folder, and with it MLflow's credentials and a second copy of the data."""
+    """Empty the job's folder afterwards. Ray would keep it, with MLflow's credentials and a copy of the data."""
     try:
         yield
     finally:
@@ -64,13 +64,13 @@ def _emptied(folder: Path) -> Iterator[None]:
 
 
 def _unpack(folder: Path, store: Store) -> dict[str, Any]:
-    """Put the files that came along in their places, and give the call with those places filled in."""
+    """Install the uploaded files, and return the call with their paths filled in."""
     text, kept = (folder / CALL).read_text(), store.root / UPLOADS
     if (version := json.loads(text)["version"]) != san_search.__version__:
         raise InputError(f"the head has san-search {san_search.__version__} and you have {version}; run `ray up` again")
     places = {f"{PLACE}/{path.name}": uploads.receive(path, kept) for path in folder.glob(f"{UPLOADS}/*")}
-    for stand_in, place in (places | {PLACE: kept}).items():
-        text = text.replace(json.dumps(stand_in)[1:-1], json.dumps(str(place))[1:-1])
+    for placeholder, place in (places | {PLACE: kept}).items():
+        text = text.replace(json.dumps(placeholder)[1:-1], json.dumps(str(place))[1:-1])
     call = json.loads(text)
     for path in folder.glob(f"{CORPORA}/*/*"):
         with atomic(cache_folder(path.parent.name) / path.name) as draft:
@@ -86,17 +86,14 @@ def _unpack(folder: Path, store: Store) -> dict[str, Any]:
     return call
 
 
-def _make(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, list[str]]:
-    """The result, and the records that go back with it."""
+def _run(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, list[str]]:
+    """Call the function, and return its result and the names of the records to send back."""
     if function == "fetch":
         name = arguments.get("name")
         return None, [store.existing(name).name] if name else store.names()
     if function == "ui":
         arguments["on_ready"] = lambda link: print(LINK + link, flush=True)
-    called = getattr(san_search, function)
-    if earlier := _earlier_reading(arguments, store):
-        arguments |= {key: it for key, it in earlier.items() if key in inspect.signature(called).parameters}
-    result = called(**arguments, store=store.root)
+    result = getattr(san_search, function)(**arguments, **_earlier_reading(arguments, store), store=store.root)
     if function in ("run", "sweep", "reproduce") and "name" in result:
         return result, [result["name"]]
     if function == "schedule_now":
@@ -106,7 +103,10 @@ def _make(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, 
 
 
 def _earlier_reading(arguments: dict[str, Any], store: Store) -> dict[str, Any]:
-    """Return how the search in `--from` read this file, unless flags say how. An edited file has a new place here."""
+    """Return the flags with which the search in `--from` read this file, unless the call has flags of its own.
+
+    An edited file has a new path on the head, so the search would not recognise it by itself.
+    """
     if not (arguments.get("start_from") and arguments.get("data")):
         return {}
     data = Spec.load(store.existing(arguments["start_from"])).data

@@ -1,4 +1,4 @@
-"""On an AWS head: the folders that lie on the results' volume, each mounted at its usual path."""
+"""Mounting the folders of the results' volume at their usual paths on an AWS head."""
 
 import os
 import subprocess
@@ -30,12 +30,13 @@ def await_device(volume: str, attached_as: str) -> Path:
 
 
 def format_blank(device: Path) -> None:
-    """A file system that is there already is left alone, whatever the volume's tags say."""
-    if not _as_root("blkid", "--probe", device, fine=(0, 2)):
+    """Format the device, unless it has a file system already, whatever the volume's tags say."""
+    if not _as_root("blkid", "--probe", device, allowed_codes=(0, 2)):
         _as_root("mkfs.ext4", "-q", "-m", "0", device)
 
 
 def mount_results(device: Path) -> None:
+    """Mount the volume, and from it the store and MLflow's folder."""
     if not os.path.ismount(VOLUME):
         _as_root("mkdir", "-p", VOLUME)
         _as_root("mount", device, VOLUME)
@@ -44,14 +45,14 @@ def mount_results(device: Path) -> None:
     # MLflow reads the password for a schedule from its own folder.
     for name, folder in (("store", store()), ("mlflow", Path.home() / ".mlflow")):
         folder.mkdir(0o700, exist_ok=True)
-        _keep(folder, VOLUME / name)
+        _bind(folder, VOLUME / name)
 
 
 def mount_crontabs() -> None:
-    """Call this once Ray is up, as a schedule that fell due during a stop runs at once, and would fail without it."""
+    """Mount the crontabs. Ray must be up, because a schedule that fell due during a stop runs at once."""
     if not os.path.ismount(VOLUME):
         raise SanSearchError(f"{VOLUME} is not mounted")
-    _keep(CRONTABS, VOLUME / "crontabs")
+    _bind(CRONTABS, VOLUME / "crontabs")
     _as_root("systemctl", "restart", "crond")
 
 
@@ -59,8 +60,8 @@ def has_files(folder: Path) -> bool:
     return folder.exists() and bool(_as_root("find", "-H", folder, "-not", "-type", "d", "-print", "-quit"))
 
 
-def _keep(folder: Path, kept: Path) -> None:
-    """Mount `kept` at `folder`. The first time it is a copy of that, with the same owners and modes."""
+def _bind(folder: Path, kept: Path) -> None:
+    """Mount `kept` at `folder`. The first time, create `kept` as a copy of `folder`, with its owners and modes."""
     if os.path.ismount(folder):
         return
     if not kept.exists():
@@ -74,13 +75,13 @@ def _keep(folder: Path, kept: Path) -> None:
         aside = folder.with_name(f"{folder.name}.before-{datetime.now():%Y%m%d-%H%M%S}")
         _as_root("mv", "-T", folder, aside)
         _as_root("mkdir", "-m", "700", folder)
-        print(f"What the head's own disk had in {folder} is left in {aside}.")
+        print(f"The files that were in {folder} on the head's own disk are now in {aside}.")
     _as_root("mount", "--bind", kept, folder)
 
 
-def _as_root(*command: str | Path, fine: tuple[int, ...] = (0,)) -> str:
-    """Return what the command printed."""
+def _as_root(*command: str | Path, allowed_codes: tuple[int, ...] = (0,)) -> str:
+    """Run a command with sudo, and return what it printed."""
     done = subprocess.run(["sudo", *command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode not in fine:
+    if done.returncode not in allowed_codes:
         raise SanSearchError(f"{command[0]} failed: {' '.join(done.stderr.split())[-300:]}")
     return done.stdout

@@ -1,4 +1,4 @@
-"""The way to a head that `ray up` started: its address from the cluster's file, and SSH tunnels to its loopback."""
+"""Reaching a head that `ray up` started: finding its address, and opening SSH tunnels to its loopback."""
 
 import io
 import os
@@ -35,7 +35,7 @@ def ssh_arguments(file: Path) -> list[str]:
         auth, host, alias = config["auth"], provider.get("external_head_ip") or provider["head_ip"], None
     else:
         auth, host, alias = _ask_the_cloud(file, config)
-    changes = {"ProxyCommand": auth.get("ssh_proxy_command"), **_checking_the_key(alias)}
+    changes = {"ProxyCommand": auth.get("ssh_proxy_command"), **_host_key_options(alias)}
     return [*ssh_options(auth.get("ssh_private_key"), CONNECT_SECONDS, **changes), "-l", user, "--", host]
 
 
@@ -43,8 +43,8 @@ def _known_hosts() -> Path:
     return Path.home() / ".ssh" / "known_hosts"
 
 
-def _checking_the_key(alias: str | None) -> dict[str, str | None]:
-    """Trust a host at first use, and refuse a changed key.
+def _host_key_options(alias: str | None) -> dict[str, str | None]:
+    """Return the options that trust a host at first use, and refuse a changed key.
 
     A cloud's head is known by the `alias` of its machine. That outlasts a stop, and is never given to another machine,
     while neither is true of its address.
@@ -53,7 +53,7 @@ def _checking_the_key(alias: str | None) -> dict[str, str | None]:
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
         file.touch(0o600)
     return {
-        # Where ssh cannot note a key, it would trust every key each time.
+        # If ssh could not save a key, it would trust every key each time.
         "StrictHostKeyChecking": "accept-new" if os.access(file, os.W_OK) else "yes",
         "UserKnownHostsFile": '"{}"'.format(re.sub(r'(["\\])', r"\\\1", str(file)).replace("%", "%%")),
         "HostKeyAlias": alias,
@@ -64,7 +64,10 @@ def _checking_the_key(alias: str | None) -> dict[str, str | None]:
 
 
 def _ask_the_cloud(file: Path, config: dict[str, Any]) -> tuple[dict[str, Any], str, str]:
-    """The head is looked for first, since finding its key would create one for a cluster that was never started."""
+    """Return the SSH settings, the address and the instance id of a cloud's head.
+
+    The head is looked up first, because looking up its key would create one for a cluster that was never started.
+    """
     from ray.autoscaler import sdk
 
     try:
@@ -78,26 +81,29 @@ def _ask_the_cloud(file: Path, config: dict[str, Any]) -> tuple[dict[str, Any], 
 
 @contextmanager
 def tunnel(arguments: list[str], port: int, head_port: int) -> Iterator[None]:
-    """It lasts as long as the input of `cat` on the head, so it ends with this process, however that ends."""
+    """Forward a local port to a port on the head's loopback.
+
+    The tunnel lasts as long as the input of `cat` on the head, so it ends with this process, however that ends.
+    """
     command = ["ssh", "-L", f"127.0.0.1:{port}:127.0.0.1:{head_port}", "-o", "LogLevel=ERROR", *arguments, "cat"]
     pipe = subprocess.PIPE
-    # In a group of its own it outlasts a Ctrl-C, which still has a job to stop.
+    # In its own process group the tunnel survives Ctrl-C, after which it is needed to stop the job.
     with subprocess.Popen(command, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe, process_group=0) as ssh:
         try:
             while not answers(port):
                 if ssh.poll() is not None:
-                    raise SanSearchError(_refusal(arguments[-1], ssh.communicate()[1].decode(errors="replace")))
+                    raise SanSearchError(_explain_failure(arguments[-1], ssh.communicate()[1].decode(errors="replace")))
                 time.sleep(0.05)
             yield
         finally:
             ssh.terminate()
 
 
-def _refusal(host: str, said: str) -> str:
-    if changed := re.search(r"Host key for (\S+) has changed", said):
+def _explain_failure(host: str, stderr: str) -> str:
+    if changed := re.search(r"Host key for (\S+) has changed", stderr):
         forget = shlex.join(["ssh-keygen", "-f", str(_known_hosts()), "-R", changed[1]])
         return (
             f"the head at {host} has another host key than before, so nothing was sent to it. Someone may be "
             f"intercepting the connection. If you know that its key was replaced, run: {forget}"
         )
-    return f"cannot reach the head at {host} ({' '.join(said.split())[-300:]}); is the cluster up?"
+    return f"cannot reach the head at {host} ({' '.join(stderr.split())[-300:]}); is the cluster up?"

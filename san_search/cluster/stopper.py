@@ -1,4 +1,4 @@
-"""The process that stops a job on the head once its input closes, which also happens if the job's sender is killed."""
+"""A watchdog process that stops a job on the head once its input closes, even if the job's client is killed."""
 
 import contextlib
 import subprocess

@@ -1,4 +1,4 @@
-"""The head's copies of users' files. Each lies in a folder that is named by its content, and is never written again."""
+"""The head's copies of users' files. Each is kept in a folder that is named by its content and never changes."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""When a schedule is due. cronsim treats clock changes as Debian's cron does."""
+"""Working out when a schedule is due. cronsim treats clock changes as Debian's cron does."""
 
 import zoneinfo
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * *
 
 
 def check_cron(given: str) -> str:
+    """Return the cron expression as five fields, or refuse it."""
     cron = SHORTHANDS.get(given.strip().lower(), " ".join(given.split()))
     advice = 'give minute, hour, day, month and weekday, as in "0 2 * * *"'
     if len(cron.split()) != 5:
@@ -26,7 +27,7 @@ def check_cron(given: str) -> str:
 
 
 def check_zone(given: str | None) -> str:
-    """Without one, this machine's."""
+    """Return the time zone's standard name, or this machine's time zone if none is given."""
     if given is None:
         return tzlocal.get_localzone_name() or "UTC"
     zones = {zone.lower(): zone for zone in zoneinfo.available_timezones()}
@@ -37,11 +38,11 @@ def check_zone(given: str | None) -> str:
 
 
 def times_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
-    """In UTC, since local times compare by the wall clock, on which an hour may come twice."""
+    """Return the due times after `moment` in UTC. Local times compare by the wall clock, which can repeat an hour."""
     times = (time.astimezone(UTC) for time in CronSim(cron, moment.astimezone(zoneinfo.ZoneInfo(zone))))
     return (time for time in times if time > moment)
 
 
 def last_due(cron: str, zone: str, since: datetime, now: datetime) -> datetime | None:
-    """Of the times after `since` that have come, the last. So after downtime there is one catch-up."""
+    """Return the last due time between `since` and `now`, so that only one run catches up after downtime."""
     return max(takewhile(lambda time: time <= now, times_after(cron, zone, since)), default=None)

@@ -15,7 +15,7 @@ from san_search.support.errors import InputError, SanSearchError
 from san_search.tracking.connection import given_uri
 
 #: cron starts with a bare environment, so these go into the entry. None is a secret: cron logs its commands.
-#: The first are paths, which are made absolute.
+#: The values of `PATHS` are made absolute.
 PATHS = (
     "SAN_SEARCH_DATA XDG_CACHE_HOME HF_HOME HF_HUB_CACHE SENTENCE_TRANSFORMERS_HOME AWS_CONFIG_FILE AWS_CA_BUNDLE "
     "AWS_SHARED_CREDENTIALS_FILE MLFLOW_TRACKING_SERVER_CERT_PATH MLFLOW_TRACKING_CLIENT_CERT_PATH"
@@ -25,7 +25,7 @@ OTHERS = (
     "MLFLOW_S3_ENDPOINT_URL MLFLOW_TRACKING_INSECURE_TLS MLFLOW_TRACKING_AUTH MLFLOW_TRACKING_AWS_SIGV4 "
     "MLFLOW_TRACKING_USERNAME SAN_SEARCH_UPLOAD_TEXTS"
 )
-#: These stay out of the entry. Each has the file from which its library reads it instead, if there is one.
+#: These variables stay out of the entry. The advice names the file from which the library can read each instead.
 SECRETS = {
     "MLFLOW_TRACKING_PASSWORD": "put it and the user name into ~/.mlflow/credentials",
     "AWS_SECRET_ACCESS_KEY": "put the keys into ~/.aws/credentials",
@@ -33,19 +33,21 @@ SECRETS = {
     "RAY_AUTH_TOKEN": "put it into ~/.ray/auth_token",
     "MLFLOW_TRACKING_TOKEN": None,
 }
-#: Debian's cron takes no longer command.
+#: The longest command that Debian's cron accepts, in bytes.
 LONGEST_ENTRY = 998
 
 
 class Installed(TypedDict):
     entry: str
-    installed: bool
     #: What to do about each secret that is set here, and that the entry lacks.
     notes: list[str]
 
 
 def schedule_install(*, write: bool = True, store: Location = None) -> Installed:
-    """Put the `entry` that calls `tick` every minute into the user's crontab, in place of this store's earlier one."""
+    """Write the crontab entry that runs `tick` every minute, in place of this store's earlier one.
+
+    The result holds the `entry`. With `write=False`, the crontab is not changed.
+    """
     home = Store.at(store)
     marker = f" # san-search {hashlib.sha256(os.fsencode(home.root)).hexdigest()[:12]}"
     entry = _entry(home) + marker
@@ -56,7 +58,7 @@ def schedule_install(*, write: bool = True, store: Location = None) -> Installed
     if write:
         others = [line for line in _crontab("-l").splitlines() if not line.endswith(marker.encode())]
         _crontab("-", b"\n".join([*others, os.fsencode(entry), b""]))
-    return {"entry": entry, "installed": write, "notes": notes}
+    return {"entry": entry, "notes": notes}
 
 
 def _secret_notes(store: Store) -> list[str]:
@@ -72,7 +74,8 @@ def _secret_notes(store: Store) -> list[str]:
 def _entry(store: Store) -> str:
     variables = {name: os.path.realpath(os.environ[name]) for name in PATHS.split() if os.environ.get(name)}
     variables |= {name: os.environ[name] for name in OTHERS.split() if name in os.environ}
-    variables |= {"MLFLOW_TRACKING_URI": uri} if (uri := given_uri()) else {}
+    if uri := given_uri():
+        variables["MLFLOW_TRACKING_URI"] = uri
     for name, value in variables.items():
         if re.match(r"[\w+]+://[^/@]*:[^/@]*@", value):
             advice = "move it to ~/.mlflow/credentials" if name == "MLFLOW_TRACKING_URI" else "take it out"

@@ -4,21 +4,22 @@ import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 from zoneinfo import ZoneInfo
 
 from san_search.record.secrets import stored_secrets, variable_of
 from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
-from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names, path_of
+from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked, names, path_of
 from san_search.search.arguments import check_budget
 from san_search.support.errors import InputError
 from san_search.support.masking import secrets_in
 from san_search.support.progress import Progress
 from san_search.support.user_code import is_importable, name_of
+from san_search.text.data.read_flags import ReadFlags, check_read_flags
 
-#: An occurrence's name adds the date.
+#: This is less than a search's limit, because an occurrence's name adds the date.
 LONGEST_NAME = 100
 
 
@@ -36,7 +37,7 @@ class Entry(TypedDict):
 
 class Schedules(TypedDict):
     schedules: list[Entry]
-    #: One for each file that cannot be read.
+    #: A message for each file that cannot be read.
     errors: list[str]
 
 
@@ -60,15 +61,9 @@ def schedule_add(
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     start_from: str | None = None,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    group: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
     address: str | None = None,
     store: Location = None,
+    **reading: Unpack[ReadFlags],
 ) -> Entry:
     """Store a recurring sweep, and return its entry in `schedule_list`. The other arguments are those of `sweep`.
 
@@ -76,10 +71,11 @@ def schedule_add(
     """
     home, cron, zone = Store.at(store), check_cron(cron), check_zone(timezone)
     check_name(name, LONGEST_NAME)
+    check_read_flags(reading)
     if not isinstance(data, str | os.PathLike | None):
-        raise InputError("a schedule reads its data afresh each time; save the table, and give its path")
+        raise InputError("a schedule reads its data again on every run; save the table, and give its path")
     if not isinstance(space, str | os.PathLike):
-        raise InputError("a schedule reads its space afresh each time; save it as a YAML file, and give its path")
+        raise InputError("a schedule reads its space again on every run; save it as a YAML file, and give its path")
     if isinstance(method, type) and not is_importable(name_of(method)):
         raise InputError(f"a schedule imports {method.__name__} each time; move it into a module")
     from san_search.execution.ray_session import check_address
@@ -88,14 +84,13 @@ def schedule_add(
     check_address(address)
     sweep: dict[str, Any] = {"space": space, "data": data, **budget}
     sweep |= {"method": name_of(method), "preset": preset, "settings": dict(settings or {}), "start_from": start_from}
-    sweep |= {"text": text, "label": label, "domain": domain, "encoding": encoding, "header": header}
-    sweep |= {"group": group, "separator": separator, "address": address}
+    sweep |= {"address": address, **reading}
     schedule = Schedule(name, cron, zone, sweep, notify, str(Path.cwd()), datetime.now(UTC).isoformat())
     request = request_of(schedule, home, None)
     spec, task = request.describe()
     sweep |= {"space": spec.space_source, "data": data and spec.data["source"]}
     sweep["settings"] = request.checked(spec.settings)[1]
-    with holding(home, name):
+    with locked(home, name):
         if name in names(home):
             raise InputError(f"there is a schedule {name} already; remove it first, or give another name")
         schedule.save(home)
@@ -107,7 +102,7 @@ def schedule_add(
 
 
 def schedule_list(*, store: Location = None) -> Schedules:
-    """`schedules`: each with its `cron`, `timezone`, `next` time, whether it is `due`, and its `occurrences`."""
+    """Return the `schedules`, each with its `cron`, `timezone`, `next` time, `due` state and `occurrences`."""
     home = Store.at(store)
     schedules, errors = [], []
     for name in names(home):
@@ -119,16 +114,16 @@ def schedule_list(*, store: Location = None) -> Schedules:
 
 
 def schedule_remove(name: str, *, store: Location = None) -> Removed:
-    """Its sweeps stay in the store."""
+    """Remove a schedule. Its sweeps stay in the store."""
     home = Store.at(store)
-    with holding(home, existing(home, name)):
+    with locked(home, existing(home, name)):
         path_of(home, name).unlink()
     return {"removed": name}
 
 
 def _is_running(store: Store, name: str) -> bool:
     try:
-        with holding(store, name):
+        with locked(store, name):
             return False
     except Busy:
         return True

@@ -1,4 +1,4 @@
-"""Running schedules. Each occurrence is written down before it starts, so it can neither be lost nor run twice."""
+"""Running schedules. Each occurrence is recorded before it starts, so it can neither be lost nor run twice."""
 
 import json
 import os
@@ -15,16 +15,16 @@ from zoneinfo import ZoneInfo
 from san_search.record.secrets import stored_secrets
 from san_search.record.store import SPEC_FILE, Location, Store
 from san_search.schedule.calendar import last_due
-from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, holding, names
+from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked, names
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.masking import mask_text
 from san_search.support.patching import environment
+from san_search.text.data.read_flags import READ_FLAGS
 
 if TYPE_CHECKING:
     from san_search.search.sweep import SweepRequest
 
 NOTIFY_SECONDS = 600
-READING = ("text", "label", "domain", "group", "encoding", "separator", "header")
 
 
 class Ticked(TypedDict):
@@ -34,7 +34,10 @@ class Ticked(TypedDict):
 
 
 def schedule_tick(*, store: Location = None, progress: bool = False) -> Ticked:
-    """Finish what was cut short and run what is due. Returns `ran`, the occurrences, and `busy`, the schedules."""
+    """Resume interrupted occurrences, and run those that are due.
+
+    The result lists the occurrences that `ran`, and the schedules that are `busy` in another process.
+    """
     return tick(Store.at(store), lambda: datetime.now(UTC), progress)
 
 
@@ -43,15 +46,15 @@ def tick(store: Store, clock: Callable[[], datetime], progress: bool) -> Ticked:
     busy = []
     for name in names(store):
         try:
-            with holding(store, name):
+            with locked(store, name):
                 schedule = Schedule.load(store, name)
                 if schedule.interrupted:
-                    ran.append(_carry_out(schedule, store, progress))
+                    ran.append(_run_last(schedule, store, progress))
                 since = datetime.fromisoformat(schedule.served_until)
                 if due := last_due(schedule.cron, schedule.timezone, since, clock()):
                     schedule.served_until = due.isoformat()
                     _begin(schedule, store, due)
-                    ran.append(_carry_out(schedule, store, progress))
+                    ran.append(_run_last(schedule, store, progress))
         except Busy:
             busy.append(name)
         except InputError as error:
@@ -61,22 +64,23 @@ def tick(store: Store, clock: Callable[[], datetime], progress: bool) -> Ticked:
 
 
 def schedule_now(name: str, *, store: Location = None, progress: bool = False) -> Ticked:
-    """Run one occurrence at once, or finish the one that was cut short. The calendar stays as it is."""
+    """Run one occurrence at once, or resume the interrupted one. The next due time does not change."""
     home = Store.at(store)
-    with holding(home, existing(home, name)):
+    with locked(home, existing(home, name)):
         schedule = Schedule.load(home, name)
         if not schedule.interrupted:
             _begin(schedule, home, datetime.now(UTC))
-        return {"ran": [_carry_out(schedule, home, progress)], "busy": []}
+        return {"ran": [_run_last(schedule, home, progress)], "busy": []}
 
 
 def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequest":
-    """The search stack is imported only here and below, so a tick with nothing due costs next to nothing."""
+    """Return the request for the schedule's sweep, to be compared with its last finished one."""
+    # These imports are slow, and a tick with nothing due does not need them.
     from san_search.execution.task import Recipe
     from san_search.search.spaces import load_space
     from san_search.search.sweep import SweepRequest
 
-    given, reading = schedule.sweep, {key: schedule.sweep.get(key) for key in READING}
+    given, reading = schedule.sweep, {key: schedule.sweep.get(key) for key in READ_FLAGS}
     asked = Recipe(given["data"], reading, given["method"], given["preset"], given["settings"])
     finished = [each["sweep"] or "" for each in schedule.occurrences if each["state"] == "finished"]
     kept = [each for each in finished if (store.searches / each / SPEC_FILE).exists()]
@@ -88,6 +92,7 @@ def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequ
 
 
 def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
+    """Record a new occurrence, under a sweep name that is still free."""
     local = time.astimezone(ZoneInfo(schedule.timezone))
     stem, used = f"{schedule.name}-{local:%Y%m%d-%H%M}", {each["sweep"] for each in schedule.occurrences}
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
@@ -98,8 +103,11 @@ def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
     schedule.save(store)
 
 
-def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
-    """The end is saved after the user's command has run, so a kill may repeat a notice but cannot lose one."""
+def _run_last(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
+    """Run the schedule's last occurrence, and notify the user of a change or a failure.
+
+    The outcome is saved after the notification, so a kill may repeat a notification but cannot lose one.
+    """
     from san_search.search.lifecycle import carry_out
     from san_search.support.user_code import forgotten_afterwards
 
@@ -118,7 +126,7 @@ def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
         }
         occurrence["verdicts"] = {key: found["verdict"] for key, found in summary["parameters"].items()}
     except KeyboardInterrupt as interrupt:
-        interrupt.__notes__ = [f"The next tick goes on with it, and so does: san-search schedule now '{schedule.name}'"]
+        interrupt.__notes__ = [f"The next tick resumes it, and so does: san-search schedule now '{schedule.name}'"]
         raise
     except Exception as error:
         reason = str(error) if isinstance(error, SanSearchError) else f"{type(error).__name__}: {error}"
@@ -132,7 +140,7 @@ def _carry_out(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
 
 
 def _notify(command: str, folder: str, details: Occurrence) -> str | None:
-    """Why the command failed, if it did. The details reach it only on its input, never in its text."""
+    """Run the user's command, and return why it failed, if it did. The details reach it only on standard input."""
     try:
         text = json.dumps(details).encode() + b"\n"
         code = subprocess.run(

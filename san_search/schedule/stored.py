@@ -25,7 +25,7 @@ class Occurrence(TypedDict):
     #: The sweep's name.
     sweep: str | None
     time: NotRequired[str]
-    #: started, finished or failed.
+    #: The state is started, finished or failed.
     state: str
     error: str | None
     changes: Changes | None
@@ -34,7 +34,7 @@ class Occurrence(TypedDict):
     link: NotRequired[str | None]
     #: Why the user's command failed.
     notify_error: NotRequired[str | None]
-    #: Where it stands apart from its schedule.
+    #: The schedule's name, where the occurrence is shown without its schedule.
     schedule: NotRequired[str]
 
 
@@ -43,7 +43,7 @@ class Schedule:
     name: str
     cron: str
     timezone: str
-    #: The arguments of `sweep`, with absolute paths. Format 1 lacks `group` and `separator`.
+    #: The arguments of `sweep`, with absolute paths. Any flag for reading data may be missing.
     sweep: dict[str, Any]
     #: A shell command, and the folder to run it in.
     notify: str | None
@@ -54,7 +54,7 @@ class Schedule:
 
     @property
     def interrupted(self) -> bool:
-        """To one who holds the schedule, a started occurrence is one that was cut short."""
+        """Return whether the last occurrence has not ended. If the caller has the lock, it was interrupted."""
         return bool(self.occurrences) and self.occurrences[-1]["state"] == "started"
 
     def save(self, store: Store) -> None:
@@ -86,8 +86,8 @@ def path_of(store: Store, name: str) -> Path:
 
 
 @contextmanager
-def holding(store: Store, name: str) -> Iterator[None]:
-    """The system frees the lock when its holder dies. The wait outlasts a `list` that is only looking."""
+def locked(store: Store, name: str) -> Iterator[None]:
+    """Hold the schedule's lock, which the system frees if its holder dies. The timeout outlasts a `list`."""
     try:
         lock = filelock.FileLock(store.schedules / f"{name}.lock").acquire(timeout=0.3)
     except filelock.Timeout:

@@ -185,7 +185,7 @@ def test_an_empty_volume_never_takes_the_place_of_results_on_a_stopped_heads_own
     aws.stop_instances(InstanceIds=[earlier := start_head(aws)])
     start_head(aws)
     with pytest.raises(SanSearchError, match=f"the stopped head {earlier} may have results"):
-        disk.bring_results(aws, "san-search", 1)
+        disk.attach_results(aws, "san-search", 1)
     assert not disk._find(aws, "san-search")
 
 
@@ -196,7 +196,7 @@ def test_a_volume_is_not_taken_from_a_machine_that_runs(aws):
     aws.attach_volume(VolumeId=volume, InstanceId=other, Device=disk.DEVICE)
     start_head(aws)
     with pytest.raises(SanSearchError, match=f"in use by {other}"):
-        disk.bring_results(aws, "san-search", 1)
+        disk.attach_results(aws, "san-search", 1)
 
 
 def test_the_docs_delete_by_the_tag_that_the_volume_has():

@@ -14,7 +14,7 @@ import san_search
 from san_search.analysis.changes import compare_sweeps
 from san_search.record.store import Store
 from san_search.schedule.occurrences import tick
-from san_search.schedule.stored import Schedule, holding
+from san_search.schedule.stored import Schedule, locked
 from san_search.tracking.connection import tracking_uri
 from tests.helpers import COMMAND, cli, reviews, wait_for, write_space
 from tests.playing import planned, play
@@ -79,7 +79,7 @@ def test_mistakes_are_refused_when_adding_and_a_running_schedule_is_not_removed(
     add()
     with pytest.raises(san_search.InputError, match="already"):
         add()
-    with holding(Store(store), "night"), pytest.raises(san_search.InputError, match="running now"):
+    with locked(Store(store), "night"), pytest.raises(san_search.InputError, match="running now"):
         san_search.schedule_remove("night")
     san_search.schedule_remove("night")
     assert san_search.schedule_list()["schedules"] == []
