@@ -37,21 +37,17 @@ class GpuUse:
 
 class TextTrainer(Trainer):
     def __init__(
-        self, settings: Settings, grant: Grant, data: TrainingData, *sent: RowBlocks | UserCode | Backbone
+        self, settings: Settings, grant: Grant, data: TrainingData, blocks: RowBlocks, *sent: UserCode | Backbone
     ) -> None:
-        """`sent` is what this worker may lack: the blocks of the jackknife, a user's method, or an encoder."""
-        self.settings, self.examples = settings, data.examples
-        self.blocks: RowBlocks | None = None
+        """Start a training. `sent` is what this worker may lack: a user's method, or an encoder."""
+        self.settings, self.blocks = settings, blocks
         for each in sent:
-            if isinstance(each, RowBlocks):
-                self.blocks = each
-            else:
-                each.load()
+            each.load()
         self.warning = _take_gpu(grant.gpus)
         self.fitting = start_fitting(data, settings | {"threads": max(1, int(grant.cpus))})
         self.checkpoint_seconds = self.fitting.own.checkpoint_seconds
         #: A blend is made of refits, so its trials' own weights are of no use.
-        self.is_kept = not settings.get("blend") or settings["validation"] == "none"
+        self.keeps_weights = not settings.get("blend") or settings["validation"] == "none"
 
     @property
     def history(self) -> list[Epoch]:
@@ -71,12 +67,14 @@ class TextTrainer(Trainer):
     def outcome(self) -> Outcome:
         fitting = self.fitting
         facts: Outcome = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
-        if self.blocks and (held := fitting.held_out()):
-            facts["jackknife"] = self.blocks.jackknife(held, self.examples, self.settings)
+        if held := fitting.held_out():
+            facts["jackknife"] = self.blocks.jackknife(held, fitting.examples, self.settings)
         return {**fitting.outcome, **facts, "device": fitting.device.type}
 
     def files(self) -> dict[str, bytes]:
-        files = {WEIGHTS: self.fitting.weights()} if self.is_kept else {}
+        files = {}
+        if self.keeps_weights and (weights := self.fitting.weights()):
+            files[WEIGHTS] = weights
         if held := self.fitting.held_out():
             files[HELD_OUT] = held.to_bytes()
         return files

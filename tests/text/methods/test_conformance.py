@@ -17,7 +17,6 @@ from san_search.text.inference.model import save
 from san_search.text.methods.base import uses_domains
 from san_search.text.methods.registry import METHODS
 from san_search.text.nn.inputs import DeviceInputs
-from san_search.text.training import state
 from san_search.text.training.loop import Training, predict_logits
 from san_search.text.training.settings import LOOP_AND_SPLIT, resolve, rules
 from tests.helpers import (
@@ -78,10 +77,10 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
     corpus, settings, examples = setup(method=method, encoder=encoder)
     whole, resumed = (Training(examples, settings) for _ in range(2))
     whole.run_epoch()
-    state.restore(resumed, state.checkpoint(whole))
+    resumed.restore(whole.checkpoint())
     assert untimed(finish(resumed).history) == untimed(finish(whole).history)
 
-    save(tmp_path / "model", state.best_weights(whole), examples, settings, None)
+    save(tmp_path / "model", whole.weights(), examples, settings, None)
     model, domains = san_search.load(tmp_path / "model"), examples.domain[: examples.train.stop]
     assert model.uses_domains == uses_domains(whole.best.network)
     expected = predict_logits(whole.best.network, whole.inputs, examples.train, domains).double().softmax(1)

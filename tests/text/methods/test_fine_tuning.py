@@ -19,8 +19,8 @@ from san_search.text.data.backbone import LowerLayers, by_length
 from san_search.text.data.examples import prepare
 from san_search.text.data.sources import load_corpus
 from san_search.text.nn.transformer import Transformer
+from san_search.text.task.jackknife import RowBlocks
 from san_search.text.task.trainer import TextTrainer
-from san_search.text.training import state
 from san_search.text.training.fine_tuning import backbone_of, fine_tuning_notes
 from san_search.text.training.loop import Training, predict_logits
 from san_search.text.training.settings import resolve
@@ -39,8 +39,11 @@ def uneven(table):
     return rows.assign(text=[text + " w1" * (number % 13) for number, text in enumerate(rows["text"])])
 
 
-def tuning(transformer, data=None, method="plain", cache=None, **changes):
-    corpus = load_corpus(uneven(reviews(labelled=30, unlabeled=10)) if data is None else data)
+ROWS = uneven(reviews(labelled=30, unlabeled=10))
+
+
+def tuning(transformer, data=ROWS, method="plain", cache=None, **changes):
+    corpus = load_corpus(data)
     given = {"pretrained": transformer, "tuned_layers": 1, "batch_size": 8, "device": "cpu"} | changes
     settings = resolve(method, "fast", corpus, given)
     return Training(prepare(corpus, settings, cache), settings)
@@ -70,7 +73,7 @@ def test_it_learns_and_its_saved_model_holds_only_the_tuned_layers(method, trans
 def test_it_resumes_exactly(method, transformer):
     whole, resumed = (tuning(transformer, method=method) for _ in range(2))
     whole.run_epoch()
-    state.restore(resumed, state.checkpoint(whole))
+    resumed.restore(whole.checkpoint())
     assert untimed(finish(resumed).history) == untimed(finish(whole).history)
     assert ("rplr_loss" in whole.history[-1]) == (method == "san")
 
@@ -178,7 +181,8 @@ def test_other_architectures(kind, tmp_path):
 
 def test_a_worker_needs_only_what_the_driver_sends(transformer, tmp_path, monkeypatch):
     training = tuning(own := shutil.copytree(transformer, tmp_path / "own"))
-    sent = pickle.dumps((TrainingData((training.examples,)), backbone_of(training.settings)))
+    blocks = RowBlocks.of(load_corpus(ROWS))
+    sent = pickle.dumps((TrainingData((training.examples,)), blocks, backbone_of(training.settings)))
     shutil.rmtree(own)
     monkeypatch.setattr(backbones, "_LOADED", {})
     trainer = TextTrainer(training.settings, Grant(), *pickle.loads(sent))

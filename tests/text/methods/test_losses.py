@@ -13,7 +13,6 @@ from san_search.text.data.features import Bags
 from san_search.text.methods import asp, losses, man
 from san_search.text.methods.base import Shape
 from san_search.text.nn.lstm import TextLstm
-from san_search.text.training import state
 from san_search.text.training.loop import Training
 from tests.helpers import reviews, setup, trained
 
@@ -58,7 +57,7 @@ def test_the_adversary_lowers_the_discriminators_accuracy(method):
 
     def accuracy(lambda_adv):
         training = Training(examples, settings | {"lambda_adv": lambda_adv})
-        state.restore(training, state.checkpoint(unopposed))
+        training.restore(unopposed.checkpoint())
         if method == "asp-mtl":
             training.method.network.discriminator.requires_grad_(False)
         else:

@@ -13,6 +13,7 @@ from san_search.execution.ray_backend import RayBackend
 from san_search.support.machine import usable_cores
 from san_search.text.data.sources import load_corpus
 from san_search.text.methods.registry import METHODS
+from san_search.text.task.jackknife import RowBlocks
 from san_search.text.task.trainer import TextTrainer
 from san_search.text.training.fine_tuning import backbone_of
 from san_search.text.training.settings import resolve
@@ -50,7 +51,7 @@ def test_nothing_of_a_finished_training_stays(method, changes, transformer, with
     data, sent = prepare_for(corpus, settings), pickle.dumps([backbone_of(settings)] if tuned else [])
     # This hides all that exists already from the look below.
     gc.freeze()
-    trainer = TextTrainer(settings, Grant(), data, *pickle.loads(sent))
+    trainer = TextTrainer(settings, Grant(), data, RowBlocks.of(corpus), *pickle.loads(sent))
     while not trainer.done:
         trainer.run_epoch()
     assert trainer.outcome() and trainer.files() and trainer.restore(trainer.checkpoint())

@@ -93,7 +93,7 @@ def test_the_label_of_a_row_and_its_copy_does_not_reach_their_prediction(kind, m
     def predictions(label):
         table = pa.Table.from_pylist([*rows, *(row | {"label": label} for row in pair)])
         trainer = start(table, kind, more={"sharpness": 4.0})[2]
-        return np.stack([trainer._predict(epoch)[1] for epoch in range(trainer.epochs)]), trainer.rows >= len(rows)
+        return np.stack([trainer._train(epoch)[1] for epoch in range(trainer.epochs)]), trainer.rows >= len(rows)
 
     (first, own), (second, _) = predictions("good"), predictions("bad")
     np.testing.assert_allclose(first[:, own], second[:, own], atol=1e-3)

@@ -21,18 +21,18 @@ def test_a_resumed_training_equals_an_unbroken_one_bit_for_bit(kind, stop):
     whole, broken, resumed = (Training(examples, settings) for _ in range(3))
     for _ in range(stop):
         broken.run_epoch()
-    state.restore(resumed, state.checkpoint(broken))
+    resumed.restore(broken.checkpoint())
     assert untimed(finish(resumed).history) == untimed(finish(whole).history)
     whole.history = resumed.history
-    assert state.checkpoint(resumed) == state.checkpoint(whole)
+    assert resumed.checkpoint() == whole.checkpoint()
 
 
 def test_a_checkpoint_that_is_cut_short_or_of_another_network_is_refused():
-    content = state.checkpoint(trained())
+    content = trained().checkpoint()
     with pytest.raises(state.BrokenCheckpoint):
-        state.restore(trained(), content[:-100])
+        trained().restore(content[:-100])
     with pytest.raises(state.BrokenCheckpoint, match="another network"):
-        state.restore(trained(first_hidden=5), content)
+        trained(first_hidden=5).restore(content)
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
-from san_search.text.training import state
 from san_search.text.training.loop import Training
 from san_search.text.training.scores import OBJECTIVES, best_of, has_learnt, log_loss, p_value, score
 from tests.helpers import finish, reviews, setup, trained
@@ -59,11 +58,11 @@ def test_a_trainings_outcome_says_whether_it_has_learnt():
 def test_a_training_goes_on_from_a_checkpoint_whose_epochs_have_no_log_loss():
     _, settings, examples = setup()
     old, resumed = finish(Training(examples, settings)), Training(examples, settings | {"rplr_epochs": 3})
-    outcome = old.outcome
+    scores = old.scores
     for epoch in old.history:
         del epoch["dev_log_loss"]
-    state.restore(resumed, state.checkpoint(old))
-    assert resumed.outcome == outcome and best_of(resumed.history, "dev_accuracy")["dev_log_loss"] is None
+    resumed.restore(old.checkpoint())
+    assert resumed.scores == scores and best_of(resumed.history, "dev_accuracy")["dev_log_loss"] is None
     assert finish(resumed).outcome["dev_log_loss"] > 0
 
 
