@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from san_search.analysis.intervals import DomainMean, effective_count
+from san_search.analysis.intervals import effective_count
 from san_search.analysis.row_noise import Jackknife
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.examples import Examples
 from san_search.text.data.splits import TEST, SplitSettings
+from san_search.text.training.accuracy import DomainMean
 from san_search.text.training.held_out import HeldOut
 from san_search.text.training.scores import LEAST_PROBABILITY, macro_f1
 

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 import torch
 
+from san_search.analysis.row_noise import JACKKNIFE
 from san_search.support.objective import Epoch, Outcome
 from san_search.support.settings import Settings
 from san_search.support.user_code import UserCode
@@ -68,7 +69,7 @@ class TextTrainer(Trainer):
         fitting = self.fitting
         facts: Outcome = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
         if held := fitting.held_out():
-            facts["jackknife"] = self.blocks.jackknife(held, fitting.examples, self.settings)
+            facts[JACKKNIFE] = self.blocks.jackknife(held, fitting.examples, self.settings)
         return {**fitting.outcome, **facts, "device": fitting.device.type}
 
     def files(self) -> dict[str, bytes]:

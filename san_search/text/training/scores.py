@@ -9,8 +9,8 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from san_search.analysis.intervals import DomainMean
 from san_search.support.objective import Objective
+from san_search.text.training.accuracy import DomainMean
 
 #: By the value of the setting `objective`.
 OBJECTIVES = {
