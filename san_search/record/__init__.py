@@ -1,1 +1,1 @@
-"""The store: each search's Optuna study, history and checkpoints."""
+"""The store: each search's spec, Optuna studies, history and files. Only this package builds their paths."""

@@ -8,19 +8,19 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 
 class Dimension(TypedDict, total=False):
-    """Either `choices`, or a range. Whole bounds mean whole values."""
+    """Either a list of `choices` or a range. A range with integer bounds holds only integers."""
 
     choices: list[Any]
     low: float
     high: float
     log: bool
     step: float
-    #: It takes effect only where each of these other settings has one of the listed values.
+    #: The hyperparameter takes effect only where each of these other settings has one of the listed values.
     when: dict[str, list[Any]]
 
 
 def in_effect(space: Mapping[str, Dimension], settings: Mapping[str, Any]) -> list[str]:
-    """The hyperparameters whose conditions hold. One that depends on another takes effect only if that one does."""
+    """Return the hyperparameters whose conditions hold. One that depends on another is active only if that one is."""
     found: list[str] = []
     for key, dimension in space.items():
         when = dimension.get("when", {})
@@ -43,20 +43,20 @@ def is_number(value: object) -> bool:
 
 
 def numbers_of(dimension: Dimension) -> list[float]:
-    """The ends of a range, or the choices if all of them are numbers, or else nothing."""
+    """Return the bounds of a range, or the choices if all of them are numbers, or else an empty list."""
     values = dimension.get("choices") or [dimension["low"], dimension["high"]]
     return values if all(map(is_number, values)) else []
 
 
 def holds(dimension: Dimension, value: Any) -> bool:
-    """Whether the sampler could have drawn the value."""
+    """Return whether the sampler could have drawn the value."""
     if "choices" in dimension:
         return value in dimension["choices"]
     return is_number(value) and abs(nearest(dimension, value) - value) <= 1e-8 * dimension.get("step", 0)
 
 
 def nearest(dimension: Dimension, value: Any) -> Any:
-    """The value itself, or the closest one that the sampler could draw."""
+    """Return the closest value that the sampler could draw, which may be the value itself."""
     if choices := dimension.get("choices"):
         if value in choices or not (is_number(value) and numbers_of(dimension)):
             return value if value in choices else choices[0]
@@ -67,7 +67,7 @@ def nearest(dimension: Dimension, value: Any) -> Any:
 
 
 def middle(dimension: Dimension) -> Any:
-    """The centre of a range on its own scale, or the first choice."""
+    """Return the centre of a range on its own scale, or the first choice."""
     if "choices" in dimension:
         return dimension["choices"][0]
     low, high = dimension["low"], dimension["high"]

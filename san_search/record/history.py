@@ -12,7 +12,7 @@ from san_search.support.objective import Epoch
 class History:
     def __init__(self, path: Path) -> None:
         self._path, self._read = path, 0
-        #: By the training's key. The lists grow in place.
+        #: Each training's epochs, by its key. The lists grow in place.
         self.epochs: dict[str, list[Epoch]] = defaultdict(list)
 
     def refresh(self) -> None:
@@ -27,12 +27,12 @@ class History:
                 self._take(json.loads(line))
 
     def append(self, key: str, epoch: Epoch) -> None:
-        """An epoch that is trained a second time, after a fall back to a checkpoint, is stored once."""
+        """Store an epoch, unless it is stored already because the training fell back to a checkpoint."""
         if epoch["epoch"] == len(self.epochs[key]):
             self._write({"run": key} | epoch)
 
     def restart(self, key: str) -> None:
-        """The training starts over, and its epochs so far no longer count."""
+        """Record that a training starts over, which discards its epochs so far."""
         self._write({"run": key, "restart": True})
 
     def _write(self, entry: Epoch) -> None:
@@ -42,11 +42,14 @@ class History:
 
     def _take(self, entry: Epoch) -> None:
         epochs = self.epochs[entry.pop("run")]
-        epochs.clear() if entry.get("restart") else epochs.append(entry)
+        if entry.get("restart"):
+            epochs.clear()
+        else:
+            epochs.append(entry)
 
 
 def drop_torn_line(path: Path) -> None:
-    """Cut off what a writer that was killed left of its last line, which would spoil the next one."""
+    """Cut off the incomplete last line of a writer that was killed, since it would corrupt the next line."""
     if path.exists() and path.stat().st_size:
         with path.open("rb+") as file:
             with mmap.mmap(file.fileno(), 0) as content:

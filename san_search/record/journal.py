@@ -10,7 +10,7 @@ from san_search.support.files import append
 
 
 class _OneWriter(JournalFileBackend):
-    """Optuna's own lock would outlive a killed writer and stall the next, and it waits for the disk at every line."""
+    """Appends without Optuna's lock, which would outlive a killed writer, and syncs to disk only when a trial ends."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))

@@ -14,7 +14,7 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class Marks:
-    #: A hash of each row's content, label and domain, so that a row is known again in an edited file.
+    #: A hash of each row's content, label and domain, so that a row is recognised in an edited file.
     rows: np.ndarray
     right: np.ndarray
     #: Each row's domain, as a number.
@@ -27,7 +27,7 @@ class Marks:
 
     @staticmethod
     def read(path: Path) -> "Marks | None":
-        """Release 0.1.0 kept none."""
+        """Return the stored marks, or None for a model that has none."""
         if not path.exists():
             return None
         stored = safetensors.numpy.load_file(path)

@@ -1,20 +1,47 @@
-"""The specs of earlier formats, brought up to the present one as they are read."""
+"""All that is needed only to open and resume the searches of formats 1 to 3.
+
+A reader changes nothing on disk, so an older search opens in a read-only store. Its first writer marks it as format 4,
+which makes earlier releases refuse it, and then moves its files. The rest of its spec stays as it was written, and is
+migrated whenever it is read: the secrets that formats 1 and 2 hold are needed to mask the failures in their journals.
+"""
 
 import contextlib
+import json
+import os
 from pathlib import Path
 from typing import Any
 
+from san_search.record.store import SPEC_FILE, copy_id
 from san_search.record.trial_folder import CHECKPOINT, TRIALS
+from san_search.support.files import atomic
 from san_search.support.masking import mask_text, masked, secrets_in
+from san_search.support.objective import Outcome
 
 #: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
 BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}
+OLD_CHECKPOINTS = "checkpoints"
 #: Up to format 3, each kind of file had a folder of its own. These are their names in a trial's folder.
-OLD_FOLDERS = {"checkpoints": CHECKPOINT, "weights": "weights.safetensors", "held_out": "held_out.safetensors"}
+OLD_FOLDERS = {OLD_CHECKPOINTS: CHECKPOINT, "weights": "weights.safetensors", "held_out": "held_out.safetensors"}
 
 
-def move_into_trial_folders(folder: Path) -> None:
-    """Move an older record's files to where they belong. After an interruption, it goes on where it was."""
+def migrated(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return the fields of a stored spec as the present format has them."""
+    version = stored.pop("begun_in_format", version)
+    for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
+        stored = migrate(stored)
+    return stored
+
+
+def masked_outcome(outcome: Outcome, old_secrets: list[Any]) -> Outcome:
+    """Mask the reason of a failure, which formats 1 and 2 stored as the training gave it."""
+    return outcome | {"reason": mask_text(outcome["reason"], old_secrets)} if "reason" in outcome else outcome
+
+
+def upgrade(folder: Path) -> None:
+    """Bring a record's folder to format 4. Only its writer may call this. After an interruption, call it again."""
+    stored = json.loads((folder / SPEC_FILE).read_bytes())
+    if stored["format"] < 4:
+        _mark_as_format_4(folder, stored)
     for old, name in OLD_FOLDERS.items():
         for path in folder.glob(f"{old}/*.safetensors"):
             (folder / TRIALS / path.stem).mkdir(parents=True, exist_ok=True)
@@ -23,14 +50,20 @@ def move_into_trial_folders(folder: Path) -> None:
             (folder / old).rmdir()
 
 
-def migrated(stored: dict[str, Any], version: int) -> dict[str, Any]:
-    for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
-        stored = migrate(stored)
-    return stored
+def _mark_as_format_4(folder: Path, stored: dict[str, Any]) -> None:
+    # A new file gives a new `copy_id`, under which `checkpoint_storage` has nothing. Formats 1 and 2 used no such id.
+    copies = [copy_id(folder), ""] if stored["format"] < 3 else [copy_id(folder)]
+    marked = stored | {"format": 4, "begun_in_format": stored["format"], "earlier_copies": copies}
+    before = (folder / SPEC_FILE).stat()
+    with atomic(folder / SPEC_FILE) as draft:
+        draft.write_text(json.dumps(marked, indent=2))
+        draft.chmod(before.st_mode)
+        # The store lists its searches in the order of this time.
+        os.utime(draft, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Every record was of a text model then, and its objective was one of two."""
+    """Add the task and the objective. Format 1 knew only text models, and two objectives."""
     name = stored["settings"]["objective"]
     label = {"accuracy": "dev accuracy", "macro_f1": "dev macro-F1"}[name]
     objective = {"metric": f"dev_{name}", "label": label, "percent": True}
@@ -48,7 +81,7 @@ def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_secrets(stored: dict[str, Any]) -> dict[str, Any]:
-    """These formats kept secrets in plain text, which must not pass into new reports or into MLflow."""
+    """Mask the secrets that formats 1 and 2 kept in plain text, so that they reach no new report and not MLflow."""
     secrets, content = secrets_in(stored["settings"]).values(), stored["space_content"]
     return stored | {
         "old_secrets": list(secrets),

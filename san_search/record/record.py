@@ -22,15 +22,17 @@ from optuna.trial import FrozenTrial, TrialState
 
 from san_search.record.dimensions import holds
 from san_search.record.facts import Facts
+from san_search.record.files import Files
 from san_search.record.history import History, drop_torn_line
 from san_search.record.journal import open_journal
-from san_search.record.migrations import move_into_trial_folders
+from san_search.record.marks import Marks
+from san_search.record.migrations import masked_outcome, upgrade
+from san_search.record.mlflow_copy import Links, read_links
 from san_search.record.spec import Spec
-from san_search.record.store import SPEC_FILE
+from san_search.record.store import copy_id, is_record
 from san_search.record.trial_folder import CHECKPOINT, TRIALS, TrialFolder
 from san_search.support.errors import InputError
 from san_search.support.files import DRAFT, write_bytes
-from san_search.support.masking import mask_text
 from san_search.support.objective import Epoch, Outcome
 from san_search.support.settings import Settings
 
@@ -50,7 +52,7 @@ class Place(TypedDict, total=False):
 
     #: The trial that a confirmation or a refit repeats.
     trial: int
-    #: Counted from 1. The trainings of one repeat share their seeds.
+    #: The number of the repeat, counted from 1. The trainings of one repeat share their seeds.
     repeat: int
     #: The hyperparameter that a sweep's point varies, or None at its base.
     varied: str | None
@@ -65,14 +67,14 @@ class Run:
 
     role: Role
     number: int
-    #: Optuna's word: RUNNING (also while the search is stopped), COMPLETE, PRUNED or FAIL.
+    #: Optuna's state: RUNNING (also while the search is stopped), COMPLETE, PRUNED or FAIL.
     state: str
     #: The value of each of the space's hyperparameters.
     params: Settings
     #: What else differs from the spec's settings, such as a repeat's seeds.
     changes: Settings
     place: Place
-    #: Empty until it has ended.
+    #: The outcome is empty until the training has ended.
     outcome: Outcome
     score: float | None
     history: list[Epoch]
@@ -93,8 +95,10 @@ class Record:
     def __init__(self, folder: Path) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.folder, self.spec = folder, Spec.load(folder)
+        #: What is made from the record for its readers, such as the report and its plots.
+        self.outputs = Files(folder)
         storage = self._storage = open_journal(folder / JOURNAL)
-        # A search of format 1 has no study of refits.
+        # A role that was added after the record began has no study.
         stored = optuna.get_all_study_names(storage)
         roles = [role for role in ROLES[self.spec.kind] if role in stored]
         self.studies = {role: optuna.load_study(study_name=role, storage=storage) for role in roles}
@@ -106,7 +110,7 @@ class Record:
 
     @staticmethod
     def create(folder: Path, spec: Spec) -> "Record":
-        """The spec is written last, and a folder without one is no search yet."""
+        """Start a record. The spec is written last, since a folder without one is no record yet."""
         storage = open_journal(folder / JOURNAL)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         direction = StudyDirection.MAXIMIZE if spec.objective.mode == "max" else StudyDirection.MINIMIZE
@@ -116,7 +120,7 @@ class Record:
         return Record(folder)
 
     def refresh(self) -> None:
-        """Take in what the writer has added. The history is read last, so a run that has ended has all of its own."""
+        """Read what the writer has added. The history is read last, so that an ended run has all of its epochs."""
         for role, study in self.studies.items():
             known = self.runs[role]
             for trial in study.get_trials(deepcopy=False):
@@ -135,9 +139,11 @@ class Record:
 
     @property
     def copy_id(self) -> str:
-        """Return a name that stays when the folder is moved on its disk, and that differs for each copy of it."""
-        status = (self.folder / SPEC_FILE).stat()
-        return f"{status.st_ino:x}-{status.st_ctime_ns:x}"
+        return copy_id(self.folder)
+
+    @property
+    def links(self) -> Links:
+        return read_links(self.folder)
 
     @property
     def has_only_failed(self) -> bool:
@@ -146,7 +152,7 @@ class Record:
         return failed and all(run.state == "FAIL" or (run.state == "RUNNING" and not run.history) for run in runs)
 
     def emptied(self) -> "Record":
-        """The same spec and budget without any training. Its new id keeps MLflow's old runs apart."""
+        """Remove every training, and return the record with its spec and budget. A new id gives it new MLflow runs."""
         facts = dict(self.facts)
         write_bytes(self.folder / HISTORY, b"")
         for role in self.studies:
@@ -156,7 +162,7 @@ class Record:
         return record
 
     def merit(self, run: Run) -> float:
-        """A key that sorts trainings from worst to best."""
+        """Return a key that sorts trainings from worst to best."""
         return self.spec.objective.merit(run.score)
 
     def note(self, **facts: Any) -> None:
@@ -210,8 +216,8 @@ class Record:
         }
         # TPE ranks a pruned trial by its last value, which must therefore be its best.
         curve |= {len(run.history) - 1: score} if state == "PRUNED" else {}
-        for step, value in curve.items() if run.role == self.main_role else ():
-            if value is not None:
+        for step, value in curve.items():
+            if value is not None and run.role == self.main_role:
                 self._storage.set_trial_intermediate_value(trial, step, value)
         # Optuna wants a value for every complete trial. A refit has no held-out rows, so it takes its trial's.
         score = self.runs["trial"][run.place["trial"]].score if run.role == "refit" else score
@@ -226,11 +232,18 @@ class Record:
                 self.files(run).remove(CHECKPOINT)
 
     def files(self, run: Run) -> TrialFolder:
+        """Return a training's folder. That of an older record is filled once `writing` has upgraded the record."""
         return TrialFolder(self.folder / TRIALS / run.key)
 
     def model(self, key: str) -> Path:
-        """By the key of a training or of a blend."""
+        """Return the folder of the model that has this key, which is that of a training or of a blend."""
         return self.folder / "models" / key
+
+    def read_marks(self, key: str) -> Marks | None:
+        return Marks.read(self.marks(key))
+
+    def write_marks(self, key: str, marks: Marks) -> None:
+        marks.write(self.marks(key))
 
     def marks(self, key: str) -> Path:
         return self.folder / "marks" / f"{key}.safetensors"
@@ -248,10 +261,7 @@ class Record:
 
     def _run(self, role: Role, trial: FrozenTrial) -> Run:
         stored, ended = trial.user_attrs, trial.datetime_complete
-        outcome = stored.get("outcome", {}) if ended else {}
-        if "reason" in outcome:
-            # Formats 1 and 2 stored it as the training gave it.
-            outcome = outcome | {"reason": mask_text(outcome["reason"], self.spec.old_secrets)}
+        outcome = masked_outcome(stored.get("outcome", {}), self.spec.old_secrets) if ended else {}
         return Run(
             role,
             trial.number,
@@ -269,7 +279,7 @@ class Record:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Be the folder's one writer. The system frees the lock when its holder dies."""
+    """Hold the folder as its one writer, and repair what an earlier one left. The lock is freed if its holder dies."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / LOCK).acquire(timeout=1)
@@ -280,13 +290,17 @@ def writing(folder: Path) -> Iterator[None]:
         for draft in [*folder.glob(f"*/{DRAFT}*"), *folder.glob(f"{TRIALS}/*/{DRAFT}*")]:
             shutil.rmtree(draft)
         write_bytes(folder / HOLDER, f"process {os.getpid()} on {socket.gethostname()}".encode())
-        move_into_trial_folders(folder)
+        if is_record(folder):
+            # This refuses a damaged spec and a newer format, before anything of the record is changed.
+            Spec.load(folder)
+            upgrade(folder)
         for name in (JOURNAL, HISTORY):
             drop_torn_line(folder / name)
         yield
 
 
 def is_held(folder: Path) -> bool:
+    """Return whether a process is writing the record."""
     try:
         with filelock.FileLock(folder / LOCK, blocking=False):
             return False

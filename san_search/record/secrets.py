@@ -1,4 +1,4 @@
-"""Where the secrets come from that a record holds only masked."""
+"""Finding the secrets that a record holds only in masked form."""
 
 import json
 import os

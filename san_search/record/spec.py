@@ -17,7 +17,7 @@ from san_search.support.files import check_format, write_bytes
 from san_search.support.objective import Objective
 from san_search.support.settings import Settings
 
-FORMAT = 3
+FORMAT = 4
 Kind = Literal["search", "sweep", "table"]
 
 
@@ -29,14 +29,14 @@ class DataFacts(TypedDict):
     checksum: str
     #: A built-in name or an absolute path. It is None for a table given from Python.
     source: str | None
-    #: How it was read.
+    #: The flags with which it was read.
     options: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Spec:
     kind: Kind
-    #: The shipped name or the path of the space, and what it held. Or a table's name, and its columns.
+    #: The name or path of the space, and its content. For a table, these are its name and its columns.
     space_source: str
     space_content: dict[str, Any]
     #: The name of its `Task`.
@@ -54,7 +54,7 @@ class Spec:
     #: The settings that the user or the space gave. A trial of another method takes those that its method has.
     given: Settings = field(default_factory=dict)
     name: str = ""
-    #: In MLflow.
+    #: The name of its experiment in MLflow.
     experiment: str = ""
     #: Values that the trials after trial 0 take before the sampler is asked.
     seeded_trials: list[Settings] = field(default_factory=list)
@@ -64,15 +64,17 @@ class Spec:
     versions: dict[str, str] = field(default_factory=dict)
     created: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    #: Those that a file of format 1 or 2 holds in plain text, as its failures may. They are never written.
+    #: Only `migrations` fills these two, and `save` writes neither: the secrets that an older file holds in plain
+    #: text, and the names under which `checkpoint_storage` got the search's checkpoints before its upgrade.
     old_secrets: list[Any] = field(default_factory=list, repr=False)
+    earlier_copies: list[str] = field(default_factory=list)
 
     @property
     def distributions(self) -> dict[str, BaseDistribution]:
         return {key: distribution(dimension) for key, dimension in self.space.items()}
 
     def save(self, folder: Path) -> None:
-        stored = {key: value for key, value in asdict(self).items() if key != "old_secrets"}
+        stored = {key: value for key, value in asdict(self).items() if key not in ("old_secrets", "earlier_copies")}
         write_bytes(folder / SPEC_FILE, json.dumps({"format": FORMAT} | stored, indent=2).encode())
 
     @staticmethod

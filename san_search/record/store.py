@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,9 @@ from san_search.support.errors import InputError, unknown
 
 Location = str | os.PathLike[str] | None
 SPEC_FILE = "search.json"
-#: Only in a copy of a search that has runs of its own in MLflow.
+#: This file exists only in a copy of a search that has runs of its own in MLflow.
 OWN_ID_FILE = "mlflow-id.json"
-#: Begins a path that a cluster's head has already.
+#: The prefix of a path that lies on a cluster's head.
 ON_HEAD = "head:"
 
 
@@ -33,7 +34,7 @@ class Store:
 
     @property
     def cache(self) -> Path:
-        """Rows and features by content. It may be deleted whenever nothing runs."""
+        """The cache of rows and features, by content. It may be deleted whenever nothing runs."""
         return self.root / "cache"
 
     @property
@@ -43,6 +44,19 @@ class Store:
     @property
     def schedules(self) -> Path:
         return self.root / "schedules"
+
+    def schedule_names(self) -> list[str]:
+        return sorted(path.stem for path in self.schedules.glob("*.json"))
+
+    def schedule_file(self, name: str) -> Path:
+        return self.schedules / f"{name}.json"
+
+    def schedule_lock(self, name: str) -> Path:
+        return self.schedules / f"{name}.lock"
+
+    @property
+    def tick_log(self) -> Path:
+        return self.schedules / "tick.log"
 
     @property
     def secrets(self) -> Path:
@@ -55,11 +69,29 @@ class Store:
 
     @property
     def database(self) -> Path:
-        """MLflow's, unless `MLFLOW_TRACKING_URI` names another."""
+        """MLflow's database, unless `MLFLOW_TRACKING_URI` names another."""
         return self.root / "mlflow.db"
 
+    @property
+    def database_lock(self) -> Path:
+        return self.root / "mlflow.lock"
+
+    @property
+    def artifacts(self) -> Path:
+        """The files of MLflow's runs and models, unless a server keeps them."""
+        return self.root / "artifacts"
+
+    @property
+    def server_log(self) -> Path:
+        return self.root / "mlflow-server.log"
+
+    @property
+    def uploads(self) -> Path:
+        """The files that came with jobs, on a cluster's head."""
+        return self.root / "uploads"
+
     def check_writable(self) -> None:
-        """Before any work is done. It leaves nothing behind."""
+        """Raise InputError if the store cannot be written to. The check leaves nothing behind."""
         try:
             tempfile.TemporaryFile(dir=self.nearest_folder).close()
         except OSError as error:
@@ -72,14 +104,39 @@ class Store:
         return next(folder for folder in (self.root, *self.root.parents) if folder.exists())
 
     def names(self) -> list[str]:
-        """Of the searches and sweeps, oldest first."""
+        """Return the names of the searches, sweeps and tables, oldest first."""
         specs = sorted(self.searches.glob(f"*/{SPEC_FILE}"), key=lambda path: path.stat().st_mtime)
         return [path.parent.name for path in specs]
 
+    def folder_of(self, name: str) -> Path:
+        """Return the folder that a record of this name has, or would have."""
+        return self.searches / name
+
+    def has(self, name: str) -> bool:
+        return is_record(self.folder_of(name))
+
     def existing(self, name: str) -> Path:
+        """Return the folder of a record, or raise InputError if the store has none of that name."""
         if name not in (names := self.names()):
             raise InputError(f"{self.root}: {unknown('search', name, names)}")
-        return self.searches / name
+        return self.folder_of(name)
+
+
+def is_record(folder: Path) -> bool:
+    """Return whether a folder holds a record. Its spec is written last and removed first."""
+    return (folder / SPEC_FILE).exists()
+
+
+def remove_record(folder: Path) -> None:
+    """Delete a record's folder. If that is interrupted, what is left is no record."""
+    (folder / SPEC_FILE).unlink()
+    shutil.rmtree(folder)
+
+
+def copy_id(folder: Path) -> str:
+    """Return a name that stays when a record's folder is moved on its disk, and that differs for each copy of it."""
+    status = (folder / SPEC_FILE).stat()
+    return f"{status.st_ino:x}-{status.st_ctime_ns:x}"
 
 
 def check_name(name: str, longest: int = 120) -> str:
@@ -107,7 +164,7 @@ def new_dated_folder(parent: Path, stem: str) -> Path:
 
 @contextmanager
 def new_model_folder(store: Store, stem: str) -> Iterator[Path]:
-    """It is removed again if the block fails."""
+    """Yield a new folder for a model, and remove it again if the block fails before it holds anything."""
     folder = new_dated_folder(store.models, stem)
     try:
         yield folder

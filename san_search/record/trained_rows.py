@@ -17,7 +17,7 @@ FORMAT = 1
 
 
 def write_trained_rows(owner: Path, fingerprint: str, hashes: np.ndarray) -> None:
-    """`owner` is a search's folder, with which they are fetched and deleted, or the store's for a model of `train`."""
+    """Store a model's hashes under `owner`: its search's folder, or the store's root for a model of `train`."""
     path = owner / _name(fingerprint)
     # Two trainings can give the same model, although other rows chose it.
     known = np.union1d(hashes, _read(path)) if path.exists() else np.unique(hashes)

@@ -2,37 +2,23 @@
 
 import contextlib
 import shutil
-from dataclasses import dataclass
-from pathlib import Path
 
-from san_search.support.files import write_bytes
+from san_search.record.files import Files
 
 #: The folder of a record that holds a folder for each training, named by the training's key.
 TRIALS = "trials"
-#: What an unfinished training resumes from. It is removed when the training ends.
+#: The file that an unfinished training resumes from. It is removed when the training ends.
 CHECKPOINT = "checkpoint"
 
 
-@dataclass(frozen=True)
-class TrialFolder:
-    """Named files, each written whole or not at all. The folder exists only while it holds one."""
-
-    _path: Path
-
-    def __contains__(self, name: str) -> bool:
-        return (self._path / name).is_file()
-
-    def read(self, name: str) -> bytes:
-        return (self._path / name).read_bytes()
-
-    def write(self, name: str, content: bytes) -> None:
-        write_bytes(self._path / name, content)
+class TrialFolder(Files):
+    """A training's files. The folder exists only while it holds one."""
 
     def remove(self, name: str) -> None:
-        (self._path / name).unlink(missing_ok=True)
+        super().remove(name)
         with contextlib.suppress(OSError):
-            self._path.rmdir()
+            self._folder.rmdir()
 
     def clear(self) -> None:
         with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(self._path)
+            shutil.rmtree(self._folder)

@@ -15,12 +15,12 @@ from san_search.tracking.connection import environment, tracking_uri, web_addres
 
 #: How long the end of a search waits for the copy to a database, for one to a server, and when it was interrupted.
 DATABASE_SECONDS, SERVER_SECONDS, INTERRUPTED_SECONDS = 300, 45, 20
-#: Begins the line in which the copier warns that all was copied but the model.
+#: The prefix of the line in which the copier warns that all was copied but the model.
 REFUSED = "refused: "
 
 
 def start_copier(folder: Path, store: Store) -> "subprocess.Popen[str]":
-    """It makes its last copy when its input closes, which also happens if this process is killed."""
+    """Start the copier. It makes a last copy when its input closes, which also happens if this process is killed."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "san_search.tracking.copier", str(folder), str(store.root)],
         stdin=subprocess.PIPE,
@@ -34,7 +34,7 @@ def start_copier(folder: Path, store: Store) -> "subprocess.Popen[str]":
 
 @contextmanager
 def copying_to_mlflow(folder: Path, store: Store, progress: Progress, until: float = math.inf) -> Iterator[None]:
-    """The user is warned once at most. A copy that is not done by the moment `until` goes on by itself."""
+    """Copy a record to MLflow during the block, warning once at most. A copy not done by `until` goes on by itself."""
     copier, warned = start_copier(folder, store), threading.Event()
     assert copier.stdin and copier.stdout
 
@@ -52,14 +52,14 @@ def copying_to_mlflow(folder: Path, store: Store, progress: Progress, until: flo
 
     listener = threading.Thread(target=relay, daemon=True)
     listener.start()
-    patience = INTERRUPTED_SECONDS
+    timeout = INTERRUPTED_SECONDS
     try:
         yield
-        patience = SERVER_SECONDS if web_address(tracking_uri(store)) else DATABASE_SECONDS
+        timeout = SERVER_SECONDS if web_address(tracking_uri(store)) else DATABASE_SECONDS
     finally:
         copier.stdin.close()
         try:
-            failed = copier.wait(max(min(patience, until - time.monotonic()), 0))
+            failed = copier.wait(max(min(timeout, until - time.monotonic()), 0))
             listener.join()
             copier.stdout.close()
             if failed:

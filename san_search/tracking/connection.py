@@ -21,7 +21,7 @@ def own_uri(store: Store) -> str:
 
 
 def given_uri() -> str | None:
-    """`MLFLOW_TRACKING_URI`, in a form that means the same from any working folder."""
+    """Return `MLFLOW_TRACKING_URI` in a form that means the same from any working folder."""
     if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
         return None
     if re.fullmatch(r"[\w.-]+:\d+/?", uri):
@@ -45,7 +45,7 @@ def uploads_texts() -> bool:
 
 
 def server_version(uri: str) -> str:
-    """Raises OSError if the server does not answer."""
+    """Ask a tracking server for its version. Raise OSError if it does not answer."""
     import requests
 
     with patching.environment(past_the_proxy()):
@@ -54,7 +54,7 @@ def server_version(uri: str) -> str:
 
 
 def web_address(uri: str) -> str | None:
-    """Of a tracking server, without any password. A database has none."""
+    """Return the address of a tracking server without its credentials, or None for a database or a folder."""
     parts = urlsplit(uri)
     if parts.scheme not in ("http", "https"):
         return None
@@ -62,12 +62,13 @@ def web_address(uri: str) -> str | None:
 
 
 def environment() -> dict[str, str]:
-    """For a process that imports MLflow. By default it would wait eight minutes for a server that is down.
+    """Return the environment for a process that imports MLflow.
 
-    A request is never repeated blindly, since a slow server may have carried out the first.
+    By default MLflow would wait eight minutes for a server that is down. A request is never retried, since a slow
+    server may have carried out the first.
     """
-    patience = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
-    silence = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+    timeouts = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+    no_telemetry = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
     # MLflow takes a plain folder for its runs only when it is told to.
     given = {"MLFLOW_ALLOW_FILE_STORE": "true"} | ({"MLFLOW_TRACKING_URI": uri} if (uri := given_uri()) else {})
-    return patience | dict(os.environ) | given | silence | past_the_proxy()
+    return timeouts | dict(os.environ) | given | no_telemetry | past_the_proxy()

@@ -1,4 +1,4 @@
-"""The process that copies one record to MLflow, again and again until its input closes. It prints its first trouble."""
+"""The process that keeps copying one record to MLflow until its input closes. It prints its first error."""
 
 import contextlib
 import gc
@@ -7,8 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-import filelock
-
+from san_search.record.mlflow_copy import copy_lock
 from san_search.record.store import Store
 from san_search.support.errors import cause_of
 from san_search.support.machine import collect_garbage_seldom
@@ -18,7 +17,7 @@ PAUSE_SECONDS = 5
 
 
 def keep_copying(folder: Path, store: Store) -> bool:
-    """Whether the last copy succeeded."""
+    """Copy the record every few seconds until the input closes, and return whether the last copy succeeded."""
     collect_garbage_seldom()
     from san_search.record.record import Record
     from san_search.tracking.mirror import Mirror
@@ -57,10 +56,10 @@ def _tell(line: str) -> None:
 if __name__ == "__main__":
     # Ray stops a job by signalling all of its processes, and the last copy is still to be made.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    # MLflow prints a link for each run that it ends on a server, which the driver would take for trouble.
+    # MLflow prints a link for each run that it ends on a server, which the driver would take for an error.
     sys.stdout = sys.stderr
     # The copier of a killed driver may still be at its last copy.
-    with filelock.FileLock(Path(sys.argv[1]) / "mlflow.lock"):
+    with copy_lock(Path(sys.argv[1])):
         copied = keep_copying(Path(sys.argv[1]), Store(Path(sys.argv[2])))
     gc.freeze()
     sys.exit(0 if copied else 1)

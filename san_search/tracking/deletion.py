@@ -1,12 +1,11 @@
 """Deleting a record together with its copy in MLflow."""
 
-import shutil
 import subprocess
 import sys
 from typing import TypedDict
 
 from san_search.record.record import is_held, writing
-from san_search.record.store import SPEC_FILE, Location, Store
+from san_search.record.store import Location, Store, remove_record
 from san_search.support.errors import InputError, SanSearchError
 from san_search.tracking.connection import environment
 
@@ -30,9 +29,7 @@ def delete(name: str, *, store: Location = None) -> Deleted:
             raise SanSearchError(
                 f"{name} is kept, as its MLflow copy cannot be deleted ({cause}); check MLFLOW_TRACKING_URI"
             )
-        # Without its spec the folder is no search any more, however far the rest gets.
-        (folder / SPEC_FILE).unlink()
-        shutil.rmtree(folder)
+        remove_record(folder)
     return {"deleted": name}
 
 

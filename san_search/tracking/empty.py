@@ -13,7 +13,7 @@ from san_search.support.machine import cache_home
 
 
 def start_empty(database: Path) -> None:
-    """Where the cache cannot be written, MLflow makes the database itself when it is first opened."""
+    """Copy the cached database into place. If the cache cannot be written, MLflow makes one when it is opened."""
     kept = cache_home() / f"mlflow-{mlflow.__version__}.db"
     with contextlib.suppress(OSError):
         if not kept.exists():

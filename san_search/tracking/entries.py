@@ -12,22 +12,25 @@ from san_search.record.record import Run
 from san_search.record.spec import Spec
 from san_search.support.objective import Epoch
 from san_search.support.settings import Settings
+from san_search.tracking.old_runs import log_axis_name
+from san_search.tracking.tasks import tracking_of
 
 Value = TypeVar("Value")
-NOT_METRICS = ("epoch", "time", "per_domain")
+NOT_METRICS = ("epoch", "time")
 #: The scores of the best epoch have this before their names, since MLflow shows the last value of a curve.
 BEST = "best_"
-#: A pruned training's scores are those of a part of it, so they are not ranked or drawn with whole ones.
+#: A pruned training's scores have their own prefix, so that they are not ranked or drawn with complete ones.
 BEST_OF_PRUNED = "best_before_pruning_"
 
 
-def run_name(run: Run, mark: str = "") -> str:
-    """`mark` says what became of it, such as `winner`."""
+def run_name(run: Run, mark: str = "", spec: Spec | None = None) -> str:
+    """Name a training's run. The `mark`, such as `winner`, says what became of it."""
     mark = mark or {"PRUNED": "pruned", "FAIL": "failed"}.get(run.state, "")
-    return f"{_name(run)} ({mark})" if mark else _name(run)
+    name = _name(run, tracking_of(spec.task if spec else "text").baseline_name)
+    return f"{name} ({mark})" if mark else name
 
 
-def _name(run: Run) -> str:
+def _name(run: Run, baseline: str) -> str:
     if run.role == "confirmation":
         return f"confirmation {run.place['repeat']} of trial {run.place['trial']}"
     if run.role == "refit":
@@ -38,19 +41,17 @@ def _name(run: Run) -> str:
         varied = run.place["varied"]
         return f"{f'{varied}={run.params[varied]}' if varied else 'base'}, repeat {run.place['repeat']}"
     if run.role == "baseline":
-        return f"linear baseline, repeat {run.place['repeat']}" if "repeat" in run.place else "linear baseline"
+        return f"{baseline}, repeat {run.place['repeat']}" if "repeat" in run.place else baseline
     return f"trial {run.number}"
 
 
 def axis(spec: Spec, key: str) -> str:
-    """The param that charts show for a hyperparameter. MLflow's axes are linear, so a log scale needs its own."""
+    """Name the param that charts show for a hyperparameter. MLflow's axes are linear, so a log scale needs its own."""
     dimension = spec.space[key]
     numbers, default = numbers_of(dimension), spec.settings.get(key, 1)
     if not numbers or not is_number(default) or min(*numbers, default) <= 0:
         return key
-    # The runs that release 0.1.0 logged have the longer prefix, which narrow axes cut short.
-    name = f"log10_{key}" if spec.versions.get("san-search") == "0.1.0" else f"{key}_log10"
-    return name if dimension.get("log", max(numbers) >= 100 * min(numbers)) else key
+    return log_axis_name(spec, key) if dimension.get("log", max(numbers) >= 100 * min(numbers)) else key
 
 
 def params(spec: Spec, run: Run) -> Settings:
@@ -58,13 +59,14 @@ def params(spec: Spec, run: Run) -> Settings:
     return run.params | {name: round(math.log10(value), 3) for name, value in logs.items()} | run.changes
 
 
-def epoch_metrics(run: Run, start: int) -> Iterator[Metric]:
-    """With their times from the record, by which MLflow stores a metric once however often it is sent."""
+def epoch_metrics(spec: Spec, run: Run, start: int) -> Iterator[Metric]:
+    """Yield the metrics from an epoch on. They carry the record's times, so MLflow stores a resent one only once."""
+    groups = tracking_of(spec.task).metric_groups
     for epoch in run.history[start:]:
         # A function may report `best_loss` beside `loss`, and that name is kept for the loss of the best epoch.
         own = {f"{BEST}{name}" for name in epoch}
         values = {f"reported_{name}" if name in own else name: value for name, value in epoch.items()}
-        yield from _metrics(epoch, values)
+        yield from _metrics(epoch, values, groups)
 
 
 def best_metrics(spec: Spec, run: Run) -> list[Metric]:
@@ -72,16 +74,21 @@ def best_metrics(spec: Spec, run: Run) -> list[Metric]:
     if run.score is None:
         return []
     epoch = next(it for it in run.history if it["epoch"] == run.outcome["best_epoch"])
-    names = spec.objective.metric, *spec.reported, *run.outcome.get("metrics", ()), "per_domain"
+    groups = tracking_of(spec.task).metric_groups
+    names = spec.objective.metric, *spec.reported, *run.outcome.get("metrics", ()), *groups
     scores = {name: run.outcome.get(name, epoch[name]) for name in names if name in epoch}
     prefix = BEST_OF_PRUNED if run.state == "PRUNED" else BEST
-    return [*_metrics(epoch, scores, prefix), Metric(f"{BEST}epoch", epoch["epoch"], _time(epoch), epoch["epoch"])]
+    best_epoch = Metric(f"{BEST}epoch", epoch["epoch"], _time(epoch), epoch["epoch"])
+    return [*_metrics(epoch, scores, groups, prefix), best_epoch]
 
 
-def _metrics(epoch: Epoch, values: Epoch, prefix: str = "") -> list[Metric]:
-    plain = {(name,): value for name, value in values.items() if name not in NOT_METRICS}
-    by_domain = {("dev_accuracy_by_domain", name): it for name, it in values.get("per_domain", {}).items()}
-    named = metric_names(dict[tuple[str, ...], float]([*plain.items(), *by_domain.items()]))
+def _metrics(epoch: Epoch, values: Epoch, groups: Mapping[str, str], prefix: str = "") -> list[Metric]:
+    by_parts: dict[tuple[str, ...], float] = {
+        (name,): value for name, value in values.items() if name not in NOT_METRICS and name not in groups
+    }
+    for entry, group in groups.items():
+        by_parts |= {(group, name): value for name, value in values.get(entry, {}).items()}
+    named = metric_names(by_parts)
     return [Metric(prefix + name, value, _time(epoch), epoch["epoch"]) for name, value in named.items()]
 
 
@@ -95,7 +102,7 @@ def best_name(spec: Spec, prefix: str = BEST) -> str:
 
 
 def metric_names(values: Mapping[tuple[str, ...], Value]) -> dict[str, Value]:
-    """With each name's parts joined by slashes, within MLflow's characters and length, and still all different."""
+    """Join each name's parts by slashes, keeping the names distinct and within MLflow's characters and length."""
     named, taken = {}, set()
     for parts, value in values.items():
         name = "/".join(map(_safe, parts))

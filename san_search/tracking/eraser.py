@@ -6,10 +6,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import filelock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import LoggedModel, ViewType
 
+from san_search.record.mlflow_copy import copy_lock
 from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.support.errors import cause_of
@@ -22,7 +22,7 @@ from san_search.tracking.view import view_tag_name
 
 
 def erase(folder: Path, store: Store) -> None:
-    """Erase it from the store's database, and from the place that `MLFLOW_TRACKING_URI` names."""
+    """Erase a record's runs from the store's database, and from the place that `MLFLOW_TRACKING_URI` names."""
     follow_store(store)
     for uri in filter(None, [own_uri(store) if store.database.exists() else None, given_uri()]):
         _erase(client := MlflowClient(uri), folder, store)
@@ -30,17 +30,17 @@ def erase(folder: Path, store: Store) -> None:
 
 
 def _erase(client: MlflowClient, folder: Path, store: Store) -> None:
-    """The experiment goes too, unless it holds other runs. A model that the user registered keeps its files."""
+    """Erase the runs, and the experiment unless it holds others. A model that the user registered keeps its files."""
     spec = Spec.load(folder)
     name = experiment_name(client, spec, store)
     if not (experiment := client.get_experiment_by_name(name)):
         return
-    place = experiment.experiment_id
-    specs = [as_logged(client, place, spec, folder), *_failed_starts(client, place, spec)]
-    runs = [run for each in specs for run in runs_of(client, place, each)]
+    experiment_id = experiment.experiment_id
+    specs = [as_logged(client, experiment_id, spec, folder), *_failed_starts(client, experiment_id, spec)]
+    runs = [run for each in specs for run in runs_of(client, experiment_id, each)]
     ids = {run.info.run_id for run in runs}
     registered = {version.run_id for version in client.search_model_versions()} & ids
-    models = [model for model in _logged_models(client, place) if model.source_run_id in ids - registered]
+    models = [model for model in _logged_models(client, experiment_id) if model.source_run_id in ids - registered]
     for model in models:
         of_mlflow.delete_files(client, model.artifact_location)
         client.delete_logged_model(model.model_id)
@@ -54,22 +54,25 @@ def _erase(client: MlflowClient, folder: Path, store: Store) -> None:
                 client.set_tag(run.info.run_id, FOLDER, ERASED)
             client.delete_run(run.info.run_id)
     for each in (*(ids - registered), *(f"models/{model.model_id}" for model in models)):
-        shutil.rmtree(store.root / "artifacts" / each, ignore_errors=True)
+        shutil.rmtree(store.artifacts / each, ignore_errors=True)
     of_mlflow.remove_for_good(client, ids, [model.model_id for model in models])
     if experiment.lifecycle_stage == "active":
         for tag in set(map(view_tag_name, specs)) & experiment.tags.keys():
-            client.delete_experiment_tag(place, tag)
-        if client.search_runs([place], max_results=1):
+            client.delete_experiment_tag(experiment_id, tag)
+        if client.search_runs([experiment_id], max_results=1):
             return
         # A new search of the same name would otherwise restore it, with all of its runs.
-        client.rename_experiment(place, f"{name} (deleted {specs[0].id[-8:]})")
-        client.delete_experiment(place)
-    if not (client.search_runs([place], run_view_type=ViewType.ALL, max_results=1) or _logged_models(client, place)):
-        of_mlflow.remove_experiment_for_good(client, place)
+        client.rename_experiment(experiment_id, f"{name} (deleted {specs[0].id[-8:]})")
+        client.delete_experiment(experiment_id)
+    if not (
+        client.search_runs([experiment_id], run_view_type=ViewType.ALL, max_results=1)
+        or _logged_models(client, experiment_id)
+    ):
+        of_mlflow.remove_experiment_for_good(client, experiment_id)
 
 
 def _failed_starts(client: MlflowClient, experiment: str, spec: Spec) -> list[Spec]:
-    """A record whose trainings all failed starts over under a new id. Its earlier runs have its time of creation."""
+    """Return the specs of the earlier starts in which every training failed. They share the time of creation."""
     query = f"tags.key = '{PARENT}' and attributes.start_time = {int(spec.created * 1000)}"
     parents = client.search_runs([experiment], f"{query} and attributes.status = 'FAILED'", ViewType.ALL)
     ids = (parent.data.tags["search_id"] for parent in parents)
@@ -89,7 +92,7 @@ def _logged_models(client: MlflowClient, experiment: str) -> list[LoggedModel]:
 if __name__ == "__main__":
     folder, home = Path(sys.argv[1]), Store(Path(sys.argv[2]))
     # The search's last copy may still be under way.
-    with filelock.FileLock(folder / "mlflow.lock"):
+    with copy_lock(folder):
         try:
             erase(folder, home)
         except Exception as error:

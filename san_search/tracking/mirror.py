@@ -1,6 +1,5 @@
 """MLflow's copy of one record: a parent run, and a child for each training. It can be made again from nothing."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,12 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+from san_search.record.mlflow_copy import write_links
 from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.reports.sharing import has_texts, run_without_texts
-from san_search.reports.summary import LINKS
-from san_search.support.files import write_bytes
-from san_search.tracking import entries
+from san_search.tracking import entries, old_runs
 from san_search.tracking.artifacts import artifact_root, experiment_name, follow_store
 from san_search.tracking.connection import DEFAULT_PORT, given_uri, own_uri, tracking_uri, uploads_texts, web_address
 from san_search.tracking.empty import start_empty
@@ -35,12 +33,12 @@ class _Copied:
     #: When the first epoch that it holds was recorded. That changes if the training starts over.
     begun: str | None = None
     epochs: int | None = None
-    #: False once the user has deleted it.
+    #: This is False once the user has deleted the run.
     active: bool = True
 
 
 def runs_of(client: MlflowClient, experiment: str, spec: Spec) -> list[mlflow.entities.Run]:
-    """All of a record's runs, the deleted ones too."""
+    """Return all of a record's runs, including the deleted ones."""
     query, everything = f"tags.search_id = '{spec.id}'", mlflow.entities.ViewType.ALL
     runs = list(page := client.search_runs([experiment], query, everything))
     while page.token:
@@ -53,7 +51,7 @@ class Mirror:
         self.record, self.spec, uri = record, record.spec, tracking_uri(store)
         self.stays_in_store = uri == own_uri(store)
         # Two processes that first open one database would both create its tables.
-        with filelock.FileLock(store.root / "mlflow.lock"):
+        with filelock.FileLock(store.database_lock):
             if not given_uri() and not store.database.exists():
                 start_empty(store.database)
             self.client = MlflowClient(uri)
@@ -64,7 +62,7 @@ class Mirror:
         self.spec = as_logged(self.client, self.experiment, self.spec, record.folder)
         #: Why MLflow did not get the winner as a model. All else is copied without it.
         self.refusal: str | None = None
-        self.copied = self._found()
+        self.copied = self._existing_runs()
         if PARENT not in self.copied:
             self._create(PARENT, self.spec.name, self.spec.created, {"role": self.spec.kind})
         self.parent = self.copied[PARENT].id
@@ -74,17 +72,17 @@ class Mirror:
             self.copied[PARENT] = _Copied(self.parent, "")
         fixed = {key: value for key, value in self.spec.settings.items() if key not in self.spec.space}
         fixed |= {"preset": self.spec.preset} if self.spec.preset else {}
-        self._log(self.parent, params=fixed, tags={FOLDER: record.folder.resolve()})
+        tags = old_runs.missing_tags(self.client.get_run(self.parent).data.tags)
+        self._log(self.parent, params=fixed, tags=tags | {FOLDER: str(record.folder.resolve())})
         self.view: tuple[str, str] | None = None
         self._set_view()
         # Without this, the UI guesses whether the experiment is one of generative AI.
         self.client.set_experiment_tag(self.experiment, "mlflow.experimentKind", "custom_model_development")
         origin = web_address(uri) or f"http://127.0.0.1:{DEFAULT_PORT}"
-        links = {"link": origin + view_path(self.spec, self.experiment), "mlflow_run": self.parent}
-        write_bytes(record.folder / LINKS, json.dumps(links).encode())
+        write_links(record.folder, {"link": origin + view_path(self.spec, self.experiment), "mlflow_run": self.parent})
 
     def copy(self, live: bool) -> None:
-        """When the search is not `live`, what it left unfinished is marked KILLED, until it goes on."""
+        """Send MLflow what it lacks. Unless the search is `live`, its unfinished runs are marked KILLED."""
         self.record.refresh()
         for run in self.record:
             copied = self.copied.get(run.key)
@@ -107,9 +105,10 @@ class Mirror:
         begun = str(run.history[0]["time"]) if run.history else ""
         if (earlier := self.copied.get(run.key)) and earlier.begun not in (None, begun):
             self.client.delete_run(self.copied.pop(run.key).id)
+        name = entries.run_name(run, spec=self.spec)
         if run.key not in self.copied:
             tags = {"role": run.role, "mlflow.parentRunId": self.parent, "seed": self.record.settings_of(run)["seed"]}
-            self._create(run.key, entries.run_name(run), run.started, {**tags, **run.place, "begun": begun})
+            self._create(run.key, name, run.started, {**tags, **run.place, "begun": begun})
         copied = self.copied[run.key]
         if copied.epochs != len(run.history) or copied.status != status:
             tags = {"state": run.state}
@@ -117,8 +116,11 @@ class Mirror:
                 is_whole = uploads_texts() or not has_texts(self.record)
                 tags["reason"] = (run if is_whole else run_without_texts(run)).outcome["reason"]
             params = entries.params(self.spec, run) if copied.epochs is None else {}
-            metrics = [*entries.epoch_metrics(run, copied.epochs or 0), *entries.best_metrics(self.spec, run)]
-            self._log(copied.id, metrics, params, tags | {"mlflow.runName": entries.run_name(run)})
+            metrics = [
+                *entries.epoch_metrics(self.spec, run, copied.epochs or 0),
+                *entries.best_metrics(self.spec, run),
+            ]
+            self._log(copied.id, metrics, params, tags | {"mlflow.runName": name})
             copied.epochs = len(run.history)
         self._set_status(copied, status, run.ended)
 
@@ -128,8 +130,8 @@ class Mirror:
             self.client.restore_experiment(found.experiment_id)
         return found.experiment_id if found else self.client.create_experiment(name, artifacts)
 
-    def _found(self) -> dict[str, _Copied]:
-        """A training's run that the user deleted counts as finished, so it stays deleted."""
+    def _existing_runs(self) -> dict[str, _Copied]:
+        """Return the runs that MLflow has, by key. One that the user deleted counts as finished and stays deleted."""
         runs = runs_of(self.client, self.experiment, self.spec)
         found: dict[str, _Copied] = {}
         for run in sorted(runs, key=lambda run: (run.info.lifecycle_stage != "active", not run.data.params)):
@@ -142,7 +144,7 @@ class Mirror:
                     active=active,
                 )
             elif active:
-                # An empty twin, which a slow server made after we had given up waiting for it.
+                # This is an empty duplicate, which a slow server made after we had given up waiting for it.
                 self.client.delete_run(run.info.run_id)
         return found
 
@@ -163,7 +165,7 @@ class Mirror:
     def _log(
         self, run: str, metrics: Iterable[Metric] = (), params: Mapping[str, Any] = {}, tags: Mapping[str, Any] = {}
     ) -> None:
-        """The client cuts a batch that is over MLflow's limits into several."""
+        """Log everything as one batch, which the client splits if it is over MLflow's limits."""
         as_params = [Param(key, str(value)) for key, value in params.items()]
         self.client.log_batch(run, list(metrics), as_params, [RunTag(key, str(it)) for key, it in tags.items()])
 

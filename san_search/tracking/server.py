@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from san_search.record.mlflow_copy import read_links
 from san_search.record.record import is_held
 from san_search.record.store import Location, Store
-from san_search.reports.summary import links
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.ports import answers, free_port
 from san_search.support.progress import Progress
@@ -40,26 +40,26 @@ def ui(
         raise InputError(f"{home.root} holds no search; start one with `san-search run demo`, or give --store")
     folder, uri = home.existing(name or home.names()[-1]), tracking_uri(home)
     port = None if web_address(uri) else free_port(port, DEFAULT_PORT)
-    if not is_held(folder) and (trouble := catch_up(folder, home)):
-        Progress(False, "").warn(f"cannot bring MLflow's copy up to date ({trouble})")
-    if not (link := links(folder)["link"]):
-        raise SanSearchError(f"{folder.name} has not reached MLflow yet; try again in a moment")
+    if not is_held(folder) and (error := catch_up(folder, home)):
+        Progress(False, "").warn(f"cannot bring MLflow's copy up to date ({error})")
+    if not (link := read_links(folder)["link"]):
+        advice = "try again in a moment, or after its end if it runs with SAN_SEARCH_TRACKING=off"
+        raise SanSearchError(f"{folder.name} has not reached MLflow yet; {advice}")
     if port is None:
         on_ready(link)
         return
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--workers", "1", "--no-serve-artifacts", "--default-artifact-root", (home.root / "artifacts").as_uri()]
+    command += ["--workers", "1", "--no-serve-artifacts", "--default-artifact-root", home.artifacts.as_uri()]
     variables = environment() | {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     variables["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
-    log = home.root / "mlflow-server.log"
-    with _serving(command, variables, log) as server:
+    with _serving(command, variables, home.server_log) as server:
         deadline = time.monotonic() + START_SECONDS
         while server.poll() is None and time.monotonic() < deadline and not answers(port):
             time.sleep(0.2)
         if server.poll() is None and answers(port):
             on_ready(f"http://127.0.0.1:{port}/#{link.partition('#')[2]}")
             server.wait()
-        raise SanSearchError(f"MLflow's server is not running; {log} says why")
+        raise SanSearchError(f"MLflow's server is not running; {home.server_log} says why")
 
 
 @contextlib.contextmanager

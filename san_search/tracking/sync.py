@@ -16,24 +16,24 @@ class Synced(TypedDict):
 
 
 def sync(name: str | None = None, *, store: Location = None) -> Synced:
-    """Copy to MLflow what it lacks of one search, or of all. Returns the names that are `synced` and `running`.
+    """Copy to MLflow what it lacks of one search, or of all. Return the names that are `synced` and `running`.
 
     A running search is left to its own copying.
     """
     home = Store.at(store)
     done: Synced = {"synced": [], "running": []}
-    for folder in [home.existing(name)] if name else [home.searches / each for each in home.names()]:
+    for folder in [home.existing(name)] if name else map(home.folder_of, home.names()):
         if is_held(folder):
             done["running"].append(folder.name)
-        elif trouble := catch_up(folder, home):
-            raise SanSearchError(f"cannot copy {folder.name} to MLflow ({trouble}); check MLFLOW_TRACKING_URI")
+        elif error := catch_up(folder, home):
+            raise SanSearchError(f"cannot copy {folder.name} to MLflow ({error}); check MLFLOW_TRACKING_URI")
         else:
             done["synced"].append(folder.name)
     return done
 
 
 def catch_up(folder: Path, store: Store) -> str | None:
-    """Why the copy failed, if it did."""
+    """Copy a record to MLflow once. Return why that failed, or None if it succeeded."""
     copier = start_copier(folder, store)
     said = copier.communicate()[0].strip()
     if said.startswith(REFUSED):

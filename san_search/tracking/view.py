@@ -13,12 +13,12 @@ def view_tag_name(spec: Spec) -> str:
 
 
 def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
-    """The experiment's tag: the search's trials, best first, beside parallel coordinates of its hyperparameters."""
+    """Return the name and value of the experiment's tag that shows the ranked trials beside parallel coordinates."""
     role = record.main_role
     # MLflow leaves a run out of the chart if it lacks one of the axes.
-    score, always = best_name(spec), common_space(spec.space, [run for run in record.runs[role] if run.params])
+    score, axes = best_name(spec), common_space(spec.space, [run for run in record.runs[role] if run.params])
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}
-    chart |= {"selectedParams": [axis(spec, key) for key in always], "selectedMetrics": [score]}
+    chart |= {"selectedParams": [axis(spec, key) for key in axes], "selectedMetrics": [score]}
     scores = [f"metrics.`{name}`" for name in (score, best_name(spec, BEST_OF_PRUNED))]
     state = {
         "searchFilter": f"tags.search_id = '{spec.id}' and tags.role = '{role}'",
@@ -31,7 +31,7 @@ def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
         "compareRunSections": [
             {"uuid": "search", "name": "Hyperparameters", "display": True, "isReordered": False, "columns": 1}
         ],
-        "compareRunCharts": [chart] if always else [],
+        "compareRunCharts": [chart] if axes else [],
     }
     return view_tag_name(spec), json.dumps(state)
 

@@ -13,7 +13,7 @@ PACKAGES = ("san_search", "trainables", "search_spaces")
 
 
 def write_wheel(folder: Path) -> Path:
-    """From the files that are running, since a build would need the checkout and the network."""
+    """Write a wheel of the installed files, since a real build would need the checkout and the network."""
     files, info = dict[str, bytes](), f"san_search-{__version__}.dist-info"
     for package in PACKAGES:
         top = Path(str(resources.files(package)))

@@ -1,0 +1,35 @@
+"""Uploading a search's model to MLflow, once."""
+
+from pathlib import Path
+
+from mlflow import MlflowClient, MlflowException
+
+from san_search.record.spec import Spec
+from san_search.tracking.connection import uploads_texts
+from san_search.tracking.logged_model import log_model
+from san_search.tracking.tasks import serving_of
+
+#: The parent run's tag that names the model which MLflow has. It is set only after the upload has succeeded.
+MODEL_KEY = "model_key"
+
+
+def upload_model(client: MlflowClient, parent: str, spec: Spec, folder: Path, stays_in_store: bool) -> str | None:
+    """Log the model to the parent run, unless that has it already. Return a warning if MLflow did not get it."""
+    if client.get_run(parent).data.tags.get(MODEL_KEY) == folder.name:
+        return None
+    serving = serving_of(spec.task)
+    if not stays_in_store and not uploads_texts() and (objection := serving.objection(folder)):
+        return (
+            f"MLflow has the scores of {spec.name} but not its model: {objection}, or upload this one with "
+            "SAN_SEARCH_UPLOAD_TEXTS=1"
+        )
+    try:
+        log_model(client, parent, folder, serving)
+    except MlflowException as error:
+        cause = str(error).partition("\n")[0][:150]
+        return (
+            f"MLflow has the scores but refused the model ({cause}). A server needs MLflow 3 for that; the "
+            "model's folder works without it"
+        )
+    client.set_tag(parent, MODEL_KEY, folder.name)
+    return None
