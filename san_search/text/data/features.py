@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from san_search.support.errors import InputError
 from san_search.support.settings import setting
+from san_search.text.data import idle
 from san_search.text.data.backbone import ALL, load_backbone
 from san_search.text.data.embeddings import Embeddings
 from san_search.text.data.pretrained import Pretrained
@@ -36,28 +37,28 @@ NO_TERMS = pa.schema({"term": pa.large_string(), "weight": pa.float32()}).empty_
 @dataclass(frozen=True)
 class FeatureSettings:
     encoder: str = setting("mlp", choices=("mlp", "cnn", "lstm"))
-    max_features: int = setting(5000, least=1, most=2_000_000)
+    max_features: int = setting(5000, least=1, most=2_000_000, idle=(idle.ONLY_EMBEDDINGS, idle.FINE_TUNED))
     #: A term is kept only if it stands in this many different texts. Copies and near-copies of a text count once.
     least_texts: int = setting(LEAST_TEXTS, least=1, searchable=False)
     #: `cosine` is tf-idf in which a row's length includes its unknown terms, so new rows are scaled like training rows.
-    weighting: str = setting("counts", choices=WEIGHTINGS)
+    weighting: str = setting("counts", choices=WEIGHTINGS, idle=(idle.ONLY_EMBEDDINGS, idle.FINE_TUNED, idle.NOT_MLP))
     #: The longest run of words that is a term. With 0, no words are read.
-    ngrams: int = setting(2, least=0, most=3)
+    ngrams: int = setting(2, least=0, most=3, idle=(idle.COUNTS, idle.FINE_TUNED, idle.NOT_MLP))
     #: The longest run of characters that is a term, from 2 up. With 0, no characters are read.
-    characters: int = setting(0, least=0, most=8)
+    characters: int = setting(0, least=0, most=8, idle=(idle.FINE_TUNED,))
     #: The length of a row's weighted character n-grams, beside weighted words of length 1.
-    character_weight: float = setting(1.0, above=0)
+    character_weight: float = setting(1.0, above=0, idle=(idle.COUNTS, idle.NO_CHARACTERS, idle.FINE_TUNED))
     #: With `skip`, unlabeled rows are not featurised, embedded or trained on.
-    unlabeled_rows: str = setting("use", choices=("use", "skip"))
+    unlabeled_rows: str = setting("use", choices=("use", "skip"), idle=(idle.NO_UNLABELED,))
     pretrained: str = setting("")
-    pretrained_revision: str = setting("", searchable=False)
-    pretrained_prompt: str = setting("", searchable=False)
+    pretrained_revision: str = setting("", searchable=False, idle=(idle.NO_PRETRAINED,))
+    pretrained_prompt: str = setting("", searchable=False, idle=(idle.NO_PRETRAINED, idle.FINE_TUNED))
     #: The typical length of a row's embedding, beside weighted terms of length 1.
-    pretrained_weight: float = setting(1.0, above=0)
+    pretrained_weight: float = setting(1.0, above=0, idle=(idle.NO_PRETRAINED, idle.FINE_TUNED))
     #: How many of the pretrained encoder's top layers are trained. Above 0, a network reads that encoder alone.
     tuned_layers: int | str = setting(0, least=0, most=1000, words=(ALL, AS_TIME_ALLOWS))
     #: A fine-tuned encoder reads this many tokens of a text.
-    pretrained_tokens: int = setting(128, least=4, most=32768)
+    pretrained_tokens: int = setting(128, least=4, most=32768, idle=(idle.NOT_FINE_TUNED,))
 
     @property
     def frozen_encoder(self) -> Pretrained | None:

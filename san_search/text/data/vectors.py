@@ -12,6 +12,7 @@ import numpy as np
 from san_search.support.errors import InputError
 from san_search.support.settings import setting
 from san_search.text.data.features import Bags
+from san_search.text.data.idle import NO_WORD_VECTORS
 
 #: Training makes as many passes as show it about this many tokens, within 1 and 30 passes.
 TOKENS_TO_SEE = 60_000_000
@@ -19,8 +20,8 @@ TOKENS_TO_SEE = 60_000_000
 
 @dataclass(frozen=True)
 class VectorSettings:
-    word_vectors: str = setting("")
-    embedding_size: int = setting(100, least=1, most=4096)
+    word_vectors: str = setting("", idle=(NO_WORD_VECTORS,))
+    embedding_size: int = setting(100, least=1, most=4096, idle=(NO_WORD_VECTORS,))
 
 
 def word_vectors(terms: list[str], tokens: Bags, settings: VectorSettings) -> np.ndarray:
