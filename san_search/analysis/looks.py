@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from san_search.analysis.blocks import Blocks
 
@@ -51,6 +51,7 @@ def spend_alpha(looks: tuple[int, ...], alpha: float) -> tuple[Look, ...]:
 
 def _pocock_level(looks: tuple[int, ...], alpha: float) -> float:
     """Return the one-sided level that a running mean of pure noise passes at some look with probability `alpha`."""
+    from scipy.optimize import brentq
 
     def passing(bound: float) -> float:
         # The distribution, on a grid, of the sums of noise that have stayed under the bound so far.
@@ -61,7 +62,7 @@ def _pocock_level(looks: tuple[int, ...], alpha: float) -> float:
             sums = (edges[1:] + edges[:-1]) / 2
         return 1 - mass.sum()
 
-    return float(special.ndtr(-optimize.brentq(lambda bound: passing(bound) - alpha, 0, 6, xtol=1e-3)))
+    return float(special.ndtr(-brentq(lambda bound: passing(bound) - alpha, 0, 6, xtol=1e-3)))
 
 
 def rows_prevent_verdict(blocks: Blocks, tolerance: float, look: Look) -> bool:

@@ -17,29 +17,31 @@ class InputError(SanSearchError, ValueError):
 
 
 def explain(error: BaseException) -> tuple[str, int]:
-    """The message and the exit code for one of our errors, an interrupt, or a refusal by the system."""
+    """Return the message and the exit code for one of our errors, an interrupt, or an operating system error."""
     notes = getattr(error, "__notes__", [])
     if isinstance(error, KeyboardInterrupt):
         return " ".join(["Interrupted.", *notes]), 130
     if isinstance(error, OSError):
-        cause = f"{error.strerror or error}" + "; free some room there" * (error.errno == errno.ENOSPC)
+        cause = error.strerror or str(error)
+        if error.errno == errno.ENOSPC:
+            cause += "; free some room there"
         return ". ".join([f"{error.filename or 'the system'}: {cause}", *notes]), 1
     return mask_text(str(error)), 2 if isinstance(error, InputError) else 1
 
 
 def cause_of(error: BaseException) -> str:
-    """A library's error in a few words: the system's own reason if one lies under it, or else its first line."""
-    under: BaseException | None = error
-    while under:
-        if isinstance(under, OSError) and under.strerror:
-            return f"{under.filename}: {under.strerror}" if under.filename else under.strerror
-        under = under.__cause__ or (None if under.__suppress_context__ else under.__context__)
+    """Describe a library's error briefly, by the operating system error that caused it or else by its first line."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, OSError) and cause.strerror:
+            return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
+        cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
     first_line = mask_text(str(error)).strip().partition("\n")[0]
     return textwrap.shorten(first_line, 200, placeholder=" …") or type(error).__name__
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """Word the complaint about a name that does not exist, with the nearest one that does."""
+    """Return the error message for a name that does not exist, suggesting the nearest one that does."""
     names = sorted(known)
     if nearest := difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5):
         return f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?"

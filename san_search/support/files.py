@@ -1,4 +1,4 @@
-"""Writing that leaves the whole result or nothing, and the version check of every stored format."""
+"""Atomic writes, and checks of output paths and of stored formats' versions."""
 
 import os
 import shutil
@@ -9,13 +9,13 @@ from pathlib import Path
 
 from san_search.support.errors import InputError
 
-#: How the folder of a write that is under way, or was killed, begins.
+#: The prefix of the temporary folder of a write that is under way or was killed.
 DRAFT = ".partial-"
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a place to write a file or make a folder, which becomes `path` only if the block ends well."""
+    """Yield a temporary path for a file or a folder, which replaces `path` only if the block raises nothing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with _naming(path), tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT) as scratch:
         draft = Path(scratch) / path.name
@@ -29,12 +29,13 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    """Write a file atomically."""
     with atomic(path) as draft:
         draft.write_bytes(content)
 
 
 def append(path: Path, content: bytes, durable: bool = False) -> None:
-    """What a full disk lets through of the content is taken back, so that the next line starts clean."""
+    """Append all of the content or none, so that a full disk leaves no broken line. `durable` also syncs it."""
     with _naming(path), path.open("ab", buffering=0) as file:
         size = file.tell()
         try:
@@ -49,7 +50,7 @@ def append(path: Path, content: bytes, durable: bool = False) -> None:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """A failed write names no file, and a failed draft the wrong one."""
+    """Make an OSError name `path`, where it would name no file or the temporary one."""
     try:
         yield
     except OSError as error:
@@ -67,6 +68,7 @@ def html_output(output: str | os.PathLike[str]) -> Path:
 
 
 def check_format(what: object, found: object, newest: int) -> None:
+    """Refuse a stored format whose version this release cannot read."""
     if found not in range(1, newest + 1):
         raise InputError(
             f"{what} has format version {found}, and this release reads up to {newest}; upgrade san-search"

@@ -1,4 +1,4 @@
-"""What this process has of its machine: its share of the cores and the memory, and the user's cache folder."""
+"""The cores and the memory that this process may use, and the user's cache folder."""
 
 import gc
 import os
@@ -9,18 +9,20 @@ BASE_BYTES, WORKER_BYTES = 1.5e9, 0.7e9
 
 
 def usable_cores() -> int:
-    """The cores that `taskset`, a scheduler or a container's quota leave to this process."""
+    """Return the number of cores that `taskset`, a scheduler or a container's quota leave to this process."""
     from joblib import cpu_count
 
-    return min([cpu_count(), *_numbers("SLURM_CPUS_PER_TASK")])
+    return min([cpu_count(), *_positive_integer("SLURM_CPUS_PER_TASK")])
 
 
 def usable_memory() -> int:
-    """The bytes that this process and its children may have: the machine's, or the lowest limit that it was given."""
+    """Return the bytes that this process and its children may use: the machine's memory, or the lowest limit set."""
     import psutil
 
-    of_slurm = _numbers("SLURM_MEM_PER_NODE") or [usable_cores() * each for each in _numbers("SLURM_MEM_PER_CPU")]
-    limits = [*cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")), *(2**20 * each for each in of_slurm)]
+    slurm_mb = _positive_integer("SLURM_MEM_PER_NODE") or [
+        usable_cores() * each for each in _positive_integer("SLURM_MEM_PER_CPU")
+    ]
+    limits = [*cgroup_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")), *(2**20 * each for each in slurm_mb)]
     return min([psutil.virtual_memory().total, *limits])
 
 
@@ -29,7 +31,10 @@ def workers_that_fit(memory: int) -> int:
 
 
 def cgroup_limits(membership: Path, mount: Path) -> list[int]:
-    """A scheduler such as Slurm puts its limit on a group far below the top, where Ray does not look."""
+    """Return the memory limits of a process's cgroups and their ancestors.
+
+    A scheduler such as Slurm puts its limit on a group far below the top, where Ray does not look.
+    """
     limits = []
     for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controllers, name = line.split(":", 2)
@@ -48,10 +53,10 @@ def cache_home() -> Path:
 
 
 def collect_garbage_seldom() -> None:
-    """For our own processes, which would spend a fifth of their imports' time looking for garbage that is not there."""
+    """Raise the garbage collector's threshold, which saves a fifth of the import time. Use it in our processes only."""
     gc.set_threshold(100_000, 10, 10)
 
 
-def _numbers(variable: str) -> list[int]:
-    """The variable's value, if that is a number above 0."""
+def _positive_integer(variable: str) -> list[int]:
+    """Return the environment variable's value in a list if it is a positive integer, or else an empty list."""
     return [int(value)] if (value := os.environ.get(variable, "")).isdecimal() and int(value) else []

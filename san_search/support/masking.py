@@ -1,4 +1,4 @@
-"""Telling secrets from other settings, and masking them in settings and in texts."""
+"""The detection of secrets, and their masking in settings and in texts."""
 
 import os
 import re
@@ -37,7 +37,7 @@ _FORMS = [
     # A pair in a connection string, a query, a dict or a command.
     rf"({_NAMED}(?:=|['\"]: ?)['\"])[^'\"]+",
     rf"({_NAMED}=|[?&](?:token|key|sig|signature)=|--[\w-]{{,30}}{_NAMED} )(?!\.\.\.)[^\s&;'\"]+",
-    # Tokens that announce themselves.
+    # Tokens with a known prefix.
     r"(\bBearer |Authorization: Basic )[\w+/=.~*-]{3,}",
     r"()\b(?:sk-|hf_|ghp_|github_pat_|glpat-|xox[bp]-)(?=[\w-]*[A-Z])[\w-]{20,}",
 ]
@@ -48,10 +48,10 @@ _SHORT = 8
 
 def mask_text(text: str, secrets: Iterable[object] = ()) -> str:
     """Mask these secrets, those in the environment, and whatever has the form of one."""
-    of_environment = [it for name, it in os.environ.items() if len(it) >= _SHORT and _is_secret(name, it)]
-    of_environment = [it for it in of_environment if not it.startswith("/")]
-    known = {str(each) for each in (*secrets, *of_environment)}
-    inner = {found[0].removeprefix(_kept(found)) for each in known for found in _IN_TEXT.finditer(each)}
+    in_environment = [it for name, it in os.environ.items() if len(it) >= _SHORT and _is_secret(name, it)]
+    in_environment = [it for it in in_environment if not it.startswith("/")]
+    known = {str(each) for each in (*secrets, *in_environment)}
+    inner = {found[0].removeprefix(_prefix(found)) for each in known for found in _IN_TEXT.finditer(each)}
     whole = {each for each in known if not _IN_TEXT.search(each)}
     forms = {form for it in whole | inner for form in (it, quote(it, ""), quote_plus(it), repr(it)[1:-1])}
     for form in sorted(forms - {"", MASK}, key=len, reverse=True):
@@ -60,6 +60,7 @@ def mask_text(text: str, secrets: Iterable[object] = ()) -> str:
 
 
 def masked(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of the settings with every secret masked, at any depth."""
     return _mapped(settings, _mask)
 
 
@@ -74,11 +75,13 @@ def masked_names(settings: Mapping[str, Any]) -> list[str]:
 
 
 def revealed(settings: Mapping[str, Any], secrets: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of masked settings with the secrets put back, by their dotted names."""
     return _mapped(settings, secrets.get) if secrets else dict(settings)
 
 
 def _is_masked(name: str, value: Any) -> bool:
     if value == MASK:
+        # Would a value that is no plain word be a secret under this name?
         return _is_secret(name, "9f!" * 9)
     return isinstance(value, str) and any(found[0].endswith(MASK) for found in _IN_TEXT.finditer(value))
 
@@ -88,7 +91,7 @@ def _mask(name: str, value: Any) -> Any:
         return MASK
     if not isinstance(value, str) or (result := _mask_forms(value)) == value:
         return value
-    # What is masked must be known again as a secret, so that it is looked up.
+    # The result must be recognisable as masked, so that its secret is looked up later.
     return result if _is_masked(name, result) else f"secret={MASK}"
 
 
@@ -106,10 +109,11 @@ def _is_secret(name: str, value: Any) -> bool:
 
 
 def _mask_forms(text: str) -> str:
-    return _IN_TEXT.sub(lambda found: _kept(found) + MASK, text)
+    return _IN_TEXT.sub(lambda found: _prefix(found) + MASK, text)
 
 
-def _kept(found: re.Match[str]) -> str:
+def _prefix(found: re.Match[str]) -> str:
+    """Return the part of a match that stands before the secret."""
     return found[found.lastindex or 0]
 
 

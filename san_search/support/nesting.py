@@ -9,7 +9,7 @@ from san_search.support.settings import Settings
 
 
 def flattened(given: Mapping[Any, Any], is_group: Callable[[Mapping[Any, Any]], bool] = bool) -> dict[Any, Any]:
-    """Replace each inner mapping that is a group by its entries under dotted names."""
+    """Replace each inner mapping for which `is_group` is true by its entries under dotted names."""
     found: dict[Any, Any] = {}
     for key, value in given.items():
         inner = {key: value}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """Afterwards the whole environment is as it was, also where the block itself has changed it."""
+    """Set environment variables, and afterwards restore the whole environment, including the block's own changes."""
     before = dict(os.environ)
     os.environ.update(variables)
     try:
@@ -20,7 +20,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Give an existing attribute another value."""
+    """Give an existing attribute another value during the block."""
     before = getattr(owner, name)
     setattr(owner, name, value)
     try:

@@ -8,7 +8,7 @@ from san_search.support.errors import InputError
 
 
 def free_port(wanted: int | None, default: int = 0) -> int:
-    """The port asked for. Without a wish, the default if it is free, and otherwise any."""
+    """Return the `wanted` port, which must be free. For None, return `default` if it is free, or else any port."""
     try:
         with socket.create_server(("127.0.0.1", default if wanted is None else wanted)) as probe:
             return probe.getsockname()[1]
@@ -19,13 +19,14 @@ def free_port(wanted: int | None, default: int = 0) -> int:
 
 
 def answers(port: int) -> bool:
+    """Return whether a server accepts connections on this port."""
     with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
         return True
     return False
 
 
 def past_the_proxy() -> dict[str, str]:
-    """The variables that keep calls to loopback from going to the user's proxy, which would see any token in them."""
+    """Return the variables that keep loopback requests away from the user's proxy, which would see their tokens."""
     given = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     hosts = "*" if given.strip() == "*" else ",".join(filter(None, [given, "127.0.0.1,localhost,::1"]))
     return {"no_proxy": hosts, "NO_PROXY": hosts}

@@ -11,7 +11,7 @@ from rich.console import Console
 
 
 class Progress:
-    """A bar with a count, a remark and the time left. If not `shown`, it prints warnings alone."""
+    """A bar with a count, a remark and the time left. If not `shown`, it prints only warnings."""
 
     #: Where there is no terminal, as in a log file, a line is printed this often.
     log_seconds = 30
@@ -52,12 +52,13 @@ class Progress:
         self._console.print(f"warning: {line}", soft_wrap=True)
 
     def status(self, text: str) -> None:
+        """Change the text beside the bar. Nothing is written to a log."""
         self._bar.update(self._task, description=text)
 
     def update(self, ended: int, total: int, remark: str, under_way: float = 0, at_least: float = 0) -> None:
-        """`under_way` adds up the shares of unfinished work.
+        """Show the count and the time left. `under_way` is the sum of the completed shares of unfinished work.
 
-        The time left is by the pace since the first call, and `at_least` so many seconds.
+        The time left follows from the pace since the first call, but is no less than `at_least` seconds.
         """
         now, done = time.monotonic(), ended + under_way
         since, base = self._first = self._first or (now, done)
@@ -68,6 +69,7 @@ class Progress:
         self.show(text, done, total)
 
     def show(self, text: str, done: float | None = None, total: float | None = None, urgent: bool = False) -> None:
+        """Update the bar. Without a terminal, print the text if it is `urgent` or `log_seconds` have passed."""
         self._bar.update(self._task, completed=done, total=total, description=text)
         if not self._console.is_terminal and (urgent or time.monotonic() - self._logged >= self.log_seconds):
             self._logged = time.monotonic()

@@ -20,19 +20,19 @@ from typing import Any
 
 from san_search.support.errors import InputError
 
-#: What was handed to us as an object, by its name. A notebook's function cannot be imported by that name.
+#: The functions and classes that were passed as objects, by name. A notebook's function cannot be imported.
 _given: dict[str, Any] = {}
-#: Workers have their own, even where the user works in a clone.
+#: Workers have their own copy of these modules, even where the user works in a clone.
 NEVER_SENT = ("__main__", "__mp_main__", "san_search", "trainables", "search_spaces")
 
 
 def is_name(text: str) -> bool:
-    """Whether it has the form `package.module:name`."""
+    """Return whether the text has the form `package.module:name`."""
     return bool(re.fullmatch(r"\w+(\.\w+)*:\w+", text))
 
 
 def name_of(code: Any) -> Any:
-    """The name under which `resolve` finds a function or a class here. Anything else is returned as it is."""
+    """Register a function or a class, and return the name by which `resolve` finds it. Return anything else as is."""
     if not callable(code):
         return code
     inner = code.func if isinstance(code, partial) else code
@@ -45,18 +45,21 @@ def name_of(code: Any) -> Any:
 
 
 def is_loaded(name: str) -> bool:
-    """Whether `resolve` would run no module's code."""
+    """Return whether `resolve` would run no module's code."""
     return name in _given or name.partition(":")[0] in sys.modules
 
 
 def is_importable(name: str) -> bool:
-    """Whether another process would find the same object by this name."""
+    """Return whether another process would find the same object by this name."""
     module, _, attribute = name.partition(":")
     return module != "__main__" and (name not in _given or getattr(sys.modules[module], attribute, 0) is _given[name])
 
 
 def resolve(name: str, what: str, folder: Path | None = None) -> Any:
-    """A module is looked for in `folder`, then on Python's path, and then in the working folder."""
+    """Import the object that `name` names, from `folder`, Python's path or the working folder, in that order.
+
+    `what` says in an error message what kind of object it is.
+    """
     if name in _given and not folder:
         return _given[name]
     if str(Path.cwd()) not in sys.path:
@@ -69,7 +72,7 @@ def resolve(name: str, what: str, folder: Path | None = None) -> Any:
 
 
 def sources(name: str) -> list[Path]:
-    """What other machines need a copy of: the top-level module or package, and the imported ones that lie beside it."""
+    """Return the code that other machines need: the top-level module or package, and the imported ones beside it."""
     module = re.split("[.:]", name)[0]
     top = _top_path(module)
     if module != "__main__" and top and is_installed(top):
@@ -97,7 +100,7 @@ def forgotten_afterwards() -> Iterator[None]:
 
 
 def is_installed(path: Path) -> bool:
-    """Whether the path is within Python's own library or an installed package."""
+    """Return whether the path is within Python's own library or an installed package."""
     return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
 
 
@@ -129,6 +132,7 @@ class UserCode:
         )
 
     def load(self) -> Any:
+        """Return the object on a worker, after adopting the driver's working folder and path where they exist."""
         if self.working_folder.is_dir():
             os.chdir(self.working_folder)
             sys.path += {str(self.working_folder)} - set(sys.path)
@@ -139,7 +143,7 @@ class UserCode:
 
 
 def _pickled(code: Any) -> bytes:
-    """Cloudpickle forgets the file that a function came from, and a failure is to name the user's own line."""
+    """Pickle code with its file's name and lines. Cloudpickle drops them, but a failure must name the user's line."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):
@@ -154,14 +158,14 @@ def _pickled(code: Any) -> bytes:
 
 
 def _with_lines(marshalled: bytes, lines: list[str]) -> CodeType:
-    """A notebook's cell has no file, and a script's may be on another machine."""
+    """Restore a code object and cache its lines, since a notebook's cell has no file and a script's may be remote."""
     code = marshal.loads(marshalled)
     linecache.cache[code.co_filename] = (0, None, lines, code.co_filename)
     return code
 
 
 def _top_path(name: str) -> Path | None:
-    """The file of an imported top-level module, or the folder of a package."""
+    """Return the file of an imported top-level module, or the folder of a package."""
     found = getattr(sys.modules.get(name), "__dict__", {})
     place = next(iter(found.get("__path__") or ()), None) or found.get("__file__")
     return Path(place).absolute() if isinstance(place, str) else None
@@ -169,7 +173,7 @@ def _top_path(name: str) -> Path | None:
 
 @contextmanager
 def _first_on_path(folder: Path | None, name: str) -> Iterator[None]:
-    """The folder stays on the path, last, for what the user's code imports later."""
+    """Put the folder first on Python's path. Afterwards it stays last, for what the user's code imports later."""
     if folder is None:
         yield
         return

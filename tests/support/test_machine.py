@@ -16,9 +16,10 @@ from san_search.cli import app
 from san_search.support import machine
 from san_search.support.errors import explain
 from san_search.support.ports import free_port
-from tests.helpers import TINY, reviews
+from tests.helpers import ROOT, TINY, reviews
 
 
+@pytest.mark.ray
 @pytest.mark.skipif(not shutil.which("taskset") or os.cpu_count() < 2, reason="needs taskset and two cores")
 def test_a_local_ray_has_only_the_cores_and_the_memory_that_it_was_given():
     script = "import json, ray; from san_search.execution.ray_session import ray_session\n"
@@ -40,11 +41,12 @@ def test_a_limit_on_any_of_a_processs_cgroups_counts(line, file, tmp_path):
     assert machine.cgroup_limits(tmp_path / "own", tmp_path) == [123]
 
 
+@pytest.mark.fault
 @pytest.mark.isolated
 def test_a_read_only_store_is_read_and_a_full_one_is_named(store, tmp_path):
     (store := tmp_path / "mounted").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "store", store], check=True)
-    shutil.copytree(Path(__file__).parent / "fixtures/format-1/store", store, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/fixtures/format-1/store", store, dirs_exist_ok=True)
     subprocess.run(["mount", "-o", "remount,ro", store], check=True)
     assert san_search.show("finished", store=store)["state"] == "finished" and san_search.show(store=store)["searches"]
     assert Path(san_search.report("sweep", tmp_path / "out.html", store=store)["report"]).stat().st_size

@@ -24,6 +24,7 @@ def test_no_other_source_file_uses_a_mock_or_a_private_name_of_these_libraries()
     assert using == {"internals"}
 
 
+@pytest.mark.ray
 def test_ray_has_the_head_resource_the_temp_folder_and_its_token(ray_of_the_module):
     assert of_ray.HEAD in ray.cluster_resources()
     assert "/san-" in worker.global_worker.node.get_temp_dir_path()

@@ -1,4 +1,4 @@
-"""What we need of MLflow that it has no public way to do.
+"""Permanent deletion in MLflow, for which it has no public API.
 
 MLflow's calls only mark things as deleted. Its command `gc` removes them, but also whatever else the user has deleted.
 """
@@ -24,7 +24,7 @@ def remove_for_good(client: MlflowClient, runs: Iterable[str], models: Iterable[
 
 
 def remove_experiment_for_good(client: MlflowClient, experiment: str) -> None:
-    """It must be marked as deleted. A server keeps it."""
+    """Remove an experiment that is marked as deleted. A server has no call for this, and keeps it."""
     if hasattr(store := client._tracking_client.store, "_hard_delete_experiment"):
         store._hard_delete_experiment(experiment)
 

@@ -1,4 +1,4 @@
-"""What we need of Optuna that it has no public way to do."""
+"""A TPE sampler that overrides private methods of Optuna's."""
 
 from typing import Any
 
@@ -40,6 +40,7 @@ class BoundedTPESampler(TPESampler):
 
 
 def _thinned(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+    """Return an even sample of the trials, and all those that are still running."""
     stride = 1 + len(trials) // MODELLED_TRIALS
     return [trial for at, trial in enumerate(trials) if at % stride == 0 or not trial.state.is_finished()]
 

@@ -1,4 +1,4 @@
-"""What we need of Ray that it has no public way to do."""
+"""The uses of Ray for which it has no public API."""
 
 import time
 from collections.abc import Iterator
@@ -18,23 +18,23 @@ from san_search.support.ports import free_port
 #: The resource that only a cluster's head has.
 HEAD = "node:__internal_head__"
 #: These start the autoscaler, the dashboard and the relay of logs. A local search uses none, and each takes a second.
-NEEDLESS = ("start_monitor", "start_api_server", "start_log_monitor")
+UNUSED_SERVICES = ("start_monitor", "start_api_server", "start_log_monitor")
 #: The agents' ports. The raylet needs the first two.
 AGENT_PORTS = ("runtime_env_agent_port", "metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port")
 
 
 def start_local(folder: Path, cores: int, memory: int, seconds: float) -> None:
     """Start Ray, and give its processes `seconds` in all to come up."""
-    quiet: dict[str, Any] = {"include_dashboard": False, "log_to_driver": False, "configure_logging": False}
+    options: dict[str, Any] = {"include_dashboard": False, "log_to_driver": False, "configure_logging": False}
     if memory < psutil.virtual_memory().total:
-        quiet |= {"object_store_memory": max(int(0.3 * memory), 100 * 2**20), "_memory": int(0.7 * memory)}
+        options |= {"object_store_memory": max(int(0.3 * memory), 100 * 2**20), "_memory": int(0.7 * memory)}
     # Tune's actors need variables of their own, so workers that are started beforehand would never be used.
-    quiet["_system_config"] = {"prestart_worker_first_driver": False, "enable_worker_prestart": False}
+    options["_system_config"] = {"prestart_worker_first_driver": False, "enable_worker_prestart": False}
     with ExitStack() as stack:
         stack.enter_context(_waiting_until(time.monotonic() + seconds))
-        for name in NEEDLESS:
+        for name in UNUSED_SERVICES:
             stack.enter_context(replaced(node.Node, name, lambda *_, **__: None))
-        ray.init("local", num_cpus=cores, _temp_dir=str(folder), **quiet)
+        ray.init("local", num_cpus=cores, _temp_dir=str(folder), **options)
 
 
 @contextmanager
@@ -83,27 +83,28 @@ def actor_of(trial: Any) -> Any:
 
 
 def forget_token() -> None:
-    """Ray keeps the first token that a process reads, and each local Ray has a new one."""
+    """Clear Ray's cached token. Ray keeps the first that a process reads, and each local Ray has a new one."""
     AuthenticationTokenLoader.instance().reset_cache()
 
 
 def silent_deaths() -> AbstractContextManager[None]:
-    """Ray prints each death of a worker or a machine, whatever it is told about logging."""
+    """Stop Ray from printing each death of a worker or a machine, which it does whatever its logging settings."""
     return replaced(worker, "print_to_stdstream", lambda *_, **__: None)
 
 
 def single_machine() -> AbstractContextManager[None]:
-    """Ray reads this switch from the environment when it is imported, which in this process has happened."""
+    """Keep Ray on loopback. It is too late for the environment variable, which Ray reads when it is imported."""
     return replaced(ray_constants, "ENABLE_RAY_CLUSTER", False)
 
 
 def no_sigterm_handler() -> AbstractContextManager[None]:
+    """Stop `ray.init` from replacing this process's SIGTERM handler."""
     return replaced(utils, "set_sigterm_handler", lambda handler: None)
 
 
 @contextmanager
 def losses_as_deaths() -> Iterator[None]:
-    """Tune crashes on a result that was lost with its machine, or on Ray's own kill for memory. Both are a death."""
+    """Make Tune treat a lost result and an out-of-memory kill as an actor's death. It would crash on either."""
     from ray.air.execution._internal.actor_manager import RayActorManager
 
     original = RayActorManager._actor_task_failed
@@ -132,5 +133,5 @@ def head_id(config: dict[str, Any]) -> str:
 
 
 def dashboard_get(client: Any, path: str, **options: Any) -> Any:
-    """A request with the address and the token of a `JobSubmissionClient`. The options are those of `requests`."""
+    """Send a GET with the address and the token of a `JobSubmissionClient`. The options are those of `requests`."""
     return client._do_request("GET", path, **options)

@@ -19,7 +19,7 @@ def fused_adamw(
     epsilon: float,
     weight_decay: float,
 ) -> None:
-    """One step of `torch.optim.AdamW(fused=True)`, whose own first use spends seconds importing torch's compiler."""
+    """Take one step of `torch.optim.AdamW(fused=True)`, without the seconds that it spends importing the compiler."""
     torch._fused_adamw_(
         tuple(weights),
         tuple(gradients),

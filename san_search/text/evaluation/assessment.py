@@ -10,15 +10,14 @@ import numpy as np
 from sklearn import metrics
 
 from san_search.analysis.intervals import Bounds
+from san_search.text.data.corpus import Label
 from san_search.text.evaluation.f1_interval import macro_f1_interval
 from san_search.text.methods.calibration import confidence_bins, confidence_gap
 from san_search.text.training.accuracy import DomainMean, accuracy_interval
 
-#: A class, as the data spells it.
-Label = str | int | float | bool
-#: The confidences at which the share of rows kept is always given, besides those that keep each fiftieth.
+#: The confidence thresholds at which coverage is always given, besides one at every second percentile.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
-MOST_MISTAKES, LONGEST_TEXT = 20, 500
+MOST_MISTAKES, MOST_MISLABELLED, LONGEST_TEXT = 20, 50, 500
 
 
 class ClassScores(TypedDict):
@@ -50,7 +49,7 @@ class ReliabilityBin(TypedDict):
     rows: int
 
 
-class Kept(TypedDict):
+class Coverage(TypedDict):
     """The rows that have at least this confidence."""
 
     confidence: float
@@ -83,7 +82,7 @@ class Assessment(TypedDict):
     calibration_error: float
     #: By the label as text, for the classes that occur or are predicted.
     per_class: dict[str, ClassScores]
-    #: Accuracy, as wherever else this key stands.
+    #: Each domain's accuracy.
     per_domain: dict[str, float]
     domain_scores: dict[str, DomainScores]
     #: The rows of each label that the model cannot predict.
@@ -91,7 +90,7 @@ class Assessment(TypedDict):
     #: Every kind of mistake, the commonest first.
     confusions: list[Confusion]
     reliability: list[ReliabilityBin]
-    coverage: list[Kept]
+    coverage: list[Coverage]
     #: The wrong predictions with the highest confidence.
     mistakes: list[Mistake]
 
@@ -106,13 +105,14 @@ def assess(
     groups: np.ndarray | None = None,
     least_domain_rows: int = 0,
 ) -> Assessment:
-    """Score one row or more. `truth` holds positions in `labels`, and `domains` each row's domain by name.
+    """Return the scores and mistakes of one row or more.
 
+    `truth` holds positions in `labels`, and `domains` each row's domain by name.
     `probabilities` is [row, class], whole or as blocks of rows. Labels past its last column are those that the model
-    never saw. `texts` may be an Arrow column. `numbers` are what the rows are called; by default they count from 1.
+    never saw. `texts` may be an Arrow column. `numbers` are the row numbers to report, by default from 1.
     Rows with the same number in `groups` do not count as independent in the intervals.
     """
-    predicted, confidence, of_truth, classes = _read(truth, probabilities)
+    predicted, confidence, likelihood, classes = _top_predictions(truth, probabilities)
     right, known = predicted == truth, truth < classes
     occurring = np.union1d(truth, predicted)
     precision, recall, f1, rows = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)
@@ -122,11 +122,11 @@ def assess(
     places: dict[str, int] = {}
     codes = np.fromiter((places.setdefault(str(name), len(places)) for name in domains), np.int64, len(truth))
     names, mean = list(places), DomainMean(codes, least_domain_rows)
-    by_domain = _domains(truth, predicted, groups, codes, names)
+    by_domain = _domain_scores(truth, predicted, groups, codes, names)
     wrong = np.flatnonzero(~right)
     surest = wrong[np.argsort(-confidence[wrong], kind="stable")[:MOST_MISTAKES]]
     # A row's loss depends only on the probability of its true label.
-    loss = metrics.log_loss(np.ones(known.sum()), of_truth[known], labels=[0, 1]) if known.any() else None
+    loss = metrics.log_loss(np.ones(known.sum()), likelihood[known], labels=[0, 1]) if known.any() else None
     return {
         "rows": len(truth),
         "accuracy": float(metrics.accuracy_score(truth, predicted)),
@@ -157,7 +157,7 @@ def assess(
         ],
         "reliability": _reliability(confidence, right, groups),
         "coverage": _coverage(confidence, right),
-        "mistakes": _listed(surest, truth, predicted, confidence, labels, texts, numbers),
+        "mistakes": _mistakes(surest, truth, predicted, confidence, labels, texts, numbers),
     }
 
 
@@ -167,45 +167,44 @@ def probably_mislabelled(
     labels: Sequence[Label],
     texts: Sequence[object] | None = None,
     numbers: np.ndarray | None = None,
-    most: int = 50,
 ) -> list[Mistake]:
-    """The rows whose label is most in doubt, surest first. No row's probabilities may come from training on that row.
+    """Return the rows whose label is most in doubt, surest first. The probabilities must be held-out ones.
 
     As in confident learning (Northcutt, Jiang and Chuang 2021), the model must be at least as sure of another class
     as it is on average on that class's own rows. It must also find that class far likelier than the given one, and
     know the given class well enough to predict some of its rows.
     """
-    predicted, confidence, of_truth, classes = _read(truth, probabilities)
+    predicted, confidence, likelihood, classes = _top_predictions(truth, probabilities)
     sizes = np.bincount(truth, minlength=classes)
-    usual = np.bincount(truth, of_truth, classes) / np.maximum(sizes, 1)
+    usual = np.bincount(truth, likelihood, classes) / np.maximum(sizes, 1)
     learnt = np.isin(truth, truth[predicted == truth])
-    doubted = np.flatnonzero(learnt & (confidence >= usual[predicted]) & (confidence > 10 * of_truth))
-    surest = doubted[np.argsort((of_truth - confidence)[doubted], kind="stable")[:most]]
-    return _listed(surest, truth, predicted, confidence, labels, texts, numbers)
+    doubted = np.flatnonzero(learnt & (confidence >= usual[predicted]) & (confidence > 10 * likelihood))
+    surest = doubted[np.argsort((likelihood - confidence)[doubted], kind="stable")[:MOST_MISLABELLED]]
+    return _mistakes(surest, truth, predicted, confidence, labels, texts, numbers)
 
 
 def weakest_classes(found: Assessment) -> list[tuple[str, ClassScores]]:
-    """The classes that have rows, from the lowest F1 up."""
+    """Return the classes that have rows, from the lowest F1 up."""
     having = (it for it in found["per_class"].items() if it[1]["rows"])
     return sorted(having, key=lambda it: (it[1]["f1"], -it[1]["rows"]))
 
 
-def _read(
+def _top_predictions(
     truth: np.ndarray, probabilities: np.ndarray | Iterable[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Each row's prediction, its confidence and the true label's probability, and the number of the model's classes."""
+    """Return each row's prediction, confidence and probability of the true label, and the model's class count."""
     parts, done, classes = [], 0, 0
     for block in [probabilities] if isinstance(probabilities, np.ndarray) else probabilities:
         own, classes = truth[done : done + len(block)], block.shape[1]
-        of_truth = block[np.arange(len(block)), np.minimum(own, classes - 1)] * (own < classes)
-        parts.append((block.argmax(1), block.max(1), of_truth))
+        likelihood = np.where(own < classes, block[np.arange(len(block)), np.minimum(own, classes - 1)], 0)
+        parts.append((block.argmax(1), block.max(1), likelihood))
         done += len(block)
-    predicted, confidence, of_truth = map(np.concatenate, zip(*parts, strict=True))
+    predicted, confidence, likelihood = map(np.concatenate, zip(*parts, strict=True))
     # A blend's probabilities can pass 1 by rounding.
-    return predicted, confidence.astype(float).clip(0, 1), of_truth.astype(float).clip(0, 1), classes
+    return predicted, confidence.astype(float).clip(0, 1), likelihood.astype(float).clip(0, 1), classes
 
 
-def _domains(
+def _domain_scores(
     truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray, codes: np.ndarray, names: Sequence[str]
 ) -> dict[str, DomainScores]:
     found: dict[str, DomainScores] = {}
@@ -234,7 +233,8 @@ def _reliability(confidence: np.ndarray, right: np.ndarray, groups: np.ndarray) 
     ]
 
 
-def _coverage(confidence: np.ndarray, right: np.ndarray) -> list[Kept]:
+def _coverage(confidence: np.ndarray, right: np.ndarray) -> list[Coverage]:
+    """Return, for a range of thresholds, the share of rows that are at least that confident and their accuracy."""
     order = np.argsort(-confidence)
     quantiles = np.quantile(confidence, np.arange(50) / 50, method="lower")
     thresholds = np.union1d(quantiles, THRESHOLDS)
@@ -246,7 +246,7 @@ def _coverage(confidence: np.ndarray, right: np.ndarray) -> list[Kept]:
     ]
 
 
-def _listed(
+def _mistakes(
     rows: np.ndarray,
     truth: np.ndarray,
     predicted: np.ndarray,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import jinja2
 from markupsafe import Markup
 
-from san_search.reports.layouts import page_bytes
+from san_search.reports.pages import page_bytes, templates
 from san_search.text.evaluation.assessment import THRESHOLDS, Assessment, Mistake, weakest_classes
 
 #: The confusion plot shows this many classes at most. Its columns have numbers where names would need more characters.
@@ -17,7 +17,7 @@ MOST_CLASSES, HEADING_CHARACTERS = 16, 48
 
 
 @dataclass(frozen=True)
-class _Line:
+class _ConfusionRow:
     """One true class in the confusion plot."""
 
     label: str
@@ -29,7 +29,7 @@ class _Line:
 def section(
     found: Assessment, mislabelled: Sequence[Mistake] | None = None, checked: int = 0, with_texts: bool = True
 ) -> Markup:
-    """A `<section>` with its own styles and headings from `<h2>` down, for a page that begins with head.html."""
+    """Render a `<section>` with its own styles and headings from `<h2>` down, for a page that includes head.html."""
     shown, taken_for = _most_confused(found), {str(it["label"]): it for it in reversed(found["confusions"])}
     lowest = min(point["accuracy"] for point in found["coverage"])
     html = _template("assessment.html").render(
@@ -37,7 +37,7 @@ def section(
         with_texts=with_texts,
         mislabelled=mislabelled,
         checked=checked or found["rows"],
-        lines=_lines(found, shown),
+        lines=_confusion_rows(found, shown),
         partial=len(shown) < len(found["per_class"]),
         numbered=len(shown) * max(map(len, shown)) > HEADING_CHARACTERS,
         weakest=weakest_classes(found),
@@ -52,7 +52,7 @@ def section(
 
 
 def page(found: Assessment, title: str, model: str, warnings: Sequence[str], notes: Sequence[str]) -> bytes:
-    """`warnings` bear on what the scores mean, and stand above them. `notes` say how the file was read."""
+    """Render the page of `evaluate`. `warnings` stand above the scores, and `notes` on reading the file below."""
     html = _template("evaluation.html").render(
         summary={"name": title}, model=model, warnings=warnings, notes=notes, section=section(found)
     )
@@ -60,15 +60,13 @@ def page(found: Assessment, title: str, model: str, warnings: Sequence[str], not
 
 
 def _template(name: str) -> jinja2.Template:
-    # The reports' templates hold head.html, which all pages share.
-    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), jinja2.PackageLoader("san_search.reports")])
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment = templates("san_search.text.evaluation")
     environment.filters |= {"percent": "{:.1%}".format, "grouped": "{:,}".format}
     return environment.get_template(name)
 
 
 def _most_confused(found: Assessment) -> list[str]:
-    """All classes if they fit. Otherwise those of the commonest confusions, each beside the one it is confused with."""
+    """Return all classes if they fit, or else those of the commonest confusions, with each pair side by side."""
     if len(found["per_class"]) <= MOST_CLASSES or not found["confusions"]:
         return list(found["per_class"])[:MOST_CLASSES]
     shown: list[str] = []
@@ -82,12 +80,12 @@ def _most_confused(found: Assessment) -> list[str]:
     return shown
 
 
-def _lines(found: Assessment, shown: list[str]) -> list[_Line]:
+def _confusion_rows(found: Assessment, shown: list[str]) -> list[_ConfusionRow]:
     cells = {(str(it["label"]), str(it["predicted"])): it["rows"] for it in found["confusions"]}
     lines = []
     for label in shown:
         rows = found["per_class"][label]["rows"]
         cells[label, label] = round(found["per_class"][label]["recall"] * rows)
         counts = [cells.get((label, predicted), 0) for predicted in shown]
-        lines.append(_Line(label, rows, [*counts, rows - sum(counts)]))
+        lines.append(_ConfusionRow(label, rows, [*counts, rows - sum(counts)]))
     return lines

@@ -42,7 +42,8 @@ def evaluate(
 
     `file` is a file, a folder, or a pandas or Arrow table. Where it has splits, only its test rows are scored.
     Rows that the model was trained or chosen on are left out, if it lies in its store or `store` is that store.
-    `output` names an HTML file to write, with plots and the surest mistakes.
+    `output` names an HTML file to write, with plots and the surest mistakes. The other keywords, such as `text` and
+    `label`, say how to read the file, as for `train`.
     """
     target = None if output is None else html_output(output)
     loaded = load(model)
@@ -79,7 +80,7 @@ def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
 
 
 def _trained_text_column(trained: str | int, file: Any, options: ReadOptions) -> str | int | None:
-    """What `--text` was at training, if the file has that column. A position says nothing where there are headings."""
+    """Return the training's `--text` if the file has that column. A position counts only without headings."""
     by_name = not str(trained).isdecimal()
     with open_source(file, replace(options, text=trained) if by_name else options) as found:
         fits = not found.counts and all(
@@ -89,7 +90,7 @@ def _trained_text_column(trained: str | int, file: Any, options: ReadOptions) ->
 
 
 def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
-    """The labelled rows. Where the file has splits, those of the split that a model is least likely to have seen."""
+    """Return the labelled rows. If the file has splits, use the one that a model is least likely to have seen."""
     labelled, split = corpus.codes("label") != NONE, corpus.codes("split")
     if not labelled.any():
         raise InputError(f"{corpus.name} has no labelled rows; name the label's column with --label, or use `predict`")
@@ -131,7 +132,7 @@ def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
     meant = {identity(label): code for code, label in enumerate(labels)}
     codes = []
     for label in corpus.labels:
-        # Codes such as 1.1 and 1.10 are equal as numbers, so the very spelling comes first.
+        # Codes such as 1.1 and 1.10 are equal as numbers, so an exact spelling is matched first.
         codes.append(spelled.get(str(label), meant.get(identity(label), len(labels))))
         if codes[-1] == len(labels):
             labels.append(label)
@@ -141,25 +142,24 @@ def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
         model.probabilities(content.slice(start, BLOCK_ROWS), domains[start : start + BLOCK_ROWS])
         for start in range(0, len(rows), BLOCK_ROWS)
     )
-    texts, least_rows = (
-        content["text"] if corpus.is_text else None,
-        pick(SplitSettings, model.settings).least_domain_rows,
-    )
+    texts = content["text"] if corpus.is_text else None
+    least_rows = pick(SplitSettings, model.settings).least_domain_rows
     return assess(truth, blocks, domains, labels, texts, rows + 1, corpus.fold_groups[rows], least_rows)
 
 
 def _unseen_note(found: Assessment, model: Model) -> str:
     unseen = found["unseen_labels"]
-    note = f"the model never saw the label{'s' * (len(unseen) > 1)} {_some(list(unseen))}"
+    note = f"the model never saw the {'labels' if len(unseen) > 1 else 'label'} {_first_labels(list(unseen))}"
     if found["log_loss"] is None:
-        return f"{note}, so every row counts as an error; it knows {_some(model.labels)}. Is --label the right column?"
+        known = _first_labels(model.labels)
+        return f"{note}, so every row counts as an error; it knows {known}. Is --label the right column?"
     return f"{note}; counted {_rows(sum(unseen.values()))} as wrong for that, and took the log loss over the others"
 
 
-def _some(labels: list[Any]) -> str:
+def _first_labels(labels: list[Any]) -> str:
     more = len(labels) - _NAMED_LABELS
     return excerpt(labels[:_NAMED_LABELS]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return "1 row" if count == 1 else f"{count:,} rows"

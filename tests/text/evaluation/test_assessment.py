@@ -10,7 +10,7 @@ from san_search.text.evaluation.assessment import assess, probably_mislabelled
 
 
 def predictions(classes, rows, seed=0):
-    """True codes, and calibrated probabilities that they were drawn from."""
+    """Return true codes, and the calibrated probabilities that they were drawn from."""
     random = np.random.default_rng(seed)
     probabilities = special.softmax(random.normal(0, 1 + np.log(classes), (rows, classes)), 1)
     return (probabilities.cumsum(1) > random.random((rows, 1))).argmax(1), probabilities
