@@ -1,4 +1,4 @@
-"""Test accuracy over five folds, or of a whole search over five split seeds, beside the linear method's."""
+"""Measure test accuracy over five folds, or a search's over five split seeds, beside the linear method's."""
 
 import argparse
 import resource
@@ -44,7 +44,10 @@ def main() -> None:
     parser.add_argument("--preset", default="fast")
     parser.add_argument("--search", action="store_true", help="run the default space on each of five splits")
     given = parser.parse_args()
-    searches(given.data) if given.search else folds(given.data, given.preset, 1 if given.data == "fdu-mtl" else 5)
+    if given.search:
+        searches(given.data)
+    else:
+        folds(given.data, given.preset, 1 if given.data == "fdu-mtl" else 5)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`run --data FILE` with no other flag, beside a script of your own on the same files and cores, one after the other.
+"""Compare `run --data FILE`, with no other flag, to a script of your own on the same files and cores.
 
 FOLDER holds `suite` (intents.csv, questions.csv, stars.csv and languages.csv) and `sentences`, the UCI sentences.
 PEER is a Python script that takes a CSV file with the columns text, label and split, and prints JSON with
@@ -23,7 +23,7 @@ SUITE = ("intents", "questions", "stars", "languages")
 
 
 def write_sentences(folder: Path, path: Path, shuffled: bool) -> Path:
-    """With the test rows of our fold 0 marked, so that both sides are scored on the same ones."""
+    """Write the sentences as CSV with the test rows of fold 0 marked, so that both sides score the same rows."""
     corpus = load_corpus(folder / "sentences")
     rows = corpus.table.select(["text"]).to_pandas()
     rows["label"] = np.array(corpus.labels)[corpus.codes("label")]
@@ -36,6 +36,7 @@ def write_sentences(folder: Path, path: Path, shuffled: bool) -> Path:
 
 
 def timed(*arguments: object) -> tuple[Any, float]:
+    """Run Python with these arguments, and return its last line as JSON and its wall time."""
     started = time.perf_counter()
     printed = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
     if printed.returncode:

@@ -1,4 +1,4 @@
-"""Writes files with many classes, a rare class and short texts, from FDU-MTL and a folder of the UCI sentences."""
+"""Write files with many classes, a rare class and short texts, from FDU-MTL and a folder of the UCI sentences."""
 
 import argparse
 from pathlib import Path
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("sentences")
     parser.add_argument("folder", type=Path)
     given = parser.parse_args()
-    # The preset was tuned on files made alike from the first 8,000 reviews.
+    # The preset was tuned on similar files made from the first 8,000 reviews.
     reviews, sentences = labelled_rows("fdu-mtl")[8000:], labelled_rows(given.sentences)
     # Which of 16 kinds of product is reviewed? Half of the rows are unlabeled.
     many = reviews[:4000].assign(label=reviews["domain"][:2000], domain=reviews["label"][:4000])

@@ -1,4 +1,4 @@
-"""The `best` preset on test, beside the linear model and with its parts taken away, over five folds or seeds."""
+"""Score the `best` preset, its ablations and the linear model on test, over five folds or seeds."""
 
 import argparse
 import shutil
@@ -47,7 +47,8 @@ def main() -> None:
     objective, first = best["objective"], None
     for name in given.variants:
         if (own := VARIANTS[name]) is None:
-            call, own = {"method": "linear"}, {key: best[key] for key in ("objective", *FEATURES * (name != "linear"))}
+            copied = ("objective",) if name == "linear" else ("objective", *FEATURES)
+            call, own = {"method": "linear"}, {key: best[key] for key in copied}
         else:
             call, own = {"preset": "best"}, changes | own
         started, scores = time.process_time(), np.zeros((5, len(protocols), 2))

@@ -1,4 +1,4 @@
-"""The space `auto` on a built-in corpus: the test accuracy and the members of its blend, fold by fold."""
+"""Search the space `auto` on a built-in corpus, and print each fold's test accuracy and blend members."""
 
 import argparse
 import time

@@ -1,4 +1,4 @@
-"""`train` with no flags against `--method linear`, on files of many kinds. It should be within 3 points on each.
+"""Compare `train` with no flags to `--method linear` on files of many kinds. It should be within 3 points on each.
 
 FOLDER holds `suite` (intents.csv, questions.csv, stars.csv and languages.csv) and `sentences`, the UCI sentences.
 The other files are made from those and from FDU-MTL.
@@ -22,7 +22,7 @@ def with_split(known: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
 
 
 def files(folder: Path) -> dict[str, Path | pd.DataFrame]:
-    """No file that is made here holds a test row of the suite."""
+    """Return the suite and the files derived from it, by name. No derived file holds a test row of the suite."""
     suite = {name: folder / "suite" / f"{name}.csv" for name in ("intents", "questions", "stars", "languages")}
     reviews = labelled_rows("fdu-mtl")[["text", "label", "domain"]].drop_duplicates("text")
     sentences = labelled_rows(str(folder / "sentences"))[["text", "label"]]

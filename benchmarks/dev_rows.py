@@ -1,6 +1,6 @@
-"""Simulated trainings that are scored on a sample of rows: how often verdicts, gains and changes are wrong.
+"""Simulate trainings that are scored on a sample of rows, and count the wrong verdicts, gains and changes.
 
-A row is right if its easiness, plus the luck that a value has with it, plus the luck of one seed, passes a threshold.
+A row is right if its easiness, plus a random effect of the value and another of the seed, passes a threshold.
 Each line gives the rate with the rows' noise counted, and in brackets the rate from the repeats' spread alone.
 
     python -m benchmarks.dev_rows [--count N]
@@ -26,7 +26,7 @@ BLOCKS, ACCURACY, TOLERANCE = 60, 0.85, 0.005
 @dataclass(frozen=True)
 class Model:
     name: str
-    #: The standard deviations of a value's and of a seed's luck with a row, where that of the easiness is 1.
+    #: The standard deviations of a value's and of a seed's effect on a row, where that of the easiness is 1.
     of_value: float
     of_seed: float
     rows: int = 300
@@ -64,7 +64,10 @@ def sweep(random: np.random.Generator, model: Model, effects: Sequence[float], a
 
 
 def gain_is_shown(random: np.random.Generator, model: Model, trials: int = 40) -> list[bool]:
-    """All trials equal the defaults. The three with the best first scores are confirmed five times."""
+    """Return whether a gain is shown, with and without row noise, among trials that all equal the defaults.
+
+    The three with the best first scores are confirmed five times.
+    """
     scores, rows = train(random, model, [0] * trials, 6)
     chosen = [0, *(1 + np.argsort(-scores[1:, 0])[:3]).tolist()]
     found = (compare(chosen, [0] * 4, scores[chosen, 1:], 1, it, trials - 1) for it in (rows[chosen, 1:], None))
@@ -72,7 +75,7 @@ def gain_is_shown(random: np.random.Generator, model: Model, trials: int = 40) -
 
 
 def score_moves(random: np.random.Generator, model: Model) -> list[bool]:
-    """A schedule's second occurrence has new rows of the same kind."""
+    """Return whether the score is said to move, with and without row noise, on new rows of the same kind."""
     (before, old), (after, new) = (train(random, model, [0], 5) for _ in range(2))
     found = (score_shift(before[0].tolist(), after[0].tolist(), it) for it in (new[0] - old[0], None))
     return [bool(each and each["moved"]) for each in found]

@@ -1,4 +1,4 @@
-"""Our embedding of a file's texts against `SentenceTransformer.encode`, on one thread."""
+"""Time our embedding of a file's texts against `SentenceTransformer.encode`, on one thread."""
 
 import argparse
 import time

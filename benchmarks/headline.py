@@ -1,8 +1,8 @@
-"""Test accuracy against wall time on the suite: `run --time T` beside a script, fastText's autotune and FLAML.
+"""Plot test accuracy against wall time on the suite, for `run --time T` beside a script, fastText's autotune and FLAML.
 
 FOLDER and PEER are those of `benchmarks.auto`. Every point is one whole process on all cores, from its start to its
 test score, and ours has an empty store. The other two need `pip install fasttext 'flaml[automl]'`. Points are added to
-RESULTS as they come, so the same command goes on after a stop. The plot is written beside that file.
+RESULTS as they come, so the same command resumes after a stop. The plot is written beside that file.
 """
 
 import argparse
@@ -19,7 +19,7 @@ OURS = "san-search"
 
 
 def measure(tool: str, file: Path, budget: int, peer: Path) -> tuple[float, float]:
-    """The seconds and the test accuracy."""
+    """Return a tool's wall time in seconds and its test accuracy."""
     with tempfile.TemporaryDirectory() as store:
         if tool == OURS:
             limit = ["--time", f"{budget}s"] if budget else []

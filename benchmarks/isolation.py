@@ -1,11 +1,11 @@
-"""Running a command with only loopback and its own processes and mounts. Whatever it leaves running ends with it."""
+"""Namespaces that give a command only loopback and its own processes and mounts, which all end with it."""
 
 import os
 import shutil
 
 POSSIBLE = os.geteuid() == 0 and all(map(shutil.which, ("unshare", "ip")))
 PRIVATE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-#: Set inside, where `ray stop` may be called and a disk filled.
+#: This variable is set inside the namespaces, where `ray stop` may be called and a disk filled.
 INSIDE = "SAN_SEARCH_ISOLATED"
 SCRIPT = f"""
 set -e
@@ -21,4 +21,5 @@ echo {{}} >~/ray_bootstrap_config.yaml
 
 
 def isolated(command: list[str]) -> list[str]:
+    """Return the command line that runs `command` in namespaces of its own."""
     return [*PRIVATE, "bash", "-c", SCRIPT, "-", *command]

@@ -1,4 +1,4 @@
-"""CPU time to find near-copies among 10,000 to 1,000,000 generated rows, and how many of the planted ones are found."""
+"""Time the search for near-copies among 10,000 to 1,000,000 generated rows, and count the planted ones found."""
 
 import resource
 import time
@@ -10,7 +10,7 @@ from san_search.text.data.sources import load_corpus
 
 
 def texts_with_copies(rows: int) -> pa.ChunkedArray:
-    """Texts of 20 to 60 words, drawn by Zipf's law from 50,000. Each second row is a near-copy of the one before."""
+    """Draw texts of 20 to 60 words from 50,000 by Zipf's law. Every second row is a near-copy of the one before."""
     random, letters = np.random.default_rng(0), str.maketrans("0123456789", "ghijklmnop")
     words = np.array([f"{number + 256:x}".translate(letters) for number in range(50_000)], object)
     shares, chunks = np.cumsum(1 / np.arange(1, len(words) + 1)), []

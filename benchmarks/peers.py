@@ -1,4 +1,4 @@
-"""Other tools on a CSV file with the columns text, label and split: `python -m benchmarks.peers TOOL FILE SECONDS`.
+"""Score another tool on a CSV file of text, label and split: `python -m benchmarks.peers TOOL FILE SECONDS`.
 
 Each chooses its settings on the dev rows, or else on a fifth of the training rows, and then trains on all of them.
 """
@@ -35,7 +35,7 @@ def fasttext(train: pd.DataFrame, dev: pd.DataFrame, texts: list[str], seconds: 
 
 
 def flaml(train: pd.DataFrame, dev: pd.DataFrame, texts: list[str], seconds: int) -> list[str]:
-    """It takes no raw text without a transformer, so it gets tf-idf of words and pairs of words."""
+    """Predict with FLAML on tf-idf of words and bigrams, since it takes no raw text without a transformer."""
     from flaml import AutoML
     from sklearn.feature_extraction.text import TfidfVectorizer
 

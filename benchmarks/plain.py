@@ -22,7 +22,7 @@ ROWS, WORDS = 8, 200_000
 
 
 def paper_setup(data: str) -> tuple[Examples, Settings]:
-    """Word vectors start at random, which takes the same time to train on and needs no gensim."""
+    """Prepare the paper preset with random word vectors, which take as long to train on and need no gensim."""
     corpus = load_corpus(data)
     settings = resolve("san", "paper", corpus, {})
     with patch("san_search.text.data.vectors._train", return_value={}):
@@ -103,7 +103,7 @@ class PlainSan:
 
 
 def plain_epoch_seconds(examples: Examples, device: str = "cpu") -> float:
-    """On one thread, from as many steps as fill some seconds. Denormal numbers, which come later, would add to it."""
+    """Estimate an epoch's time on one thread from its first steps. Denormals, which come later, would add to it."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.manual_seed(0)

@@ -1,4 +1,4 @@
-"""Time and peak memory on a generated CSV file of 100,000 and of 1,000,000 rows.
+"""Measure time and peak memory on a generated CSV file of 100,000 and of 1,000,000 rows.
 
 It reads and featurises them. With `--trials N` it runs the first N trials of `auto` without an encoder instead, with
 their blend, its refit and the test score, and the memory is that of all the search's processes together.
@@ -23,7 +23,7 @@ from san_search.text.training.settings import resolve
 
 
 def write_rows(path: Path, rows: int) -> None:
-    """Texts of 10 to 70 words, drawn by Zipf's law from 200,000. Half have a label, which a word hints at."""
+    """Write texts of 10 to 70 words, drawn by Zipf's law from 200,000. Half have a label, which a word hints at."""
     random, words = np.random.default_rng(0), np.array([f"w{number:x}" for number in range(200_000)], object)
     shares = np.cumsum(1 / np.arange(1, len(words) + 1))
     with path.open("w") as file:

@@ -1,4 +1,4 @@
-"""A whole command on Amazon, from start to finish, in plain epochs. Arguments go to san-search, as in `run amazon`."""
+"""Time a whole command on Amazon, in plain epochs. The arguments go to san-search, as in `run amazon`."""
 
 import json
 import os

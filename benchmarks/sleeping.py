@@ -13,7 +13,7 @@ WORKERS, EPOCHS, SLEEP_SECONDS = 64, 60, 0.05
 
 
 def sleep(config: dict[str, Any]) -> Iterator[dict[str, float]]:
-    """It waits for the others, whose start would starve beside busy ones on a small machine."""
+    """Wait for all workers to start, which busy ones would delay on a small machine, and then report epochs."""
     # Every epoch is then a result of its own.
     trainables.adapter.STEP_SECONDS = 0
     (arrived := Path(os.environ["SLEEPERS"])).joinpath(str(os.getpid())).touch()

@@ -1,4 +1,4 @@
-"""The time outside training in `run demo`, and that of predicting one row of counts, beside an older checkout's."""
+"""Time the overhead of `run demo` and the prediction of one row of counts, beside an older checkout."""
 
 import argparse
 import json
@@ -24,7 +24,7 @@ def timed(checkout: Path, *arguments: object) -> tuple[Any, float]:
 
 
 def outside_training(checkout: Path, scratch: Path) -> float:
-    """With a new store each time."""
+    """Return the seconds that `run demo` spends outside training, in a new store."""
     result, seconds = timed(checkout, "run", "demo", "--store", tempfile.mkdtemp(dir=scratch))
     runs = [*result["trials"], *result["confirmations"], result["baseline"]]
     return seconds - sum(run["seconds"] for run in runs) / usable_cores()

@@ -7,7 +7,7 @@ import torch
 
 
 def save_tiny_transformer(folder: Path, words: Iterable[str], kind: str = "Bert", layers: int = 3) -> Path:
-    """A plain Hugging Face encoder with random weights, which knows these words."""
+    """Save a plain Hugging Face encoder with random weights, whose vocabulary is these words."""
     import transformers
 
     known = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]

@@ -1,4 +1,4 @@
-"""A toy objective that takes no time, for the stock wiring and, as a user's function, for ours."""
+"""A toy objective that takes no time, as a stock Tune trainable and as a user's function."""
 
 import math
 from collections.abc import Iterator

@@ -1,8 +1,8 @@
-"""What SAN's parts add on top of a fine-tuned encoder, on FDU-MTL with few labels and with one domain left out.
+"""Measure what SAN's parts add to a fine-tuned encoder, on FDU-MTL with few labels and with one domain left out.
 
 Each repeat draws other labelled rows, or leaves out another domain. All variants share those rows and a seed, so the
 differences from the plain head are paired. They are scored on rows of FDU-MTL's training files, never on its test rows.
-Results are added to RESULTS as they come, so the same command goes on after a stop.
+Results are added to RESULTS as they come, so the same command resumes after a stop.
 """
 
 import argparse
@@ -28,7 +28,7 @@ VARIANTS = {
 
 
 def drawn(rows: pd.DataFrame, protocol: str, repeat: int, labels: int, scored: int) -> pd.DataFrame:
-    """For each domain: `labels` rows to train on, a quarter as many for dev, and as many again without their labels."""
+    """Draw from each domain `labels` training rows, a quarter as many dev rows, and `labels` unlabeled rows."""
     rows = rows.sample(frac=1, random_state=repeat)
     place, domains = rows.groupby("domain").cumcount(), sorted(set(rows["domain"]))
     split = np.select(
@@ -40,7 +40,7 @@ def drawn(rows: pd.DataFrame, protocol: str, repeat: int, labels: int, scored: i
     else:
         target = rows["domain"] == domains[repeat % len(domains)]
         rows.loc[target & (rows["split"] != "test"), "split"] = "unlabeled"
-        rows = rows[place < 2.25 * labels + scored * target]
+        rows = rows[place < 2.25 * labels + np.where(target, scored, 0)]
     return rows.assign(
         label=rows["label"].mask(unlabeled := rows["split"] == "unlabeled"), split=rows["split"].mask(unlabeled)
     )

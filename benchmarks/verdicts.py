@@ -1,7 +1,7 @@
-"""Simulated sweeps and confirmations with known effects: how often intervals cover, and what the verdicts are.
+"""Simulate sweeps and confirmations with known effects, and count the verdicts and how often intervals cover.
 
 A sweep's hyperparameters share the base point's trainings. All of a repeat's scores move together by 0.9 points, as a
-dev part moves them on Amazon, and each has noise of its own besides. Effects and noise are in points.
+new dev set moves them on Amazon, and each has noise of its own besides. Effects and noise are in points.
 
     python -m benchmarks.verdicts [fixed] [auto] [others] [--sweeps N]
 """
@@ -41,7 +41,7 @@ class Case:
 
 
 def amazon(effect: float) -> list[np.ndarray]:
-    """Grids of 9, 6, 9, 4 and 3 values. All but the third rise evenly by `effect` from end to end."""
+    """Return the effects of grids of 9, 6, 9, 4 and 3 values. All but the third rise evenly by `effect` in all."""
     ramps = [effect * (np.arange(count) - BASE) / (count - 1) for count in (9, 6, 4, 3)]
     return [*ramps[:2], RISING, *ramps[2:]]
 
@@ -126,7 +126,7 @@ def others(random: np.random.Generator, count: int) -> None:
     equals = (0.85 + random.normal(0, 0.009, 5) + random.normal(0, 0.005, (4, 5)) for _ in range(count))
     shown = share(compare([0, 1, 2, 3], [0] * 4, scores)["gain"]["shown"] for scores in equals)
     print(f"a gain is shown for one of three finalists that equal the defaults in {shown} of searches")
-    # Each occurrence's rows are a little easier or harder too, by the error of an accuracy on four dev parts.
+    # Each occurrence's rows are a little easier or harder too, by the error of an accuracy on four dev sets.
     pairs = (0.85 + random.normal(0, 0.0045, (2, 1)) + random.normal(0, 0.009, (2, 5)) for _ in range(count))
     moved = share(score_shift(*pair.tolist())["moved"] for pair in pairs)
     print(f"on new rows of the same kind, the score is said to have moved in {moved} of occurrences")

@@ -136,5 +136,5 @@ def test_a_damaged_file_of_hashes_is_named(store):
 
 def test_the_hashes_lie_only_in_the_folder_that_delete_removes_and_mlflows_copy_finds_them(search):
     assert list(search.store.rglob("trained-rows")) == [search.store / "searches/found/trained-rows"]
-    uploaded = next(search.store.glob("artifacts/**/best_model"))
+    uploaded = next(search.store.glob("artifacts/models/*/artifacts/data/model"))
     assert san_search.evaluate(uploaded, search.table)["rows"] == search.result["best"]["test_rows"]
