@@ -14,7 +14,7 @@ from san_search.text.training.loop import Training
 
 
 def rplr_epoch_seconds(examples: Examples, settings: Settings, epochs: int) -> float:
-    """The median. Every epoch labels anew, which a real training does only after its teacher has changed."""
+    """Return the median epoch time. Every epoch labels anew, which a real training does only for a new teacher."""
     training = Training(examples, settings | {"warmup_epochs": 1, "rplr_epochs": epochs, "rplr_start": "continue"})
     while not training.done:
         training.method.teacher_epoch = None
@@ -32,7 +32,7 @@ def fastest(work: Callable[[], object]) -> float:
 
 
 def print_bound(examples: Examples, plain: float) -> None:
-    """Amazon's epoch at this machine's measured rates, if each kind of work ran at its best and none overlapped."""
+    """Print a lower bound for Amazon's epoch, from this machine's best rate at each kind of work, with no overlap."""
     torch.set_num_threads(1)
     weights, steps, rows = 11.19e6, 150, 4 * 8
     state, left, right = torch.ones(3 * int(weights)), torch.randn(512, 1000), torch.randn(1000, 500)

@@ -1,4 +1,4 @@
-"""The paper preset on a GPU against the plain baseline on the same card. It needs neither Ray, Optuna nor MLflow."""
+"""The paper preset on a GPU against the plain baseline on the same GPU. It needs neither Ray, Optuna nor MLflow."""
 
 import argparse
 import multiprocessing
@@ -19,12 +19,11 @@ def train_together(data: str, graph: int, start: Any) -> None:
     examples, settings = paper_setup(data)
     training = Training(examples, settings | {"device": "cuda", "cuda_graph": graph})
     start.wait(600)
-    while not training.done:
-        training.run_epoch()
+    training.finish()
 
 
 def trainings_per_hour(data: str, graph: int, count: int) -> float:
-    """With that many processes on the card, as Ray's fractional shares place them."""
+    """Measure the throughput of `count` processes that share the GPU, as Ray's fractional shares make them do."""
     context = multiprocessing.get_context("spawn")
     start = context.Barrier(count + 1)
     workers = [context.Process(target=train_together, args=(data, graph, start)) for _ in range(count)]

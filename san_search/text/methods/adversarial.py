@@ -7,29 +7,39 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick, setting
+from san_search.support.settings import Idle, Settings, pick, setting, when
 from san_search.text.methods.base import Method
 from san_search.text.methods.batches import Batches, Draw
 from san_search.text.methods.losses import domain_accuracy
 from san_search.text.nn.adam import Adam
 from san_search.text.nn.layers import DomainBatchNorm
 
+ONE_DOMAIN = Idle(
+    lambda settings, rows: (rows.labelled_domains if settings.get("unlabeled_rows") == "skip" else rows.domains) == 1,
+    "only one domain has training rows, so there is no adversary",
+)
+NO_ADVERSARY = (
+    ONE_DOMAIN,
+    when("lambda_adv", 0, reason="lambda_adv is 0, so the discriminator does not change the classifier"),
+)
+NO_BATCH_NORM = when("classifier_norm", "none", reason="classifier_norm is none, so the classifier has no batch norm")
+
 
 @dataclass(frozen=True)
 class AdversarialSettings:
-    lambda_adv: float = setting(1e-4, least=0)
+    lambda_adv: float = setting(1e-4, least=0, idle=(ONE_DOMAIN,))
     learning_rate: float = setting(1e-4, above=0)
     weight_decay: float = setting(0.0, least=0)
     shared_size: int = setting(128, least=1, most=16384)
     private_size: int = setting(64, least=1, most=16384)
-    discriminator_steps: int = setting(5, least=1, most=100)
+    discriminator_steps: int = setting(5, least=1, most=100, idle=NO_ADVERSARY)
     #: Whose statistics the discriminator's batch norm takes. Each domain's own hide most of what tells domains apart.
-    discriminator_norm: str = setting("domain", choices=("domain", "pooled"))
-    norm_statistics: str = setting("running", choices=("running", "recomputed"))
+    discriminator_norm: str = setting("domain", choices=("domain", "pooled"), idle=NO_ADVERSARY)
+    norm_statistics: str = setting("running", choices=("running", "recomputed"), idle=(NO_BATCH_NORM,))
 
 
 class Adversarial(Method):
-    """Its network has the modules `shared`, `classifier` and `discriminator`."""
+    """A method whose network has the modules `shared`, `classifier` and `discriminator`."""
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
         super().__init__(batches, settings)
@@ -46,11 +56,11 @@ class Adversarial(Method):
     def discriminator_loss(self, logits: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def plain_features(self, random: np.random.Generator) -> Tensor:
-        """What the classifier reads of one large batch, as [domain, row, feature]."""
+    def classifier_inputs(self, random: np.random.Generator) -> Tensor:
+        """Return the classifier's input for one large batch, as [domain, row, feature]."""
 
     def adversary_draws(self) -> dict[str, Draw]:
-        """With one domain there is no adversary."""
+        """Return the adversary's draws. With one domain there is no adversary, and so there are none."""
         mixed, size = self.batches.mixed, self.batches.size
         draws = {"adversarial": Draw(mixed, size), "discriminator": Draw(mixed, size, self.common.discriminator_steps)}
         return draws if len(mixed) > 1 else {}
@@ -61,7 +71,7 @@ class Adversarial(Method):
         return self.discriminator(features.flatten(0, 1)[None]).reshape(*features.shape[:2], -1)
 
     def train_discriminator(self, rows: Tensor) -> dict[str, Tensor]:
-        """F_s stands still while D learns, so one pass of it serves all of D's batches."""
+        """Train the discriminator. The shared extractor is fixed meanwhile, so one pass of it serves all batches."""
         with torch.no_grad():
             features = self.shared(self.batches.inputs.take(rows.flatten())).unflatten(0, rows.shape)
         for batch in features.split(len(self.batches.mixed)):
@@ -71,10 +81,10 @@ class Adversarial(Method):
         return {"discriminator_loss": loss, "discriminator_accuracy": domain_accuracy(logits)}
 
     @torch.no_grad()
-    def settle_norm(self, random: np.random.Generator) -> None:
-        """Running statistics carry the noise of dropout and of σ, which predictions lack. These are taken without."""
+    def recompute_norm(self, random: np.random.Generator) -> None:
+        """Recompute the batch norm's statistics without the noise of dropout and σ, which predictions lack."""
         assert isinstance(self.classifier, nn.Sequential)
         _, linear, norm, *_ = self.classifier
         if self.common.norm_statistics == "recomputed" and isinstance(norm, DomainBatchNorm):
             self.network.eval()
-            norm.recompute(linear(self.plain_features(random)))
+            norm.recompute(linear(self.classifier_inputs(random)))

@@ -5,26 +5,30 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick, setting
+from san_search.support.settings import Idle, Settings, pick, setting
+from san_search.text.methods.adversarial import ONE_DOMAIN
 from san_search.text.methods.base import Shape
 from san_search.text.methods.baselines import SharedPrivate
 from san_search.text.methods.losses import domain_accuracy, domain_loss
 from san_search.text.methods.multitask import Encoded, MultiTaskNetwork
 
+#: This adversary sees only labelled rows.
+ONE_LABELLED_DOMAIN = Idle(lambda _, rows: rows.labelled_domains == 1, ONE_DOMAIN.reason)
+
 
 @dataclass(frozen=True)
 class AspSettings:
-    lambda_adv: float = setting(0.05, least=0)
+    lambda_adv: float = setting(0.05, least=0, idle=(ONE_LABELLED_DOMAIN,))
     lambda_orthogonal: float = setting(0.01, least=0)
 
 
 def reversed_gradient(features: Tensor, weight: float) -> Tensor:
-    """The same values, whose gradient goes back times −weight."""
+    """Return the same values, with their gradient multiplied by −weight."""
     return features.detach() - weight * (features - features.detach())
 
 
 def orthogonality(shared: Tensor, private: Tensor) -> Tensor:
-    """‖SᵀH‖²_F of each domain's batch, summed. SᵀH is a mean over the rows, so the batch's size does not count."""
+    """Sum ‖SᵀH‖²_F over the domains. SᵀH is a mean over the rows, so the batch size has no effect."""
     return (shared.mT @ private / shared.shape[1]).square().sum()
 
 
@@ -39,7 +43,10 @@ class AspMtl(SharedPrivate):
         return network
 
     def regularizers(self, encoded: Encoded, metrics: dict[str, Tensor]) -> Tensor:
-        """λ weighs only the reversed gradient. Adam would take it out of the discriminator's own again."""
+        """Add the adversarial and orthogonality losses.
+
+        λ weighs only the reversed gradient, since Adam would normalise it away in the discriminator's own.
+        """
         own, shared = pick(AspSettings, self.settings), encoded.shared["labelled"]
         assert encoded.private is not None
         logits = self.network.get_submodule("discriminator")(reversed_gradient(shared, own.lambda_adv))

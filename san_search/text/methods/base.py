@@ -1,4 +1,4 @@
-"""What the training loop asks of a method."""
+"""The interface between the training loop and a method."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick
+from san_search.support.settings import Settings, override, pick
 from san_search.text.data.examples import Examples
+from san_search.text.data.features import FeatureSettings
 from san_search.text.methods.batches import Batches, Draw, Metrics
 from san_search.text.methods.losses import ClassSettings, balanced_weights
 from san_search.text.nn.adam import Adam
@@ -20,8 +21,15 @@ from san_search.text.nn.steps import Rows
 
 
 @dataclass(frozen=True)
+class BagFeatures(FeatureSettings):
+    """The feature settings of a method that reads only bags of terms, and never tokens in their order."""
+
+    encoder: str = override(FeatureSettings, "encoder", choices=("mlp",))
+
+
+@dataclass(frozen=True)
 class Shape:
-    """What the data fixes about a network."""
+    """The sizes of a network that the data determines."""
 
     features: int
     classes: int
@@ -31,7 +39,7 @@ class Shape:
 
     @staticmethod
     def of(examples: Examples) -> "Shape":
-        """Domains count if they have rows to train on."""
+        """Measure the examples. Only domains that have rows to train on are counted."""
         domains = len(np.unique(examples.domain[: examples.dev.start]))
         labelled = tuple(np.unique(examples.domain[: examples.train.stop]).tolist())
         return Shape(examples.featurizer.width, len(examples.labels), domains, labelled)
@@ -63,7 +71,7 @@ class Best:
 
 
 class Method(ABC):
-    """All that outlasts an epoch is in `network` and `optimizers`, which is what a checkpoint holds."""
+    """A way to train a network. All state between epochs is in `network` and `optimizers`, which are checkpointed."""
 
     #: The dataclasses of the settings that the method reads.
     PARTS: ClassVar[tuple[type, ...]]
@@ -88,7 +96,7 @@ class Method(ABC):
     @classmethod
     @abstractmethod
     def build_network(cls, shape: Shape, settings: Settings) -> nn.Module:
-        """A network that maps a batch to class logits."""
+        """Build a network that maps a batch to class logits."""
 
     @property
     @abstractmethod
@@ -96,7 +104,7 @@ class Method(ABC):
 
     @cached_property
     def class_weights(self) -> Tensor | None:
-        """Each class's weight in the loss, or None if they all count as their rows do."""
+        """Return each class's weight in the loss, or None if every row counts the same."""
         if pick(ClassSettings, self.settings).class_weights == "none":
             return None
         examples = self.batches.examples
@@ -104,7 +112,7 @@ class Method(ABC):
         return torch.tensor(weights, dtype=torch.float32, device=self.batches.inputs.device)
 
     def draws(self, epoch: int) -> dict[str, Draw]:
-        """The rows that each step of an epoch needs, by name."""
+        """Return the rows that each step of an epoch needs, by name."""
         raise NotImplementedError
 
     def step(self, rows: Rows) -> dict[str, Tensor]:
@@ -123,13 +131,13 @@ class Method(ABC):
         return network.to(self.batches.inputs.device)
 
     def encode(self, encoder: nn.Module, rows: Rows, *names: str) -> dict[str, Tensor]:
-        """One pass of an encoder over several batches, cut back into a [domain, row, feature] tensor for each."""
+        """Encode several batches in one pass, and return a [domain, row, feature] tensor for each."""
         wanted = {name: rows[name] for name in names if name in rows}
         joined = encoder(self.batches.inputs.take(torch.cat([part.flatten() for part in wanted.values()])))
         parts = joined.split([part.numel() for part in wanted.values()])
         return {name: part.unflatten(0, wanted[name].shape) for name, part in zip(wanted, parts, strict=True)}
 
     def encode_apart(self, encoders: Iterable[nn.Module], rows: Tensor) -> Tensor:
-        """Each domain's batch through its own encoder, as [domain, row, feature]."""
+        """Pass each domain's batch through its own encoder, and return [domain, row, feature]."""
         take = self.batches.inputs.take
         return torch.stack([encoder(take(batch)) for encoder, batch in zip(encoders, rows, strict=True)])

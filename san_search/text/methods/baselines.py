@@ -1,14 +1,12 @@
 """The baselines of the UPS-MTL paper that differ only in what their domains share."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import nn
 
-from san_search.support.settings import Settings, pick, setting
-from san_search.text.data.features import FeatureSettings
+from san_search.support.settings import Settings, pick
 from san_search.text.methods import presets
-from san_search.text.methods.base import Shape
+from san_search.text.methods.base import BagFeatures, Shape
 from san_search.text.methods.batches import LabelledBatchSettings
 from san_search.text.methods.losses import ClassSettings
 from san_search.text.methods.multitask import (
@@ -46,11 +44,6 @@ class MtCnn(MultiTask):
     PARTS = ENCODER_PARTS
     PRESETS: ClassVar[dict[str, Settings]] = presets.MT_CNN
     SHARED = False
-
-
-@dataclass(frozen=True)
-class BagFeatures(FeatureSettings):
-    encoder: str = setting("mlp", choices=("mlp",))
 
 
 class MtDnn(MultiTask):

@@ -7,13 +7,25 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from san_search.support.settings import setting
+from san_search.support.settings import Idle, setting, when
 from san_search.text.data.examples import Examples
+from san_search.text.data.idle import NO_UNLABELED, UNLABELED_SKIPPED
 from san_search.text.nn.inputs import LARGE_BATCH_ROWS, Inputs, sent_to
 from san_search.text.nn.steps import Rows, Step, Steps
 
 #: An epoch's metrics. Tensors stay on their device until the epoch is over.
 Metrics = dict[str, float | torch.Tensor]
+
+NO_RPLR_EPOCHS = when("rplr_epochs", 0, reason="rplr_epochs is 0, so there are no pseudo-labels")
+NO_RPLR_WEIGHT = when("lambda_rplr", 0, reason="lambda_rplr is 0, so there are no pseudo-labels")
+
+
+def _unless_dev_is_read(idle: Idle) -> Idle:
+    """Exempt UPS-MTL from a condition, since it takes its unlabeled batches from the text of dev."""
+    return Idle(lambda settings, rows: settings["method"] != "ups-mtl" and idle.holds(settings, rows), idle.reason)
+
+
+NO_UNLABELED_BATCHES = (_unless_dev_is_read(NO_UNLABELED), _unless_dev_is_read(UNLABELED_SKIPPED))
 
 
 @dataclass(frozen=True)
@@ -25,7 +37,9 @@ class LabelledBatchSettings:
 
 @dataclass(frozen=True)
 class BatchSettings(LabelledBatchSettings):
-    unlabeled_batch_size: int = setting(8, least=2, most=65536)
+    unlabeled_batch_size: int = setting(
+        8, least=2, most=65536, idle=(*NO_UNLABELED_BATCHES, NO_RPLR_EPOCHS, NO_RPLR_WEIGHT)
+    )
 
 
 @dataclass(frozen=True)
@@ -54,13 +68,13 @@ class Batches:
         self.targets = torch.tensor(examples.label[: examples.dev.start].clip(0), device=inputs.device)
 
     def twin(self) -> "Batches":
-        """For another network, whose steps are recorded apart."""
+        """Return a copy for another network, whose steps are captured separately."""
         twin = copy.copy(self)
         twin.steps = type(self.steps)()
         return twin
 
     def plan(self, draws: dict[str, Draw], random: np.random.Generator) -> Rows:
-        """An epoch's rows by name, as [step, times × domain, row]. A pool is gone through before it repeats."""
+        """Draw an epoch's rows by name, as [step, times × domain, row]. A pool is used up before any row repeats."""
         plan = {}
         by_length = self.examples.featurizer.settings.encoder == "lstm"
         order = random.permutation(self.steps_per_epoch) if by_length else None
@@ -74,7 +88,7 @@ class Batches:
         return plan
 
     def sample(self, random: np.random.Generator, pools: list[np.ndarray]) -> torch.Tensor:
-        """One large batch, as [domain, row]."""
+        """Draw one large batch, as [domain, row]."""
         rows = np.stack([_cycle(pool, max(8, LARGE_BATCH_ROWS // len(pools)), random) for pool in pools])
         self.inputs.reserve(rows if self.apart else rows.reshape(1, -1))
         return sent_to(self.inputs.device, rows)
@@ -86,12 +100,12 @@ class Batches:
         return dict(self.steps.run(step, plan, shapes=(tuple(plan), self.inputs.room)))
 
     def by_domain(self, rows: range) -> dict[int | None, np.ndarray]:
-        """The rows of each domain that has any, by its code."""
+        """Return the rows of each domain that has any, by the domain's code."""
         domains = self.examples.domain[rows.start : rows.stop]
         return {code: rows.start + np.flatnonzero(domains == code) for code in np.unique(domains).tolist()}
 
     def _by_length(self, rows: np.ndarray, draw: Draw) -> np.ndarray:
-        """Deal each domain's rows of [step, times, domain, row] anew, shortest first, so an LSTM pads little.
+        """Sort each domain's rows of [step, times, domain, row] by length, so that an LSTM needs little padding.
 
         Each pass through a pool is sorted apart, or a row's repeats would share a batch.
         """

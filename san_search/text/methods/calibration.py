@@ -1,4 +1,4 @@
-"""Weights that turn one or more models' scores into probabilities that can be taken at their word."""
+"""Calibration: weights that turn one or more models' scores into probabilities that match their accuracy."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ MOST_WEIGHT = 100.0
 LEAST_SPREAD = 0.001
 #: A smaller probability counts as this one.
 LEAST_PROBABILITY = 1e-30
-#: A further parameter is used if it raises the held-out log likelihood by this much, which luck seldom does.
+#: A further parameter is used if it raises the held-out log likelihood by this much, which chance seldom does.
 LEAST_GAIN = 1.5
 #: The predicted class keeps at least this share of its lead over the next, so that rows can still be ranked.
 LEAST_LEAD = 0.001
@@ -91,7 +91,7 @@ def fit_scale(scores: np.ndarray, truth: np.ndarray) -> float:
 
 
 def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np.ndarray:
-    """The weights, none below `least`, under which the softmax of the weighted scores has the lowest log loss.
+    """Return the weights, none below `least`, that minimise the log loss of the softmax of the weighted scores.
 
     `scores` is [model, row, class]. For one model this is temperature scaling. As in Platt's method the labels are
     softened by one row's worth, so that a few rows that are all predicted correctly do not lead to certainty.
@@ -131,12 +131,12 @@ def _logs(probabilities: np.ndarray) -> np.ndarray:
 
 
 def confidence_bins(confidence: np.ndarray) -> np.ndarray:
-    """Each row's bin, of equally wide ones that include their upper edge."""
+    """Return each row's bin. The bins are equally wide, and include their upper edge."""
     return np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
 
 
 def confidence_gap(confidence: np.ndarray, right: np.ndarray) -> float:
-    """The mean gap between confidence and accuracy, over the bins of confidence."""
+    """Return the expected calibration error: the mean gap between confidence and accuracy over the bins."""
     return float(np.abs(np.bincount(confidence_bins(confidence), confidence - right)).sum() / len(right))
 
 

@@ -32,7 +32,7 @@ def first_member(network: nn.Module) -> nn.Module:
 
 
 class Committee(Method):
-    """Each member has its own start, batches and teacher. They share the choice of epoch."""
+    """Trains members that each have their own initial weights, batches and teacher, and share the choice of epoch."""
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
         self.batches, self.settings = batches, settings
@@ -56,7 +56,7 @@ class Committee(Method):
         return self.members[0].draws(epoch)
 
     def step(self, rows: Rows) -> dict[str, Tensor]:
-        """Only for timing: in an epoch each member has rows of its own."""
+        """Step all members on the same rows. This is only for timing: in an epoch each member draws its own."""
         metrics = [member.step(rows) for member in self.members]
         return metrics[0]
 

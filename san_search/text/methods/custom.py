@@ -20,7 +20,7 @@ from san_search.text.nn.steps import Rows
 
 
 class CustomMethod(Method):
-    """Subclass it, and name the subclass as `package.module:Class`.
+    """The base class of a user's method. Subclass it, and name the subclass as `package.module:Class`.
 
     Only `SETTINGS`, `make_network` and `loss` are public. Batches, Adam, checkpoints and the model are taken care of.
     """
@@ -33,12 +33,15 @@ class CustomMethod(Method):
     @staticmethod
     @abstractmethod
     def make_network(encoder: nn.Module, width: int, classes: int, settings: Settings) -> nn.Module:
-        """A network from a batch to class logits. `encoder` turns a batch into [row, width]."""
+        """Build a network from a batch to class logits. `encoder` turns a batch into [row, width]."""
 
     @staticmethod
     @abstractmethod
     def loss(network: nn.Module, batch: Any, settings: Settings) -> Tensor:
-        """`batch` has `labelled`, its `labels` and `domains` as numbers, and `unlabeled`, which may be None."""
+        """Return the loss of a batch.
+
+        `batch` has `labelled`, its `labels` and `domains` as numbers, and `unlabeled`, which may be None.
+        """
 
     def __init_subclass__(cls) -> None:
         if odd := [key for key, it in cls.SETTINGS.items() if type(it) not in (int, float, str)]:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from san_search.support.settings import Settings, pick, setting
 from san_search.text.data.backbone import load_backbone
 from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.idle import NOT_FINE_TUNED
 from san_search.text.methods.base import Best, DomainNetwork, Method, Shape
 from san_search.text.methods.batches import Batches, Draw, Metrics
 from san_search.text.nn.adam import Adam
@@ -23,9 +24,9 @@ WEIGHT_DECAY = 0.01
 @dataclass(frozen=True)
 class TuningSettings:
     #: The encoder's highest learning rate. `learning_rate` is that of the layers on top.
-    encoder_learning_rate: float = setting(1e-4, above=0)
+    encoder_learning_rate: float = setting(1e-4, above=0, idle=(NOT_FINE_TUNED,))
     #: The share of the steps in which the learning rates rise. They then fall in a straight line to zero.
-    learning_rate_warmup: float = setting(0.1, least=0, below=1)
+    learning_rate_warmup: float = setting(0.1, least=0, below=1, idle=(NOT_FINE_TUNED,))
 
 
 def _rate(steps: int, warmup: float, step: int) -> float:
@@ -71,7 +72,7 @@ class FineTuning(Method):
         # A bound method here would form a cycle, and the weights would outlive the training.
         self.rate = partial(_rate, self.epochs * self.batches.steps_per_epoch, self.own.learning_rate_warmup)
         # The losses are sums over the domains, so the gradient's limit is 1 for each.
-        self.steps.begin(optimizer, self.top.optimizers, self.rate, longest_gradient=len(batches.labelled))
+        self.steps.begin(optimizer, self.top.optimizers, self.rate, most_norm=len(batches.labelled))
 
     @staticmethod
     @cache

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick, setting
-from san_search.text.data.features import WEIGHTINGS, Bags, FeatureSettings
-from san_search.text.methods.base import Best, Method, Shape
+from san_search.support.settings import Settings, override, pick, setting
+from san_search.text.data.features import Bags
+from san_search.text.methods.base import BagFeatures, Best, Method, Shape
 from san_search.text.methods.batches import Metrics
 from san_search.text.methods.losses import ClassSettings
 from san_search.text.nn.rows import WeightRows
@@ -20,10 +20,9 @@ INVERSE_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
 
 
 @dataclass(frozen=True)
-class LinearFeatures(FeatureSettings):
-    encoder: str = setting("mlp", choices=("mlp",))
-    max_features: int = setting(200_000, least=1, most=2_000_000)
-    weighting: str = setting("tfidf", choices=WEIGHTINGS)
+class LinearFeatures(BagFeatures):
+    max_features: int = override(BagFeatures, "max_features", default=200_000)
+    weighting: str = override(BagFeatures, "weighting", default="tfidf")
 
 
 @dataclass(frozen=True)

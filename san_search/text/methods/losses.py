@@ -17,23 +17,23 @@ class ClassSettings:
 
 
 def balanced_weights(labels: np.ndarray, classes: int) -> np.ndarray:
-    """A weight per class, inverse to its number of rows. Over the rows they average 1. An absent class gets 0."""
+    """Return class weights that are inverse to the class sizes and average 1 over the rows. An absent class gets 0."""
     counts = np.bincount(labels, minlength=classes)
     return (counts > 0) * len(labels) / (np.count_nonzero(counts) * counts.clip(1))
 
 
 def smoothed_domain_labels(domains: int, gamma: float) -> Tensor:
-    """Row i is domain i's target: γ on itself, and the rest in equal parts on the others."""
+    """Return a matrix whose row i is domain i's target: γ on itself, and the rest shared equally by the others."""
     return torch.full((domains, domains), (1 - gamma) / max(domains - 1, 1)).fill_diagonal_(gamma)
 
 
 def domain_loss(logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy to each domain's target."""
+    """Return the cross-entropy to each domain's target."""
     return -(logits.log_softmax(2).mean(1) * targets).sum()
 
 
 def class_loss(logits: Tensor, labels: Tensor, class_weights: Tensor | None = None, smoothing: float = 0.0) -> Tensor:
-    """Cross-entropy. `smoothing` is the share of each label that is spread evenly over all classes."""
+    """Return the cross-entropy. `smoothing` is the share of each label that is spread evenly over all classes."""
     flat = logits.flatten(0, 1), labels.flatten()
     if class_weights is None:
         return F.cross_entropy(*flat, label_smoothing=smoothing) * len(logits)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from san_search.support.settings import Settings, pick, setting
+from san_search.support.settings import Settings, override, pick, setting
 from san_search.text.data.features import FeatureSettings
 from san_search.text.data.vectors import VectorSettings
 from san_search.text.methods.adversarial import Adversarial, AdversarialSettings
@@ -25,7 +25,7 @@ from san_search.text.nn.steps import Rows
 
 @dataclass(frozen=True)
 class ManSettings(AdversarialSettings):
-    lambda_adv: float = setting(0.05, least=0)
+    lambda_adv: float = override(AdversarialSettings, "lambda_adv", default=0.05)
     epochs: int = setting(30, least=1, most=100_000)
 
 
@@ -42,7 +42,7 @@ class ManNetwork(DomainNetwork):
         self.offsets = nn.Buffer(torch.zeros(len(self.slots), sizes.private_size))
 
     def features(self, batch: Batch, slot: int | None) -> Tensor:
-        """A domain without labels has zeros as its private features."""
+        """Return the shared and private features. A domain without labels has zeros as its private ones."""
         shared = self.shared(batch)
         if slot is None:
             return F.pad(shared, (0, self.offsets.shape[1]))
@@ -53,7 +53,7 @@ class ManNetwork(DomainNetwork):
 
 
 class ManNll(Adversarial):
-    """D learns the domain by cross-entropy, and F_s raises that loss."""
+    """The discriminator learns the domain by cross-entropy, and the shared extractor raises that loss."""
 
     PARTS = (
         ManSettings,
@@ -91,7 +91,7 @@ class ManNll(Adversarial):
 
     def train_epoch(self, epoch: int, best: Best, random: np.random.Generator) -> Metrics:
         metrics = super().train_epoch(epoch, best, random)
-        self.settle_norm(random)
+        self.recompute_norm(random)
         return metrics
 
     def step(self, rows: Rows) -> dict[str, Tensor]:
@@ -106,7 +106,7 @@ class ManNll(Adversarial):
         self.optimizer.minimize(loss)
         return metrics
 
-    def plain_features(self, random: np.random.Generator) -> Tensor:
+    def classifier_inputs(self, random: np.random.Generator) -> Tensor:
         batches = map(self.batches.inputs.take, self.batches.sample(random, self.batches.labelled))
         features = torch.stack([self.network.features(batch, slot) for slot, batch in enumerate(batches)])
         private = features[..., -self.common.private_size :]
@@ -116,7 +116,7 @@ class ManNll(Adversarial):
 
 
 class ManL2(ManNll):
-    """D learns the domain by squared error, and F_s draws D's answer towards 1/M for every domain."""
+    """The discriminator learns by squared error, and the shared extractor draws its output towards a uniform one."""
 
     def discriminator_loss(self, logits: Tensor) -> Tensor:
         return squared_error(logits, self.one_hot[:, None])

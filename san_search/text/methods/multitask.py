@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick, setting
+from san_search.support.settings import Settings, pick, setting, when
 from san_search.text.data.features import FeatureSettings
 from san_search.text.data.vectors import VectorSettings
 from san_search.text.methods.base import Best, DomainNetwork, Method, Shape
@@ -23,6 +23,8 @@ from san_search.text.nn.inputs import Batch
 from san_search.text.nn.layers import Dropout
 from san_search.text.nn.steps import Rows
 
+NO_TRANSFER = when("protocol", "multi-domain", "adaptation", reason="no domain is left out")
+
 
 @dataclass(frozen=True)
 class TaskSettings:
@@ -33,13 +35,13 @@ class TaskSettings:
 
 @dataclass(frozen=True)
 class TransferSettings:
-    transfer_epochs: int = setting(10, least=1, most=100_000)
+    transfer_epochs: int = setting(10, least=1, most=100_000, idle=(NO_TRANSFER,))
 
 
 @dataclass(frozen=True)
 class PrivateTransferSettings(TransferSettings):
     #: With 1, the target also gets a new private encoder. That is LSTM-X.
-    transfer_private: int = setting(0, least=0, most=1)
+    transfer_private: int = setting(0, least=0, most=1, idle=(NO_TRANSFER,))
 
 
 ENCODER_PARTS = (TaskSettings, ClassSettings, LabelledBatchSettings, EncoderSettings, FeatureSettings, VectorSettings)
@@ -60,7 +62,7 @@ class MultiTaskNetwork(DomainNetwork):
         return self.heads[slot](torch.cat([part for part in (shared, private) if part is not None], -1))
 
     def forward(self, batch: Batch, slot: int | None) -> Tensor:
-        """A domain without a head gets the mean of all heads' probabilities, from shared features if there are any."""
+        """Return logits. A domain without a head gets the mean of all heads, from shared features if there are any."""
         shared = None if self.shared is None else self.shared(batch)
         if slot is not None:
             return self.classify(slot, shared, self.private[slot](batch) if self.private else None)
@@ -121,14 +123,16 @@ class MultiTask(Method):
     def draws(self, epoch: int) -> dict[str, Draw]:
         if self.target is not None and epoch >= self.task.epochs:
             return {"target": Draw([self.batches.labelled[self.target]], self.batches.size)}
-        return {"labelled": Draw([self.batches.labelled[it] for it in self.sources], self.batches.size)} | self.more()
+        return {
+            "labelled": Draw([self.batches.labelled[it] for it in self.sources], self.batches.size)
+        } | self.extra_draws()
 
-    def more(self) -> dict[str, Draw]:
-        """The further rows that `regularizers` needs."""
+    def extra_draws(self) -> dict[str, Draw]:
+        """Return the further draws that `regularizers` needs."""
         return {}
 
     def regularizers(self, encoded: Encoded, metrics: dict[str, Tensor]) -> Tensor | float:
-        """What a method adds to the task's loss. It writes its terms into `metrics`."""
+        """Return what the method adds to the task's loss, and write its terms into `metrics`."""
         return 0
 
     def step(self, rows: Rows) -> dict[str, Tensor]:
@@ -154,6 +158,6 @@ class MultiTask(Method):
         return {"class_loss": loss}
 
     def logits(self, slots: list[int], shared: Tensor | None, private: Tensor | None) -> Tensor:
-        """Each domain's batch through its own head."""
+        """Pass each domain's batch through its own head."""
         parts = ([None] * len(slots) if part is None else part.unbind() for part in (shared, private))
         return torch.stack([self.network.classify(*each) for each in zip(slots, *parts, strict=True)])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from san_search.support.settings import Settings, pick, setting
 from san_search.text.data.features import FeatureSettings
 from san_search.text.methods import presets
-from san_search.text.methods.base import Method, Shape
+from san_search.text.methods.base import BagFeatures, Method, Shape
 from san_search.text.methods.batches import Batches, Draw, LabelledBatchSettings
 from san_search.text.methods.fine_tuning import TuningSettings
 from san_search.text.methods.linear import LinearNetwork
@@ -25,13 +25,8 @@ class PlainSettings(TaskSettings):
     label_smoothing: float = setting(0.0, least=0, below=1)
 
 
-@dataclass(frozen=True)
-class PlainFeatures(FeatureSettings):
-    encoder: str = setting("mlp", choices=("mlp",))
-
-
 class Plain(Method):
-    PARTS = (PlainSettings, ClassSettings, LabelledBatchSettings, PlainFeatures, TuningSettings)
+    PARTS = (PlainSettings, ClassSettings, LabelledBatchSettings, BagFeatures, TuningSettings)
     PRESETS: ClassVar[dict[str, Settings]] = presets.PLAIN
     FINE_TUNING = presets.TUNED_PLAIN
 

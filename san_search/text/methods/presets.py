@@ -15,7 +15,7 @@ FEW_ROWS, SMALL_DOMAIN = 1500, 300
 
 
 def kinds_of(corpus: Corpus) -> list[str]:
-    """What the data is like, from the general to the particular. It reads no text, and no row's class."""
+    """Return the kinds that the data is of, from general to particular. No text and no row's class is read."""
     known = (corpus.codes("label") != NONE) & (corpus.codes("split") != TEST)
     sizes = np.bincount(corpus.codes("domain")[known])
     kinds = {
@@ -73,7 +73,7 @@ SAN: Presets = {
     "fast/a small domain": _QUICK_LEARNER,
     "fast/few rows": _QUICK_LEARNER | {"batch_size": 16},
 }
-#: SAN's alone.
+#: Only SAN has this preset.
 BEST: Presets = {
     "best": SAN["fast"]
     | {
@@ -98,7 +98,7 @@ BEST: Presets = {
 
 
 def _only(keep: str, more: Presets) -> Presets:
-    """SAN's presets with those of its settings that `keep` names, so that a baseline gets the same features."""
+    """Cut SAN's presets down to the settings in `keep`, so that a baseline gets the same features, and add `more`."""
     kept = {name: {key: it for key, it in preset.items() if key in keep.split()} for name, preset in SAN.items()}
     return {name: kept.get(name, {}) | more.get(name, {}) for name in kept | more}
 

@@ -41,7 +41,7 @@ METHODS: dict[str, type[Method]] = {
 
 
 def method_class(name: str) -> type[Method]:
-    """A user's own is imported, if need be from the working folder."""
+    """Return the method of this name. A user's own is imported, if need be from the working folder."""
     if name in METHODS:
         return METHODS[name]
     if not user_code.is_name(name):
@@ -61,12 +61,12 @@ def trained_by(settings: Settings) -> type[Method]:
 
 
 def weightless_network(examples: Examples, settings: Settings) -> nn.Module:
-    """The network with its shapes and without its memory."""
+    """Build the network on the meta device, where it has shapes and takes no memory."""
     with torch.device("meta"):
         return trained_by(settings).build_network(Shape.of(examples), settings)
 
 
 def check_allowed(name: str, source: object, advice: str) -> None:
-    """A stored file may name any module, and importing one runs it. So the user must have imported it first."""
+    """Refuse a stored method that the user has not imported. A file may name any module, and importing runs it."""
     if user_code.is_name(name) and not user_code.is_loaded(name):
         raise InputError(f"{source} needs the method {name}, which is not imported unasked; {advice}")

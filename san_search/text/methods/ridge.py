@@ -10,10 +10,11 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick, setting
+from san_search.support.settings import Idle, Settings, override, pick, setting
 from san_search.text.data.examples import Examples
-from san_search.text.data.features import WEIGHTINGS, Bags, FeatureSettings
-from san_search.text.methods.base import Best, Method, Shape
+from san_search.text.data.features import Bags
+from san_search.text.data.idle import FINE_TUNED, NO_PRETRAINED
+from san_search.text.methods.base import BagFeatures, Best, Method, Shape
 from san_search.text.methods.batches import Batches, Metrics
 from san_search.text.methods.calibration import fit_scale
 from san_search.text.methods.fourier import COSINES, cosines
@@ -27,19 +28,32 @@ MOST_EXACT_ROWS = 5_000
 #: With more labelled rows than this the kernel would outgrow memory, so it is linear whatever `kernel_gamma` is.
 MOST_KERNEL_ROWS = 10_000
 
+MANY_ROWS = Idle(
+    lambda _, rows: rows.labelled > MOST_KERNEL_ROWS,
+    f"with over {MOST_KERNEL_ROWS:,} labelled rows, ridge's kernel is linear",
+)
+WEIGHT_CANCELS = Idle(
+    lambda settings, rows: (
+        rows.labelled <= MOST_EXACT_ROWS and settings.get("ngrams") == settings.get("characters") == 0
+    ),
+    "ridge scales its kernel, so the weight of its only features cancels",
+)
+
 
 @dataclass(frozen=True)
-class RidgeFeatures(FeatureSettings):
-    encoder: str = setting("mlp", choices=("mlp",))
-    max_features: int = setting(200_000, least=1, most=2_000_000)
-    weighting: str = setting("cosine", choices=WEIGHTINGS)
-    unlabeled_rows: str = setting("skip", choices=("use", "skip"))
+class RidgeFeatures(BagFeatures):
+    max_features: int = override(BagFeatures, "max_features", default=200_000)
+    weighting: str = override(BagFeatures, "weighting", default="cosine")
+    unlabeled_rows: str = override(BagFeatures, "unlabeled_rows", default="skip")
+    pretrained_weight: float = override(
+        BagFeatures, "pretrained_weight", idle=(WEIGHT_CANCELS, NO_PRETRAINED, FINE_TUNED)
+    )
 
 
 @dataclass(frozen=True)
 class RidgeSettings(ClassSettings):
     #: How fast the Gaussian kernel of the embeddings falls with distance. With 0, the kernel is linear.
-    kernel_gamma: float = setting(0.5, least=0, most=100)
+    kernel_gamma: float = setting(0.5, least=0, most=100, idle=(MANY_ROWS, NO_PRETRAINED))
     #: With 0, each of PENALTIES is tried.
     penalty: float = setting(0.0, least=0)
     #: The scores are multiplied by this before the softmax. With 0, it is fitted to the held-out rows.
@@ -50,7 +64,7 @@ class RidgeSettings(ClassSettings):
         return (self.penalty,) if self.penalty else PENALTIES
 
     def targets(self, labels: np.ndarray, classes: int) -> np.ndarray:
-        """The scores that a row of each class is fitted to, as [class, class].
+        """Return the scores that a row of each class is fitted to, as [class, class].
 
         Class weights raise a rare class's target. Weights on the rows' errors would change little, as ridge fits its
         training rows almost exactly. The whole weight would predict rare classes far too often, so it is the root.
@@ -59,7 +73,7 @@ class RidgeSettings(ClassSettings):
         return np.diag(heights).astype(np.float32)
 
     def sharpness_for(self, scores: np.ndarray, truth: np.ndarray) -> float:
-        """From held-out rows' scores. Without any, a score of 1 against 0 for the rest means about 98%."""
+        """Fit the sharpness to held-out scores. Without any, a score of 1 against 0 for the rest means about 98%."""
         if self.sharpness or not len(truth):
             return self.sharpness or float(np.log(50 * scores.shape[1]))
         return fit_scale(scores, truth)
@@ -101,7 +115,7 @@ class RidgeNetwork(nn.Module):
 
 
 class Ridge(Method):
-    """It runs on the CPU, whatever the device."""
+    """Ridge regression, which runs on the CPU whatever the device."""
 
     PARTS = (RidgeSettings, RidgeFeatures)
     PRESETS: ClassVar[dict[str, Settings]] = {"paper": {}, "fast": {}}

@@ -29,7 +29,7 @@ class Products:
         self.rare = rare.T.tocsr()
 
     def __call__(self, rows: sparse.csr_array) -> np.ndarray:
-        """As [row, fixed row]."""
+        """Return the products as [row, fixed row]."""
         products = np.empty((rows.shape[0], len(self.dense)), np.float32)
         size = BLOCK_NUMBERS // len(self.dense) + 1
         for start in range(0, len(products), size):
@@ -41,7 +41,7 @@ class Products:
 
 
 class Kernel:
-    """The likeness of the training rows to each other, as a dot product of features, so a model need not hold them.
+    """The similarity of the training rows, as a dot product of features, so that a model need not hold the rows.
 
     It is x·z / s + 1, where s is the rows' mean of ‖z‖² and the 1 stands for an intercept. With `gamma` above 0, the
     product of the last `embedded` features is replaced by an estimate of their Gaussian kernel, scaled to the same
@@ -89,7 +89,7 @@ class Kernel:
 
 
 def dual_weights(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """(K + λI)⁻¹ Y: a weight for each training row and class."""
+    """Return (K + λI)⁻¹ Y, which has a weight for each training row and class."""
     return linalg.cho_solve((_factor(kernel, penalty), False), targets, check_finite=False)
 
 
@@ -124,7 +124,7 @@ class NormalEquations:
     """
 
     def __init__(self, bags: Bags, width: int, labels: np.ndarray, targets: np.ndarray) -> None:
-        """`targets` has a row for each class."""
+        """Set up the equations. `targets` has a row for each class."""
         classes = len(targets)
         self.bags, self.width, self.size = bags, width, BLOCK_NUMBERS // classes + 1
         self.scale = sum(float(squares(block).sum()) for _, block in self._blocks()) / len(bags) or 1.0
@@ -133,7 +133,7 @@ class NormalEquations:
             self._add_transposed(self.right, block, targets[labels[rows]])
 
     def solve(self, penalty: float, start: np.ndarray) -> np.ndarray:
-        """Conjugate gradients, for all classes at once."""
+        """Solve by conjugate gradients. Unlike scipy's `cg`, one pass over the rows serves all the classes."""
         # The intercept's feature is √s, so that it is penalised as in the kernel.
         unit = np.append(np.ones(self.width), np.sqrt(self.scale)).astype(np.float32)[:, None]
         weights = start / unit
@@ -152,7 +152,7 @@ class NormalEquations:
         return weights * unit
 
     def _times(self, weights: np.ndarray, penalty: float) -> np.ndarray:
-        """(XᵀX + λsI) W."""
+        """Return (XᵀX + λsI) W."""
         image = weights * (penalty * self.scale)
         for _, block in self._blocks():
             self._add_transposed(image, block, block @ weights[:-1] + weights[-1] * self.scale**0.5)
@@ -169,7 +169,7 @@ class NormalEquations:
 
 
 def _factor(kernel: np.ndarray, penalty: float) -> np.ndarray:
-    """The upper Cholesky factor of K + λI."""
+    """Return the upper Cholesky factor of K + λI."""
     # K is symmetric, and its transpose is laid out as LAPACK wants it.
     penalised = kernel.copy().T
     penalised[np.diag_indices(len(kernel))] += penalty

@@ -27,29 +27,29 @@ class Groups:
         return values.new_zeros(self.count, *values.shape[1:]).index_add_(0, self.of, values)
 
     def extreme(self, values: Tensor, which: str) -> Tensor:
-        """`which` is amin or amax."""
+        """Return each group's smallest value if `which` is `amin`, or its largest if it is `amax`."""
         return values.new_zeros(self.count).scatter_reduce_(0, self.of, values, which, include_self=False)
 
     def spread(self, values: Tensor) -> Tensor:
-        """From a value for each group to one for each row."""
+        """Turn a value for each group into one for each row."""
         return values.index_select(0, self.of)
 
 
 def distances_to_centre(unit_features: Tensor, groups: Groups) -> Tensor:
-    """Each row's angle to the normalised sum of its group's rows, less the group's smallest such angle."""
+    """Return each row's angle to the normalised sum of its group's rows, less the group's smallest such angle."""
     centres = F.normalize(groups.sum(unit_features := unit_features.double()), dim=1, eps=TINY)
     angles = (unit_features * groups.spread(centres)).sum(1).clamp(-1, 1).arccos()
     return angles - groups.spread(groups.extreme(angles, "amin"))
 
 
 def gaussian_posterior(d: Tensor, pi: Tensor, variance: Tensor, density: Tensor, groups: Groups) -> Tensor:
-    """The E step: β, the posterior of the Gaussian part of π·N(0, s²) + (1 − π)·U(−δ, δ), where density = 1/2δ."""
+    """Run the E step: return β, the posterior of the Gaussian in π·N(0, s²) + (1 − π)·U(−δ, δ). `density` is 1/2δ."""
     odds_at_zero = pi / (2 * math.pi * variance).sqrt() / ((1 - pi) * density)
     return torch.addcmul(groups.spread(odds_at_zero.log()), d * d, groups.spread(-0.5 / variance)).sigmoid_()
 
 
 def mixture_update(d: Tensor, beta: Tensor, sizes: Tensor, groups: Groups) -> tuple[Tensor, Tensor, Tensor]:
-    """The M step as the paper gives it: π, s² and the uniform density. It is biased, and π is capped at a half."""
+    """Run the paper's M step: return π, s² and the uniform density. It is biased, and π is capped at a half."""
     total, rest = groups.sum(beta), (1 - beta) * d
     pi, total = (total / sizes).clamp(max=0.5), total.clamp(min=TINY)
     q1, q2 = (groups.sum(each) / (1 - pi) / total for each in (rest, rest * d))
@@ -58,7 +58,7 @@ def mixture_update(d: Tensor, beta: Tensor, sizes: Tensor, groups: Groups) -> tu
 
 
 def reliability(signed: Tensor, groups: Groups) -> Tensor:
-    """A weight per row, from its distance with a random sign: β where it exceeds a half, else 0.
+    """Return each row's weight, given its distance with a random sign: β where that exceeds a half, and else 0.
 
     Equal distances tell nothing, and give 0.
     """
@@ -78,13 +78,13 @@ def reliability(signed: Tensor, groups: Groups) -> Tensor:
 
 
 def weighted_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """Σ w·CE / Σ w within each domain's batch, summed over domains. A batch without weight adds nothing."""
+    """Return Σ w·CE / Σ w within each domain's batch, summed over domains. A batch without weight adds nothing."""
     losses = F.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view_as(weights)
     return ((weights * losses).sum(1) / weights.sum(1).clamp(min=TINY)).sum()
 
 
 class PseudoLabels:
-    """One teacher's view of the unlabeled rows, which holds for as long as it stays the teacher."""
+    """One teacher's labels for the unlabeled rows, and the rows' distances from their centres."""
 
     def __init__(self, logits: Tensor, features: Tensor, domains: np.ndarray) -> None:
         self.labels, classes = logits.argmax(1), logits.shape[1]
@@ -95,6 +95,6 @@ class PseudoLabels:
 
     def weights(self, random: np.random.Generator) -> Tensor:
         signs = sent_to(self.distances.device, random.choice([-1, 1], len(self.labels)))
-        # The signs are dealt group by group.
+        # The signs are assigned group by group.
         places = self.groups.of.argsort(stable=True).argsort()
         return reliability(self.distances * signs[places], self.groups)

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from san_search.support.settings import Settings, pick, setting
+from san_search.support.settings import Settings, pick, setting, when
 from san_search.text.data.features import FeatureSettings
+from san_search.text.data.idle import NO_UNLABELED, UNLABELED_SKIPPED
 from san_search.text.data.vectors import VectorSettings
-from san_search.text.methods.adversarial import Adversarial, AdversarialSettings
+from san_search.text.methods.adversarial import NO_ADVERSARY, Adversarial, AdversarialSettings
 from san_search.text.methods.base import Best, Shape
-from san_search.text.methods.batches import Batches, BatchSettings, Draw, Metrics
+from san_search.text.methods.batches import NO_RPLR_EPOCHS, NO_RPLR_WEIGHT, Batches, BatchSettings, Draw, Metrics
 from san_search.text.methods.fine_tuning import TuningSettings
 from san_search.text.methods.losses import ClassSettings, class_loss, domain_loss, smoothed_domain_labels
 from san_search.text.methods.presets import BEST, SAN, TUNED_SAN
@@ -25,25 +26,28 @@ from san_search.text.nn.inputs import Batch
 from san_search.text.nn.layers import head
 from san_search.text.nn.steps import Rows
 
+NO_RPLR = (NO_UNLABELED, UNLABELED_SKIPPED, NO_RPLR_EPOCHS)
+NO_LINEAR_MODEL = when("linear_share", 0, reason="linear_share is 0, so there is no linear model")
+
 
 @dataclass(frozen=True)
 class SanSettings(AdversarialSettings):
-    gamma: float = setting(0.9, above=0, most=1)
-    lambda_rplr: float = setting(1.0, least=0)
+    gamma: float = setting(0.9, above=0, most=1, idle=NO_ADVERSARY)
+    lambda_rplr: float = setting(1.0, least=0, idle=NO_RPLR)
     warmup_epochs: int = setting(30, least=1, most=100_000)
     rplr_epochs: int = setting(30, least=0, most=100_000)
-    rplr_start: str = setting("fresh", choices=("fresh", "continue"))
+    rplr_start: str = setting("fresh", choices=("fresh", "continue"), idle=(*NO_RPLR, NO_RPLR_WEIGHT))
     #: Batch norm centres every batch, which misleads where the unlabeled rows' classes are in other proportions.
     classifier_norm: str = setting("domain", choices=("domain", "none"))
     #: These two make a `Committee`: so many networks, and a linear model with this share of the vote.
     members: int = setting(1, least=1, most=100)
     linear_share: float = setting(0.0, least=0, below=1)
     #: scikit-learn's C for that linear model.
-    inverse_penalty: float = setting(10.0, above=0)
+    inverse_penalty: float = setting(10.0, above=0, idle=(NO_LINEAR_MODEL,))
     #: With `late` it joins in the warm-up's last epoch. With `early` it can make the first epoch the best on dev,
     #: and networks that know nothing yet are then kept, and made teachers.
-    linear_start: str = setting("early", choices=("early", "late"))
-    #: Of the classes' labels. It keeps the network from growing sure of rows that it has only memorised.
+    linear_start: str = setting("early", choices=("early", "late"), idle=(NO_LINEAR_MODEL,))
+    #: Smoothing the class labels keeps the network from growing sure of rows that it has only memorised.
     label_smoothing: float = setting(0.0, least=0, below=1)
 
 
@@ -66,7 +70,7 @@ class SanNetwork(nn.Module):
 
     @torch.no_grad()
     def teach(self, batches: Iterable[Batch]) -> tuple[Tensor, Tensor]:
-        """The logits and the features from which pseudo-labels and their weights are made."""
+        """Return the logits and the features from which pseudo-labels and their weights are made."""
         parts = [self.features(batch) for batch in batches]
         return torch.cat([self.classifier(part) for part in parts]), torch.cat(parts)
 
@@ -112,12 +116,12 @@ class San(Adversarial):
                 optimizer.reset()
         metrics: Metrics = {"pseudo_labels_kept": self.pseudo_label(best, random)} if rplr else {}
         metrics |= self.batches.run(self.step, draws, random)
-        self.settle_norm(random)
+        self.recompute_norm(random)
         spread = _quantiles(self.network.gaussian.sigma.detach().flatten(), (0.05, 0.5, 0.95))
         return metrics | dict(zip(("sigma_p05", "sigma_median", "sigma_p95"), spread, strict=True))
 
     def draws(self, epoch: int) -> dict[str, Draw]:
-        """Without unlabeled rows, or with λ_rplr = 0, the warm-up just goes on."""
+        """Add pseudo-labelled rows after the warm-up. Without unlabeled rows, or with λ_rplr = 0, it just goes on."""
         batches = self.batches
         draws = {"labelled": Draw(batches.labelled, batches.size)}
         if epoch >= self.own.warmup_epochs and self.own.lambda_rplr > 0 and batches.unlabeled:
@@ -139,11 +143,11 @@ class San(Adversarial):
         return (weights > 0).float().mean()
 
     def ask(self, teacher: nn.Module) -> tuple[Tensor, Tensor]:
-        """The teacher's logits and features for the unlabeled rows."""
+        """Return the teacher's logits and features for the unlabeled rows."""
         assert isinstance(teacher, SanNetwork)
         return teacher.teach(self.batches.inputs.large_batches(self.batches.examples.unlabeled))
 
-    def plain_features(self, random: np.random.Generator) -> Tensor:
+    def classifier_inputs(self, random: np.random.Generator) -> Tensor:
         rows = self.batches.sample(random, self.batches.mixed)
         return self.network.features(self.batches.inputs.take(rows.flatten())).unflatten(0, rows.shape)
 
@@ -172,6 +176,6 @@ class San(Adversarial):
 
 
 def _quantiles(values: Tensor, shares: Iterable[float]) -> list[Tensor]:
-    """`torch.quantile` refuses large tensors, and waits for the host."""
+    """Return the quantiles. `torch.quantile` refuses large tensors, and synchronises with the host."""
     ordered, places = values.sort().values, [share * (len(values) - 1) for share in shares]
     return [ordered[int(place)].lerp(ordered[math.ceil(place)], place % 1) for place in places]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from san_search.support.settings import pick, setting
 from san_search.text.methods.baselines import SharedPrivate
-from san_search.text.methods.batches import BatchSettings, Draw
+from san_search.text.methods.batches import NO_UNLABELED_BATCHES, BatchSettings, Draw
 from san_search.text.methods.losses import entropy
 from san_search.text.methods.multitask import Encoded
 
@@ -16,12 +16,12 @@ from san_search.text.methods.multitask import Encoded
 @dataclass(frozen=True)
 class UpsSettings:
     #: The paper's λ1 and λ2.
-    lambda_global: float = setting(0.01, least=0)
-    lambda_local: float = setting(0.025, least=0)
+    lambda_global: float = setting(0.01, least=0, idle=NO_UNLABELED_BATCHES)
+    lambda_local: float = setting(0.025, least=0, idle=NO_UNLABELED_BATCHES)
 
 
 class UpsMtl(SharedPrivate):
-    """It lowers its uncertainty on dev text, whose labels it never reads."""
+    """Lowers its uncertainty on the text of dev, whose labels it never reads."""
 
     PARTS = (*SharedPrivate.PARTS, UpsSettings, BatchSettings)
 
@@ -31,12 +31,12 @@ class UpsMtl(SharedPrivate):
 
     @cached_property
     def pools(self) -> dict:
-        """The text's rows by domain: first of those that have a head, then of the rest."""
+        """Return the text's rows by domain, with the domains that have a head first."""
         pools = self.batches.by_domain(self.text)
         pools.pop(self.batches.examples.target, None)
         return dict(sorted(pools.items(), key=lambda pair: pair[0] not in self.network.slots))
 
-    def more(self) -> dict[str, Draw]:
+    def extra_draws(self) -> dict[str, Draw]:
         return {"text": Draw(list(self.pools.values()), self.batches.unlabeled_size)} if self.pools else {}
 
     def regularizers(self, encoded: Encoded, metrics: dict[str, Tensor]) -> Tensor | float:
@@ -55,7 +55,7 @@ class UpsMtl(SharedPrivate):
 
 
 class UpsMtlPlus(UpsMtl):
-    """It lowers its uncertainty on the unlabeled rows instead."""
+    """Lowers its uncertainty on the unlabeled rows instead."""
 
     @property
     def text(self) -> range:

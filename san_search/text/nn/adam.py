@@ -16,7 +16,7 @@ BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
-    """Weight decay shrinks matrices only. It spares biases, batch norm, and ρ, which at zero would mean σ = 0.69."""
+    """AdamW whose weight decay spares biases, batch norm, and ρ, which at zero would mean σ = 0.69."""
 
     def __init__(self, modules: Sequence[nn.Module], learning_rate: float, weight_decay: float = 0.0) -> None:
         parts = [part for module in modules for part in module.modules()]

@@ -42,7 +42,7 @@ class MaxConvolution(nn.Module):
         self.bias = nn.Parameter(torch.empty(kernels).uniform_(-bound, bound))
 
     def forward(self, words: Tensor, texts: Bags | PackedTokens) -> Tensor:
-        """`words` has a vector per distinct token for Bags, whose ids point into it, and per place otherwise."""
+        """Convolve and pool. `words` has a vector for each distinct token of Bags, or for each packed position."""
         if isinstance(texts, Bags):
             return (_BestWindows.apply(words, self.weight, texts) + self.bias).relu()
         width, count, places = len(self.weight), len(self.bias), len(words)

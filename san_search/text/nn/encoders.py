@@ -8,26 +8,30 @@ from torch import Tensor, nn
 
 from san_search.support.settings import Settings, pick, setting
 from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.idle import FINE_TUNED, NOT_MLP, when_encoder
 from san_search.text.data.vectors import VectorSettings
 from san_search.text.nn.cnn import TextCnn
 from san_search.text.nn.layers import Dropout
 from san_search.text.nn.lstm import TextLstm
 from san_search.text.nn.rows import WeightRows
 
+NOT_CNN = when_encoder("mlp", "lstm", reason="the encoder is not a CNN")
+NOT_LSTM = when_encoder("mlp", "cnn", reason="the encoder is not an LSTM")
+
 
 @dataclass(frozen=True)
 class MlpSettings:
     dropout: float = setting(0.4, least=0, below=1)
-    input_dropout: float = setting(0.4, least=0, below=1)
-    first_hidden: int = setting(1000, least=1, most=16384)
-    second_hidden: int = setting(500, least=1, most=16384)
+    input_dropout: float = setting(0.4, least=0, below=1, idle=(FINE_TUNED, NOT_MLP))
+    first_hidden: int = setting(1000, least=1, most=16384, idle=(FINE_TUNED, NOT_MLP))
+    second_hidden: int = setting(500, least=1, most=16384, idle=(FINE_TUNED, NOT_MLP))
 
 
 @dataclass(frozen=True)
 class EncoderSettings(MlpSettings):
-    kernels: int = setting(200, least=1, most=4096)
-    lstm_size: int = setting(128, least=1, most=4096)
-    max_tokens: int = setting(0, least=0)
+    kernels: int = setting(200, least=1, most=4096, idle=(NOT_CNN,))
+    lstm_size: int = setting(128, least=1, most=4096, idle=(NOT_LSTM,))
+    max_tokens: int = setting(0, least=0, idle=(NOT_LSTM,))
 
 
 class BagLayer(nn.Module):
@@ -45,7 +49,7 @@ class BagLayer(nn.Module):
 
 
 class Mlp(BagLayer):
-    """Two such layers."""
+    """A bag layer followed by a dense one."""
 
     def __init__(self, features: int, settings: MlpSettings) -> None:
         super().__init__(features, settings)
@@ -57,7 +61,7 @@ class Mlp(BagLayer):
 
 
 class Pooled(nn.Identity):
-    """Under a fine-tuned transformer, a batch is that transformer's outputs already."""
+    """The identity, for a fine-tuning, whose batches are already the transformer's outputs."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -68,7 +72,7 @@ Encoder = Mlp | TextCnn | TextLstm | Pooled
 
 
 def build_encoder(features: int, settings: Settings) -> Encoder:
-    """An encoder of tokens has one more row, for unknown words."""
+    """Build the encoder that the settings name. An encoder of tokens has one more row, for unknown words."""
     sizes, embedding_size = pick(EncoderSettings, settings), pick(VectorSettings, settings).embedding_size
     if (wanted := pick(FeatureSettings, settings)).tuned_layers:
         return Pooled(features)
@@ -86,7 +90,7 @@ def build_extractor(features: int, size: int, settings: Settings) -> nn.Sequenti
 
 
 def share_embedding(encoders: list[Encoder]) -> None:
-    """The first keeps it as its module. The others only refer to it, so it is stored and updated once."""
+    """Make the encoders share the first one's embedding. Only that one registers it, so it is stored once."""
     for encoder in encoders[1:]:
         if isinstance(encoder, TextCnn | TextLstm):
             del encoder.embedding

@@ -21,7 +21,7 @@ def inverse_softplus(sigma: Tensor) -> Tensor:
 
 
 def initial_rho(shape: tuple[int, int], settings: GaussianSettings) -> Tensor:
-    """ρ such that the median of σ = softplus(ρ) is `sigma_init`."""
+    """Draw ρ such that the median of σ = softplus(ρ) is `sigma_init`."""
     sigma = torch.full(shape, settings.sigma_init)
     if settings.sigma_init_shape == "uniform":
         sigma = 2 * sigma * (1 - torch.rand(shape))
@@ -50,7 +50,7 @@ class GaussianLinear(nn.Module):
 
 
 def sigma_histogram(network: nn.Module) -> list[tuple[float, int]]:
-    """How many σ of the network fall in each bin of log10 σ, a twentieth wide, as (lower edge, count)."""
+    """Count the network's σ in bins of log10 σ that are a twentieth wide, and return (lower edge, count) pairs."""
     sigmas = [layer.sigma.detach().flatten() for layer in network.modules() if isinstance(layer, GaussianLinear)]
     if not sigmas:
         return []

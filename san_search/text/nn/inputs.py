@@ -33,7 +33,7 @@ Batch = Bags | PackedBags | PackedTokens | Tensor
 
 
 def sent_to(device: torch.device, array: np.ndarray) -> Tensor:
-    """The host does not wait for a GPU to finish its earlier work."""
+    """Copy an array to the device, without waiting for a GPU to finish its earlier work."""
     return torch.from_numpy(np.ascontiguousarray(array)).to(device, non_blocking=True)
 
 
@@ -83,7 +83,7 @@ class DeviceInputs(Inputs):
             self.room = math.ceil(needed * 1.1) + 1
 
     def take(self, rows: Tensor) -> Batch:
-        """The rows must be whole batches that were reserved, one or several joined."""
+        """Pack the rows, which must be one or several whole batches that were reserved."""
         return self._pack(rows, len(rows) * self.room)
 
     def _take_any(self, rows: Tensor, stored_ids: int) -> Batch:

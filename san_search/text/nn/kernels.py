@@ -24,7 +24,7 @@ def take_rows(offsets: ndarray, ids: ndarray, values: ndarray, rows: ndarray) ->
 
 @kernel
 def _mix(bits: np.uint32) -> np.uint32:
-    """MurmurHash3's finaliser."""
+    """Scramble the bits with MurmurHash3's finaliser."""
     bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
     bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
     return np.uint32(bits ^ (bits >> np.uint32(16)))
@@ -32,7 +32,7 @@ def _mix(bits: np.uint32) -> np.uint32:
 
 @kernel
 def drop(flat: ndarray, rate: float, key: int) -> ndarray:
-    """Dropout whose mask is a hash of the key and the position, so that the backward pass can make it again."""
+    """Apply dropout with a mask that is a hash of the key and the position, so the backward pass can repeat it."""
     out = np.empty_like(flat)
     threshold, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
     low, high = np.uint32(key), np.uint32(key >> 31)
@@ -50,7 +50,7 @@ def _add_scaled(target: ndarray, scale: np.float32, source: ndarray) -> None:
 
 @kernel
 def _add_rows(target: ndarray, scales: ndarray, rows: ndarray, source: ndarray) -> None:
-    """Four rows at a time, which saves stores and keeps more reads in flight."""
+    """Add scaled rows to the target, four at a time, which saves stores and keeps more reads in flight."""
     in_fours = len(rows) - len(rows) % 4
     for k in range(0, in_fours, 4):
         a, b, c, d = source[rows[k]], source[rows[k + 1]], source[rows[k + 2]], source[rows[k + 3]]
@@ -63,7 +63,7 @@ def _add_rows(target: ndarray, scales: ndarray, rows: ndarray, source: ndarray) 
 
 @kernel
 def sum_rows(offsets: ndarray, ids: ndarray, values: ndarray, table: ndarray) -> ndarray:
-    """The product of sparse rows and a table.
+    """Return the product of sparse rows and a table.
 
     Ids ascend and low ones are the commonest, so the table is read in bands of doubling width that stay in cache.
     """
@@ -85,7 +85,7 @@ def sum_rows(offsets: ndarray, ids: ndarray, values: ndarray, table: ndarray) ->
 
 @kernel
 def _by_id(offsets: ndarray, ids: ndarray, values: ndarray, width: int) -> tuple[ndarray, ndarray, ndarray]:
-    """The transpose of sparse rows, without its zeros."""
+    """Return the transpose of sparse rows, without its zeros."""
     starts = np.zeros(width + 2, np.int64)
     for k in range(len(ids)):
         starts[ids[k] + 2] += values[k] != 0
@@ -119,7 +119,7 @@ def adam_rows(
     output_gradient: ndarray,
     constants: ndarray,
 ) -> None:
-    """Exact AdamW on the table of `sum_rows`. Each row's gradient is made, used and dropped while it is in cache."""
+    """Take an exact AdamW step on the table of `sum_rows`. Each row's gradient is made and used while in cache."""
     step_size, beta1, rest1, beta2, rest2, unbias, epsilon, kept = constants
     starts, rows, weights = _by_id(offsets, ids, values, len(table))
     gradient = np.zeros(table.shape[1], np.float32)
@@ -140,7 +140,10 @@ def adam_rows(
 
 @kernel
 def best_windows(offsets: ndarray, tokens: ndarray, projected: ndarray) -> tuple[ndarray, ndarray]:
-    """Per text and kernel, the best window's response and start. `projected` is [token, place in window, kernel]."""
+    """Return the best window's response and start for each text and kernel.
+
+    `projected` is [token, place in window, kernel].
+    """
     texts, width, kernels = len(offsets) - 1, projected.shape[1], projected.shape[2]
     best, winners = np.full((texts, kernels), -np.inf, np.float32), np.full((texts, kernels), -1, np.int32)
     response = np.zeros(kernels, np.float32)
@@ -162,7 +165,10 @@ def best_windows(offsets: ndarray, tokens: ndarray, projected: ndarray) -> tuple
 def winner_gradients(
     offsets: ndarray, tokens: ndarray, winners: ndarray, gradient: ndarray, words: ndarray, weight: ndarray
 ) -> tuple[ndarray, ndarray]:
-    """The gradients of `words` and `weight` [place in window, kernel, embedding], through the winning windows alone."""
+    """Return the gradients of `words` and `weight`, which flow through the winning windows alone.
+
+    `weight` is [place in window, kernel, embedding].
+    """
     to_words, to_weight = np.zeros_like(words), np.zeros_like(weight)
     for text in range(len(winners)):
         for k in range(winners.shape[1]):

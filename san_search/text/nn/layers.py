@@ -78,7 +78,7 @@ class DomainBatchNorm(nn.Module):
 
 
 def head(width: int, outputs: int, dropout: float, normed: bool = True) -> nn.Sequential:
-    """The shape of the classifier and of the discriminator."""
+    """Build the layers of a classifier or a discriminator."""
     norm = DomainBatchNorm(width) if normed else nn.Identity()
     layers = Dropout(dropout), nn.Linear(width, width), norm, nn.ReLU(), nn.Linear(width, outputs)
     return nn.Sequential(*layers)

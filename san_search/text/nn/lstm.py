@@ -15,14 +15,14 @@ GROUP = 64
 
 
 class TextLstm(nn.Module):
-    """With `max_tokens` above 0, a longer text is read as its beginning and its end. An empty text gives zeros."""
+    """An LSTM encoder. With `max_tokens` above 0, it reads a longer text's beginning and end. An empty text gives 0."""
 
     def __init__(self, words: int, embedding_size: int, size: int, max_tokens: int) -> None:
         super().__init__()
         self.embedding = WeightRows(torch.zeros(words, embedding_size))
         self.lstm, self.width, self.max_tokens = nn.LSTM(embedding_size, size), size, max_tokens
         with torch.no_grad():
-            # The forget gate starts open, or the beginning of a review would take many epochs to be heard.
+            # The forget gate starts open, or the beginning of a review would take many epochs to have an effect.
             self.lstm.get_parameter("bias_hh_l0")[size : 2 * size] += 3
 
     def forward(self, texts: Bags | PackedTokens) -> Tensor:
@@ -45,7 +45,7 @@ class TextLstm(nn.Module):
         return torch.cat(states)[np.argsort(order)] * words.new_tensor(lengths > 0)[:, None]
 
     def _last_states(self, tokens: Tensor, lengths: np.ndarray) -> Tensor:
-        """Of [place, text, embedding]. On a CPU torch's fused kernel takes only padded texts."""
+        """Run the LSTM on [place, text, embedding]. On a CPU, torch's fused kernel takes only padded texts."""
         ends = torch.from_numpy(lengths.clip(1))
         if tokens.is_cpu:
             return self.lstm(tokens)[0][ends - 1, torch.arange(len(ends))]
@@ -53,6 +53,6 @@ class TextLstm(nn.Module):
 
 
 def _places(starts: np.ndarray, whole: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """[place, text]: where each token that is read stands among all of the batch's. Padding points at the first."""
+    """Return where each token that is read stands in the batch, as [place, text]. Padding points at the first."""
     place = np.arange(max(lengths.max(), 1))[:, None]
     return np.where(place < lengths, starts + place + (whole - lengths) * (place >= lengths // 2), 0)

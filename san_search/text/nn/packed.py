@@ -24,7 +24,7 @@ def sum_rows(bags: PackedBags, table: Tensor) -> Tensor:
 
 
 class _SumRows(torch.autograd.Function):
-    """The table's gradient is the same kind of sum, over the rows that have each id. It needs no atomic additions."""
+    """Computes the table's gradient as the same kind of sum, over the rows that have each id, without atomics."""
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, bags: PackedBags) -> Tensor:

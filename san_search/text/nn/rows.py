@@ -12,7 +12,7 @@ from san_search.text.nn.packed import PackedBags, sum_rows
 
 
 class WeightRows(nn.Module):
-    """`x @ weight`. For `Bags` no dense gradient is made: its two factors wait in `pending` for our `Adam`."""
+    """Computes `x @ weight`. For `Bags` no dense gradient is made: its two factors wait in `pending` for `Adam`."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class WeightRows(nn.Module):
         return self(Bags(np.arange(len(ids) + 1), ids, np.ones(len(ids), np.float32)))
 
     def take_pending(self) -> tuple[Bags, np.ndarray]:
-        """The rows of every sparse read since the last step, and the gradients of what was read."""
+        """Return and forget the rows of every sparse read since the last step, and the gradients of the results."""
         bags, gradient = self.pending[0]
         if len(self.pending) > 1:
             parts = [(np.diff(it.offsets), it.ids, it.values, found) for it, found in reversed(self.pending)]
@@ -38,7 +38,7 @@ class WeightRows(nn.Module):
         return bags, gradient
 
     def add_pending(self, dense: Tensor) -> Tensor:
-        """The whole gradient of a table that a loss also read directly, as an L2 term does."""
+        """Return the whole gradient of a table that a loss also read directly, as an L2 term does."""
         bags, gradient = self.take_pending()
         whole = dense.clone(memory_format=torch.contiguous_format)
         kernels.add_table_gradient(whole.numpy(), bags.offsets, bags.ids, bags.values, gradient)

@@ -13,7 +13,7 @@ Step = Callable[[Rows], dict[str, Tensor]]
 
 class Steps:
     def run(self, step: Step, plan: Rows, shapes: Hashable) -> dict[str, Tensor]:
-        """The mean of each metric over the epoch. `shapes` changes whenever the step's work or its shapes do."""
+        """Run the steps and return each metric's mean. `shapes` must change whenever the step's work or shapes do."""
         count = len(next(iter(plan.values())))
         total: Tensor | int = 0
         for number in range(count):

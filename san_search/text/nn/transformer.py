@@ -30,7 +30,7 @@ class TokenInputs(Inputs):
 
 
 class Transformer(nn.Module):
-    """Only the trained weights are its parameters, so only they are in a checkpoint or a saved model."""
+    """A transformer whose parameters are only its trained weights, so checkpoints and models hold no others."""
 
     def __init__(self, backbone: Backbone, tuned_layers: int | str) -> None:
         super().__init__()
@@ -56,18 +56,18 @@ class Transformer(nn.Module):
         return self.joined([(rows, self.pooled(batch, rows)) for rows in self.groups(batch, most_tokens)])
 
     def groups(self, batch: Bags, most_tokens: int | None = None) -> Iterator[np.ndarray]:
-        """The batch's rows, in groups of like length that each make one pass."""
+        """Split the batch's rows into groups of similar length, each of which makes one pass."""
         kind = self.device.type
         return by_length(np.diff(batch.offsets), PASS_COST[kind], most_tokens or PASS_TOKENS[kind])
 
     @staticmethod
     def joined(parts: list[tuple[np.ndarray, Tensor]]) -> Tensor:
-        """The groups' outputs, in the order of the batch."""
+        """Join the groups' outputs in the order of the batch."""
         rows, outputs = zip(*parts, strict=True)
         return torch.cat(outputs)[np.argsort(np.concatenate(rows))]
 
     def pooled(self, batch: Bags, rows: np.ndarray) -> Tensor:
-        """One pass over some of the batch's texts, which are padded to the longest of them."""
+        """Encode some of the batch's texts in one pass, padded to the longest of them."""
         part, (whole, top) = batch.take(rows), self._on_device()
         ids, mask = self.backbone.pad(np.split(part.ids, part.offsets[1:-1]), self.device)
         with self._precision():
@@ -80,7 +80,7 @@ class Transformer(nn.Module):
         return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     def bytes_per_token(self, length: int) -> float:
-        """What a backward pass keeps for each token of texts of this length, as measured on one such text."""
+        """Measure the memory that is kept for the backward pass, per token of a text of this length."""
         weights = {weight.untyped_storage().data_ptr() for weight in self._on_device()[0].parameters()}
         kept: dict[int, int] = {}
 
@@ -117,7 +117,7 @@ class Transformer(nn.Module):
 
 
 def _trained_weights(backbone: Backbone, frozen_layers: int) -> dict[str, Tensor]:
-    """The embedding tables always stay as they are. They are large, and a text reads few of their rows."""
+    """Return the weights to train. The embedding tables stay frozen: they are large, and a text reads few rows."""
     model = backbone.model
     if backbone.stack:
         layers = model.get_submodule(backbone.stack)[frozen_layers:]

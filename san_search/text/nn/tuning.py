@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 #: A CPU does not always report that memory has run out: the process may be killed. So a step keeps at most this much.
 MOST_CPU_BYTES = 1.5e9
 #: The rows of a step by these names only train the discriminator, and give the transformer no gradient.
-UNGRADED = ("discriminator",)
+NO_GRADIENT = ("discriminator",)
 
 
 class Outputs(Inputs):
@@ -46,16 +46,16 @@ class Outputs(Inputs):
 
 
 class TuningSteps(Steps):
-    """`begin` must be called before the first step."""
+    """Runs a method's steps and trains the transformer beneath it. `begin` must be called before the first step."""
 
     def __init__(self, outputs: Outputs) -> None:
         self.outputs = outputs
         #: How many steps the training has taken.
         self.taken = 0
 
-    def begin(self, own: Adam, heads: Sequence[Adam], rate: Callable[[int], float], longest_gradient: float) -> None:
-        """`own` trains the transformer, and the first of `heads` what reads it. `rate` scales all learning rates."""
-        self.own, self.head, self.rate, self.longest_gradient = own, heads[0], rate, longest_gradient
+    def begin(self, own: Adam, heads: Sequence[Adam], rate: Callable[[int], float], most_norm: float) -> None:
+        """Set the optimizers. `own` trains the transformer, the first of `heads` reads it, and `rate` scales all."""
+        self.own, self.head, self.rate, self.most_norm = own, heads[0], rate, most_norm
         self.peaks = [(optimizer, optimizer.learning_rate.clone()) for optimizer in (own, *heads)]
         self.transformer = transformer = self.outputs.transformer
         #: The most tokens, padding included, whose activations are kept at once.
@@ -69,14 +69,18 @@ class TuningSteps(Steps):
             optimizer.learning_rate.copy_(peak * self.rate(self.taken))
         self.taken += 1
         numbers = {name: each.cpu().numpy().ravel() for name, each in rows.items()}
-        graded = np.unique(np.concatenate([each for name, each in numbers.items() if name not in UNGRADED]))
-        others = np.setdiff1d(np.concatenate(list(numbers.values())), graded)
-        batch = self.outputs.bags.take(graded)
+        trained = np.unique(np.concatenate([each for name, each in numbers.items() if name not in NO_GRADIENT]))
+        others = np.setdiff1d(np.concatenate(list(numbers.values())), trained)
+        batch = self.outputs.bags.take(trained)
         #: The groups' outputs with their graphs, for as long as there is room for those.
         self.kept: list[tuple[np.ndarray, Tensor]] = []
-        outputs = self._patiently(batch, lambda: self._forward(batch)).requires_grad_()
-        rest = [self._patiently(batch, lambda: self._plain(self.outputs.bags.take(others)))] if len(others) else []
-        known = np.concatenate([graded, others])
+        outputs = self._within_memory(batch, lambda: self._forward(batch)).requires_grad_()
+        rest = (
+            [self._within_memory(batch, lambda: self._without_graph(self.outputs.bags.take(others)))]
+            if len(others)
+            else []
+        )
+        known = np.concatenate([trained, others])
         order = np.argsort(known)
         self.outputs.step = torch.from_numpy(known[order]).to(outputs.device), torch.cat([outputs, *rest])[order]
         self.head.inputs = [outputs]
@@ -84,8 +88,8 @@ class TuningSteps(Steps):
             metrics = step(rows)
         finally:
             self.outputs.step, self.head.inputs = None, []
-        self._patiently(batch, lambda: self._backward(batch, outputs.grad))
-        torch.nn.utils.clip_grad_norm_(self.own.weights, self.longest_gradient, foreach=True)
+        self._within_memory(batch, lambda: self._backward(batch, outputs.grad))
+        torch.nn.utils.clip_grad_norm_(self.own.weights, self.most_norm, foreach=True)
         self.own.apply([weight.grad for weight in self.own.weights])
         self.transformer.zero_grad()
         return metrics
@@ -93,12 +97,12 @@ class TuningSteps(Steps):
     def _forward(self, batch: Bags) -> Tensor:
         groups, lengths = list(self.transformer.groups(batch, self.room)), np.diff(batch.offsets)
         if sum(len(rows) * lengths[rows].max() for rows in groups) > self.room:
-            return self._plain(batch)
+            return self._without_graph(batch)
         self.kept = [(rows, self.transformer.pooled(batch, rows)) for rows in groups]
         return self.transformer.joined([(rows, output.detach()) for rows, output in self.kept])
 
     @torch.no_grad()
-    def _plain(self, batch: Bags) -> Tensor:
+    def _without_graph(self, batch: Bags) -> Tensor:
         return self.transformer(batch, self.room)
 
     def _backward(self, batch: Bags, gradient: Tensor | None) -> None:
@@ -109,7 +113,7 @@ class TuningSteps(Steps):
             output.backward(gradient[rows])
         self.kept = []
 
-    def _patiently(self, batch: Bags, work: Callable[[], Result]) -> Result:
+    def _within_memory(self, batch: Bags, work: Callable[[], Result]) -> Result:
         """Do the work, with half as many tokens at once each time that memory runs out, down to a single text."""
         while True:
             try:

@@ -1,4 +1,4 @@
-"""What this machine offers to san-search, what is wrong with it, and what to do about that."""
+"""The `doctor` command: checks this machine, and says what to do about each fault."""
 
 import importlib.util
 import os
@@ -37,7 +37,7 @@ class Diagnosis(TypedDict):
 
 
 def doctor(*, benchmark: bool = False, store: Location = None) -> Diagnosis:
-    """Look at the cores, the memory, the cards, the store and MLflow. Returns what `doctor --json` prints."""
+    """Check the cores, the memory, the GPUs, the store and MLflow. Return what `doctor --json` prints."""
     home = Store.at(store)
     findings = [*_machine(), *_gpus(), _store(home), _mlflow(home), *_extras()]
     return {"findings": findings, "benchmark": list(_timings()) if benchmark else []}
@@ -62,13 +62,13 @@ def _gpus() -> Iterator[Finding]:
 
     if not (found := gpus()):
         present = shutil.which("nvidia-smi")
-        yield _finding("cards", "none that torch can use, so the CPU trains", why_unseen() if present else None)
+        yield _finding("GPUs", "none that torch can use, so the CPU trains", why_unseen() if present else None)
         return
     for gpu in found:
         capability = "{}.{}".format(*gpu.capability)
-        yield _finding("card", f"{gpu.name}, {gpu.memory / 1e9:.0f} GB, compute capability {capability}")
+        yield _finding("GPU", f"{gpu.name}, {gpu.memory / 1e9:.0f} GB, compute capability {capability}")
     uses = {"replay": "passed, so steps are replayed", "eager": "passed without CUDA graphs", "cpu": "failed"}
-    yield _finding("card check", uses[verdict().use], verdict().reason)
+    yield _finding("GPU check", uses[verdict().use], verdict().reason)
 
 
 def _store(store: Store) -> Finding:
@@ -114,8 +114,8 @@ def _timings() -> Iterator[Timing]:
 
     corpus, use = load_corpus("demo"), verdict().use
     ways = {"one CPU thread": {"device": "cpu"}}
-    ways |= {"the card, eager": {"device": "cuda", "cuda_graph": "0"}} if use != "cpu" else {}
-    ways |= {"the card, replayed": {"device": "cuda"}} if use == "replay" else {}
+    ways |= {"the GPU, eager": {"device": "cuda", "cuda_graph": "0"}} if use != "cpu" else {}
+    ways |= {"the GPU, replayed": {"device": "cuda"}} if use == "replay" else {}
     for preset in ("fast", "paper"):
         for name, changes in ways.items():
             settings = resolve("san", preset, corpus, {"encoder": "mlp", "max_features": 5000} | changes)

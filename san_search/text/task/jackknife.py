@@ -20,13 +20,13 @@ BLOCKS = 60
 
 @dataclass(frozen=True)
 class RowBlocks:
-    """A block for each row of a corpus. Copies and groups share one."""
+    """The jackknife block of each row of a corpus. Copies and groups share a block."""
 
     of_row: np.ndarray
 
     @staticmethod
     def of(corpus: Corpus) -> "RowBlocks":
-        """A text chooses its block, so that it has the same one when a schedule reads the data after an edit."""
+        """Assign blocks by a hash of the text, so that a row keeps its block when a schedule rereads edited data."""
         rows, blocks = np.flatnonzero(corpus.codes("split") != TEST), np.zeros(len(corpus.table), np.int8)
         _, first, cluster = np.unique(corpus.fold_groups[rows], return_index=True, return_inverse=True)
         names = corpus.table["text"].take(rows[first]).to_pylist() if corpus.is_text else map(str, rows[first])

@@ -1,4 +1,4 @@
-"""What each training asks of Ray."""
+"""The CPUs and the share of a GPU that each training needs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +48,7 @@ class Kind:
 
 
 def training_resources(kinds: Sequence[Kind], machines: list[Resources], on_gpu: OnGpu) -> Resources:
-    """A share of a GPU for the largest kind, if any of the machines has one. Needs that none meets are refused."""
+    """Return the resources for the most demanding kind of training. Refuse a request that no machine can meet."""
     settings = kinds[0].settings
     with_gpus = [each for each in machines if each.get("GPU") and settings["device"] != "cpu"]
     if settings["device"] == "cuda" and not with_gpus:
@@ -67,7 +67,7 @@ def training_resources(kinds: Sequence[Kind], machines: list[Resources], on_gpu:
 
 
 def _gpu_use(kinds: Sequence[Kind], on_gpu: OnGpu) -> GpuUse:
-    """Measured on a card if one is free. Ray does not know a card's memory, so otherwise a small one is assumed."""
+    """Measure the memory on a free GPU. Without one, estimate it and assume a small GPU, as Ray knows no sizes."""
     estimates = [_networks(it.settings) * (gpu_bytes(it.examples(), it.settings) - FIXED_GPU_BYTES) for it in kinds]
     estimate, largest = max(zip(estimates, kinds, strict=True), key=lambda pair: pair[0])
     examples = largest.examples()
@@ -79,13 +79,13 @@ def _gpu_use(kinds: Sequence[Kind], on_gpu: OnGpu) -> GpuUse:
 
 
 def _networks(settings: Settings) -> int:
-    """Cross-validation keeps a network for each fold on the card."""
+    """Return how many networks a training keeps on the GPU. Cross-validation keeps one for each fold."""
     own = pick(ValidationSettings, settings)
     return own.scored_folds or own.cross_folds if own.validation == "cross" else 1
 
 
 def _at_full_length(examples: Examples, settings: Settings) -> Examples:
-    """Stand-ins for a fine-tuning's rows, each with as many tokens as the encoder reads."""
+    """Return stand-ins for a fine-tuning's rows, each with as many tokens as the encoder reads."""
     backbone, rows = backbone_of(settings), len(examples.bags)
     assert backbone
     length = backbone.tokens_read(settings["pretrained_tokens"])
@@ -98,7 +98,7 @@ def _at_full_length(examples: Examples, settings: Settings) -> Examples:
 
 
 def trials_that_fit(needed: float, memory: float, cpus_per_gpu: float, settings: Settings) -> int:
-    """No more than the CPUs can feed, since a smaller share would only lower each trial's memory limit."""
+    """Return how many trials share a GPU. More than the CPUs can feed would only lower each one's memory limit."""
     return max(1, int(min(0.9 * memory / needed, cpus_per_gpu / settings["threads"])))
 
 
@@ -112,17 +112,17 @@ def gpu_bytes(examples: Examples, settings: Settings) -> float:
 
 
 def _fine_tuning_bytes(transformer: Transformer, examples: Examples, settings: Settings) -> float:
-    """A step's activations are measured, for texts of the greatest length and in float32, so the figure is generous."""
+    """Return a generous estimate, with activations measured in float32 on texts of the greatest length."""
     length = transformer.backbone.tokens_read(settings["pretrained_tokens"])
     domains = len(np.unique(examples.domain[: examples.dev.start]))
     rows = domains * settings["batch_size"] * texts_per_labelled_row(settings)
     tuned, whole = (sum(it.nbytes for it in each.parameters()) for each in (transformer, transformer.backbone.model))
-    # The best network so far has its own copy of the frozen weights on the card.
+    # The best network so far has its own copy of the frozen weights on the GPU.
     return WEIGHT_COPIES * tuned + 2 * whole + rows * length * transformer.bytes_per_token(length)
 
 
 def _batch_bytes(examples: Examples, settings: Settings) -> float:
-    """Of all the rows that a step holds, or of one large batch."""
+    """Estimate the memory for one step's rows or for one prediction batch, whichever is larger."""
     batches = Batches(examples, Inputs(examples.bags), pick(BatchSettings, settings), Steps())
     from_each = max(
         3 * batches.size + 2 * batches.unlabeled_size, settings.get("discriminator_steps", 0) * batches.size

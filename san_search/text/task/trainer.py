@@ -92,7 +92,7 @@ class TextTrainer(Trainer):
 
 
 def measure_gpu(settings: Settings, examples: Examples, *sent: UserCode | Backbone) -> GpuUse | None:
-    """What a few steps of a training's last stage and a prediction take on this machine's card, if it is usable."""
+    """Measure the memory of a few steps of a training's last stage and a prediction. Return None without a GPU."""
     if verdict().use == "cpu":
         return None
     for each in sent:
@@ -112,7 +112,7 @@ def embed(maker: Maker, texts: list[str], grant: Grant) -> Iterable[np.ndarray]:
 
 @cache
 def _take_gpu(share: float) -> str | None:
-    """Hold this process to its share of the card's memory, and say why if it cannot make full use of the card."""
+    """Limit this process to its share of the GPU's memory. Return a warning if it cannot make full use of the GPU."""
     if not share:
         return None
     if not gpus():

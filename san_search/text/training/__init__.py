@@ -1,1 +1,1 @@
-"""The training loop, its state as bytes, and the choice of epoch."""
+"""The epoch loop, validation, scores, checkpoints and blends."""

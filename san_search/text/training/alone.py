@@ -1,4 +1,4 @@
-"""What differs for a training that has this machine to itself."""
+"""Helpers for a training that runs in the calling process and has the whole machine to itself."""
 
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ MOST_THREADS = 8
 
 
 def with_all_cores(settings: Settings, given: Settings) -> Settings:
-    """A fine-tuning's matrices are large enough to gain from several threads. The other networks' are not."""
+    """Give a fine-tuning several threads. The other networks' matrices are too small to gain from them."""
     if not settings.get("tuned_layers") or "threads" in given:
         return settings
     return settings | {"threads": min(usable_cores(), MOST_THREADS)}

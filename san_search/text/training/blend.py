@@ -28,7 +28,7 @@ LEAST_SHARE = 0.03
 #: Of more held-out rows than fit this many probabilities, a sample is used.
 MOST_NUMBERS = 400_000
 #: For macro-F1, each class's probability is divided by its share of the rows to one of these powers.
-TILTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Blend:
-    """Its scores are of the rows that chose it, so they flatter it. Only test rows tell its quality."""
+    """A weighted pool of models. Its scores come from the rows that chose it, so they are optimistic."""
 
     members: tuple[Member, ...]
     #: Added to each class's score.
@@ -60,7 +60,7 @@ class Blend:
     calibration_error: float
 
     def combine(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
-        """From each member's probabilities to the blend's."""
+        """Return the blend's probabilities, given each member's."""
         return _pool(_logs(probabilities), np.array([member.weight for member in self.members]), np.array(self.bias))
 
     def to_json(self) -> dict[str, Any]:
@@ -86,20 +86,20 @@ def choose_blend(
 
     Candidates that held out fewer rows come last, and every comparison is made on the rows that both sides held out.
     """
-    judge = _Judge(candidates, corpus, objective, least_domain_rows)
+    blender = _Blender(candidates, corpus, objective, least_domain_rows)
     sizes = sorted({len(held.rows) for held in candidates.values()}, reverse=True)
-    widest = [judge.fit([name]) for name, held in candidates.items() if len(held.rows) == sizes[0]]
-    chosen = single = max(widest, key=lambda fit: (judge.merit(fit), -fit.losses.mean())).names
+    widest = [blender.fit([name]) for name, held in candidates.items() if len(held.rows) == sizes[0]]
+    chosen = single = max(widest, key=lambda fit: (blender.merit(fit), -fit.losses.mean())).names
     for size in sizes:
-        waiting = [name for name, held in candidates.items() if len(held.rows) == size and name not in chosen]
-        while waiting:
-            offers = {name: judge.offer(chosen, name, single, most_members) for name in waiting}
-            joining = max(waiting, key=lambda name: offers[name][0])
+        remaining = [name for name, held in candidates.items() if len(held.rows) == size and name not in chosen]
+        while remaining:
+            offers = {name: blender.offer(chosen, name, single, most_members) for name in remaining}
+            joining = max(remaining, key=lambda name: offers[name][0])
             if offers[joining][0] <= 0:
                 break
             chosen = offers[joining][1]
-            waiting.remove(joining)
-    return judge.blend(chosen)
+            remaining.remove(joining)
+    return blender.blend(chosen)
 
 
 def calibrate(
@@ -108,8 +108,8 @@ def calibrate(
     objective: str,
     least_domain_rows: int = SplitSettings.least_domain_rows,
 ) -> Blend:
-    """The blend of exactly these members, in this order."""
-    return _Judge(members, corpus, objective, least_domain_rows).blend(list(members))
+    """Fit the weights of a blend of exactly these members, in this order."""
+    return _Blender(members, corpus, objective, least_domain_rows).blend(list(members))
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _Fit:
     losses: np.ndarray
 
 
-class _Judge:
+class _Blender:
     """Fits weights for some of the candidates, and compares the results."""
 
     def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, least_rows: int) -> None:
@@ -150,7 +150,7 @@ class _Judge:
         if self.objective == "macro_f1":
             counts = np.bincount(truth, minlength=len(bias))
             rarity = -np.log(np.where(counts, counts / counts.max(), 1))
-            biases = (tilt * rarity for tilt in TILTS)
+            biases = (power * rarity for power in PRIOR_POWERS)
             bias = max(biases, key=lambda each: macro_f1(truth, _pool(logs, weights, each).argmax(1)))
             probabilities = _pool(logs, weights, bias)
         return _Fit(names, rows, weights, bias, probabilities, losses)
@@ -166,16 +166,16 @@ class _Judge:
         return OBJECTIVES[self.objective].merit(self.score(fit))
 
     def offer(self, chosen: list[str], name: str, single: list[str], most: int) -> tuple[float, list[str]]:
-        """What taking in one more candidate surely gains, and the members that the blend would then have."""
+        """Return a lower bound on the gain from adding a candidate, and the members that the blend would then have."""
         if len(rows := self.shared_rows([*single, *chosen, name])) < 2:
             return 0, chosen
         after = self.fit(self.trimmed([*chosen, name], most), rows)
         if self.merit(after) < self.merit(self.fit(single, rows)):
             return 0, chosen
-        return _sure_gain(self.fit(chosen, rows), after), after.names
+        return _least_gain(self.fit(chosen, rows), after), after.names
 
     def trimmed(self, names: list[str], most: int) -> list[str]:
-        """Without members that have lost their weight, and without the least useful if there are too many."""
+        """Drop the members that have almost no weight, and the least useful one if there are still too many."""
         whole = self.fit(names)
         shares = whole.weights / whole.weights.sum()
         names = [name for name, share in zip(names, shares, strict=True) if share >= LEAST_SHARE]
@@ -203,8 +203,8 @@ class _Judge:
         )
 
 
-def _sure_gain(before: _Fit, after: _Fit) -> float:
-    """The fall in log loss, less LEAST_EVIDENCE standard errors."""
+def _least_gain(before: _Fit, after: _Fit) -> float:
+    """Return the fall in log loss, less LEAST_EVIDENCE standard errors."""
     gains = before.losses - after.losses
     return float(gains.mean() - LEAST_EVIDENCE * gains.std() / np.sqrt(len(gains))) - 1e-5
 

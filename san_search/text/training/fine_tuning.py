@@ -1,4 +1,4 @@
-"""The defaults of a fine-tuning, what cannot go with one, and what the user is told about it."""
+"""The defaults of a fine-tuning, the settings that conflict with one, and the notes about it."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def with_frozen_layers(seconds: float, corpus: Corpus, settings: Settings) -> fl
 
 
 def fine_tuning_defaults(settings: Settings, corpus: Corpus) -> Settings:
-    """They follow from the method, the encoder's width, and the numbers of domains and of labelled rows."""
+    """Derive defaults from the method, the encoder's width, and the numbers of domains and of labelled rows."""
     own, backbone = _own_defaults(settings), backbone_of(settings)
     assert backbone
     train = split_corpus(corpus, pick(SplitSettings, settings)).train
@@ -50,12 +50,12 @@ def fine_tuning_defaults(settings: Settings, corpus: Corpus) -> Settings:
 
 
 def replaced_by_fine_tuning(method: str) -> set[str]:
-    """The settings for which a frozen model's values do not suit a fine-tuning."""
+    """Return the settings for which a frozen model's values do not suit a fine-tuning."""
     return {*_own_defaults({"method": method}), "batch_size", "unlabeled_batch_size", "encoder_learning_rate"}
 
 
 def check_encoder_found(given: Settings, of_encoders: list[str]) -> None:
-    """Where `auto` has found no encoder to fine-tune, its notes say why."""
+    """Refuse a fine-tuning for which `auto` has found no encoder. The last note in `of_encoders` says why."""
     if given.get("tuned_layers"):
         _own_defaults(given)
         if of_encoders and given.get("pretrained") in ("", "none"):
@@ -73,14 +73,15 @@ def check_fine_tuning(settings: Settings) -> None:
 
 
 def fine_tuning_notes(corpus: Corpus, settings: Settings) -> list[str]:
-    """How many of the training texts are too long for the encoder."""
+    """Return a note on the share of training texts that are too long for the encoder, if any are."""
     if not (backbone := backbone_of(settings)):
         return []
     train, most = checked_split(corpus, settings).train, backbone.tokens_read(settings["pretrained_tokens"])
     share = backbone.share_cut(corpus.table["text"].take(train[:: len(train) // SAMPLE + 1]).to_pylist(), most)
-    more = f"; it can read {backbone.most_tokens} with --set pretrained_tokens={backbone.most_tokens}"
     note = f"{share:.1%} of the training texts are cut, as the fine-tuned encoder reads their first {most} tokens"
-    return [note + more * (most < backbone.most_tokens)] if share else []
+    if most < backbone.most_tokens:
+        note += f"; it can read {backbone.most_tokens} with --set pretrained_tokens={backbone.most_tokens}"
+    return [note] if share else []
 
 
 def _own_defaults(settings: Settings) -> Settings:

@@ -21,7 +21,7 @@ from san_search.support.machine import cache_home
 
 CHECK = [sys.executable, "-P", "-m", "san_search.text.training.gpu_check"]
 CHECK_SECONDS = 180
-#: What the check prints on a line of its own once the card has trained as the CPU does, before it tries the replay.
+#: What the check prints on a line of its own once the GPU has trained as the CPU does, before it tries the replay.
 EAGER_WORKS = "eager works"
 
 
@@ -35,11 +35,11 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Verdict:
-    #: How a training runs: by replaying a captured step, step by step on the card, or on the CPU.
+    #: How a training runs: by replaying a captured step, step by step on the GPU, or on the CPU.
     use: Literal["replay", "eager", "cpu"]
-    #: Why it is not `replay`, and what to do, as one line. None where there is simply no card.
+    #: Why it is not `replay`, and what to do, as one line. None where there is simply no GPU.
     reason: str | None = None
-    #: False for a failure that may pass, such as a full card. It is not remembered.
+    #: False for a temporary failure, such as a full GPU. Such a verdict is not cached.
     lasting: bool = True
 
 
@@ -52,14 +52,14 @@ def gpus() -> list[Gpu]:
 
 @functools.cache
 def verdict() -> Verdict:
-    """For the card that this process would use."""
+    """Return the verdict on the GPU that this process would use."""
     if not (found := gpus()):
         return Verdict("cpu")
     return verdict_for(found[0], torch.cuda.get_arch_list(), cache_home())
 
 
 def verdict_for(gpu: Gpu, built_for: list[str], cache: Path) -> Verdict:
-    """The check runs once for each card, driver and release of torch. `built_for` has names such as `sm_75`."""
+    """Check a GPU, once for each model, driver and release of torch. `built_for` has names such as `sm_75`."""
     import filelock
 
     oldest = min((int("".join(filter(str.isdigit, name))) for name in built_for), default=0)
@@ -70,7 +70,7 @@ def verdict_for(gpu: Gpu, built_for: list[str], cache: Path) -> Verdict:
             "so the CPU trains; install a build of torch for an older CUDA",
         )
     key = hashlib.sha256(repr((gpu, str(torch.__version__), __version__)).encode()).hexdigest()[:16]
-    path = cache / f"card-{key}.json"
+    path = cache / f"gpu-{key}.json"
     with contextlib.ExitStack() as stack:
         # Workers that start together take turns, so that only the first runs the check. The folder may be read-only.
         with contextlib.suppress(OSError, ValueError, TypeError):
@@ -85,7 +85,7 @@ def verdict_for(gpu: Gpu, built_for: list[str], cache: Path) -> Verdict:
 
 
 def _checked(gpu: Gpu) -> Verdict:
-    """In a subprocess, since a failed capture leaves a process's CUDA unusable."""
+    """Run the check in a subprocess, since a failed capture leaves a process's CUDA unusable."""
     try:
         done = subprocess.run(CHECK, capture_output=True, timeout=CHECK_SECONDS)
         if not done.returncode:
@@ -101,7 +101,7 @@ def _checked(gpu: Gpu) -> Verdict:
 
 
 def why_unseen() -> str:
-    """Why torch sees no card on a machine that has a GPU."""
+    """Explain why torch sees no GPU on a machine that has one."""
     if platform.system() == "Darwin":
         return "only NVIDIA's GPUs are supported, not Apple's"
     if torch.version.cuda is None:

@@ -1,4 +1,4 @@
-"""The process that checks a card: a tiny training without noise, on the CPU, on the card, and by replay on the card."""
+"""The process that checks a GPU: a tiny training without noise must agree on the CPU, on the GPU and by replay."""
 
 import sys
 from collections.abc import Callable
@@ -21,22 +21,23 @@ SETTINGS: Settings = {
     "second_hidden": 8,
     "max_epoch_steps": 12,
     "linear_share": 0,
+    "warmup_epochs": 2,
+    "rplr_epochs": 1,
+    "learning_rate": 1e-3,
 }
-SETTINGS |= {"warmup_epochs": 2, "rplr_epochs": 1, "learning_rate": 1e-3}
-STILL = {"dropout": 0, "input_dropout": 0, "sigma_init": 1e-12, "rplr_start": "continue", "lambda_rplr": 1e-3}
+NO_NOISE = {"dropout": 0, "input_dropout": 0, "sigma_init": 1e-12, "rplr_start": "continue", "lambda_rplr": 1e-3}
 #: The losses of two trainings may differ by this share, since sums are taken in another order.
 TOLERANCE = 0.01
 
 
 def check(device: torch.device, replaying: Callable[[], Steps]) -> None:
-    """Exits with the reason if two of the trainings differ."""
+    """Exit with the reason if two of the trainings differ."""
     corpus = load_corpus("demo")
-    settings = resolve("san", "fast", corpus, SETTINGS | STILL)
+    settings = resolve("san", "fast", corpus, SETTINGS | NO_NOISE)
     examples = prepare(corpus, settings)
 
     def losses(inputs: Inputs, steps: Steps) -> list[list[float]]:
-        training = Training(examples, settings, inputs, steps)
-        epochs = [training.run_epoch() for _ in range(training.method.epochs)]
+        epochs = Training(examples, settings, inputs, steps).finish().history
         return [[epoch["class_loss"], epoch["discriminator_loss"]] for epoch in epochs]  # type: ignore[typeddict-item]
 
     eager = losses(DeviceInputs(examples.bags, examples.featurizer, device), Steps())

@@ -19,12 +19,12 @@ class HeldOut:
 
     @staticmethod
     def of(rows: np.ndarray, probabilities: np.ndarray) -> "HeldOut":
-        """The rows may come in any order."""
+        """Build one from rows in any order."""
         order = np.argsort(rows)
         return HeldOut(rows[order].astype(np.int64), probabilities[order].astype(np.float32))
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        """The probabilities of these rows, which must all be among its own."""
+        """Return the probabilities of these rows, which must all have been held out."""
         return self.probabilities[np.searchsorted(self.rows, rows)]
 
     def to_bytes(self) -> bytes:

@@ -1,4 +1,4 @@
-"""What a user should know about how these rows will train, and about how a training went."""
+"""Notes that tell a user how the data will affect a training."""
 
 from collections.abc import Sequence
 
@@ -47,12 +47,12 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
             "--set near_copies=together keeps them in one fold"
         )
     if len(examples.dev) < FEW_DEV_ROWS and settings.get("validation") != "cross":
-        notes.append(f"dev has only {len(examples.dev)} rows, so differences between scores are mostly luck")
+        notes.append(f"dev has only {len(examples.dev)} rows, so differences between scores are mostly noise")
     return notes
 
 
 def tuned_notes(corpus: Corpus, preset: str, settings: Settings) -> list[str]:
-    """Says so when the resolved settings hold values that only this built-in corpus gets."""
+    """Return a note if the resolved settings hold values that only this built-in corpus gets."""
     own = tuned_settings(settings["method"], preset, corpus)
     if settings.get("tuned_layers") or not any(settings.get(key) == it for key, it in own.items()):
         return []

@@ -21,8 +21,8 @@ OBJECTIVES = {
 _BY_METRIC = {objective.metric: objective for objective in OBJECTIVES.values()}
 #: A smaller probability counts as this one, so that a class without training rows gives a finite log loss.
 LEAST_PROBABILITY = 1e-15
-#: Predictions pass for luck when they fit at least this many of so many shuffles of the labels as well as the labels.
-LUCKY_SHUFFLES, SHUFFLES = 5, 500
+#: The permutation test shuffles the labels this many times, and needs a p-value below SIGNIFICANCE.
+PERMUTATIONS, SIGNIFICANCE = 500, 0.01
 
 
 class Scores(TypedDict):
@@ -66,7 +66,7 @@ class Outcome(BestEpoch):
 
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
-    """The mean F1 of the classes that occur or are predicted."""
+    """Return the mean F1 of the classes that occur or are predicted."""
     appearances = np.bincount(np.concatenate([truth, predicted]))
     hits = np.bincount(truth[truth == predicted], minlength=len(appearances))
     return float(np.mean(2 * hits[appearances > 0] / appearances[appearances > 0]))
@@ -111,11 +111,11 @@ def has_learnt(
     objective: str,
     least_rows: int,
 ) -> bool:
-    """Whether held-out probabilities show that a model has learnt from its training rows, whose labels are `known`.
+    """Return whether held-out probabilities show that a model has learnt. `known` holds the training labels.
 
     It must score better on the objective than a model that ignores the text: one that answers with each class's share
     of the training rows, and so always predicts the commonest. And its answers must follow the labels more closely
-    than luck explains, by a permutation test at the 1% level.
+    than chance explains, by a permutation test at the 1% level.
     """
 
     def merit(answers: np.ndarray) -> float:
@@ -131,14 +131,12 @@ def has_learnt(
     random, rows = np.random.default_rng(0), np.arange(len(truth))
     # The margin lets a shuffle tie with the labels although its sum is rounded differently.
     fit = probabilities[rows, truth].mean() - 1e-9
-    return (
-        sum(bool(probabilities[rows, random.permutation(truth)].mean() >= fit) for _ in range(SHUFFLES))
-        < LUCKY_SHUFFLES
-    )
+    as_good = sum(bool(probabilities[rows, random.permutation(truth)].mean() >= fit) for _ in range(PERMUTATIONS))
+    return as_good / PERMUTATIONS < SIGNIFICANCE
 
 
 def p_value(truth: np.ndarray, probabilities: np.ndarray) -> float:
-    """The p-value of the permutation test in `has_learnt`, by Hoeffding's normal approximation, which reaches lower."""
+    """Approximate the permutation test of `has_learnt` by Hoeffding's normal limit, which resolves smaller values."""
     rows, shares = len(truth), np.bincount(truth, minlength=probabilities.shape[1]) / len(truth)
     centred = probabilities - probabilities.mean(0, dtype=np.float64)
     centred -= (centred @ shares)[:, None]
@@ -146,8 +144,8 @@ def p_value(truth: np.ndarray, probabilities: np.ndarray) -> float:
     return NormalDist().cdf(-centred[np.arange(rows), truth].sum() / spread) if spread > 1e-9 else 1.0
 
 
-def standing(epoch: Mapping[str, Any], metric: str) -> tuple[bool, float]:
-    """The higher, the better.
+def _rank(epoch: Mapping[str, Any], metric: str) -> tuple[bool, float]:
+    """Return a key by which better epochs sort higher.
 
     An epoch before a left-out domain's turn, or before a committee's linear model has joined, loses to any later one.
     """
@@ -155,8 +153,8 @@ def standing(epoch: Mapping[str, Any], metric: str) -> tuple[bool, float]:
 
 
 def best_of(history: Sequence[Mapping[str, Any]], metric: str) -> BestEpoch:
-    """The dev scores of the first epoch that has the best value of a metric such as `dev_accuracy`."""
-    best = max(history, key=lambda epoch: standing(epoch, metric))
+    """Return the dev scores of the first epoch that has the best value of a metric such as `dev_accuracy`."""
+    best = max(history, key=lambda epoch: _rank(epoch, metric))
     return {
         "best_epoch": best["epoch"],
         "dev_accuracy": best["dev_accuracy"],

@@ -43,15 +43,15 @@ class TrainingData:
 
     @property
     def examples(self) -> Examples:
-        """What a model is saved with, and what memory is judged by."""
+        """Return the first fold, which a model is saved with and memory is estimated from."""
         return self.folds[0]
 
 
 def choose_validation(corpus: Corpus, settings: Settings) -> str:
-    """`cross` where labels are few, unless the data has dev rows of its own and `--group` is not given.
+    """Return `cross` if labels are few, unless the data has dev rows of its own and `--group` is not given.
 
     Whoever set dev rows apart may have kept related rows together, such as translations of one text or posts of one
-    author. Folds dealt at random would part them, and would flatter a candidate that memorises.
+    author. Random folds would separate them, and would favour a candidate that memorises.
     """
     split_settings = pick(SplitSettings, settings)
     corpus, split = as_split(corpus, split_settings), split_corpus(corpus, split_settings)
@@ -71,14 +71,14 @@ def enough_folds(corpus: Corpus, settings: Settings) -> int:
 
 
 def data_key(settings: Settings) -> tuple[object, ...]:
-    """Equal for settings to which `prepare_for` gives the same data, on one corpus."""
+    """Return a key that is equal for all settings to which `prepare_for` gives the same data, on one corpus."""
     own = pick(ValidationSettings, settings)
     folds = (own.cross_folds, _scored_folds(settings), _leaves_one_out(settings)) if own.validation == "cross" else ()
     return *examples_key(settings), own.validation, *folds
 
 
 def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -> TrainingData:
-    """Each fold's vocabulary, Bayes weights and scaling are fitted without its held-out rows."""
+    """Featurise the rows. Each fold's vocabulary, Bayes weights and scaling are fitted without its held-out rows."""
     own, split = pick(ValidationSettings, settings), checked_split(corpus, settings)
     if own.validation == "dev":
         return TrainingData((featurise(corpus, split, settings, cache),))
@@ -98,12 +98,12 @@ def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -
 
 
 def _scored_folds(settings: Settings) -> int | None:
-    """Ridge is cheap enough for all of them."""
+    """Return how many folds are trained, or None for all. Ridge is cheap enough to train all."""
     return None if settings["method"] == "ridge" else pick(ValidationSettings, settings).scored_folds or None
 
 
 def _leaves_one_out(settings: Settings) -> bool:
-    """Ridge can, if one fit of the features serves every row.
+    """Return whether exact leave-one-out applies, which needs ridge and one fit of the features for all rows.
 
     Bayes weights read the labels, and plain tf-idf scales a row differently once its own terms are known.
     """
@@ -111,7 +111,7 @@ def _leaves_one_out(settings: Settings) -> bool:
 
 
 def _folds(corpus: Corpus, whole: Split, settings: Settings) -> list[Split]:
-    """They depend on the corpus and the split alone, so that candidates are compared on the same rows."""
+    """Return folds that depend only on the corpus and the split, so that all candidates are scored on the same rows."""
     split_settings, count = pick(SplitSettings, settings), pick(ValidationSettings, settings).cross_folds
     assigned = assign_folds(corpus, whole.train, count, [split_settings.split_seed, split_settings.dev_seed, 2])
     labels, groups, folds = corpus.codes("label"), corpus.fold_groups, []

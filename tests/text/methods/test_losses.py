@@ -43,7 +43,7 @@ def test_man_has_the_published_size():
 
 @pytest.mark.parametrize("method", ["san", "man-nll", "man-l2", "asp-mtl"])
 def test_the_adversary_lowers_the_discriminators_accuracy(method):
-    """The discriminator learns unopposed and then stands still. While both sides learn, luck decides who is ahead."""
+    """The discriminator learns unopposed and then stands still. While both sides learn, chance decides who is ahead."""
     rows = reviews(labelled=120).to_pylist()
     table = pa.Table.from_pylist([row | {"text": row["text"] + f" {row['domain']}" * 6} for row in rows])
     changes = {"dropout": 0, "input_dropout": 0, "weighting": "counts", "first_hidden": 32, "second_hidden": 32}

@@ -86,7 +86,7 @@ def test_predict_gives_each_row_its_own_domains_parts(tmp_path):
     ]
 
 
-def test_an_untrained_head_never_wins_by_luck():
+def test_an_untrained_head_never_wins_by_chance():
     history = [
         {"epoch": 0, "source_stage": 1.0, "dev_accuracy": 0.9},
         {"epoch": 1, "source_stage": 0.0, "dev_accuracy": 0.6},

@@ -67,7 +67,7 @@ def test_a_candidate_gains_nothing_from_having_held_out_easy_rows():
     corpus, candidate = world()
     whole = candidate(1.0)
     easy = np.flatnonzero(whole.probabilities.max(1) > 0.7)
-    blend = choose_blend({"lucky": HeldOut(easy, whole.at(easy)), "whole": whole}, corpus, "accuracy")
+    blend = choose_blend({"easy": HeldOut(easy, whole.at(easy)), "whole": whole}, corpus, "accuracy")
     assert (names(blend), blend.rows) == (["whole"], ROWS)
 
 

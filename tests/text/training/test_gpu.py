@@ -1,4 +1,4 @@
-"""What happens on each kind of card. The check's subprocess is real, and a CPU stands in for the card."""
+"""What happens on each kind of GPU. The check's subprocess is real, and a CPU stands in for the GPU."""
 
 import sys
 from dataclasses import replace

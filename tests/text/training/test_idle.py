@@ -1,8 +1,9 @@
 import pytest
 
+from san_search.text.data.idle import RowFacts
 from san_search.text.data.splits import SplitSettings, split_corpus
 from san_search.text.methods.custom import CustomMethod
-from san_search.text.training.idle import RowFacts, idle_settings
+from san_search.text.training.idle import idle_settings
 from san_search.text.training.loop import Training
 from san_search.text.training.settings import rules
 from tests.helpers import reviews, setup
@@ -44,11 +45,11 @@ def test_changing_every_idle_setting_at_once_changes_nothing(table, changes, exp
 
 
 def test_partial_settings_leave_open_what_the_missing_ones_decide():
-    assert idle_settings({}, FULL) == {}
-    assert "no adversary" in idle_settings({}, BARE)["gamma"]
-    assert "kernels" not in idle_settings({"method": "san"}, FULL)
-    assert "kernels" in idle_settings({"encoder": "mlp"}, FULL)
-    assert "unlabeled_batch_size" not in idle_settings({}, BARE) | idle_settings({"method": "ups-mtl"}, BARE)
+    san = {"method": "san"}
+    assert idle_settings(san, FULL) == {}
+    assert "no adversary" in idle_settings(san, BARE)["gamma"]
+    assert "kernels" in idle_settings(san | {"encoder": "mlp"}, FULL)
+    assert "unlabeled_batch_size" in idle_settings(san, BARE).keys() - idle_settings({"method": "ups-mtl"}, BARE)
     assert "lambda_adv" not in idle_settings({"method": "linear"}, BARE)
 
 

@@ -22,7 +22,7 @@ def test_log_loss_is_averaged_over_domains_and_stays_finite():
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-def test_luck_and_constant_answers_have_not_learnt_and_a_modest_signal_has(objective):
+def test_noise_and_constant_answers_have_not_learnt_and_a_modest_signal_has(objective):
     random, domain = np.random.default_rng(0), np.zeros(300, int)
 
     def learnt(shares, signal, noise):
@@ -66,7 +66,7 @@ def test_a_training_goes_on_from_a_checkpoint_whose_epochs_have_no_log_loss():
     assert finish(resumed).outcome["dev_log_loss"] > 0
 
 
-def test_luck_agrees_with_shuffling_the_labels():
+def test_the_p_value_agrees_with_shuffling_the_labels():
     random = np.random.default_rng(0)
     truth, probabilities = random.choice(3, 300, p=[0.6, 0.3, 0.1]), random.dirichlet([2, 1, 1], 300)
     probabilities[np.arange(300), truth] += 0.02
