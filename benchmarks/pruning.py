@@ -1,4 +1,4 @@
-"""Replays the full curves of searches that ran with --no-prune, in random orders, under our rule and under ASHA's."""
+"""Replay the full curves of searches that ran with --no-prune, in random orders, under our rule and under ASHA's."""
 
 import argparse
 from collections import defaultdict
@@ -14,7 +14,7 @@ REPLAYS, WORKERS = 1000, 2
 
 
 class Halving:
-    """Tune's default: at epochs 1, 4, 16 and so on, a trial goes on if it is among the best quarter there so far."""
+    """Tune's ASHA: at epochs 1, 4, 16 and so on, a trial goes on if it is among the best quarter there so far."""
 
     def __init__(self) -> None:
         self.rungs: dict[int, list[float]] = defaultdict(list)
@@ -22,7 +22,7 @@ class Halving:
     def add(self, scores: Sequence[float]) -> None:
         pass
 
-    def hopeless(self, scores: Sequence[float], total_epochs: int) -> bool:
+    def prunes(self, scores: Sequence[float], total_epochs: int) -> bool:
         if len(scores) not in (1, 4, 16, 64) or len(scores) == total_epochs:
             return False
         rung = self.rungs[len(scores)]
@@ -33,12 +33,12 @@ class Halving:
 
 def stops(rule: Pruner | Halving, scores: list[float], total_epochs: int) -> bool:
     if isinstance(rule, Halving):
-        return rule.hopeless(scores, total_epochs)
-    return bool((hopeless := rule.rule()) and hopeless(max(scores), len(scores), total_epochs))
+        return rule.prunes(scores, total_epochs)
+    return bool((prunes := rule.rule()) and prunes(max(scores), len(scores), total_epochs))
 
 
 def replay(curves: list[list[float]], rule: Pruner | Halving) -> tuple[list[float], int]:
-    """The scores of the trials that reach their end, and the epochs spent. Workers take turns, an epoch each."""
+    """Return the scores of the trials that finish, and the epochs spent. Workers take turns, an epoch each."""
     waiting, running, finished, spent = list(curves), [], [], 0
     while waiting or running:
         while waiting and len(running) < WORKERS:
