@@ -17,7 +17,7 @@ Scored = tuple[Columns, np.ndarray]
 
 
 def answer_fields(labels: Sequence[Label], top: int | None) -> list[tuple[str, pa.DataType]]:
-    """The names and types of the columns that `answers` gives."""
+    """Return the names and types of the columns that `answers` gives."""
     label_type = column_type({kind_of(label) for label in labels})
     fields = [("predicted_label", label_type)]
     if top is None:
@@ -28,7 +28,7 @@ def answer_fields(labels: Sequence[Label], top: int | None) -> list[tuple[str, p
 
 
 def answers(probabilities: np.ndarray, labels: Sequence[Label], top: int | None) -> Columns:
-    """The likeliest label, and then every label's probability, or the `top` likeliest labels each with its own."""
+    """Return the predicted label, and then every label's probability or the `top` likeliest labels with theirs."""
     columns: list[Any] = [[labels[best] for best in probabilities.argmax(axis=1)]]
     if top is None:
         return [*columns, *map(pa.array, probabilities.T)]
@@ -38,17 +38,19 @@ def answers(probabilities: np.ndarray, labels: Sequence[Label], top: int | None)
 
 
 def least_sure_rows(batches: Iterable[Scored], wanted: int) -> Iterator[Scored]:
-    """The rows whose likeliest label is least likely, least sure first. Of equals, the earlier row comes first.
+    """Yield the rows that are predicted with the lowest confidence, lowest first. Ties go to the earlier row.
 
     Only those rows and one batch are held in memory.
     """
-    places = count()
+    positions = count()
 
     def rows() -> Iterator[tuple[float, int, tuple[Any, ...], np.ndarray]]:
         for columns, probabilities in batches:
             cells = zip(*map(values_of, columns), strict=True)
             # A row is copied, since a view would keep its whole batch alive.
-            yield from zip(probabilities.max(axis=1).tolist(), places, cells, map(np.copy, probabilities), strict=False)
+            yield from zip(
+                probabilities.max(axis=1).tolist(), positions, cells, map(np.copy, probabilities), strict=False
+            )
 
     chosen = heapq.nsmallest(wanted, rows())
     for start in range(0, len(chosen), BATCH_ROWS):

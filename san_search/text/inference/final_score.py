@@ -1,20 +1,21 @@
-"""The one place that reads test rows. It scores a model as loaded from its folder, so the score is of what ships."""
+"""The one place that reads test rows. It scores a model as loaded from its folder, which is what users get."""
 
 from typing import TypedDict
 
 import numpy as np
 
-from san_search.analysis.intervals import Bounds, DomainMean, accuracy_interval
+from san_search.analysis.intervals import Bounds
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.splits import SplitSettings, as_split, repeats, split_corpus
 from san_search.text.inference.model import Model
 from san_search.text.methods.calibration import calibration_error
+from san_search.text.training.accuracy import DomainMean, accuracy_interval
 from san_search.text.training.scores import log_loss, score
 
 
 class ScoresOnTest(TypedDict):
-    """Scores are None where there are no rows to take them on."""
+    """A model's scores on the test rows. A score is None if there are no rows to compute it on."""
 
     #: The mean over domains.
     test_accuracy: float | None
@@ -40,7 +41,7 @@ def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
 
 
 def score_and_mark(model: Model, corpus: Corpus, settings: Settings) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
-    """The scores, the numbers of the test rows, and whether the model got each of them right."""
+    """Return the scores, the indices of the test rows, and whether the model got each of them right."""
     split_settings = pick(SplitSettings, settings)
     split, least = split_corpus(corpus, split_settings), split_settings.least_domain_rows
     rows = split.test

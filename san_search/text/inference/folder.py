@@ -1,4 +1,4 @@
-"""The files of a model folder, and what can be learnt from them without loading torch."""
+"""The files of a model folder, and what can be read from them without loading torch."""
 
 import json
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from san_search.text.data.corpus import Label
 from san_search.text.methods.calibration import Calibration
 
 #: Format 2 added blends, ridge, character n-grams and cosine weighting, and format 3 fine-tuned encoders and the plain
-#: head. Format 4 adds the calibration, and its ridge holds no training rows. Models are written in the last one.
-FORMATS = (1, 2, 3, 4)
+#: head. Format 4 adds the calibration, and its ridge holds no training rows. Every model is written in this format.
+FORMAT = 4
 FACTS, WEIGHTS, VOCABULARY = "model.json", "weights.safetensors", "vocabulary.parquet"
 CHARACTERS, SCALING, ENCODER, MEMBERS = "characters.parquet", "embedding.parquet", "encoder", "members"
 
@@ -33,20 +33,19 @@ class Signature:
 
 def read_facts(folder: Path) -> dict[str, Any]:
     facts = json.loads((folder / FACTS).read_bytes())
-    if facts["format"] not in FORMATS:
-        check_format(folder, facts["format"], FORMATS[-1])
+    check_format(folder, facts["format"], FORMAT)
     return facts
 
 
 def member_folders(folder: Path, facts: dict[str, Any]) -> list[Path]:
-    """Each is a model folder of its own. A model that is no blend is its only member."""
+    """Return the model folder of each member. A model that is not a blend is its own only member."""
     if "blend" not in facts:
         return [folder]
     return [folder / MEMBERS / str(number) for number in range(len(facts["blend"]["members"]))]
 
 
 def calibration_of(folder: Path) -> Calibration | None:
-    """A blend's members have none of their own, and neither have the models of formats 1 to 3."""
+    """Return a model's calibration, or None if it has none, as is the case for the members of a blend."""
     stored = read_facts(folder).get("calibration")
     return Calibration(**stored | {"bias": tuple(stored["bias"])}) if stored else None
 

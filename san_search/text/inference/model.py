@@ -31,7 +31,7 @@ from san_search.text.inference.folder import (
     CHARACTERS,
     ENCODER,
     FACTS,
-    FORMATS,
+    FORMAT,
     MEMBERS,
     SCALING,
     VOCABULARY,
@@ -49,9 +49,9 @@ from san_search.text.training.blend import Blend
 from san_search.text.training.held_out import HeldOut
 from san_search.text.training.loop import inputs_on, predict_logits
 
-#: Up to so many rows are predicted by torch's own operations, since our kernels take most of a second to load.
+#: Up to this many rows are predicted by torch's own operations, since our kernels take most of a second to load.
 FEW_ROWS = 64
-#: A model is calibrated on at most so many held-out rows.
+#: A model is calibrated on at most this many held-out rows.
 MOST_CALIBRATION_ROWS = 5_000
 
 
@@ -75,7 +75,7 @@ class _Member:
             check_allowed(settings["method"], folder, advice)
         if Path(settings.get("pretrained", "")).is_absolute():
             settings = settings | {"pretrained": str((folder / ENCODER).resolve())}
-        self.by_torch = method_class(settings["method"]).USES_GPU
+        self.plain_torch = method_class(settings["method"]).USES_GPU
         self.featurizer = _read_featurizer(folder, pick(FeatureSettings, settings), cache)
         with safetensors.safe_open(folder / WEIGHTS, "pt") as file:
             self.shape = Shape(**json.loads(file.metadata()["shape"]))
@@ -83,7 +83,7 @@ class _Member:
         self.network = _network(weights, self.shape, settings)
 
     def probabilities(self, content: pa.Table, domains: np.ndarray, embedded: dict[str, np.ndarray]) -> np.ndarray:
-        """`embedded` holds these rows' embeddings by encoder. What this member has to make is added to it."""
+        """Return the rows' probabilities. `embedded` caches their embeddings by encoder, for the other members."""
         vectors = None
         if self.featurizer.embedded:
             embeddings = self.featurizer.embedded.embeddings
@@ -91,8 +91,10 @@ class _Member:
                 embedded[embeddings.identity] = embeddings.of(content["text"].to_pylist())
             vectors = embedded[embeddings.identity]
         bags, features, cpu = self.featurizer.transform(content, vectors), self.featurizer.settings, torch.device("cpu")
-        by_torch = len(bags) <= FEW_ROWS and self.by_torch and not (features.reads_tokens or features.tuned_layers)
-        inputs = DeviceInputs(bags, self.featurizer, cpu) if by_torch else inputs_on(cpu, bags, self.featurizer)
+        plain_torch = (
+            len(bags) <= FEW_ROWS and self.plain_torch and not (features.reads_tokens or features.tuned_layers)
+        )
+        inputs = DeviceInputs(bags, self.featurizer, cpu) if plain_torch else inputs_on(cpu, bags, self.featurizer)
         return predict_logits(self.network, inputs, range(len(content)), domains).double().softmax(1).numpy()
 
 
@@ -106,12 +108,12 @@ class Model:
         facts = read_facts(folder)
         #: The classes as the training data spelled them, in the order of the probabilities.
         self.labels: list[Label] = facts["labels"]
-        #: Of a blend, its first member's.
+        #: The settings of the training. A blend has those of its first member.
         self.settings: Settings = OLD_SETTINGS | facts["settings"]
         #: The domains of the training data.
         self.domains: list[str] = facts["domains"]
         self.uses_domains: bool = facts.get("uses_domains", False)
-        #: What `--text` was at training.
+        #: The name or position of the text column in the training data.
         self.text_column: str | int | None = facts["text_column"]
         self._blend = Blend.from_json(facts["blend"]) if "blend" in facts else None
         self._calibration = calibration_of(folder)
@@ -125,15 +127,15 @@ class Model:
 
     @property
     def is_text(self) -> bool:
-        """False for a model that was trained on svmlight counts."""
+        """Whether the model takes texts. One that was trained on svmlight counts does not."""
         return self._featurizer.is_text
 
     def predict(self, texts: Iterable[str], domains: Iterable[str] | None = None) -> list[Label]:
-        """The likeliest label of each text."""
+        """Return the most likely label of each text."""
         return [self.labels[best] for best in self.predict_proba(texts, domains).argmax(1)]
 
     def predict_proba(self, texts: Iterable[str], domains: Iterable[str] | None = None) -> np.ndarray:
-        """A row per text and a column per label. A missing text counts as an empty one."""
+        """Return a row of probabilities per text, with a column per label. A missing text counts as an empty one."""
         if not self.is_text:
             raise InputError("this model was trained on counts; give san_search.predict an svmlight file")
         if isinstance(texts, str) or hasattr(texts, "columns"):
@@ -142,7 +144,7 @@ class Model:
         return self.probabilities(pa.table({"text": pa.array(map(as_text, cells), pa.large_string())}), domains)
 
     def probabilities(self, content: pa.Table, domains: Iterable[object] | None = None) -> np.ndarray:
-        """As `predict_proba`, for a table with a `text` column, or with the lists `feature_ids` and `counts`."""
+        """Return the probabilities for a table with a `text` column, or with the lists `feature_ids` and `counts`."""
         parts = [np.empty((0, len(self.labels)))]
         codes = np.full(len(content), NONE) if domains is None else self._codes(domains)
         if len(codes) != len(content):
@@ -195,7 +197,10 @@ def load(path: str | os.PathLike[str]) -> Model:
 def save(folder: Path, weights: bytes, examples: Examples, settings: Settings, text_column: str | int | None) -> None:
     """Save a network, calibrated on its dev rows. `weights` are of a training on these examples with these settings."""
     network = _network(safetensors.torch.load(weights), Shape.of(examples), settings)
-    rows, inputs = _sample(examples.scored), inputs_on(torch.device("cpu"), examples.bags, examples.featurizer)
+    rows, inputs = (
+        _calibration_rows(examples.scored),
+        inputs_on(torch.device("cpu"), examples.bags, examples.featurizer),
+    )
     probabilities = predict_logits(network, inputs, rows, examples.domain[rows]).double().softmax(1).numpy()
     calibration = Calibration.fit(probabilities, examples.label[rows], examples.label[examples.train])
     with atomic(folder) as draft:
@@ -215,7 +220,7 @@ def save_blend(
 
     `members` and `held_out` are in the order of the blend's members. `labels` are the codes of the corpus's rows.
     """
-    rows, examples = _sample(reduce(np.intersect1d, (held.rows for held in held_out))), members[0].examples
+    rows, examples = _calibration_rows(reduce(np.intersect1d, (held.rows for held in held_out))), members[0].examples
     probabilities = blend.combine([held.at(rows) for held in held_out])
     calibration = Calibration.fit(probabilities, labels[rows], examples.label[examples.train])
     with atomic(folder) as draft:
@@ -225,7 +230,7 @@ def save_blend(
         _write_facts(draft, each[0] | {"uses_domains": any(facts["uses_domains"] for facts in each)} | own)
 
 
-def _sample(rows: np.ndarray) -> np.ndarray:
+def _calibration_rows(rows: np.ndarray) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_CALIBRATION_ROWS])
 
 
@@ -233,7 +238,7 @@ def _write(folder: Path, trained: Trained, text_column: str | int | None) -> dic
     examples, settings, featurizer = trained.examples, trained.settings, trained.examples.featurizer
     features = featurizer.settings
     facts = {
-        "format": FORMATS[-1],
+        "format": FORMAT,
         "san_search": __version__,
         "labels": examples.labels,
         "domains": examples.domains,

@@ -9,17 +9,24 @@ from torch import Tensor, nn
 
 from san_search.support.settings import Settings
 from san_search.text.data.examples import Examples
-from san_search.text.data.features import Bags
+from san_search.text.data.features import LEAST_TEXTS, Bags
 from san_search.text.methods.ridge_solvers import Products, squares
 from san_search.text.training.fitting import start_fitting
 from san_search.text.training.validation import TrainingData
 
-#: What a model was trained with if it lacks these settings.
+#: The values that a model was trained with if it lacks these settings.
 OLD_SETTINGS: Settings = {"near_copies": "apart"}
 
 
 def is_old_ridge(settings: Settings, weight_names: Collection[str]) -> bool:
     return settings["method"] == "ridge" and "offsets" in weight_names
+
+
+def keeps_rare_terms_unasked(settings: Settings, given: Settings) -> bool:
+    """Return whether a training keeps rare terms only because its search began in format 1 or 2."""
+    unasked = settings["least_texts"] < LEAST_TEXTS and "least_texts" not in given
+    # A fine-tuned model keeps no terms.
+    return unasked and not settings.get("tuned_layers")
 
 
 def in_present_format(weights: bytes, examples: Examples, settings: Settings) -> bytes:
@@ -30,18 +37,15 @@ def in_present_format(weights: bytes, examples: Examples, settings: Settings) ->
 
 
 def trained_weights(examples: Examples, settings: Settings) -> bytes:
-    """Train in this process. It may be a cluster's head, which lacks the workers' GPUs."""
+    """Train in this process and return the weights. This may be a cluster's head, which lacks the workers' GPUs."""
     device = "cpu" if settings["device"] == "cpu" else "auto"
-    fitting = start_fitting(TrainingData((examples,)), settings | {"device": device})
-    while not fitting.done:
-        fitting.run_epoch()
-    weights = fitting.weights()
+    weights = start_fitting(TrainingData((examples,)), settings | {"device": device}).finish().weights()
     assert weights is not None
     return weights
 
 
 class OldRidge(nn.Module):
-    """It has weights for the features and an intercept or, with a Gaussian kernel, for the training rows it holds."""
+    """Ridge as formats 2 and 3 stored it: weights for the features, or for its training rows if it has a kernel."""
 
     def __init__(self, stored: Mapping[str, Tensor], width: int, gamma: float) -> None:
         super().__init__()

@@ -8,13 +8,14 @@ from itertools import chain, count, zip_longest
 from numbers import Integral
 from pathlib import Path
 from types import SimpleNamespace
-from typing import BinaryIO, TypedDict, cast
+from typing import BinaryIO, TypedDict, Unpack, cast
 
 import numpy as np
 import pyarrow as pa
 
 from san_search.support import files
 from san_search.support.errors import InputError, SanSearchError
+from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers.cells import fold
 from san_search.text.data.readers.columns import find_text, lookup, unclear
 from san_search.text.data.readers.formats import COUNT_COLUMNS
@@ -30,7 +31,7 @@ from san_search.text.inference.writers import Columns, Writer, write_csv, writer
 class Predictions(TypedDict):
     """What `predict --json` prints."""
 
-    #: How many were written.
+    #: The number of rows that were written.
     rows: int
     output: str | None
     notes: list[str]
@@ -41,15 +42,9 @@ def predict(
     file: str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
     *,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    encoding: str | None = None,
-    header: bool | None = None,
-    separator: str | None = None,
-    group: str | int | None = None,
     top: int | None = None,
     least_sure: int | None = None,
+    **flags: Unpack[ReadFlags],
 ) -> Predictions:
     """Write every row of a file or folder with its label and probabilities, and return what `predict --json` prints.
 
@@ -58,7 +53,7 @@ def predict(
     """
     notes: list[str] = []
     target = None if output is None else Path(output).expanduser()
-    options = ReadOptions(text, label, domain, encoding, header, separator, group).of_columns
+    options = ReadOptions.of(flags).of_columns
     rows = predict_file(load(model), Path(file).expanduser(), target, options, notes.append, top, least_sure)
     return {"rows": rows, "output": None if target is None else str(target), "notes": notes}
 
@@ -74,8 +69,8 @@ def predict_file(
 ) -> int:
     """Write the rows of `source` with their predictions, and return how many were written.
 
-    The suffix of `output` gives the format; None is CSV on standard output. `on_note` hears what the reader assumed
-    or set aside.
+    The suffix of `output` gives the format; None is CSV on standard output. `on_note` is called with each thing
+    that the reader assumed or set aside.
     """
     for flag, given in (("--top", top), ("--least-sure", least_sure)):
         if given is not None and (not isinstance(given, Integral) or given < 1):
@@ -138,9 +133,9 @@ def _write(write: Writer, output: Path | None, schema: pa.Schema, batches: Itera
 @dataclass(frozen=True)
 class _Input:
     sheet: Sheet
-    #: Where the sheet is one of a folder's.
+    #: The part of a folder that the sheet is, or None for a single file.
     part: Part | None
-    #: Of the leading columns, which are copied to the output: all of them, or the label of an svmlight file.
+    #: The names of the leading columns, which are copied to the output: all, or the label of an svmlight file.
     names: list[str]
     #: The position of the text, or None for counts.
     text: int | None
@@ -184,7 +179,7 @@ class _Input:
 
 
 def _kept_columns(inputs: list[_Input]) -> dict[str, pa.DataType]:
-    """The columns of all the files. One whose type differs between files becomes text."""
+    """Return the columns of all the files. One whose type differs between files becomes text."""
     kept: dict[str, pa.DataType] = {}
     for each in inputs:
         for name, kind in zip(each.names, each.sheet.types, strict=False):
@@ -193,7 +188,7 @@ def _kept_columns(inputs: list[_Input]) -> dict[str, pa.DataType]:
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
-    """The names, with `_2`, `_3` and so on after those that came before."""
+    """Return the names, with `_2`, `_3` and so on appended to repeated ones."""
     result: dict[str, None] = {}
     for name in names:
         numbered = (f"{name}_{number}" for number in count(2))
@@ -202,7 +197,7 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 
 def _standard_output() -> BinaryIO:
-    """Where bytes go, so that the output is UTF-8 in any locale. A notebook's output takes only text."""
+    """Return standard output as a binary file, so that it is UTF-8 in any locale. A notebook's takes only text."""
     sys.stdout.flush()
     as_text = SimpleNamespace(write=lambda line: sys.stdout.write(line.decode()))
     return cast(BinaryIO, getattr(sys.stdout, "buffer", as_text))

@@ -18,7 +18,8 @@ from san_search.text.methods.registry import check_allowed
 from san_search.text.training.alone import encode_here, with_all_cores
 from san_search.text.training.blend import Blend, calibrate
 from san_search.text.training.fine_tuning import check_fine_tuning, fine_tuning_defaults
-from san_search.text.training.fitting import Fitting, refit_settings, start_fitting
+from san_search.text.training.fitting import refit_settings, start_fitting
+from san_search.text.training.loop import Fitting
 from san_search.text.training.settings import MACHINE_SETTINGS, check_settings, rules
 from san_search.text.training.validation import (
     TrainingData,
@@ -33,7 +34,7 @@ _FORGOTTEN = (*(rules_of(SplitSettings).keys() - {"numeric_labels"}), *MACHINE_S
 
 
 def recipe_of(folder: Path) -> dict[str, Settings]:
-    """The settings of each member of a model, by its name in the blend. A model that is no blend has one member."""
+    """Return the settings of each member of a model, by its name in the blend. A single network is one member."""
     facts = read_facts(folder)
     names = [member["name"] for member in facts["blend"]["members"]] if "blend" in facts else ["model"]
     recipe = {}
@@ -51,9 +52,9 @@ def recipe_of(folder: Path) -> dict[str, Settings]:
 
 @dataclass(frozen=True)
 class Retrained:
-    #: How the first member did on held-out rows.
+    #: The first member's scores on held-out rows.
     outcome: Mapping[str, Any]
-    #: Of all the members together.
+    #: The number of parameters of all the members together.
     parameters: int
     epoch_seconds: list[float]
     blend: Blend
@@ -71,9 +72,9 @@ def retrain(
 ) -> Retrained:
     """Train the members of the model in `source` on a corpus, and save their blend in `folder`.
 
-    The members and their settings stay, but for `changes`, which every member must know. Each member's epochs or
-    penalty, and the blend's weights, are chosen anew on held-out rows, since the labels and the number of rows may be
-    other than before. Then the members are refitted on all the rows that are not test.
+    The members keep their settings, except for `changes`, which every member must know. Each member's epochs or
+    penalty, and the blend's weights, are chosen anew on held-out rows, since the labels and the number of rows may have
+    changed. Then the members are refitted on all the rows that are not test.
     """
     held_out, members, candidates, given = {}, [], [], changes or {}
     for name, stored in recipe_of(source).items():
@@ -91,13 +92,13 @@ def retrain(
         check_fine_tuning(settings)
         settings = with_all_cores(settings, changed)
         encode_here(corpus, settings, cache, progress)
-        candidate = _finished(prepare_for(corpus, settings, cache), settings, f"scoring {name}", progress)
+        candidate = _train(prepare_for(corpus, settings, cache), settings, f"scoring {name}", progress)
         if (held := candidate.held_out()) is None:
             raise InputError("the blend's weights are fitted to held-out rows; set validation=dev or validation=cross")
         held_out[name], settings = held, refit_settings(settings, candidate.outcome)
         candidates.append((candidate.outcome, candidate.parameters, [epoch["seconds"] for epoch in candidate.history]))
         data = prepare_for(corpus, settings, cache)
-        weights = _finished(data, settings, f"refitting {name}", progress).weights()
+        weights = _train(data, settings, f"refitting {name}", progress).weights()
         assert weights is not None
         members.append(Trained(weights, data.examples, settings))
     blend = calibrate(held_out, corpus, members[0].settings["objective"], members[0].settings["least_domain_rows"])
@@ -106,10 +107,9 @@ def retrain(
     return Retrained(outcomes[0], sum(parameters), [each for member in seconds for each in member], blend)
 
 
-def _finished(data: TrainingData, settings: Settings, what: str, progress: Progress | None) -> Fitting:
-    trainer = start_fitting(data, settings)
-    while not trainer.done:
-        trainer.run_epoch()
+def _train(data: TrainingData, settings: Settings, what: str, progress: Progress | None) -> Fitting:
+    def show(fitting: Fitting) -> None:
         if progress:
-            progress.show(f"{what}: epoch {len(trainer.history)}", len(trainer.history), trainer.epochs)
-    return trainer
+            progress.show(f"{what}: epoch {len(fitting.history)}", len(fitting.history), fitting.epochs)
+
+    return start_fitting(data, settings).finish(show)

@@ -17,9 +17,8 @@ from san_search.text.inference.folder import VOCABULARY, WEIGHTS, member_folders
 def fingerprint(folder: Path) -> str:
     """Return a name that all copies of a model share. A blend's members have the same rows, so its first will do."""
     first = member_folders(folder, read_facts(folder))[0]
-    return hashlib.sha256("".join(file_digest(first / name) for name in (WEIGHTS, VOCABULARY)).encode()).hexdigest()[
-        :32
-    ]
+    digests = "".join(file_digest(first / name) for name in (WEIGHTS, VOCABULARY))
+    return hashlib.sha256(digests.encode()).hexdigest()[:32]
 
 
 def trained_hashes(corpus: Corpus, settings: Settings) -> np.ndarray:
@@ -44,7 +43,7 @@ def trained_hashes(corpus: Corpus, settings: Settings) -> np.ndarray:
 
 
 def are_trained(corpus: Corpus, hashes: np.ndarray) -> np.ndarray:
-    """Mark the rows that are among these `trained_hashes` or are near-copies of them, and their own near-copies."""
+    """Return a mask of the rows that match these `trained_hashes`, directly or through a chain of near-copies."""
     known = np.isin(corpus.copy_hashes, hashes)
     if corpus.is_text and corpus.joins_near_copies:
         known |= near_copy_keys(corpus.table["text"]).find(hashes)

@@ -81,7 +81,7 @@ def _array(cells: Any, kind: pa.DataType) -> pa.Array:
 
 
 def _spreadsheet_cell(cell: Any) -> str:
-    """The cell as text, behind an apostrophe if a spreadsheet would run it as a formula."""
+    """Return the cell as text, behind an apostrophe if a spreadsheet would run it as a formula."""
     if cell is None or cell != cell:
         return ""
     text = _text(cell)
@@ -102,7 +102,7 @@ def _json(value: Any) -> str:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
+    """Replace NaN and infinity, which JSON lacks, by None."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
