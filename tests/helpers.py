@@ -90,9 +90,7 @@ def setup(data=None, method="san", **changes):
 
 
 def finish(training):
-    while not training.done:
-        training.run_epoch()
-    return training
+    return training.finish()
 
 
 def trained(data=None, **changes):

@@ -11,7 +11,7 @@ class BatchWorker:
         self.function, self.grant = function, grant
 
     def started(self) -> None:
-        """Its answer shows that the actor is ready."""
+        """Answer once the actor is ready."""
 
     def call(self, batch: Any) -> Any:
         return self.function(batch, self.grant)

@@ -85,7 +85,7 @@ class Runner:
         job = self._job
         if storage is None:
             return job.checkpoint
-        return storage.read(job.key) or (replace(storage, copy="").read(job.key) if job.known_epochs else None)
+        return storage.read(job.key) or (storage.read_earlier(job.key) if job.known_epochs else None)
 
     def _start(self) -> Trainer:
         """Make the trainer and restore it. Without a checkpoint it starts over, and on a CPU it ends the same."""

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -22,11 +22,12 @@ class Storage:
 
     address: str
     search: str
-    #: Searches of formats 1 and 2 wrote their checkpoints without it.
-    copy: str = ""
+    copy: str
+    #: The names that this copy had before its record was upgraded.
+    earlier_copies: tuple[str, ...] = ()
 
     def open(self) -> None:
-        """On the driver. It leaves a mark, by which a worker knows that it sees the same place."""
+        """Leave a mark from the driver, by which a worker knows that it sees the same place."""
         try:
             system, path = self._place("")
             if isinstance(system, fs.LocalFileSystem):
@@ -36,7 +37,7 @@ class Storage:
             raise InputError(f"checkpoint_storage: cannot write to {self.address}: {_short(error)}") from error
 
     def refusal(self) -> str | None:
-        """On a worker: why it cannot use the place."""
+        """Return why this worker cannot use the place, or None if it can."""
         try:
             if self.read(MARK) is None:
                 return "it does not see the driver's files there"
@@ -51,8 +52,12 @@ class Storage:
             return file.read()
         return None
 
+    def read_earlier(self, name: str) -> bytes | None:
+        """Return a file that was written before the record was upgraded, or None."""
+        return next(filter(None, (replace(self, copy=copy).read(name) for copy in self.earlier_copies)), None)
+
     def write(self, name: str, content: bytes) -> None:
-        """Whole or not at all, which a bucket sees to itself."""
+        """Write the file whole or not at all. A bucket does so by itself."""
         system, path = self._place(name)
         draft = f"{path}.{uuid.uuid4().hex}" if isinstance(system, fs.LocalFileSystem) else path
         with system.open_output_stream(draft) as file:
@@ -61,7 +66,7 @@ class Storage:
             system.move(draft, path)
 
     def delete(self, name: str = "") -> None:
-        """A file, or without a name the search's whole folder. What cannot be deleted only takes up room."""
+        """Delete a file, or without a name the whole folder. What cannot be deleted only takes up room."""
         with contextlib.suppress(*TROUBLE):
             system, path = self._place(name)
             system.delete_file(path) if name else system.delete_dir(path)

@@ -11,7 +11,7 @@ from san_search.support.progress import Progress
 LOOK_SECONDS = 1
 FEW_WORKERS = 4
 #: After so long without a machine the user is told where to look, and then the search stops, so a schedule can notify.
-SUSPICIOUS, HOPELESS = timedelta(minutes=10), timedelta(hours=6)
+ADVISE_AFTER, GIVE_UP_AFTER = timedelta(minutes=10), timedelta(hours=6)
 WHY = "`ray monitor CLUSTER_FILE` shows why none starts"
 
 
@@ -47,7 +47,7 @@ class Capacity:
 
     @property
     def wanted(self) -> int:
-        """How many trainings to hand out. Those that wait make the autoscaler start machines, or take a freed actor."""
+        """Return how many trainings to hand out. One that waits takes a freed actor, or makes the autoscaler grow."""
         return max(self.now, self._planned) + 1
 
     def is_one_small_machine(self) -> bool:
@@ -56,9 +56,10 @@ class Capacity:
     def _wait(self, what: str) -> None:
         first, now = self._waiting_since is None, time.monotonic()
         since = self._waiting_since = now if self._waiting_since is None else self._waiting_since
-        if (waited := timedelta(seconds=round(now - since))) > HOPELESS:
+        if (waited := timedelta(seconds=round(now - since))) > GIVE_UP_AFTER:
             raise SanSearchError(f"no worker came in {waited}; {WHY}. The same command goes on")
-        self._progress.show(f"waiting {waited} for {what}" + f"; {WHY}" * (waited > SUSPICIOUS), urgent=first)
+        advice = f"; {WHY}" if waited > ADVISE_AFTER else ""
+        self._progress.show(f"waiting {waited} for {what}{advice}", urgent=first)
 
 
 def _only_a_head_without_gpu() -> bool:

@@ -53,8 +53,8 @@ class Executor:
         self.active: dict[str, _Active] = {}
         self.tries: dict[str, float] = defaultdict(float)
         self.failures: list[Run] = []
-        place = self.task.checkpoint_storage
-        self.storage = Storage(place, self.record.spec.id, self.record.copy_id) if place else None
+        place, spec = self.task.checkpoint_storage, self.record.spec
+        self.storage = Storage(place, spec.id, self.record.copy_id, tuple(spec.earlier_copies)) if place else None
         self.watch, self.timeout = Watch(), self.record.facts.get("trial_timeout", math.inf)
         self._warned: set[str] = set()
 
@@ -140,7 +140,7 @@ class Executor:
         return [key for key in before if key not in self.active]
 
     def _prepare(self) -> None:
-        """Under a time limit, the first training is prepared for first, so that there is a result at least."""
+        """Do the work that trainings share. Under a time limit the first training's comes first, to have a result."""
         if not (preparation := self.task.preparation):
             return
         plan, foreseen = self.plan, self.plan.foreseen()

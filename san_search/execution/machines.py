@@ -15,7 +15,7 @@ from san_search.support.internals.of_ray import HEAD
 
 #: KubeRay does not tell what its workers will be. Before the first has come, it is asked for one like this.
 UNSEEN_WORKER = {"CPU": 4.0, "GPU": 1.0}
-#: A call on a GPU is given up after so long. The first one on a card includes that card's check.
+#: A call on a GPU is given up after so long. The first one on a GPU includes that GPU's check.
 PROBE_SECONDS = 300
 
 
@@ -53,7 +53,7 @@ class Machines:
         return Machines((kinds[config["head_node_type"]].get("resources", {}), *workers[:most]))
 
     def possible(self) -> list[Resources]:
-        """Every machine that a training might get."""
+        """Return every machine that a training might get."""
         now = live()
         return [*now, *self.planned, *([UNSEEN_WORKER] if self.kuberay and len(now) == 1 else [])]
 
@@ -63,17 +63,17 @@ def live() -> list[Resources]:
 
 
 def deaths() -> int:
-    """How many nodes the cluster has lost so far."""
+    """Return how many nodes the cluster has lost so far."""
     return sum(not node["Alive"] for node in ray.nodes())
 
 
 def slots(machines: Iterable[Resources], resources: Resources) -> int:
-    """How many trainings that ask for these resources run at once."""
+    """Return how many trainings that ask for these resources run at once."""
     return sum(int(min(each.get(name, 0) / amount + 1e-9 for name, amount in resources.items())) for each in machines)
 
 
 def on_a_free_gpu(function: Callable[[], Any]) -> Any:
-    """In a process that ends afterwards, and so gives the card back. None if no GPU is free, or if the call fails."""
+    """Call the function in a process that ends afterwards. Return None if no GPU is free, or if the call fails."""
     if ray.available_resources().get("GPU", 0) < 1:
         return None
     answer = ray.remote(num_cpus=0, num_gpus=1, max_calls=1, max_retries=0)(_call).remote(function)
@@ -89,7 +89,7 @@ def _call(function: Callable[[], Any]) -> Any:
 
 
 def _on_the_head(port: str) -> tuple[dict[str, Any] | None, bool]:
-    """Ray has no call for its autoscaler's file, but the autoscaler's own arguments name it."""
+    """Return the autoscaler's file, which only its process's arguments name, and whether this is KubeRay."""
     for process in psutil.process_iter(["cmdline"]):
         flags = dict(word.split("=", 1) for word in process.info["cmdline"] or () if word[:2] == "--" and "=" in word)
         if flags.get("--gcs-address", "").endswith(f":{port}") and "--autoscaling-config" in flags:

@@ -4,6 +4,8 @@ Tune's own state is thrown away at the end. To resume is to start a fresh Tuner 
 """
 
 import io
+import itertools
+import math
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +25,7 @@ from san_search.execution.machines import deaths
 from san_search.execution.ray_session import check_address, ray_session
 from san_search.execution.spreading import spread, spread_here
 from san_search.execution.task import Task
-from san_search.support.internals.of_ray import actor_of, losses_as_deaths
+from san_search.support.internals.of_ray import actor_of, has_actor, losses_as_deaths
 from san_search.support.progress import Progress
 from trainables.adapter import Parcel, TuneAdapter
 from trainables.messages import Job, Report
@@ -76,6 +78,7 @@ class _Sent:
     """A job that Tune has been given."""
 
     key: str
+    number: int
     parcel: Parcel[Job]
     #: How many machines the cluster had lost by then.
     deaths: int
@@ -87,6 +90,7 @@ class _Link:
     def __init__(self, driver: Driver, capacity: Capacity) -> None:
         self._driver, self._capacity = driver, capacity
         self._sent: dict[str, _Sent] = {}
+        self._numbers = itertools.count()
         self._references: dict[int, Any] = {}
         self.error: Exception | None = None
         #: Tune's controller, once it has a trial.
@@ -108,8 +112,9 @@ class _Link:
     def suggest(self, trial_id: str) -> dict[str, Parcel[Job]] | str | None:
         if len(self._sent) < self._capacity.wanted and (job := self._driver.next_job()):
             work = replace(job.work, inputs=tuple(map(self._reference, job.work.inputs)))
-            self._sent[trial_id] = _Sent(job.key, Parcel(replace(job, work=work)), self._capacity.deaths)
-            return {"job": self._sent[trial_id].parcel}
+            parcel = Parcel(replace(job, work=work))
+            self._sent[trial_id] = _Sent(job.key, next(self._numbers), parcel, self._capacity.deaths)
+            return {"job": parcel}
         return None if self._sent else Searcher.FINISHED
 
     def take(self, trial_id: str, report: Report) -> bool:
@@ -131,6 +136,10 @@ class _Link:
         for trial_id in ended:
             self._sent.pop(trial_id).parcel.discard()
         return ended
+
+    def place(self, trial_id: str) -> float:
+        """Return a key that sorts trials in the order in which they were handed out."""
+        return self._sent[trial_id].number if trial_id in self._sent else math.inf
 
     def _reference(self, value: object) -> Any:
         """Put a trainer's input into Ray's object store once, for as long as the task keeps it."""
@@ -200,5 +209,7 @@ class _Scheduler(FIFOScheduler):
         self.link.call(self.link.lose, trial.trial_id, reason, after_error=None)
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        """The stock version looks through every trial that has ever run, at each step."""
-        return next((trial for trial in tune_controller.get_live_trials() if trial.status == Trial.PENDING), None)
+        """Give a freed actor to the trial that has waited longest. Tune's own order differs from run to run."""
+        trials = tune_controller.get_live_trials()
+        waiting = [it for it in trials if it.status == Trial.PENDING and not has_actor(tune_controller, it)]
+        return min(waiting, key=lambda trial: self.link.place(trial.trial_id), default=None)

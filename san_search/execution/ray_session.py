@@ -96,7 +96,7 @@ def _scratch() -> Iterator[Path]:
 
 @contextmanager
 def _own_signals() -> Iterator[None]:
-    """Ray takes over SIGTERM as it starts, to exit at once: first in Python, and then in C++, which is undone."""
+    """Keep our handler of SIGTERM. Ray replaces it as it starts, first in Python and then in C++."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         with of_ray.no_sigterm_handler():
@@ -107,7 +107,7 @@ def _own_signals() -> Iterator[None]:
 
 
 def _start(folder: Path) -> None:
-    """Ray asks cloud metadata addresses unless HOME has this file, and keeps its token there. So it gets its own."""
+    """Start a local Ray with a HOME of its own. That holds its token, and a file that stops its calls to clouds."""
     home = folder / "home"
     (home / ".ray").mkdir(0o700, parents=True)
     (token := home / ".ray" / "auth_token").touch(0o600)

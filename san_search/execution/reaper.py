@@ -20,7 +20,7 @@ def end_processes(folder: str) -> None:
 
 
 def _is_ray(process: psutil.Process) -> bool:
-    """And not the user's pager on one of its logs."""
+    """Tell one of Ray's processes from, say, the user's pager on one of its logs."""
     return any(f"{os.sep}ray{os.sep}" in word for word in process.info["cmdline"][:3])
 
 

@@ -18,7 +18,7 @@ LOSSES_TO_GIVE_UP = 3
 def spread(
     capacity: Capacity, function: Callable[[Any, Grant], Any], batches: Sequence[Any]
 ) -> Iterator[tuple[int, Any]]:
-    """Each batch's position and result. A worker that has not started holds no batch, so nothing waits for it."""
+    """Yield each batch's position and result. A worker that has not started holds no batch, so none waits for it."""
     grant, shared = Grant(capacity.resources["CPU"], capacity.resources.get("GPU", 0)), ray.put(function)
     kind: Any = ray.remote(num_cpus=grant.cpus, num_gpus=grant.gpus)(BatchWorker)
     waiting, losses = deque(range(len(batches))), 0
@@ -57,6 +57,6 @@ def spread(
 def spread_here(
     capacity: Capacity, function: Callable[[Any, Grant], Any], batches: Sequence[Any]
 ) -> Iterator[tuple[int, Any]]:
-    """As `spread`, in this process. With a few cores, starting workers would take longer than they save."""
+    """Do as `spread` does, in this process. With a few cores, starting workers would take longer than they save."""
     grant = Grant(capacity.now * capacity.resources["CPU"])
     return ((place, function(batch, grant)) for place, batch in enumerate(batches))

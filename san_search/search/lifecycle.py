@@ -1,6 +1,5 @@
 """The one way in which a search, a sweep or a table is opened or resumed, carried out, and finished."""
 
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +15,7 @@ from san_search.execution.task import Task
 from san_search.execution.time_limit import Interrupted, OutOfTime
 from san_search.record.record import Record, writing
 from san_search.record.spec import Kind, Spec
-from san_search.record.store import SPEC_FILE, Store, check_name, new_dated_folder
+from san_search.record.store import Store, check_name, is_record, new_dated_folder, remove_record
 from san_search.reports.report import write_report
 from san_search.reports.summary import summarize
 from san_search.reports.trials_file import write_trials
@@ -58,8 +57,8 @@ class Request(ABC):
         """Note the budget in the record, and plan what is left of it."""
 
     def stored(self) -> Record | None:
-        folder = None if self.name is None else self.store.searches / check_name(self.name)
-        return Record(folder) if folder and (folder / SPEC_FILE).exists() else None
+        folder = None if self.name is None else self.store.folder_of(check_name(self.name))
+        return Record(folder) if folder and is_record(folder) else None
 
     def resume(self, spec: Spec) -> Task:
         if spec.kind != self.KIND:
@@ -75,10 +74,10 @@ class Request(ABC):
 def opened(request: Request, progress: Progress) -> Iterator[Plan]:
     """Hold the record for writing. A request that is refused leaves nothing behind."""
     store, name = request.store, request.name
-    folder = store.searches / check_name(name) if name is not None else None
+    folder = store.folder_of(check_name(name)) if name is not None else None
     store.check_writable()
     progress.status("preparing")
-    if folder and (folder / SPEC_FILE).exists():
+    if folder and is_record(folder):
         with writing(folder):
             record = Record(folder)
             task = request.resume(record.spec)
@@ -90,7 +89,7 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
     spec, task = request.describe()
     folder = folder or new_dated_folder(store.searches, request.stem)
     with writing(folder):
-        if (folder / SPEC_FILE).exists():
+        if is_record(folder):
             raise InputError(f"{name} was started by another process just now; give another --name")
         spec = replace(spec, name=folder.name, experiment=request.experiment or folder.name, versions=_versions())
         yield request.plan(Record.create(folder, spec), task, progress)
@@ -132,7 +131,7 @@ def _train(plan: Plan, store: Store, backend: Backend, progress: Progress, stack
                     session.enter_context(backend.started(plan.task, progress))
         except SanSearchError:
             if is_new:
-                shutil.rmtree(record.folder)
+                remove_record(record.folder)
             raise
         if is_tracking():
             stack.enter_context(copying_to_mlflow(record.folder, store, progress, plan.limit.end - EXIT_SECONDS))

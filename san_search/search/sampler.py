@@ -14,7 +14,7 @@ from san_search.support.settings import Settings
 
 
 class Sampler:
-    """Running trials count as bad ones, so that workers spread out. Values get three significant digits.
+    """Draws values with three significant digits. Running trials count as bad ones, so that workers spread out.
 
     The seed includes the number of trials so far, or a resumed search would draw its first values again.
     """
@@ -25,7 +25,7 @@ class Sampler:
         self._space = space
 
     def draw(self, study: Study, trial: FrozenTrial, common: Collection[str]) -> Settings:
-        """A value for every hyperparameter, whether or not it will take effect.
+        """Return a value for every hyperparameter, whether or not it will take effect.
 
         TPE models together the `common` ones, which every trial has. Optuna's own choice would leave out what trial 0
         lacks, where a default is out of range. Each of the others is modelled alone, from the trials that have it.

@@ -4,8 +4,7 @@ from collections import deque
 from pathlib import Path
 
 from san_search.analysis.changes import compare_sweeps
-from san_search.analysis.sensitivity import grid
-from san_search.analysis.sweep_scores import findings
+from san_search.analysis.sensitivity import findings, grid
 from san_search.execution.plan import Plan
 from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
@@ -77,7 +76,7 @@ class SweepPlan(Plan):
         return []
 
     def _due(self) -> deque[tuple[int, int]]:
-        """With looks, each hyperparameter goes on to its next one, and the base as far as any of them."""
+        """List the trainings to come. With looks, a hyperparameter goes on to its next one, and the base as far."""
         facts, space = self.record.facts, self.record.spec.space
         wanted: dict[str | None, int] = dict.fromkeys(space, facts["seeds"])
         if facts.get("looks"):
@@ -92,7 +91,7 @@ class SweepPlan(Plan):
         )
 
     def _fits(self, repeat: int, workers: int) -> bool:
-        """A repeat is begun only if it can end in time, as far as the trainings so far tell. The first always is."""
+        """Return whether a repeat can end in time, as far as the trainings so far tell. The first always may begin."""
         if not self.limit.is_set or repeat == 1 or repeat == self.runs[-1].place["repeat"]:
             return True
         took = [run.seconds for run in self.runs if run.state == "COMPLETE"]

@@ -7,6 +7,7 @@ from benchmarks import isolation
 from tests.helpers import ROOT
 
 
+@pytest.mark.fault
 @pytest.mark.skipif(not isolation.POSSIBLE, reason="needs root and iproute2")
 def test_a_search_survives_the_short_list_of_faults():
     """The search fine-tunes an encoder and ends in a blend."""

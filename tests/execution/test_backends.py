@@ -7,6 +7,7 @@ from san_search.execution.process_backend import ProcessBackend
 from san_search.execution.ray_backend import RayBackend
 from san_search.execution.time_limit import VirtualClock
 from san_search.search.scheduler import Scheduler
+from san_search.support.machine import usable_cores
 from tests.helpers import TINY, untimed
 from tests.playing import execute, planned, play
 
@@ -28,6 +29,13 @@ class PausingOnce(Scheduler):
 
     def resume(self):
         return self.paused.pop() if self.paused else None
+
+
+def test_one_ray_worker_runs_the_trials_in_their_order(store, ray_of_the_module):
+    space = {"trainable": lambda config: config["x"], "mode": "max", "resources": {"cpu": usable_cores()}}
+    with planned(store, space | {"space": {"x": {"low": 0.0, "high": 1}}}, data=False, trials=30, repeats=0) as plan:
+        trials = execute(plan, RayBackend())
+    assert [run.number for run in sorted(trials, key=lambda run: run.ended)] == list(range(30))
 
 
 @pytest.mark.parametrize("backend", [ProcessBackend, RayBackend])

@@ -33,7 +33,7 @@ def test_kuberay_is_asked_for_a_gpu_only_until_it_has_a_worker(monkeypatch):
 
 
 def test_a_folder_that_a_worker_does_not_share_is_refused(tmp_path):
-    storage = Storage(str(tmp_path / "shared"), "search")
+    storage = Storage(str(tmp_path / "shared"), "search", "copy")
     storage.open()
     storage.write("trial-0", b"state")
     assert (storage.refusal(), storage.read("trial-0"), storage.read("trial-1")) == (None, b"state", None)
@@ -41,7 +41,7 @@ def test_a_folder_that_a_worker_does_not_share_is_refused(tmp_path):
     assert "does not see" in storage.refusal()
     (tmp_path / "file").touch()
     with pytest.raises(san_search.InputError, match="cannot write to"):
-        Storage(str(tmp_path / "file"), "search").open()
+        Storage(str(tmp_path / "file"), "search", "copy").open()
 
 
 @pytest.mark.parametrize("place", ["checkpoints", "s3://key:secret@bucket/a", "s3://", "ftp://host/a"])

@@ -14,6 +14,7 @@ from san_search.execution.ray_session import ray_session
 from san_search.support.errors import SanSearchError
 from tests.helpers import wait_for
 
+pytestmark = pytest.mark.fault
 #: How long a raylet that is left to itself waits for its agents.
 RAYLETS_PATIENCE = 15
 

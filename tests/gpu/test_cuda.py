@@ -7,7 +7,6 @@ import torch
 import san_search
 from san_search.text.task.resources import gpu_bytes
 from san_search.text.task.trainer import measure_gpu
-from san_search.text.training import state
 from san_search.text.training.gpu import verdict
 from san_search.text.training.loop import Training, predict_logits
 from tests.helpers import CALM, CNN, TINY, clear, finish, setup, trained
@@ -42,7 +41,7 @@ def test_a_model_from_the_gpu_has_learned_and_predicts_on_the_cpu(graph):
 def test_a_checkpoint_moves_between_devices(encoder):
     _, settings, examples = setup(**encoder)
     gpu, cpu = finish(Training(examples, settings | {"device": "cuda"})), Training(examples, settings)
-    state.restore(cpu, state.checkpoint(gpu))
+    cpu.restore(gpu.checkpoint())
     logits = [predict_logits(each.best.network, each.inputs, examples.dev, None).cpu() for each in (gpu, cpu)]
     torch.testing.assert_close(*logits, atol=1e-3, rtol=1e-3)
 

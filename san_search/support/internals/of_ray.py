@@ -82,6 +82,11 @@ def actor_of(trial: Any) -> Any:
     return trial.temporary_state.ray_actor
 
 
+def has_actor(controller: Any, trial: Any) -> bool:
+    """Return whether a Tune trial has been given an actor, which may still be starting."""
+    return controller._actor_manager.is_actor_started(controller._trial_to_actor.get(trial))
+
+
 def forget_token() -> None:
     """Clear Ray's cached token. Ray keeps the first that a process reads, and each local Ray has a new one."""
     AuthenticationTokenLoader.instance().reset_cache()
