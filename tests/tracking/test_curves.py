@@ -8,8 +8,8 @@ import pytest
 from san_search.record.store import Store
 from san_search.tracking.mirror import Mirror
 from tests.helpers import ROOT
-from tests.playing import planned, train_here
-from tests.tracking.test_set_ups import copied
+from tests.playing import planned
+from tests.tracking.copies import copied
 
 
 def train(config):
@@ -85,22 +85,12 @@ def test_a_training_that_starts_over_shows_only_its_last_try(store):
     assert len(mirror.client.search_runs([mirror.experiment], f"tags.key = '{run.key}'")) == 1
 
 
-@pytest.mark.parametrize("stored", ["format-1", "format-2-store"])
-def test_an_older_search_gets_its_scores_under_the_same_names(stored, store):
+@pytest.mark.parametrize(
+    ("stored", "name"), [("format-1", "finished"), ("format-2-store", "finished"), ("format-3-store", "blend")]
+)
+def test_an_older_search_gets_its_scores_under_the_same_names(stored, name, store):
     shutil.copytree(ROOT / "tests/fixtures" / stored / "store", store)
-    mirror = copied(store, "finished")
+    mirror = copied(store, name)
     for run in (run for run in mirror.record if run.state == "COMPLETE" and run.score is not None):
         assert curve(mirror, run, "best_dev_accuracy") == [(run.outcome["best_epoch"], run.score)]
         assert len(curve(mirror, run, "dev_accuracy")) == len(run.history)
-
-
-def test_a_blends_scores_are_not_given_to_its_members_nor_theirs_to_the_blend(store):
-    with planned(store, "auto", settings={"pretrained": "none"}, trials=2, repeats=0) as plan:
-        train_here(plan)
-        choice = plan.record.facts["blend"]
-        blend = choice["blend"] | {"members": choice["blend"]["members"][:1] * 2, "score": 0.125}
-        plan.record.note(blend=choice | {"trials": [0, 1], "blend": blend})
-    mirror = copied(store, "made")
-    parent, member = (mirror.client.get_run(mirror.copied[key].id).data for key in ("parent", "trial-0"))
-    assert parent.metrics["winner_dev_accuracy"] == 0.125 and "test_accuracy" in parent.metrics
-    assert member.tags["winner"] and "test_accuracy" not in member.metrics

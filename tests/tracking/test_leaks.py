@@ -13,17 +13,17 @@ import pyarrow.parquet as pq
 import pytest
 
 import san_search
+from san_search.record.files import REPORT_WITHOUT_TEXTS
 from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.reports.report import write_report
 from san_search.reports.sharing import run_without_texts
-from san_search.reports.summary import REPORT_WITHOUT_TEXTS
 from san_search.schedule.crontab import schedule_install
 from san_search.text.inference.folder import may_hold_texts
 from san_search.tracking.eraser import erase
 from tests.helpers import reviews
 from tests.playing import planned, play, train_here
-from tests.tracking.test_set_ups import copied
+from tests.tracking.copies import copied
 
 TITLE = "Complaints by Jane Roe"
 TEXTS = reviews(("shop",), labelled=100, unlabeled=0, truthful=0.7).to_pylist()
@@ -86,7 +86,6 @@ def test_an_old_model_leaves_the_store_only_if_the_user_asks(store, tmp_path, mo
     assert copied(store, "finished").refusal is None and list(store.glob("artifacts/**/weights.safetensors"))
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", str(shared := tmp_path / "shared"))
-    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     # An MLflow that is a folder has the store keep its artifacts.
     shutil.rmtree(store / "artifacts")
     san_search.sync("finished")
@@ -95,6 +94,7 @@ def test_an_old_model_leaves_the_store_only_if_the_user_asks(store, tmp_path, mo
     assert not list(store.glob("artifacts/**/*.safetensors")) and not list(shared.rglob("*.safetensors"))
 
     monkeypatch.setenv("SAN_SEARCH_UPLOAD_TEXTS", "1")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     assert copied(store, "finished").refusal is None and list(store.glob("artifacts/**/weights.safetensors"))
 
 

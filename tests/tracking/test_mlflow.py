@@ -27,6 +27,7 @@ from san_search.tracking.eraser import erase
 from san_search.tracking.mirror import Mirror
 from tests.helpers import COMMAND, wait_for
 from tests.playing import planned, play
+from tests.tracking.copies import copied
 
 
 @contextmanager
@@ -160,6 +161,17 @@ def test_a_server_that_is_down_costs_a_warning_and_no_trial(store, monkeypatch, 
     said = capsys.readouterr().err
     assert said.count("cannot log to MLflow") == 1 and "(Connection refused)" in said
     assert san_search.show("made")["trainings"] == 16
+
+
+@pytest.mark.parametrize("setting", ["off", "0"])
+def test_with_tracking_off_a_search_has_no_link_until_it_is_copied(store, monkeypatch, setting):
+    monkeypatch.setenv("SAN_SEARCH_TRACKING", setting)
+    space = {"trainable": "tests.tracking.test_curves:train", "mode": "min", "space": {"x": {"low": 0.1, "high": 1}}}
+    result = san_search.run(space, trials=1, repeats=0, name="found")
+    assert result["link"] is None and not (store / "mlflow.db").exists()
+    with writing(store / "searches/found"), pytest.raises(san_search.SanSearchError, match="SAN_SEARCH_TRACKING"):
+        san_search.ui(port=0)
+    assert copied(store).parent == san_search.show("found")["mlflow_run"]
 
 
 def test_names_fit_mlflow_and_stay_distinct():

@@ -1,11 +1,14 @@
 import json
 import shutil
-import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import mlflow
+from typer.testing import CliRunner
 
+import san_search
+from san_search.cli import app
 from san_search.record.record import Record
-from tests.helpers import COMMAND, cli
+from tests.helpers import cli
 
 
 def test_sync_rebuilds_from_nothing_while_another_search_first_uses_the_store(search, store):
@@ -13,9 +16,11 @@ def test_sync_rebuilds_from_nothing_while_another_search_first_uses_the_store(se
         shutil.copytree(search.store / "searches/found", store / "searches" / name)
         spec = json.loads((path := store / "searches" / name / "search.json").read_text())
         path.write_text(json.dumps(spec | {"id": name, "experiment": name}))
-    with subprocess.Popen([*COMMAND, "sync", "one"]) as first:
-        assert json.loads(cli("sync", "two", "--json").stdout) == {"synced": ["two"], "running": []}
-    assert first.returncode == 0
+    # Each sync copies in a process of its own.
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(san_search.sync, "one")
+        second = CliRunner().invoke(app, ["sync", "two", "--json"])
+    assert json.loads(second.stdout) == {"synced": ["two"], "running": []} and first.result()["synced"] == ["one"]
     client, record = mlflow.MlflowClient(f"sqlite:///{store}/mlflow.db"), Record(store / "searches/one")
     for name in ("one", "two"):
         runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
