@@ -83,7 +83,7 @@ class Run:
 
     @property
     def seconds(self) -> float:
-        """The time that its epochs took."""
+        """Return the time that the epochs took."""
         return sum(epoch["seconds"] for epoch in self.history)
 
     @property

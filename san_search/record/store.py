@@ -34,7 +34,7 @@ class Store:
 
     @property
     def cache(self) -> Path:
-        """The cache of rows and features, by content. It may be deleted whenever nothing runs."""
+        """Return the cache of rows and features, by content. It may be deleted whenever nothing runs."""
         return self.root / "cache"
 
     @property
@@ -60,7 +60,7 @@ class Store:
 
     @property
     def secrets(self) -> Path:
-        """The user's own file of variables, for schedules and for resumed searches."""
+        """Return the user's own file of variables, for schedules and for resumed searches."""
         return self.schedules / "secrets.env"
 
     @property
@@ -69,7 +69,7 @@ class Store:
 
     @property
     def database(self) -> Path:
-        """MLflow's database, unless `MLFLOW_TRACKING_URI` names another."""
+        """Return MLflow's database, which is used unless `MLFLOW_TRACKING_URI` names another."""
         return self.root / "mlflow.db"
 
     @property
@@ -78,7 +78,7 @@ class Store:
 
     @property
     def artifacts(self) -> Path:
-        """The files of MLflow's runs and models, unless a server keeps them."""
+        """Return the folder for the files of MLflow's runs and models, unless a server keeps them."""
         return self.root / "artifacts"
 
     @property
@@ -87,7 +87,7 @@ class Store:
 
     @property
     def uploads(self) -> Path:
-        """The files that came with jobs, on a cluster's head."""
+        """Return the folder in which a cluster's head keeps the files that came with jobs."""
         return self.root / "uploads"
 
     def check_writable(self) -> None:
@@ -100,7 +100,7 @@ class Store:
 
     @property
     def nearest_folder(self) -> Path:
-        """The store, or the folder in which it would be made."""
+        """Return the store, or the folder in which it would be made."""
         return next(folder for folder in (self.root, *self.root.parents) if folder.exists())
 
     def names(self) -> list[str]:

@@ -32,7 +32,7 @@ def artifact_root(store: Store) -> str:
 
 
 def follow_store(store: Store) -> None:
-    """After a store was moved or copied, point its own database at the files beside it. MLflow has no call for this."""
+    """Point the database of a moved or copied store at the files beside it. MLflow has no call for this."""
     if not store.database.exists():
         return
     with closing(sqlite3.connect(store.database, timeout=60)) as database, database:

@@ -127,7 +127,7 @@ class Model:
 
     @property
     def is_text(self) -> bool:
-        """Whether the model takes texts. One that was trained on svmlight counts does not."""
+        """Return whether the model takes texts. One that was trained on svmlight counts does not."""
         return self._featurizer.is_text
 
     def predict(self, texts: Iterable[str], domains: Iterable[str] | None = None) -> list[Label]:
