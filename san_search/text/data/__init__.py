@@ -1,1 +1,1 @@
-"""Files to rows, rows to splits, splits to features."""
+"""Reading of data, its split into train, dev and test, and the features that a model gets from it."""

@@ -14,9 +14,9 @@ from san_search.text.data.pretrained import CHARACTERS_PER_TOKEN, Pretrained, op
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-#: As the value of `tuned_layers`.
+#: With this value of `tuned_layers`, every layer is fine-tuned.
 ALL = "all"
-#: One pass through the encoder costs as much as this many more tokens would, whatever it holds.
+#: The fixed overhead of one forward pass, in tokens that would take as long.
 PASS_COST = {"cpu": 48, "cuda": 4096}
 #: Without gradients, a pass holds at most this many tokens, padding included.
 PASS_TOKENS = {"cpu": 1024, "cuda": 32768}
@@ -25,26 +25,26 @@ _LOADED: dict[Pretrained, "Backbone"] = {}
 
 
 class _Reached(Exception):
-    """Ends a pass at the input of a layer, which is its argument."""
+    """Ends a forward pass at a layer's input, which is the exception's argument."""
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """Its weights never change. It stays on the CPU, in evaluation mode, so it has no dropout."""
+    """A pretrained encoder whose weights never change. It stays on the CPU, in evaluation mode."""
 
     encoder: Pretrained
     model: Any
     tokenizer: Any
-    #: The longest text that it can read.
+    #: The maximum length of the encoder's input, in tokens.
     most_tokens: int
 
     def load(self) -> None:
-        """Use this copy, which the driver has sent, so that a worker needs neither the Hub nor the folder."""
+        """Register this copy from the driver, so that a worker needs neither the Hub nor the folder."""
         _LOADED.setdefault(self.encoder, self)
 
     @cached_property
     def stack(self) -> str | None:
-        """The name of the module that lists the layers. None where they cannot be run from the middle, as in ALBERT."""
+        """Return the name of the module that lists the layers, or None if, as in ALBERT, they cannot be split."""
         import torch
 
         depth = getattr(self.model.config, "num_hidden_layers", 0)
@@ -73,7 +73,7 @@ class Backbone:
         return self.model.config.num_hidden_layers
 
     def frozen_layers(self, tuned_layers: int | str) -> int:
-        """How many layers lie below the tuned ones."""
+        """Return how many layers lie below the fine-tuned ones."""
         if tuned_layers == ALL or tuned_layers == self.depth:
             return 0
         if int(tuned_layers) > self.depth:
@@ -86,20 +86,21 @@ class Backbone:
         return min(wanted, self.most_tokens)
 
     def tokenize(self, texts: Sequence[str], most: int) -> list[list[int]]:
-        """Each text's first `most` tokens, the special ones included. There is always at least one."""
+        """Return each text's first `most` tokens, special ones included. Every text gets at least one."""
         most = self.tokens_read(most)
         cut = [text[: CHARACTERS_PER_TOKEN * most] for text in texts]
         found = self.tokenizer(cut, truncation=True, max_length=most, return_attention_mask=False)["input_ids"]
         return [ids or [self.tokenizer.pad_token_id or 0] for ids in found]
 
     def share_cut(self, texts: Sequence[str], most: int) -> float:
+        """Return the share of the texts that have more tokens than are read."""
         most = self.tokens_read(most)
         starts = [text[: 2 * CHARACTERS_PER_TOKEN * most] for text in texts]
         found = self.tokenizer(starts, truncation=True, max_length=most + 1)["input_ids"]
         return float(np.mean([len(ids) > most for ids in found]))
 
     def pad(self, texts: Sequence[Any], device: object) -> tuple["Tensor", "Tensor"]:
-        """The texts' token ids, padded to the longest, and the mask of the real ones."""
+        """Return the texts' token ids, padded to the longest, and the attention mask."""
         import torch
 
         lengths = np.array([len(text) for text in texts])
@@ -110,7 +111,7 @@ class Backbone:
 
 
 def load_backbone(encoder: Pretrained) -> Backbone:
-    """A fine-tuned encoder needs no prompt, so that is ignored."""
+    """Return an encoder's backbone, loaded once in each process. Fine-tuning ignores the encoder's prompt."""
     if (encoder := replace(encoder, prompt="")) not in _LOADED:
         import torch
 
@@ -132,7 +133,7 @@ def load_backbone(encoder: Pretrained) -> Backbone:
 
 @dataclass(frozen=True)
 class LowerLayers:
-    """Gives what the frozen layers make of each token."""
+    """Computes the hidden state of each token after the frozen layers."""
 
     backbone: Backbone
     layers: int
@@ -153,7 +154,7 @@ class LowerLayers:
 
 
 def by_length(lengths: np.ndarray, pass_cost: int, most: int) -> Iterator[np.ndarray]:
-    """The rows in groups of like length, for which the padding and the passes together cost the least.
+    """Yield groups of rows of similar length, chosen to minimise the cost of padding and of forward passes.
 
     A group that is padded to its longest text has at most `most` tokens, unless it is a single text.
     """
@@ -170,18 +171,18 @@ def by_length(lengths: np.ndarray, pass_cost: int, most: int) -> Iterator[np.nda
 
 
 def twin(model: "nn.Module") -> Any:
-    """Other modules with the very same weights."""
+    """Return a copy of a model's modules that shares its weights."""
     return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
 
 
 def without_lower(model: Any, stack: str, layers: int) -> Any:
-    """Takes the lowest layers out of the model."""
+    """Remove the lowest layers from a model, and return it."""
     model.set_submodule(stack, model.get_submodule(stack)[layers:])
     return model
 
 
 def run(model: Any, ids: "Tensor", mask: "Tensor", stack: str | None = None, below: "Tensor | None" = None) -> "Tensor":
-    """The last layer's output for each token. With `below`, the first layer in `stack` reads that instead."""
+    """Return the last layer's output for each token. If given, `below` is the input of the first layer in `stack`."""
     if below is None:
         return model(input_ids=ids, attention_mask=mask.long())[0]
 

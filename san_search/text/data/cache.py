@@ -1,4 +1,4 @@
-"""Arrow tables kept on disk under a digest of all that they were made from."""
+"""A cache of Arrow tables on disk, keyed by a digest of all that they were made from."""
 
 import contextlib
 import hashlib
@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from san_search.support.files import atomic
 
-#: Part of every key. Raise it when reading, splitting or featurising gives other results than before.
+#: This is part of every key. Raise it when reading, splitting or featurising gives other results than before.
 VERSION = 2
-#: Past this, the files that have been unused for longest go, embeddings among them. A space that samples the features
-#: would otherwise add a copy for each trial.
+#: Above this size, the least recently used files are evicted, embeddings included. A search over the features'
+#: settings would otherwise add a copy for each trial.
 MOST_BYTES = 5 * 10**9
 
 
 def cached(folder: Path | None, key: tuple[object, ...], build: Callable[[], pa.Table]) -> pa.Table:
-    """The table for `key`, built if it is missing or cut short. Without a folder nothing is kept."""
+    """Return the table for `key`, and build it if it is missing or truncated. Without a folder, cache nothing."""
     if folder is None:
         return build()
     path = folder / f"{hashlib.sha256(repr((VERSION, key)).encode()).hexdigest()[:32]}.arrow"
@@ -35,13 +35,13 @@ def cached(folder: Path | None, key: tuple[object, ...], build: Callable[[], pa.
 
 
 def mark_used(path: Path) -> None:
-    """Many systems do not keep the time of a file's last reading by themselves."""
+    """Set a file's access time, which many file systems do not update."""
     with contextlib.suppress(OSError):
         os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
 
 
 def trim(folder: Path, spared: Path | None = None) -> None:
-    """Bring the cache within its limit. Another process may be doing the same."""
+    """Delete the least recently used files until the cache is within its limit. Other processes may do so too."""
     with contextlib.suppress(FileNotFoundError):
         total, files = 0, [*folder.glob("*.arrow"), *folder.glob("embeddings-*.sqlite")]
         for path in sorted(files, key=lambda path: (path != spared, -max(path.stat().st_atime, path.stat().st_mtime))):

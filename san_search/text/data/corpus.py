@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from san_search.text.data.groups import chained, links_by_key, renumbered, sizes_of
+from san_search.text.data.groups import is_first, links_by_key, merged, renumbered, sizes_of
 
 Label = str | int | float | bool
 
@@ -22,9 +22,9 @@ NONE = -1
 #: Near-copies are a template, and are not joined, if they are over this share of all the different texts, of the
 #: labelled ones, or of those of one class.
 _TEMPLATE_SHARE, _TEMPLATE_SHARE_OF_CLASS = 0.1, 0.5
-#: So few different texts are never a template.
+#: A set of at most this many different texts is never a template.
 _FEW_TEXTS = 3
-#: Shared texts do not chain groups into a set with over this share of the labelled rows, unless they are so few.
+#: Shared texts do not chain groups into a set with over this share of the labelled rows, unless it is this small.
 CHAIN_SHARE, _FEW_ROWS = 0.2, 4
 
 
@@ -43,7 +43,7 @@ class Corpus:
     table: pa.Table
     domains: tuple[str, ...]
     labels: tuple[Label, ...]
-    #: What the reader assumed or set aside, such as a title above the header, in words for the user.
+    #: What the reader assumed or skipped, such as a title above the header, in words for the user.
     notes: tuple[str, ...] = ()
     #: The heading of the column that the texts came from, or else its position if one was given. A model keeps it.
     text_column: str | int | None = None
@@ -51,7 +51,7 @@ class Corpus:
     label_heading: str = ""
     #: Whether the groups come from columns that were found by their headings, and not from `--group`.
     groups_guessed: bool = False
-    #: False in the view of a corpus that `near_copies=apart` splits.
+    #: Whether near-copies stay in one fold. It is false under `near_copies=apart`.
     joins_near_copies: bool = True
 
     def described(self, **names: Any) -> "Corpus":
@@ -62,6 +62,7 @@ class Corpus:
 
     @cached_property
     def with_exact_copies_only(self) -> "Corpus":
+        """Return a view of the corpus in which near-copies count as different texts."""
         other = replace(self, joins_near_copies=False)
         vars(other)["copy_groups"] = self.copy_groups
         return other
@@ -76,40 +77,43 @@ class Corpus:
 
     @property
     def is_empty(self) -> np.ndarray:
-        """For each row, whether its text is empty. Such a row is never scored."""
+        """Mark the rows whose text is empty. Such rows are never scored."""
         if not self.is_text:
             return np.zeros(len(self.table), bool)
         return pc.binary_length(self.table["text"]).to_numpy() == 0
 
     @property
     def content(self) -> pa.Table:
-        """The columns that a model reads."""
+        """Return the columns that a model reads."""
         return self.table.select(["text"] if self.is_text else ["feature_ids", "counts"])
 
     def codes(self, column: str) -> np.ndarray:
-        """The `domain`, `label`, `split` or `group` of every row, with NONE for null."""
+        """Return the `domain`, `label`, `split` or `group` of every row, with NONE for null."""
         return self.table[column].fill_null(NONE).to_numpy().astype(np.int64)
 
     @property
     def truth(self) -> np.ndarray:
-        """Every label that a final score may be taken against."""
+        """Return every row's label, sealed ones included. Only final scores may use it."""
         labels = self.codes("label")
         return np.maximum(labels, self.codes("sealed_label")) if "sealed_label" in self.table.column_names else labels
 
     @cached_property
     def copy_hashes(self) -> np.ndarray:
-        """A hash per row, shared by its copies in any corpus. They may differ in case, spacing, Unicode and quotes."""
+        """Return a hash for each row, which its copies in any corpus share.
+
+        Copies may differ in letter case, spacing, Unicode form and the style of quotes.
+        """
         digests = (hashlib.blake2b(content, digest_size=16).digest()[:8] for content in self._contents(fold=True))
         return np.frombuffer(b"".join(digests), "<u8")
 
     @cached_property
     def copy_groups(self) -> np.ndarray:
-        """A number per row, shared by its copies."""
+        """Return a number for each row, which its copies share."""
         return renumbered(self.copy_hashes)
 
     @cached_property
     def near_copy_groups(self) -> np.ndarray:
-        """A number per row, shared by its copies and near-copies. Rows of counts have only exact copies."""
+        """Return a number for each row, which its copies and near-copies share. Counts have no near-copies."""
         if not (self.is_text and self.joins_near_copies):
             return self.copy_groups
         from san_search.text.data.near_copies import near_copy_sets
@@ -122,22 +126,20 @@ class Corpus:
 
     @cached_property
     def fold_groups(self) -> np.ndarray:
-        """A number per row, shared by the rows that must stay in one fold: near-copies, groups, and chains of both."""
+        """Return a number for each row, shared by rows that stay in one fold: near-copies, groups, and chains."""
         if not self.has_groups:
             return self.near_copy_groups
         # An empty text joins no groups.
         count, groups = len(self.table), self.codes("group")
         texts = np.where(self.is_empty, count + np.arange(count), self.near_copy_groups)
         rows = np.flatnonzero(groups != NONE)
-        sets = chained(texts, links_by_key(groups[rows], rows))
+        sets = merged(texts, links_by_key(groups[rows], rows))
         labelled = self.codes("label") != NONE
         too_large = sizes_of(sets, labelled)[rows] > max(_FEW_ROWS, CHAIN_SHARE * labelled.sum())
         if self.joins_near_copies and too_large.any():
-            # There, a text that several groups share stays only with the group of its first row.
-            is_first = np.zeros(len(rows), bool)
-            is_first[np.unique(texts[rows], return_index=True)[1]] = True
-            rows = rows[is_first | ~too_large]
-            sets = chained(texts, links_by_key(groups[rows], rows))
+            # In such a set, a text that several groups share stays only with the group of its first row.
+            rows = rows[is_first(texts[rows]) | ~too_large]
+            sets = merged(texts, links_by_key(groups[rows], rows))
         # The order of the numbers decides the folds. It is that of the texts, with the empty ones last.
         order = np.argsort(texts, kind="stable")
         sets[order] = renumbered(sets[order])
@@ -145,7 +147,7 @@ class Corpus:
 
     @cached_property
     def checksum(self) -> str:
-        """The SHA-256 of the rows, whatever file or format they came from."""
+        """Return the SHA-256 of the rows, which does not depend on the file or format that they came from."""
         digest = hashlib.sha256(repr((self.domains, [str(label) for label in self.labels])).encode())
         for column in ("domain", "label", "split", *(["group"] if self.has_groups else [])):
             digest.update(self.codes(column).tobytes())

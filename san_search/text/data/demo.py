@@ -1,9 +1,9 @@
-"""A small synthetic corpus of made-up words, on which each of SAN's ideas has something to find.
+"""A small synthetic corpus of made-up words, on which each of SAN's ideas improves the score.
 
 Every text has topic words that give its domain away, filler, and three kinds of cue to its label:
 
 - common cues mean the same in every domain, so that sharing between domains helps;
-- two-faced cues mean one thing in some domains and the opposite in others, so that private features help;
+- ambiguous cues (`twofaced`) mean one thing in some domains and the opposite in others, so that private features help;
 - rare cues are too many for the labelled rows to cover, so that pseudo-labels help.
 """
 
@@ -15,7 +15,7 @@ from san_search.text.data.corpus import Corpus
 NAME = "demo (synthetic)"
 DOMAINS = ("films", "gadgets", "hotels", "novels")
 LABELLED, UNLABELED = 400, 1000
-#: Per kind of cue: words for each label, words in a text, and how often one tells the truth.
+#: For each kind of cue: the words for each label, the words in a text, and the probability that one fits the label.
 CUES = {"common": (30, 3, 0.76), "twofaced": (4, 2, 0.78), "rare": (600, 5, 0.8)}
 
 

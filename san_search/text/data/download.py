@@ -25,7 +25,7 @@ def checksums(corpus: str) -> dict[str, str]:
 
 
 def corpus_folder(corpus: str) -> Path:
-    """The folder with a corpus's verified files: under SAN_SEARCH_DATA if that is set, else in the user's cache."""
+    """Return the folder with a corpus's verified files: under SAN_SEARCH_DATA if set, or else in the cache."""
     if not (root := os.environ.get("SAN_SEARCH_DATA")):
         return download(ADDRESSES[corpus], checksums(corpus), cache_folder(corpus))
     folder = Path(root) / corpus

@@ -1,4 +1,4 @@
-"""Which pretrained encoders suit some texts, whether they can be had, and what embedding with them would cost."""
+"""The choice of pretrained encoders, by the texts' language, by availability and by the time to embed."""
 
 import contextlib
 import importlib.util
@@ -26,12 +26,12 @@ from san_search.text.data.pretrained import (
 )
 from san_search.text.data.splits import SplitSettings, split_corpus
 
-#: An encoder is left out if embedding would take more seconds than these, or than this share of a time budget.
-MOST_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 2
-#: A GPU, and a core with instructions for bfloat16, count as so many plain cores.
+#: The first and the second encoder may take this many seconds to embed, and together this share of a time budget.
+MAX_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 2
+#: A GPU, and a core with instructions for bfloat16, count as this many plain cores.
 CORES_OF_A_GPU, CORES_WITH_BFLOAT16 = 100, 2.4
 
-#: Common in English and rare in other languages, unlike `a`, `in`, `is`, `to` or `was`.
+#: These words are common in English and rare in other languages, unlike `a`, `in`, `is`, `to` or `was`.
 _ENGLISH_WORDS = re.compile(
     r"\b(the|and|that|this|with|it|you|your|my|not|but|are|have|has|had|what|how|who|why|when|where|which|from|they"
     r"|their|there|would|been|does|did|were|its|his|she|very|about|of)\b"
@@ -39,7 +39,7 @@ _ENGLISH_WORDS = re.compile(
 #: Shorter texts are joined into passages of this many words. Nearly every English passage has one of those words.
 PASSAGE_WORDS = 12
 #: Text counts as English if at least this share of its passages is.
-LEAST_ENGLISH = 0.75
+MIN_ENGLISH = 0.75
 #: The language is judged from at most this many texts.
 SAMPLE = 2_000
 #: How long to wait for the Hub. It is long enough that a busy machine does not lose an encoder which an idle one gets.
@@ -54,8 +54,7 @@ _OTHER_SPEED = (4.5, 512)
 
 @dataclass(frozen=True)
 class Availability:
-    name: str
-    #: Why the encoder cannot be used, in words for the user. Empty if it can.
+    #: Why the encoder cannot be used, in words for the user. It is empty if it can.
     obstacle: str = ""
     #: The size of the weights that would be downloaded from the Hugging Face Hub, or 0 if they are here already.
     download_bytes: int = 0
@@ -68,7 +67,7 @@ class Availability:
 def meant_encoders(
     corpus: Corpus, settings: SplitSettings, asked: Collection[object], device: str, budget: float | None = None
 ) -> tuple[dict[str, str], list[str]]:
-    """The encoder that each of `auto` and `auto-second` stands for, as far as they are `asked` for, and notes."""
+    """Return the encoders that `auto` and `auto-second` stand for, as far as they are `asked` for, and notes."""
     most = max((place + 1 for place, alias in enumerate(AUTOMATIC) if alias in asked), default=0)
     chosen, notes = choose_encoders(corpus, settings, most, device, budget, first_unused=AUTOMATIC[0] not in asked)
     return dict(zip_longest(AUTOMATIC[:most], chosen, fillvalue="none")), notes
@@ -82,10 +81,10 @@ def choose_encoders(
     budget: float | None = None,
     first_unused: bool = False,
 ) -> tuple[list[str], list[str]]:
-    """Up to `most` encoders that suit the data, can be had and are quick enough here, and notes that say which.
+    """Return up to `most` encoders that suit the data, are available and are fast enough, and notes on them.
 
-    `budget` is the seconds that the whole work may take. Of the test rows, only their number counts. An unused
-    first encoder gets no note and none of the budget.
+    `budget` is the seconds that the whole work may take. Of the test rows, only their number is used. With
+    `first_unused`, the first encoder gets no note and takes none of the budget.
     """
     if not most or not corpus.is_text:
         return [], []
@@ -103,7 +102,7 @@ def choose_encoders(
         if len(chosen) == most:
             break
         seconds = scale * embedding_seconds(name, texts)
-        if seconds > min(left, MOST_SECONDS[len(chosen)]):
+        if seconds > min(left, MAX_SECONDS[len(chosen)]):
             took = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{seconds:.0f} seconds"
             notes.append(f"{name} is left out, as it would take about {took}; to use it, --set pretrained={name}")
         elif not (found := availability(name, HUB_SHARE * (budget or np.inf))).usable:
@@ -113,18 +112,20 @@ def choose_encoders(
         else:
             chosen.append(name)
             left -= seconds
-            fetched = f", which is downloaded once from the Hugging Face Hub ({found.download_bytes / 1e6:,.0f} MB)"
-            notes.append(f"the texts are read by the encoder {name}{fetched * bool(found.download_bytes)}")
+            note = f"the texts are read by the encoder {name}"
+            if found.download_bytes:
+                note += f", which is downloaded once from the Hugging Face Hub ({found.download_bytes / 1e6:,.0f} MB)"
+            notes.append(note)
     return chosen, notes
 
 
 def suitable_encoders(texts: Sequence[str]) -> tuple[str, ...]:
-    """The encoders worth trying on these texts, the most promising first."""
-    return (ENGLISH, SMALL_ENGLISH) if english_share(texts) >= LEAST_ENGLISH else (MULTILINGUAL,)
+    """Return the encoders that are worth trying on these texts, the most promising first."""
+    return (ENGLISH, SMALL_ENGLISH) if english_share(texts) >= MIN_ENGLISH else (MULTILINGUAL,)
 
 
 def english_share(texts: Sequence[str]) -> float:
-    """Roughly the share of the texts that is English. Short texts are judged together with their neighbours."""
+    """Estimate the share of the texts that is English. Short texts are judged together with their neighbours."""
     passages, words = [], []
     for text in texts[:: len(texts) // SAMPLE + 1]:
         # A character of a script without spaces counts as a word.
@@ -136,27 +137,27 @@ def english_share(texts: Sequence[str]) -> float:
 
 
 def embedding_seconds(name: str, texts: Sequence[str]) -> float:
-    """About how long one core takes to embed the texts in float32."""
+    """Estimate the seconds that one core takes to embed the texts in float32."""
     seconds, most_tokens = _SPEEDS.get(full_name(name), _OTHER_SPEED)
     tokens = sum(min(len(text.encode()) / 4 + 3, most_tokens) for text in set(texts))
     return seconds * tokens / 1000
 
 
 def availability(name: str, most_seconds: float = np.inf) -> Availability:
-    """Downloads nothing. The Hub is asked only about an encoder that is not here, and has a limited time to answer."""
+    """Check, without downloading it, whether an encoder is on this machine or the Hub offers it in time."""
     name = full_name(name)
     if importlib.util.find_spec("sentence_transformers") is None:
-        return Availability(name, "the extra `pretrained` is not installed")
+        return Availability("the extra `pretrained` is not installed")
     if Path(name).is_dir():
-        return Availability(name)
+        return Availability()
     if name.startswith((".", "/", "~")):
-        return Availability(name, "there is no such folder")
+        return Availability("there is no such folder")
     prepare_library()
     with contextlib.suppress(ValueError):
         if is_downloaded(name):
-            return Availability(name)
+            return Availability()
     # A look-up of the Hub's address has no time limit of its own, so the question is asked in a thread.
-    answers = [Availability(name, "it is not downloaded yet, and the Hugging Face Hub does not answer")]
+    answers = [Availability("it is not downloaded yet, and the Hugging Face Hub does not answer")]
     asking = threading.Thread(target=lambda: answers.append(_ask_hub(name)), daemon=True)
     importlib.import_module("huggingface_hub.file_download")
     asking.start()
@@ -172,7 +173,7 @@ def _ask_hub(name: str) -> Availability:
         for file in WEIGHT_FILES:
             with contextlib.suppress(EntryNotFoundError):
                 found = get_hf_file_metadata(hf_hub_url(name, file), timeout=HUB_SECONDS)
-                return Availability(name, download_bytes=found.size or 1)
+                return Availability(download_bytes=found.size or 1)
     except Exception as error:
-        return Availability(name, f"it is not downloaded yet, and the Hugging Face Hub fails ({type(error).__name__})")
-    return Availability(name, "the Hugging Face Hub has no weights for it")
+        return Availability(f"it is not downloaded yet, and the Hugging Face Hub fails ({type(error).__name__})")
+    return Availability("the Hugging Face Hub has no weights for it")

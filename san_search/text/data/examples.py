@@ -1,4 +1,4 @@
-"""All that a training may see. Test rows turn off here."""
+"""The featurised rows that a training may see. Test rows are never among them."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -22,13 +22,13 @@ from san_search.text.data.features import (
     fit_vocabulary,
     weighted_terms,
 )
+from san_search.text.data.groups import is_first
 from san_search.text.data.splits import Split, SplitSettings, check_target, check_trainable, split_corpus, target_of
 from san_search.text.data.vectors import VectorSettings, word_vectors
 
-PARTS = (SplitSettings, FeatureSettings, VectorSettings)
-#: The frozen layers' outputs are kept if they are no larger than this. Otherwise those layers run in every step.
+#: The frozen layers' outputs are cached if they are no larger than this. Otherwise those layers run in every step.
 MOST_STATE_BYTES = MOST_BYTES // 4
-#: Their size is judged from about this many texts.
+#: Their size is estimated from about this many texts.
 SIZED_TEXTS = 500
 
 
@@ -53,29 +53,26 @@ class Examples:
 
     @property
     def scored(self) -> np.ndarray:
-        """The rows by which the epoch is chosen."""
+        """Return the dev rows whose score chooses the best epoch."""
         rows = np.asarray(self.dev, np.int64)
         return rows if self.target is None else rows[self.domain[rows] == self.target]
 
 
 def examples_key(settings: Settings) -> tuple[object, ...]:
-    """Equal for settings that give the same examples."""
-    return tuple(pick(part, settings) for part in PARTS)
+    """Return a key that is equal for settings that give the same examples."""
+    return tuple(pick(part, settings) for part in (SplitSettings, FeatureSettings, VectorSettings))
 
 
 def without_embeddings(settings: Settings) -> Settings:
-    """Settings with the same rows, for what has to be checked and sized before the texts are embedded."""
+    """Return settings with the same rows and no encoder, for checks that run before the texts are embedded."""
     if not settings.get("pretrained"):
         return settings
-    return settings | {
-        "pretrained": "",
-        "tuned_layers": 0,
-        "ngrams": settings["ngrams"] or int(not settings.get("characters")),
-    }
+    ngrams = settings["ngrams"] or (0 if settings.get("characters") else 1)
+    return settings | {"pretrained": "", "tuned_layers": 0, "ngrams": ngrams}
 
 
 def encoder_cache(corpus: Corpus, settings: Settings, cache: Path | None) -> Embeddings | None:
-    """What a pretrained encoder computes once for each text: its embedding, or the outputs of its frozen layers."""
+    """Return the cache of what the encoder computes once for each text: embeddings, or frozen layers' outputs."""
     wanted = pick(FeatureSettings, settings)
     if not (encoder := wanted.tuned_encoder):
         return Embeddings(wanted.frozen_encoder, cache) if wanted.frozen_encoder else None
@@ -90,14 +87,14 @@ def encoder_cache(corpus: Corpus, settings: Settings, cache: Path | None) -> Emb
 
 
 def rows_to_encode(corpus: Corpus, settings: Settings) -> np.ndarray:
-    """The rows whose texts `encoder_cache` is asked for. A model reads the test rows' embeddings from it too."""
+    """Return the rows whose texts go into `encoder_cache`. A frozen encoder embeds the test rows too."""
     split = checked_split(corpus, settings)
     test = split.test[:0] if settings.get("tuned_layers") else split.test
     return np.concatenate([split.train, split.dev, split.unlabeled, test])
 
 
 def checked_split(corpus: Corpus, settings: Settings) -> Split:
-    """The split that the settings name, without the rows that they do not read."""
+    """Check the settings against the data, and return their split without the rows that they do not read."""
     split_settings, features = pick(SplitSettings, settings), pick(FeatureSettings, settings)
     features.check(corpus.is_text)
     split = split_corpus(corpus, split_settings)
@@ -113,7 +110,7 @@ def prepare(corpus: Corpus, settings: Settings, cache: Path | None = None) -> Ex
 
 
 def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | None = None) -> Examples:
-    """As `prepare`, for any split. Its test rows are not read."""
+    """Fit the features and featurise the rows as `prepare` does, for any split. Test rows are not read."""
     wanted = pick(FeatureSettings, settings)
     rows = np.concatenate([split.train, split.unlabeled, split.dev])
     seen = len(split.train) + len(split.unlabeled)
@@ -126,7 +123,7 @@ def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | No
         return *rows_key, replace(block, encoder="cnn") if block.reads_tokens else block
 
     def distinct() -> np.ndarray:
-        # Every term stands in one text at least, whichever rows are copies.
+        # Every term occurs in at least one text, whichever rows are copies.
         return np.ones(seen, bool) if wanted.least_texts == 1 else _first_copies(corpus, rows[:seen], cache)
 
     def terms(block: FeatureSettings) -> tuple[pa.Table, Bags]:
@@ -175,10 +172,7 @@ def _first_copies(corpus: Corpus, rows: np.ndarray, cache: Path | None) -> np.nd
     """Mark the first of each set of copies and near-copies among the rows. No other row is read."""
 
     def build() -> pa.Table:
-        groups = replace(corpus, table=corpus.table.take(rows)).near_copy_groups
-        first = np.zeros(len(rows), bool)
-        first[np.unique(groups, return_index=True)[1]] = True
-        return pa.table({"first": first})
+        return pa.table({"first": is_first(replace(corpus, table=corpus.table.take(rows)).near_copy_groups)})
 
     key = "first copies", corpus.checksum, hashlib.sha256(rows.tobytes()).hexdigest()
     return cached(cache, key, build)["first"].to_numpy()

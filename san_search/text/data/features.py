@@ -1,8 +1,7 @@
-"""From a row's content to the numbers that a network reads."""
+"""Featurisation: from a row's text or counts to the numbers that a network reads."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +13,7 @@ from san_search.support.settings import setting
 from san_search.text.data import idle
 from san_search.text.data.backbone import ALL, load_backbone
 from san_search.text.data.embeddings import Embeddings
+from san_search.text.data.groups import batch_bounds
 from san_search.text.data.pretrained import Pretrained
 from san_search.text.data.tokens import character_ngrams, spaced_words, tokenize, with_ngrams
 
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 #: While counting, the rarer half of the terms is forgotten whenever more than this many are held.
-MOST_TERMS_HELD = 6_000_000
+MAX_TERMS_HELD = 6_000_000
 #: Content is featurised in chunks of about this many bytes or counts.
 CHUNK = 4_000_000
-#: Added to every Bayes weight, so that pseudo-labels can still teach a term that no labelled row has.
-LEAST_WEIGHT = 0.2
-#: As the value of `tuned_layers` in a space: as many as there is time for.
+#: This is added to every Bayes weight, so that pseudo-labels can still teach a term that no labelled row has.
+MIN_WEIGHT = 0.2
+#: With this value of `tuned_layers` in a space, as many layers are fine-tuned as there is time for.
 AS_TIME_ALLOWS = "auto"
-#: By default a term must stand in this many different texts, so that a model holds nothing of a single text.
+#: By default a term must occur in this many different texts, so that a model holds nothing of a single text.
 LEAST_TEXTS = 3
 WEIGHTINGS = ("counts", "tfidf", "bayes", "cosine")
 NO_TERMS = pa.schema({"term": pa.large_string(), "weight": pa.float32()}).empty_table()
@@ -38,22 +38,22 @@ NO_TERMS = pa.schema({"term": pa.large_string(), "weight": pa.float32()}).empty_
 class FeatureSettings:
     encoder: str = setting("mlp", choices=("mlp", "cnn", "lstm"))
     max_features: int = setting(5000, least=1, most=2_000_000, idle=(idle.ONLY_EMBEDDINGS, idle.FINE_TUNED))
-    #: A term is kept only if it stands in this many different texts. Copies and near-copies of a text count once.
+    #: A term is kept only if it occurs in this many different texts. Copies and near-copies of a text count once.
     least_texts: int = setting(LEAST_TEXTS, least=1, searchable=False)
-    #: `cosine` is tf-idf in which a row's length includes its unknown terms, so new rows are scaled like training rows.
+    #: `cosine` is tf-idf in which a row's norm includes its unknown terms, so new rows are scaled like training rows.
     weighting: str = setting("counts", choices=WEIGHTINGS, idle=(idle.ONLY_EMBEDDINGS, idle.FINE_TUNED, idle.NOT_MLP))
-    #: The longest run of words that is a term. With 0, no words are read.
+    #: The maximum length of a word n-gram. With 0, no words are read.
     ngrams: int = setting(2, least=0, most=3, idle=(idle.COUNTS, idle.FINE_TUNED, idle.NOT_MLP))
-    #: The longest run of characters that is a term, from 2 up. With 0, no characters are read.
+    #: The maximum length of a character n-gram, from 2 up. With 0, no characters are read.
     characters: int = setting(0, least=0, most=8, idle=(idle.FINE_TUNED,))
-    #: The length of a row's weighted character n-grams, beside weighted words of length 1.
+    #: The L2 norm of a row's weighted character n-grams. That of its weighted words is 1.
     character_weight: float = setting(1.0, above=0, idle=(idle.COUNTS, idle.NO_CHARACTERS, idle.FINE_TUNED))
     #: With `skip`, unlabeled rows are not featurised, embedded or trained on.
     unlabeled_rows: str = setting("use", choices=("use", "skip"), idle=(idle.NO_UNLABELED,))
     pretrained: str = setting("")
     pretrained_revision: str = setting("", searchable=False, idle=(idle.NO_PRETRAINED,))
     pretrained_prompt: str = setting("", searchable=False, idle=(idle.NO_PRETRAINED, idle.FINE_TUNED))
-    #: The typical length of a row's embedding, beside weighted terms of length 1.
+    #: The typical L2 norm of a row's embedding. That of its weighted terms is 1.
     pretrained_weight: float = setting(1.0, above=0, idle=(idle.NO_PRETRAINED, idle.FINE_TUNED))
     #: How many of the pretrained encoder's top layers are trained. Above 0, a network reads that encoder alone.
     tuned_layers: int | str = setting(0, least=0, most=1000, words=(ALL, AS_TIME_ALLOWS))
@@ -71,17 +71,17 @@ class FeatureSettings:
 
     @property
     def word_block(self) -> "FeatureSettings":
-        """The settings that decide the words' features, or those of counts, and no others."""
+        """Return only the settings that decide the features of words, or those of counts."""
         return FeatureSettings(self.encoder, self.max_features, self.least_texts, self.weighting, self.ngrams)
 
     @property
     def character_block(self) -> "FeatureSettings":
-        """The settings that decide the character n-grams' features before their weight, and no others."""
+        """Return only the settings that decide the features of character n-grams, before `character_weight`."""
         return replace(self.word_block, ngrams=0, characters=self.characters)
 
     @property
     def reads_tokens(self) -> bool:
-        """In their order, and not as a bag."""
+        """Return whether the encoder reads tokens in their order, and not as a bag."""
         return self.encoder != "mlp"
 
     def check(self, is_text: bool) -> None:
@@ -94,7 +94,7 @@ class FeatureSettings:
         if not (self.pretrained or self.ngrams or self.characters):
             raise InputError("with ngrams=0 there is nothing to read; set characters=5, or pretrained=english")
         if self.characters == 1:
-            raise InputError("characters is the longest run of characters to read, from 2 to 8, or 0 for none; not 1")
+            raise InputError("characters is the longest character n-gram, from 2 to 8, or 0 for none; not 1")
         if self.characters and not is_text:
             raise InputError("character n-grams need text, and this data has only counts; set characters=0")
         if self.characters and self.reads_tokens:
@@ -107,9 +107,9 @@ class FeatureSettings:
 
 @dataclass(frozen=True)
 class Bags:
-    """Sparse rows: row i is `ids[offsets[i]:offsets[i + 1]]`, with as many values. Or a text's tokens in order.
+    """Sparse rows, or tokens in order. Row i has `ids[offsets[i]:offsets[i + 1]]` and as many values.
 
-    For a fine-tuned encoder, `values` may be a matrix with what its frozen layers make of each token.
+    For a fine-tuned encoder, `values` may be a matrix with each token's hidden state after the frozen layers.
     """
 
     offsets: np.ndarray
@@ -120,7 +120,7 @@ class Bags:
         return len(self.offsets) - 1
 
     def beside(self, other: "Bags", width: int, weight: float = 1.0) -> "Bags":
-        """Each row followed by the same row of `other` times `weight`. `width` is the number of features here."""
+        """Append to each row the same row of `other` times `weight`. `width` is this side's number of features."""
         lengths = np.c_[np.diff(self.offsets), np.diff(other.offsets)].ravel()
         own = np.repeat(np.tile([True, False], len(self)), lengths)
         ids, values = np.empty(len(own), np.int32), np.empty(len(own), np.float32)
@@ -136,7 +136,7 @@ class Bags:
         return sparse.csr_array((self.values, self.ids, offsets), shape=(len(self), width))
 
     def part(self, start: int, stop: int) -> "Bags":
-        """These rows, without a copy."""
+        """Return a range of rows, without copying them."""
         stored = slice(self.offsets[start], self.offsets[stop])
         return Bags(self.offsets[start : stop + 1] - self.offsets[start], self.ids[stored], self.values[stored])
 
@@ -158,10 +158,10 @@ class Bags:
 
 @dataclass(frozen=True)
 class Embedded:
-    """The features that follow a row's terms: its embedding, less the mean and over the spread of those trained on."""
+    """The features that follow a row's terms: its embedding, standardised on the rows that are trained on."""
 
     embeddings: Embeddings
-    #: A row per number of the embedding: its `centre` and its `weight`.
+    #: A row for each dimension of the embedding, with its `centre` and its `weight`.
     scaling: pa.Table
 
     @staticmethod
@@ -178,21 +178,21 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Featurizer:
-    """A row's features are up to three blocks, each scaled on its own: words, character n-grams and an embedding.
+    """Turns rows into up to three blocks of features, each scaled apart: words, character n-grams, an embedding.
 
-    For a fine-tuned encoder they are that encoder's tokens instead, and the vocabulary is empty.
+    For a fine-tuned encoder, the features are that encoder's tokens instead, and the vocabulary is empty.
     """
 
     settings: FeatureSettings
-    #: A row per feature: its `term` (an n-gram of words, or an id of the counts) and its `weight`.
+    #: A row for each feature, with its `term` (an n-gram of words, or an id of the counts) and its `weight`.
     vocabulary: pa.Table
     embedded: Embedded | None = None
-    #: The same for character n-grams.
+    #: The vocabulary of the character n-grams.
     characters: pa.Table | None = None
 
     @property
     def terms(self) -> int:
-        """The number of features before the embedding."""
+        """Return the number of features before the embedding."""
         return len(self.vocabulary) + (0 if self.characters is None else len(self.characters))
 
     @property
@@ -206,7 +206,7 @@ class Featurizer:
         return not pa.types.is_integer(self.vocabulary["term"].type)
 
     def transform(self, content: pa.Table, vectors: np.ndarray | None = None) -> Bags:
-        """`vectors` are the rows' embeddings, for a caller that has them already."""
+        """Return the features of the rows. A caller that has their embeddings already passes them as `vectors`."""
         if encoder := self.settings.tuned_encoder:
             tokens = load_backbone(encoder).tokenize(content["text"].to_pylist(), self.settings.pretrained_tokens)
             lists = pa.array(tokens, pa.large_list(pa.int32()))
@@ -228,7 +228,7 @@ class Featurizer:
 
 
 def weighted_terms(content: pa.Table, vocabulary: pa.Table, block: FeatureSettings) -> Bags:
-    """Terms outside the vocabulary are skipped. Among tokens they are one extra id, so the rest stay in place."""
+    """Return one block of features. An unknown term is skipped in a bag, and gets an extra id in a sequence."""
     if not len(vocabulary):
         return Bags(np.zeros(len(content) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
     parts = (_weighted_chunk(chunk, vocabulary, block).to_arrow() for chunk in chunks(content))
@@ -261,7 +261,7 @@ def _weighted_chunk(chunk: pa.Table, vocabulary: pa.Table, block: FeatureSetting
 def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings, distinct: np.ndarray) -> pa.Table:
     """Return the `max_features` terms of one block that occur in the most rows, with their weights.
 
-    `labels` are the first rows'. Only the rows that are marked in `distinct` count towards `least_texts`.
+    `labels` belong to the first rows. Only the rows that are marked in `distinct` count towards `least_texts`.
     """
     if block.reads_tokens and "text" not in content.column_names:
         raise InputError(f"encoder={block.encoder} reads text, and this data has only counts; use encoder=mlp")
@@ -275,8 +275,8 @@ def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings
         in_rows, in_texts = (np.bincount(each, minlength=len(terms.dictionary)) for each in (ids, ids[distinct[rows]]))
         held.append(pa.table({"term": terms.dictionary, "rows": in_rows, "texts": in_texts}))
         distinct = distinct[len(chunk) :]
-        if sum(map(len, held)) > MOST_TERMS_HELD:
-            held = [_commonest(held, MOST_TERMS_HELD // 2)]
+        if sum(map(len, held)) > MAX_TERMS_HELD:
+            held = [_commonest(held, MAX_TERMS_HELD // 2)]
     if not any(map(len, held)):
         raise InputError("every training text is empty; is --text the right column?")
     kept = _commonest(held, block.max_features, block.least_texts)
@@ -294,7 +294,7 @@ def fit_vocabulary(content: pa.Table, labels: np.ndarray, block: FeatureSettings
 
 
 def bayes_weights(rows: Bags, labels: np.ndarray, width: int) -> np.ndarray:
-    """The log of how much commoner a term is in the class that has it most than in the one that has it least.
+    """Return each term's log-count ratio between the class that has it most and the one that has it least.
 
     A class's counts are scaled to the size of all the classes together and then smoothed, so imbalance adds nothing.
     """
@@ -304,25 +304,22 @@ def bayes_weights(rows: Bags, labels: np.ndarray, width: int) -> np.ndarray:
         counts = np.bincount(rows.ids[owners == label], minlength=width)
         smoothed = counts * len(owners) / counts.sum() + 2
         most, least = np.maximum(most, smoothed), np.minimum(least, smoothed)
-    return np.log(np.maximum(most / least, 1)) + LEAST_WEIGHT
+    return np.log(np.maximum(most / least, 1)) + MIN_WEIGHT
 
 
 def chunks(content: pa.Table) -> Iterator[pa.Table]:
-    sizes = content_sizes(content)
-    ends = np.flatnonzero(np.diff(np.cumsum(sizes + 1) // CHUNK)) + 1
-    for start, stop in pairwise([0, *ends, len(content)]):
-        yield content.slice(start, stop - start)
+    return (content[start:stop] for start, stop in batch_bounds(content_sizes(content) + 1, CHUNK))
 
 
 def content_sizes(content: pa.Table) -> np.ndarray:
-    """Characters per text, or features per row of counts."""
+    """Return the number of characters in each text, or of features in each row of counts."""
     if "text" in content.column_names:
         return pc.utf8_length(content["text"]).to_numpy()
     return pc.list_value_length(content["counts"]).to_numpy()
 
 
 def _commonest(counted: list[pa.Table], keep: int, least_texts: int = 0) -> pa.Table:
-    """Add up the counts of each term and keep the largest. Of equal counts the first met stays."""
+    """Add up the counts of each term and keep the largest. A tie goes to the term that was seen first."""
     table = pa.concat_tables(counted)
     coded = table["term"].combine_chunks().dictionary_encode()
     rows, texts = (
@@ -334,7 +331,7 @@ def _commonest(counted: list[pa.Table], keep: int, least_texts: int = 0) -> pa.T
 
 
 def _terms(chunk: pa.Table, block: FeatureSettings) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:
-    """Every occurrence of a block's terms: the term, its row, and how much it counts."""
+    """Return the term, the row and the count of every occurrence of a block's terms."""
     if "text" not in chunk.column_names:
         ids, counts = chunk["feature_ids"].combine_chunks(), chunk["counts"].combine_chunks()
         return ids.flatten().dictionary_encode(), pc.list_parent_indices(ids).to_numpy(), counts.flatten().to_numpy()
@@ -346,7 +343,7 @@ def _terms(chunk: pa.Table, block: FeatureSettings) -> tuple[pa.DictionaryArray,
 
 
 def _character_terms(texts: pa.Array, longest: int) -> tuple[pa.DictionaryArray, np.ndarray, np.ndarray]:
-    """Each distinct word is cut into n-grams once, and a product of sparse matrices adds them up for the texts."""
+    """Count character n-grams as `_terms` does. Each distinct word is cut once, and a sparse product sums them."""
     from scipy import sparse
 
     def counted(coded: pa.DictionaryArray, owners: np.ndarray, size: int) -> sparse.csr_array:

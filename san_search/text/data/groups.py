@@ -1,4 +1,6 @@
-"""Sets of rows, written as an array with a number for each row."""
+"""Partitions of rows into sets. A partition is an array with the number of each row's set."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +14,13 @@ def renumbered(sets: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(first))[numbers]
 
 
+def is_first(sets: np.ndarray) -> np.ndarray:
+    """Mark the first row of each set."""
+    first = np.zeros(len(sets), bool)
+    first[np.unique(sets, return_index=True)[1]] = True
+    return first
+
+
 def links_by_key(keys: np.ndarray, rows: np.ndarray) -> Links:
     """Link each of `rows` with the next one that has the same key."""
     order = np.argsort(keys, kind="stable")
@@ -19,7 +28,7 @@ def links_by_key(keys: np.ndarray, rows: np.ndarray) -> Links:
     return rows[order[:-1][same]], rows[order[1:][same]]
 
 
-def chained(sets: np.ndarray, links: Links) -> np.ndarray:
+def merged(sets: np.ndarray, links: Links) -> np.ndarray:
     """Join the sets that the links connect, directly or through other sets."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -27,6 +36,11 @@ def chained(sets: np.ndarray, links: Links) -> np.ndarray:
     sets = renumbered(sets)
     graph = coo_array((np.ones(len(links[0]), bool), (sets[links[0]], sets[links[1]])), shape=(len(sets), len(sets)))
     return renumbered(connected_components(graph, directed=False)[1][sets])
+
+
+def batch_bounds(sizes: np.ndarray, limit: int) -> list[tuple[int, int]]:
+    """Return the start and the stop of each run of rows whose sizes add up to about `limit`."""
+    return list(pairwise([0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // limit)) + 1).tolist(), len(sizes)]))
 
 
 def sizes_of(sets: np.ndarray, counted: np.ndarray) -> np.ndarray:

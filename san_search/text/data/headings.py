@@ -1,4 +1,4 @@
-"""The words in the heading of a column."""
+"""Splitting of a column's heading into words."""
 
 import re
 import unicodedata

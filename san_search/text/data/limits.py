@@ -1,4 +1,4 @@
-"""The most that is read. Each limit stands well above real use, so input past one is nearly always a mistake."""
+"""Limits on the size of the input. Each is well above real use, so input past one is nearly always a mistake."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Whether labels are measurements, such as scores or prices, and not classes."""
+"""Detection of labels that are measurements, such as scores or prices, and not classes."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from san_search.text.data.headings import heading_words
 _FEW_VALUES = 10
 #: Up to this many steps of a half are a rating scale.
 _FEW_HALVES = 21
-#: Whole numbers are measurements if they are more than this many, lie far apart, and are often seen only once.
+#: Whole numbers are measurements if there are more than this many, and they lie far apart and often occur only once.
 _MANY_WHOLE, _SHARE_SEEN_ONCE = 20, 0.2
 #: More than `_MANY_WHOLE` numbers are measurements under a heading with such a word, unless another one names a class.
 _MEASURE = re.compile(
@@ -40,7 +40,7 @@ class _Amount:
 
 
 def measurement_problem(labels: Sequence[object], rows: Sequence[int], heading: str = "") -> str | None:
-    """Say why these labels cannot be trained on, if they look like measurements. `rows` counts the rows of each."""
+    """Return a complaint if the labels look like measurements. `rows` counts the rows of each label."""
     amounts = {at: amount for at, label in enumerate(labels) if rows[at] and (amount := _amount(str(label)))}
     counts = [rows[at] for at in amounts]
     if len(amounts) <= _FEW_VALUES or sum(counts) < 0.8 * sum(rows):
@@ -88,7 +88,7 @@ def _are_measured(amounts: list[_Amount], counts: list[int]) -> bool:
 
 
 def _are_codes(amounts: list[_Amount]) -> bool:
-    """Codes have zeros in front, as `038.9` does, or count up from 1 in each section, as 1.1, 1.2, 2.1 do."""
+    """Return whether the numbers are codes, with leading zeros (`038.9`) or numbered sections (1.1, 1.2, 2.1)."""
     if any(len(amount.whole) > 1 and amount.whole.startswith("0") for amount in amounts):
         return True
     sections: dict[str, set[int]] = defaultdict(set)

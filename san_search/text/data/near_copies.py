@@ -1,35 +1,35 @@
-"""Which texts are near-copies of each other, in time that grows linearly with their length.
+"""Detection of texts that are near-copies of each other, in time that grows linearly with their length.
 
 Stored searches compute their split again when they resume. A change to what this module, `wording`, `phrases` or
 `spellings` finds therefore needs a new value of the setting `near_copies`.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from san_search.text.data.groups import Links, chained, links_by_key, renumbered
+from san_search.text.data.groups import Links, links_by_key, merged, renumbered
 from san_search.text.data.phrases import (
-    MOST_CUT_WORDS,
+    MAX_CUT_WORDS,
     Phrases,
     are_tagged,
-    batches_of,
+    batch_ranges,
     cores_of,
-    cuts,
     first_of_each_wording,
+    min_hashes,
     phrases_of,
     stock_limit,
     trimmed,
+    word_batches,
     wording_hashes,
 )
 from san_search.text.data.spellings import spelling_links
-from san_search.text.data.wording import Words, mixed, running
+from san_search.text.data.wording import Words, prefix_sums
 
 #: Edited texts share at least this many phrases, and this share of all the phrases in the two.
-_LEAST_SHARED, _LEAST_SIMILARITY = 8, 0.5
+_MIN_SHARED, _MIN_SIMILARITY = 8, 0.5
 #: MinHash proposes the texts to compare, in this many bands of two hashes.
 _BANDS = 10
 
@@ -46,7 +46,7 @@ def near_copy_sets(
     """
     if not len(texts):
         return np.zeros(0, np.int64)
-    batches = batches_of(texts)
+    batches = word_batches(texts)
     keys = np.concatenate([wording_hashes(words) for words in batches])
     wording = renumbered(np.where(keys == 0, np.arange(len(keys), dtype=np.uint64), keys))
     batches, firsts = first_of_each_wording(batches, wording)
@@ -54,7 +54,7 @@ def near_copy_sets(
 
     sets = np.where(are_too_large(wording), len(texts) + np.arange(len(texts)), wording)
     for one, other in _links(batches, keys[firsts], most):
-        joined = chained(sets, (firsts[one], firsts[other]))
+        joined = merged(sets, (firsts[one], firsts[other]))
         is_chain = np.bincount(joined[firsts], minlength=len(texts))[joined] > most
         sets = renumbered(np.where(is_chain | are_too_large(joined), len(texts) + sets, joined))
     return sets
@@ -83,20 +83,17 @@ def _links(batches: list[Words], wordings: np.ndarray, most: int) -> Iterator[Li
 
 
 def _sketches(phrases: Phrases) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
-    """For the texts that may have an edited copy, return their weighted phrases, their positions and their bands."""
+    """Return the weighted phrases, the positions and the MinHash bands of the texts that may have an edited copy."""
     owners, count = phrases.words.owners, len(phrases.words.lengths)
     total, recurring = (np.bincount(owners, it, count) for it in (phrases.weights, phrases.weights * phrases.recurs))
-    is_possible = recurring >= np.maximum(_LEAST_SHARED, _LEAST_SIMILARITY * total)
+    is_possible = recurring >= np.maximum(_MIN_SHARED, _MIN_SIMILARITY * total)
     kept = is_possible[owners] & (phrases.weights > 0)
     columns = (phrases.hashes[kept] >> 34).astype(np.int32)
-    bounds = running(np.bincount(owners[kept], minlength=count)[is_possible]).astype(np.int32)
+    bounds = prefix_sums(np.bincount(owners[kept], minlength=count)[is_possible]).astype(np.int32)
     matrix = sparse.csr_array((phrases.weights[kept], columns, bounds), shape=(len(bounds) - 1, 2**30))
     matrix.sum_duplicates()
     # A phrase that occurs once is never shared, so it is left out of the bands.
-    kept &= phrases.recurs
-    hashes = phrases.hashes[kept].astype(np.uint32)
-    starts = running(np.bincount(owners[kept], minlength=count)[is_possible])[:-1]
-    least = np.stack([np.minimum.reduceat(mixed(hashes + seed), starts) for seed in range(2 * _BANDS)], axis=1)
+    least = min_hashes(phrases, kept & phrases.recurs, 2 * _BANDS)
     return matrix, np.flatnonzero(is_possible), least[:, ::2].astype(np.uint64) << 32 | least[:, 1::2]
 
 
@@ -106,9 +103,9 @@ def _similar(matrix: sparse.csr_array, bands: np.ndarray) -> Links:
     proposed = (links_by_key(band, np.arange(count)) for band in bands.T)
     one, other = np.divmod(np.unique(np.concatenate([one * count + other for one, other in proposed])), max(count, 1))
     shared = np.zeros(len(one))
-    for start, stop in pairwise(cuts(sizes[one] + sizes[other])):
+    for start, stop in batch_ranges(sizes[one] + sizes[other]):
         shared[start:stop] = matrix[one[start:stop]].minimum(matrix[other[start:stop]]).sum(axis=1)
-    similar = shared >= np.maximum(_LEAST_SHARED, _LEAST_SIMILARITY * (sizes[one] + sizes[other] - shared))
+    similar = shared >= np.maximum(_MIN_SHARED, _MIN_SIMILARITY * (sizes[one] + sizes[other] - shared))
     # Two texts that each have much of their own only share a quotation or a footer.
-    similar &= np.minimum(sizes[one], sizes[other]) - shared <= np.maximum(MOST_CUT_WORDS, shared / 3)
+    similar &= np.minimum(sizes[one], sizes[other]) - shared <= np.maximum(MAX_CUT_WORDS, shared / 3)
     return one[similar], other[similar]

@@ -1,10 +1,10 @@
-"""What was read, before any training."""
+"""`inspect`, which describes the data as it is read, before any training."""
 
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from san_search.text.data.corpus import NONE, Corpus
+from san_search.text.data.corpus import NONE
 from san_search.text.data.features import content_sizes
 from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions
@@ -39,7 +39,7 @@ class Inspection(TypedDict):
     duplicates: int
     duplicates_within: dict[str, int]
     duplicates_across: dict[str, int]
-    #: How many rows are near-copies, but no exact copies, of an earlier row.
+    #: How many rows are near-copies, but not exact copies, of an earlier row.
     near_copies: int
     #: The rows of one part that have a near-copy, but no exact copy, in another.
     near_copies_across: dict[str, int]
@@ -50,16 +50,13 @@ class Inspection(TypedDict):
 
 def inspect(data: Any, **reading: Unpack[ReadFlags]) -> Inspection:
     """Read `data` as a search would, and return what `inspect --json` prints. The split is the default one."""
-    return overview(load_corpus(data, ReadOptions.of(reading)), SplitSettings())
-
-
-def overview(corpus: Corpus, settings: SplitSettings) -> Inspection:
+    corpus = load_corpus(data, ReadOptions.of(reading))
     domain, label = corpus.codes("domain"), corpus.codes("label")
     # Unlabeled rows are counted in the last column.
     counts = np.zeros((len(corpus.domains), len(corpus.labels) + 1), np.int64)
     np.add.at(counts, (domain, label), 1)
     names = [str(each) for each in corpus.labels]
-    split, sizes = split_corpus(corpus, settings), content_sizes(corpus.content)
+    split, sizes = split_corpus(corpus, SplitSettings()), content_sizes(corpus.content)
     # Empty texts are no copies of each other.
     groups = np.where(corpus.is_empty, len(label) + np.arange(len(label)), corpus.copy_groups)
     parts = {"train": split.train, "dev": split.dev, "test": split.test, "unlabeled": split.unlabeled}

@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from san_search.support.errors import InputError, unknown
+from san_search.support.errors import InputError, cause_of, unknown
 from san_search.support.settings import Settings
 from san_search.text.data.cache import file_digest
 
 ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ALIASES = {"english": ENGLISH, "multilingual": MULTILINGUAL, "none": ""}
-#: As values of `pretrained`: the encoder that suits the data best, and the next best.
+#: These values of `pretrained` stand for the encoder that suits the data best, and the next best.
 AUTOMATIC = ("auto", "auto-second")
 #: One pass takes texts of about this many characters together. On a CPU a small pass stays within the cache.
 PASS_CHARACTERS = {"cpu": 4_000, "cuda": 100_000}
-#: Of a text, no model reads more than this many characters for each of its tokens.
+#: Texts are truncated to this many characters for each token that a model can read.
 CHARACTERS_PER_TOKEN = 20
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spiece.model", "spm.model")
@@ -32,11 +32,11 @@ TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.b
 
 @dataclass(frozen=True)
 class Pretrained:
-    #: On the Hugging Face Hub, or a folder's absolute path.
+    #: A name on the Hugging Face Hub, or a folder's absolute path.
     name: str
     #: The Hub's commit, or a digest of the folder's files.
     revision: str
-    #: Put in front of every text.
+    #: The prefix of every text.
     prompt: str
 
     @property
@@ -45,7 +45,7 @@ class Pretrained:
 
 
 def full_name(given: str) -> str:
-    """What is stored, so that an alias may come to mean another model."""
+    """Return the name to store for an encoder. It is never an alias, so that aliases can change later."""
     name = ALIASES.get(given.strip().lower(), given.strip())
     if name and (folder := Path(name).expanduser()).is_dir():
         return str(folder.resolve())
@@ -64,7 +64,7 @@ def _is_misspelt_alias(name: str) -> bool:
 
 
 def pinned(settings: Settings) -> Settings:
-    """The encoder's revision and prompt, where the user has left them open."""
+    """Return the encoder's revision and prompt, filling in those that the user has not set."""
     prepare_library()
     name, revision = settings["pretrained"], settings["pretrained_revision"]
     if revision and not re.fullmatch("[0-9a-f]{40}", revision):
@@ -78,7 +78,7 @@ def pinned(settings: Settings) -> Settings:
 
 
 def _revision(name: str) -> str:
-    """The Hub is asked only for what this machine has not downloaded yet."""
+    """Return a folder's digest or a model's commit. The Hub is asked only if the model is not downloaded."""
     if Path(name).is_dir():
         return _folder_digest(Path(name))
     if name.startswith((".", "/", "~")):
@@ -95,7 +95,7 @@ def _revision(name: str) -> str:
 
 
 def has_bfloat16(device: str) -> bool:
-    """Whether the device has instructions for it. Without them it is slower than float32."""
+    """Return whether the device has instructions for bfloat16, without which it is slower than float32."""
     import torch
 
     if device == "cpu":
@@ -109,7 +109,7 @@ class Embedder:
     prompt: str | None
 
     def __call__(self, texts: list[str], device: str = "cpu") -> np.ndarray:
-        """A unit vector for each text. A processor that has bfloat16 uses it, which is at least twice as fast."""
+        """Return a unit vector for each text. bfloat16, where the device has it, is at least twice as fast."""
         import torch
 
         model = self.model.to(device, torch.bfloat16 if has_bfloat16(device) else torch.float32)
@@ -126,7 +126,7 @@ def load_embedder(encoder: Pretrained) -> Embedder:
 
 
 def open_encoder(encoder: Pretrained) -> Any:
-    """As a SentenceTransformer, whether or not it has that library's files. Code that comes with it is never run."""
+    """Load an encoder as a SentenceTransformer, with or without that library's files. Its own code never runs."""
     prepare_library()
     if encoder.is_folder and _folder_digest(Path(encoder.name)) != encoder.revision:
         raise InputError(f"the encoder in {encoder.name} is gone or has changed; put its files back as they were")
@@ -156,9 +156,9 @@ def open_encoder(encoder: Pretrained) -> Any:
 
 
 def is_downloaded(name: str, revision: str | None = None) -> bool:
-    """Whether it has weights and a tokenizer here, and whether it is known if it has `modules.json`.
+    """Return whether the weights and a tokenizer are cached, and `modules.json` is cached or known not to exist.
 
-    sentence-transformers opens a model that lacks its tokenizer or that file, and it then gives other embeddings.
+    sentence-transformers would open a model that lacks its tokenizer or that file, and give other embeddings.
     """
     from huggingface_hub import try_to_load_from_cache
 
@@ -180,12 +180,12 @@ def prepare_library() -> None:
             "a pretrained encoder needs the extra `pretrained`: run `pip install 'sentence-transformers>=6,<7'`, "
             "or train without one by --set pretrained=none"
         )
-    # Or the Hub's library calls home even for a model that is downloaded already. It reads this when imported.
+    # Otherwise the Hub's library sends telemetry even for a downloaded model. It reads this variable on import.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def encoder_files(folder: Path) -> list[Path]:
-    """All but the hidden ones, such as git's."""
+    """Return the relative paths of a folder's files, except hidden ones such as git's."""
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     return sorted(path for path in found if not any(part.startswith(".") for part in path.parts))
 
@@ -196,7 +196,7 @@ def _folder_digest(folder: Path) -> str:
 
 
 def _unusable(name: str, error: Exception) -> InputError:
-    cause = (str(error).strip() or type(error).__name__).splitlines()[0].partition(". ")[0][:200].rstrip(".")
+    cause = cause_of(error).partition(". ")[0].rstrip(".")
     return InputError(
         f"cannot load the encoder {name}: {cause}. Give `pretrained` an encoder's name on the "
         "Hugging Face Hub or its folder, or english, multilingual or none"

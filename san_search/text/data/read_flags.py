@@ -1,4 +1,4 @@
-"""The keywords with which the public functions are told how to read data. This module is light to import."""
+"""The public functions' keywords for reading data. This module imports no heavy library."""
 
 from collections.abc import Mapping
 from typing import TypedDict

@@ -1,4 +1,4 @@
-"""From what the user names as data to a corpus."""
+"""Loading of a corpus from whatever the user names as data."""
 
 import json
 from collections.abc import Callable
@@ -14,10 +14,11 @@ from san_search.text.data.cache import cached
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.download import checksums, corpus_folder
 from san_search.text.data.readers import ReadOptions, read_corpus, read_task_folder
+from san_search.text.data.svmlight import read_svmlight
 
 BUILT_IN = ("demo", "amazon", "fdu-mtl")
 AMAZON_DOMAINS = ("books", "dvd", "electronics", "kitchen")
-#: In more text than this, finding the near-copies takes long enough to keep them in the cache.
+#: Above this much text, finding the near-copies is slow enough to be worth caching.
 _MANY_BYTES = 5 * 10**6
 
 
@@ -64,9 +65,7 @@ def _with_cached_near_copies(corpus: Corpus, cache: Path | None) -> Corpus:
 
 
 def _read_amazon(folder: Path) -> Corpus:
-    """The `_test` files are the papers' unlabeled rows. Their labels are sealed, so nothing can learn them."""
-    from san_search.text.data.svmlight import read_svmlight
-
+    """Read Amazon. Its `_test` files are the papers' unlabeled rows, whose labels are sealed from training."""
     tables = []
     for domain, name in enumerate(AMAZON_DOMAINS):
         for part in ("train", "test"):

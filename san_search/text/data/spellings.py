@@ -1,4 +1,4 @@
-"""Which texts were cut off or mistyped. Each text is compared only with its neighbours in alphabetical order."""
+"""Detection of truncated and mistyped copies. A text is compared only with its neighbours in alphabetical order."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,18 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from san_search.text.data.groups import Links
-from san_search.text.data.wording import SPELT, Words
+from san_search.text.data.wording import SPELLING_LENGTH, Words
 
 #: A text needs this many characters to be found with a typing error, and this many to be found when it is cut off.
-_LEAST_MISTYPED, _LEAST_CUT = 10, 16
+_MIN_MISTYPED, _MIN_CUT = 10, 16
 #: Each of two copies may have a typing error of its own.
-_MOST_ERRORS = 2
+_MAX_ERRORS = 2
 #: A text is compared with this many of the following ones, in the order of their starts and in that of their ends.
 _NEIGHBOURS = 3
 #: A word may be a misspelling if it occurs at most this often, or if the right word is this many times as common.
 _RARE, _RARER = 2, 5
-#: Two copies may each lack a character of one word, if it is left with this many.
-_LEAST_TWICE_MISSPELT = 6
+#: Two copies may each lack a character of one word, if this many characters remain.
+_MIN_TWICE_MISSPELLING_LENGTH = 6
 _OPPOSITES = ({b"can", b"cant"}, {b"won", b"wont"}, {b"now", b"not"})
 
 
@@ -30,19 +30,19 @@ def spelling_links(batches: list[Words]) -> Iterator[Links]:
     order = pc.sort_indices(spellings).to_numpy().astype(np.int64)
     one, other = order[:-1], order[1:]
     is_cut = np.concatenate([words.is_cut for words in batches])
-    # What is left is over a third of the whole text, or of as much of it as is spelt.
-    possible = is_cut[one] & (sizes[one] >= _LEAST_CUT) & (3 * sizes[one] > sizes[other])
+    # What is left is over a third of the whole text, or of the start that `spellings` holds.
+    possible = is_cut[one] & (sizes[one] >= _MIN_CUT) & (3 * sizes[one] > sizes[other])
     one, other = one[possible], other[possible]
     found = np.array([whole.startswith(start[:-1]) for start, whole in _pairs(spellings, one, other)], bool)
     yield one[found], other[found]
 
     # Longer texts are found by their phrases.
-    short = order[(sizes[order] > _LEAST_MISTYPED) & (sizes[order] < SPELT)]
+    short = order[(sizes[order] > _MIN_MISTYPED) & (sizes[order] < SPELLING_LENGTH)]
     yield _mistyped(spellings, sizes, short)
 
 
 def _mistyped(spellings: pa.Array, sizes: np.ndarray, short: np.ndarray) -> Links:
-    """`short` holds the positions of the texts to compare, in alphabetical order."""
+    """Link the texts that differ by typing errors. `short` holds the positions to compare, alphabetically."""
     texts, counts = spellings.take(short), Counter[bytes]()
     for start in range(0, len(texts), 50_000):
         counted = pc.value_counts(pc.split_pattern(texts[start : start + 50_000], " ").flatten())
@@ -50,7 +50,7 @@ def _mistyped(spellings: pa.Array, sizes: np.ndarray, short: np.ndarray) -> Link
     orders, steps = (short, short[pc.sort_indices(pc.binary_reverse(texts)).to_numpy()]), range(1, _NEIGHBOURS + 1)
     one = np.concatenate([order[:-step] for order in orders for step in steps])
     other = np.concatenate([order[step:] for order in orders for step in steps])
-    possible = np.abs(sizes[one] - sizes[other]) <= _MOST_ERRORS + 1
+    possible = np.abs(sizes[one] - sizes[other]) <= _MAX_ERRORS + 1
     one, other = one[possible], other[possible]
     pairs = _pairs(spellings, one, other)
     found = np.array([_are_mistyped(first.split(), second.split(), counts) for first, second in pairs], bool)
@@ -63,7 +63,7 @@ def _pairs(spellings: pa.Array, one: np.ndarray, other: np.ndarray) -> Iterator[
         yield from zip(first, second, strict=True)
 
 
-def _are_mistyped(one: list[bytes], other: list[bytes], counts: Counter[bytes], errors: int = _MOST_ERRORS) -> bool:
+def _are_mistyped(one: list[bytes], other: list[bytes], counts: Counter[bytes], errors: int = _MAX_ERRORS) -> bool:
     """Return whether two lists of words differ only by so many typing errors."""
     if one == other:
         return True
@@ -85,7 +85,7 @@ def _are_mistyped(one: list[bytes], other: list[bytes], counts: Counter[bytes], 
 
 def _each_lacks_one(one: list[bytes], other: list[bytes], counts: Counter[bytes]) -> bool:
     """Return whether the lists start with two misspellings of the same words, and are otherwise the same."""
-    if counts[other[0]] > _RARE or len(other[0]) < _LEAST_TWICE_MISSPELT or not other[0].isalpha():
+    if counts[other[0]] > _RARE or len(other[0]) < _MIN_TWICE_MISSPELLING_LENGTH or not other[0].isalpha():
         return False
     if one[1:] == other[1:]:
         return counts[one[0]] <= _RARE and not _shortened(one[0]).isdisjoint(_shortened(other[0]))

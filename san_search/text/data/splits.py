@@ -1,4 +1,4 @@
-"""Which rows train, which choose, and which are scored once at the end."""
+"""The split of a corpus into rows to train on, dev rows for every choice, and test rows for the final score."""
 
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ from san_search.text.data.measurements import measurement_problem
 
 FOLDS = 5
 TRAIN, DEV, TEST = range(len(SPLITS))
-#: Of a user's groups, this many of the largest are placed one by one. The rest are too small to need it.
+#: This many of the largest groups are placed one by one to balance the folds. The rest are too small to matter.
 _PLACED_GROUPS = 5_000
 #: Sets of near-copies are placed in that way too, once one of them holds over this share of the rows.
 _LARGE_SET = 0.02
@@ -27,7 +27,7 @@ class SplitSettings:
     protocol: str = setting("multi-domain", choices=("multi-domain", "adaptation", "leave-one-out"), searchable=False)
     #: The domain that is adapted to, or left out.
     target: str = setting("", searchable=False)
-    #: Whose labelled rows are dev under adaptation. The target's show what a setting does to it, if it has any.
+    #: Whether dev comes from the sources or from the target under adaptation. The latter needs labelled target rows.
     adaptation_dev: str = setting("sources", choices=("sources", "target"), searchable=False)
     #: Whether near-copies stay in one fold. With `apart`, only exact copies do.
     near_copies: str = setting("together", choices=("together", "apart"), searchable=False)
@@ -39,14 +39,14 @@ class SplitSettings:
 
 @dataclass(frozen=True)
 class Split:
-    """Row numbers of a corpus."""
+    """The row numbers of each part of a corpus."""
 
     train: np.ndarray
     dev: np.ndarray
     test: np.ndarray
     unlabeled: np.ndarray
-    #: Rows that nothing trains on or scores: empty texts that fell to dev or test, and unlabeled rows that are marked
-    #: dev or test or are copies or group mates of such rows.
+    #: Rows that are neither trained on nor scored: empty texts in dev or test, and unlabeled rows that are marked dev
+    #: or test, or are copies of such rows, or share a group with them.
     left_out: np.ndarray
 
 
@@ -63,7 +63,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     part, labelled = corpus.codes("split"), corpus.codes("label") != NONE
     rows = np.flatnonzero(labelled)
     if (part[rows] == NONE).all():
-        parts = _parts_filled(corpus, rows, settings.folds)
+        parts = _fillable_folds(corpus, rows, settings.folds)
         turn = (assign_folds(corpus, rows, parts, [settings.split_seed]) - settings.fold) % parts
         part[rows] = np.select([turn == 0, turn == 1], [TEST, DEV], TRAIN)
         _spread_target(corpus, settings, part, rows, [TEST, DEV] + [TRAIN] * (settings.folds - 2))
@@ -72,7 +72,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     known = rows[part[rows] != TEST]
     dev_rows = int((part[known] == DEV).sum())
     if settings.dev_seed or not dev_rows:
-        parts = _parts_filled(corpus, known, max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS)
+        parts = _fillable_folds(corpus, known, max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS)
         drawn = assign_folds(corpus, known, parts, [settings.split_seed, settings.dev_seed, 1])
         part[known] = np.where(drawn == parts - 1, DEV, TRAIN)
         _spread_target(corpus, settings, part, known, [DEV] + [TRAIN] * (FOLDS - 1))
@@ -90,7 +90,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
         part[in_target & (part != TEST) & ~scored] = NONE
         labelled = (labelled | sealed) & (part != NONE)
         unlabeled = in_target & ~labelled
-    held_out = _akin_to(corpus, part > TRAIN, labelled & (part == TRAIN))
+    held_out = _related_to(corpus, part > TRAIN, labelled & (part == TRAIN))
     unscored = labelled & corpus.is_empty & (part > TRAIN)
     train, dev, test = (np.flatnonzero(labelled & ~unscored & (part == code)) for code in (TRAIN, DEV, TEST))
     test = test if target is None else test[in_target[test]]
@@ -98,17 +98,17 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     return Split(train, dev, test, np.flatnonzero(unlabeled & ~held_out), left_out)
 
 
-def _parts_filled(corpus: Corpus, rows: np.ndarray, parts: int) -> int:
-    """Return `parts`, or fewer if there are fewer groups and the user did not ask for them."""
+def _fillable_folds(corpus: Corpus, rows: np.ndarray, parts: int) -> int:
+    """Return `parts`, or fewer if the groups were detected and there are too few of them."""
     return min(parts, max(2, len(np.unique(corpus.fold_groups[rows])))) if corpus.groups_guessed else parts
 
 
 def _spread_target(
     corpus: Corpus, settings: SplitSettings, part: np.ndarray, rows: np.ndarray, folds: list[int]
 ) -> None:
-    """Deal the domain that is left out again, if groups that the user did not ask for leave a part of it empty.
+    """Assign the left-out domain's folds again, if detected groups leave it without train, dev or test rows.
 
-    `folds` holds the part of each fold. The domain's groups are parted only if there are fewer of them than parts.
+    `folds` holds the part of each fold. The domain's groups are broken up only if there are fewer of them than parts.
     """
     if settings.protocol != "leave-one-out" or not corpus.groups_guessed:
         return
@@ -119,17 +119,17 @@ def _spread_target(
         ungrouped = replace(corpus, table=corpus.table.drop_columns("group"), groups_guessed=False)
         vars(ungrouped)["near_copy_groups"] = corpus.near_copy_groups
         corpus = ungrouped
-    groups, parts = corpus.fold_groups, _parts_filled(corpus, own, len(folds))
+    groups, parts = corpus.fold_groups, _fillable_folds(corpus, own, len(folds))
     part_of = np.full(groups.max() + 1, NONE)
     assigned = assign_folds(corpus, own, parts, [settings.split_seed])
     part_of[groups[own]] = np.take(folds, (assigned - settings.fold) % parts)
     part[rows] = np.where(part_of[groups[rows]] == NONE, part[rows], part_of[groups[rows]])
 
 
-def _akin_to(corpus: Corpus, held_out: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Mark the near-copies and the group mates of held-out rows.
+def _related_to(corpus: Corpus, held_out: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Mark the near-copies of held-out rows, and the rows that share a group with them.
 
-    Where a given split parts a group that the user did not ask for, the group is not held out.
+    A detected group that a given split divides between train and the held-out rows is not marked.
     """
     groups, texts = corpus.fold_groups, corpus.near_copy_groups
     if not corpus.groups_guessed:
@@ -143,7 +143,7 @@ def given_dev_rows(corpus: Corpus) -> int:
 
 
 def target_of(corpus: Corpus, settings: SplitSettings) -> int | None:
-    """The code of the one domain that is scored on test, under a protocol that has one."""
+    """Return the code of the only domain that is scored on test, or None if the protocol scores all."""
     if settings.protocol == "multi-domain":
         if settings.target:
             raise InputError("target needs protocol=adaptation or protocol=leave-one-out")
@@ -153,20 +153,18 @@ def target_of(corpus: Corpus, settings: SplitSettings) -> int | None:
     names = [name.casefold() for name in corpus.domains]
     if settings.target.casefold() not in names:
         raise InputError(f"protocol={settings.protocol}: {unknown('target', settings.target, corpus.domains)}")
-    return (
-        corpus.domains.index(settings.target)
-        if settings.target in corpus.domains
-        else names.index(settings.target.casefold())
-    )
+    if settings.target in corpus.domains:
+        return corpus.domains.index(settings.target)
+    return names.index(settings.target.casefold())
 
 
 def repeats(corpus: Corpus, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each of `rows`, whether it is a copy or a near-copy of one of `others`."""
+    """Mark each of `rows` that is a copy or a near-copy of one of `others`."""
     return np.isin(corpus.near_copy_groups[rows], corpus.near_copy_groups[others])
 
 
 def measured_labels(corpus: Corpus) -> str | None:
-    """Say so if the labels look like measurements."""
+    """Return a complaint with advice if the labels look like measurements."""
     labels = corpus.codes("label")
     problem = measurement_problem(
         corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist(), corpus.label_heading
@@ -205,7 +203,7 @@ def check_target(corpus: Corpus, split: Split, target: int) -> None:
 
 
 def assign_folds(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) -> np.ndarray:
-    """A part for each row. Rows that stay together are dealt like cards, by label and domain, the largest first."""
+    """Return a fold for each row. Groups are assigned in turn, stratified by label and domain, largest first."""
     _, first, group, sizes = np.unique(
         corpus.fold_groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
@@ -214,7 +212,7 @@ def assign_folds(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) 
     assigned = np.argsort(np.lexsort((draw, -sizes, domain[first], label[first]))) % parts
     if corpus.has_groups and not corpus.groups_guessed and 0 < len(sizes) < parts:
         raise InputError(
-            f"--group leaves {len(sizes)} groups to deal into {parts} folds (groups that share a text count as "
+            f"--group leaves {len(sizes)} groups for {parts} folds (groups that share a text count as "
             "one); give a column with more different values"
         )
     if len(rows) and (corpus.has_groups or _has_large_near_copies(corpus, rows, sizes)):
@@ -229,7 +227,7 @@ def _has_large_near_copies(corpus: Corpus, rows: np.ndarray, sizes: np.ndarray) 
 
 
 def _even_out(assigned: np.ndarray, group: np.ndarray, strata: np.ndarray, large: np.ndarray, parts: int) -> None:
-    """Groups differ in size and mix labels, so move each of `large` to the part with the fewest rows like its own."""
+    """Move each of the `large` groups to the fold that has the fewest rows of its labels and domains."""
     held, small = np.zeros((parts, strata.max() + 1)), ~np.isin(group, large)
     np.add.at(held, (assigned[group[small]], strata[small]), 1)
     members = np.argsort(group, kind="stable")

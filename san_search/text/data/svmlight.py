@@ -1,4 +1,4 @@
-"""Files of counts in the svmlight format."""
+"""The reader of counts in the svmlight format."""
 
 import codecs
 from bisect import bisect_left
@@ -13,12 +13,9 @@ from san_search.text.data import limits
 
 
 def read_svmlight(path: Path) -> tuple[pa.Table, np.ndarray]:
-    """The `feature_ids` and `counts` columns of a file, and its labels. Indices are kept as they are written."""
-    try:
-        limits.check_bytes(path, path.stat().st_size)
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    """Return a file's `feature_ids` and `counts` columns, and its labels. Indices are kept as they are written."""
+    limits.check_bytes(path, path.stat().st_size)
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         return _parse(content)
     except (ValueError, OverflowError) as error:
@@ -32,7 +29,7 @@ def read_svmlight(path: Path) -> tuple[pa.Table, np.ndarray]:
 
 
 def _parse(content: bytes) -> tuple[pa.Table, np.ndarray]:
-    """scikit-learn has such a reader, but importing it takes longer than a whole prediction otherwise does."""
+    """Parse svmlight lines. Importing scikit-learn's reader would take longer than a whole prediction."""
     lines = pc.split_pattern(pa.array([content], pa.large_binary()), b"\n").flatten()
     lines = pc.replace_substring_regex(lines, rb"#.*|\sqid:\S*", b"").cast(pa.large_string())
     lines = pc.ascii_trim_whitespace(lines)

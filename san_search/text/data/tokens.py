@@ -1,11 +1,11 @@
-"""Text to tokens, a batch at a time. Saved models depend on these rules: a change needs a new model format."""
+"""Tokenisation of a batch of texts. Saved models depend on these rules, so a change needs a new model format."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-#: In order. Raw text and text that was split in the Penn Treebank's way (`do n't`, ``` `` ```) end up the same.
+#: These apply in order. Raw text and Penn Treebank text (`do n't`, ``` `` ```) then give the same tokens.
 _REWRITES = (
     (r"[‘’]", "'"),
     (r"``|''|[“”]", '"'),
@@ -20,7 +20,7 @@ _REWRITES = (
 
 
 def tokenize(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """All tokens of the texts in order, and for each the position of its text."""
+    """Return all tokens of the texts in order, and the position of each one's text."""
     texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
     for pattern, replacement in _REWRITES:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
@@ -28,7 +28,7 @@ def tokenize(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 
 def with_ngrams(tokens: pa.Array, owners: np.ndarray, longest: int, gap: str = " ") -> tuple[pa.Array, np.ndarray]:
-    """The tokens, then every run of up to `longest` of them that have one owner, joined by `gap`."""
+    """Return the tokens and their n-grams of up to `longest` within one text, joined by `gap`, with owners."""
     terms, rows, runs = [tokens], [owners], tokens
     for extra in range(1, longest):
         runs = pc.binary_join_element_wise(runs[:-1], tokens[extra:], pa.scalar(gap, tokens.type))
@@ -39,12 +39,12 @@ def with_ngrams(tokens: pa.Array, owners: np.ndarray, longest: int, gap: str = "
 
 
 def spaced_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """What stands between spaces, in lower case, and for each the position of its text."""
+    """Return the words between spaces in lower case, and the position of each one's text."""
     return _split(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
 
 
 def character_ngrams(words: pa.Array, longest: int) -> tuple[pa.Array, np.ndarray]:
-    """Every run of 2 to `longest` characters in each word with a space at both ends, and the position of its word."""
+    """Return the n-grams of 2 to `longest` characters in each space-padded word, and their words' positions."""
     encoded = "".join(f" {word} " for word in words.to_pylist()).encode()
     # In UTF-8 a character starts at every byte whose first two bits are not 10.
     starts = np.append(np.flatnonzero(np.frombuffer(encoded, np.uint8) >> 6 != 2), len(encoded)).astype(np.int64)

@@ -1,4 +1,4 @@
-"""The CNN's starting word vectors: from a word2vec or GloVe file, or trained on the rows that may be trained on."""
+"""Initial word vectors for the CNN and the LSTM: read from a word2vec or GloVe file, or trained on the corpus."""
 
 import importlib.util
 import zlib
@@ -14,7 +14,7 @@ from san_search.support.settings import setting
 from san_search.text.data.features import Bags
 from san_search.text.data.idle import NO_WORD_VECTORS
 
-#: Training makes as many passes as show it about this many tokens, within 1 and 30 passes.
+#: word2vec trains for 1 to 30 epochs, so as to see about this many tokens.
 TOKENS_TO_SEE = 60_000_000
 
 
@@ -25,7 +25,7 @@ class VectorSettings:
 
 
 def word_vectors(terms: list[str], tokens: Bags, settings: VectorSettings) -> np.ndarray:
-    """A vector per term and one for unknown words. Those without a known vector start small and random."""
+    """Return a vector for each term and one for unknown words. Any that is not known starts small and random."""
     size = settings.embedding_size
     vectors = np.random.default_rng(0).normal(0, 0.1, (len(terms) + 1, size)).astype(np.float32)
     known = _read(Path(settings.word_vectors), terms, size) if settings.word_vectors else _train(tokens, size)
@@ -73,7 +73,7 @@ def _train(tokens: Bags, size: int) -> dict[int, np.ndarray]:
         workers=1,
         hashfxn=lambda word: zlib.crc32(str(word).encode()),
     )
-    # Scaled to entries of about 0.2, the size that published vectors have and that the convolutions' init suits.
+    # The entries are scaled to about 0.2, as in published vectors, which suits the convolutions' initial weights.
     vectors = model.wv.vectors / np.linalg.norm(model.wv.vectors, axis=1, keepdims=True) * 0.2 * np.sqrt(size)
     return dict(zip(model.wv.index_to_key, vectors, strict=True))
 

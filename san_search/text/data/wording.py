@@ -31,11 +31,11 @@ _FILLED = (
     rf"(\pL{_MARK}+\pL+)(?:{_MARK}+(?:{_FILLERS}))+{_MARK}*$",
 )
 #: A text's spelling holds at most this many characters.
-SPELT = 160
+SPELLING_LENGTH = 160
 
 _SPACE, _BREAK, _LETTER, _DIGIT, _SIGN = range(5)
 _SPACES = " '\"`‘’“”"
-#: The scripts in which a character is a sign of its own: kana and the Chinese characters.
+#: The scripts in which each character (a sign) counts as a word: kana and the Chinese characters.
 _SIGNS = (range(0x3040, 0x3100), range(0x3400, 0xA000), range(0x20000, 0x32400))
 
 
@@ -57,7 +57,7 @@ class Words:
 
     @property
     def owners(self) -> np.ndarray:
-        """The position of each word's text."""
+        """Return the position of each word's text."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     def of_texts(self, wanted: np.ndarray) -> "Words":
@@ -81,7 +81,7 @@ def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
     kinds = table[points]
 
     inside = kinds >= _LETTER
-    # A hyphen within a word parts it as a space does.
+    # A hyphen within a word splits it as a space does.
     kinds[1:-1][(points[1:-1] == ord("-")) & inside[:-2] & inside[2:]] = _SPACE
     goes_on = inside[1:] & inside[:-1] & (kinds[1:] != _SIGN) & (kinds[:-1] != _SIGN)
     starts = np.flatnonzero(inside[1:] & ~goes_on) + 1
@@ -91,7 +91,7 @@ def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
         return Words(np.zeros(0, np.uint32), none, none, lengths, pa.array([b""] * len(ends)), is_cut)
     places = np.arange(len(points), dtype=np.uint32)
     places[starts[0] :] -= np.repeat(starts.astype(np.uint32), np.diff(starts, append=len(points)))
-    hashes = np.add.reduceat(mixed(points + (places << 21)) * inside, starts, dtype=np.uint32)
+    hashes = np.add.reduceat(mix_bits(points + (places << 21)) * inside, starts, dtype=np.uint32)
     opens = np.r_[True, np.logical_or.reduceat(kinds == _BREAK, starts)[:-1]]
     owners = np.searchsorted(ends, starts - 1, side="right")
 
@@ -112,19 +112,22 @@ def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
 
 
 def _spellings(points: np.ndarray, sizes: np.ndarray, lengths: np.ndarray) -> pa.Array:
-    """`points` are the characters of all words, `sizes` counts those of each word, and `lengths` each text's words."""
+    """Return the start of each text as bytes, one for each character, with a space after each word.
+
+    `points` are the characters of all words, `sizes` the words' lengths, and `lengths` the texts' numbers of words.
+    """
     letters = np.insert(points.astype(np.uint8) | (points > 127) * np.uint8(128), np.cumsum(sizes), ord(" "))
-    bounds = running(sizes + 1)[running(lengths)].astype(np.int32)
+    bounds = prefix_sums(sizes + 1)[prefix_sums(lengths)].astype(np.int32)
     whole = pa.Array.from_buffers(pa.binary(), len(lengths), [None, pa.py_buffer(bounds), pa.py_buffer(letters)])
-    return pc.binary_slice(whole, 0, SPELT)
+    return pc.binary_slice(whole, 0, SPELLING_LENGTH)
 
 
-def running(values: np.ndarray) -> np.ndarray:
+def prefix_sums(values: np.ndarray) -> np.ndarray:
     """Return the sums of the first 0, 1, 2, ... values. Those of hashes wrap around."""
     return np.cumulative_sum(values, include_initial=True)
 
 
-def mixed(values: np.ndarray) -> np.ndarray:
+def mix_bits(values: np.ndarray) -> np.ndarray:
     """Return a hash of each unsigned number. It has the same type, and is the same on every machine."""
     half, factor = (16, 0x9E3779B1) if values.dtype == np.uint32 else (32, 0x9E3779B97F4A7C15)
     for _ in range(2):

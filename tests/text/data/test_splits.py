@@ -100,11 +100,11 @@ def test_groups_enter_the_checksum_only_when_given():
 
 
 def test_groups_that_cannot_give_sound_folds_are_refused_or_noted():
-    with pytest.raises(InputError, match="leaves 4 groups to deal into 5 folds"):
+    with pytest.raises(InputError, match="leaves 4 groups for 5 folds"):
         split_corpus(grouped([0, 1, 2, 3] * 5), SplitSettings())
     assert "only 8 groups" in grouped([*range(8)] * 2).notes[-1]
     assert "one group holds 50%" in grouped([99] * 30 + [*range(30)]).notes[-1]
-    assert "in 1 cases it parts" in grouped([*range(30), 0], split=["train"] * 30 + ["test"]).notes[-1]
+    assert "in 1 cases it divides" in grouped([*range(30), 0], split=["train"] * 30 + ["test"]).notes[-1]
     with pytest.raises(InputError, match="cannot be the label"):
         load_corpus(reviews(), ReadOptions(group="label"))
 
@@ -115,7 +115,7 @@ def with_split(table):
 
 
 def rewritten(table, part):
-    """With other words and the other label in every row of that part."""
+    """Return the table with other words and the other label in every row of that part."""
     rows = table.to_pylist()
     for number, row in enumerate(rows):
         if row["split"] == part:
@@ -126,8 +126,9 @@ def rewritten(table, part):
 @pytest.mark.parametrize("kind", [{}, CNN, {"method": "linear"}, {"dev_seed": 3}])
 def test_no_change_to_the_test_rows_changes_a_training(kind):
     table = with_split(reviews())
-    assert untimed(trained(table, **kind).history) == untimed(trained(rewritten(table, "test"), **kind).history)
-    assert untimed(trained(table, **kind).history) != untimed(trained(rewritten(table, "dev"), **kind).history)
+    history = untimed(trained(table, **kind).history)
+    assert history == untimed(trained(rewritten(table, "test"), **kind).history)
+    assert history != untimed(trained(rewritten(table, "dev"), **kind).history)
 
 
 @pytest.mark.parametrize("kind", [{}, CNN])

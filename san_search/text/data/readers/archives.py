@@ -1,4 +1,4 @@
-"""Compressed files and archives, unpacked into a temporary folder that the other readers take like any other."""
+"""Unpacking of compressed files and archives into a temporary folder, which is then read like any other."""
 
 import bz2
 import gzip
@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from san_search.support.errors import InputError
+from san_search.support.errors import InputError, cause_of
 from san_search.text.data import limits
 
 _COMPRESSED: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -27,12 +27,12 @@ def is_packed(path: Path) -> bool:
 
 
 def unpacked_name(path: Path) -> Path:
-    """`rows.csv` for `rows.csv.gz`, and any other file's own name."""
+    """Return `rows.csv` for `rows.csv.gz`, and the name itself for a file that is not packed."""
     return Path(Path(path.stem).name.removesuffix(".tar") if is_packed(path) else path.name)
 
 
 class Unpacker(ExitStack):
-    """Counts all that it unpacks against the size limit, before writing it, and removes it on exit."""
+    """Unpacks into temporary folders, which it removes on exit. It checks the size limit before it writes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Unpacker(ExitStack):
         self._origins: dict[str, str] = {}
 
     def unpack(self, path: Path) -> Path:
-        """The file that a compressed file holds, or a folder with the content of an archive."""
+        """Return the path of the decompressed file, or of a folder with the archive's content."""
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="san-search-")))
         target = folder / unpacked_name(path)
         self._origins[str(target)] = self.as_given(str(path))
@@ -55,11 +55,11 @@ class Unpacker(ExitStack):
                     content.seek(0)
                     _write(content, target)
         except _DAMAGE as error:
-            raise InputError(f"cannot unpack {path} ({str(error)[:120]}); download or unpack it again") from error
+            raise InputError(f"cannot unpack {path} ({cause_of(error)}); download or unpack it again") from error
         return target
 
     def as_given(self, message: str) -> str:
-        """A message with the archives' own paths in place of the temporary ones."""
+        """Return a message with the archives' own paths in place of the temporary ones."""
         for temporary, origin in self._origins.items():
             message = message.replace(temporary, origin)
         return message
@@ -71,7 +71,7 @@ class Unpacker(ExitStack):
             archive.extractall(folder)
 
     def _tar(self, path: Path, folder: Path) -> None:
-        """Only plain files, and only inside the folder."""
+        """Extract the regular files, and keep each inside `folder` whatever its path says."""
         folder.mkdir()
         with tarfile.open(path) as archive:
             for member in archive:

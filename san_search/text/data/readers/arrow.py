@@ -1,14 +1,15 @@
-"""Sources that come as whole columns: Parquet, Arrow and svmlight files, and tables in memory."""
+"""Readers of columnar sources: Parquet, Arrow and svmlight files, and tables in memory."""
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from san_search.support.errors import InputError
+from san_search.support.errors import InputError, cause_of
 from san_search.text.data.readers.options import ReadOptions
 from san_search.text.data.readers.sheet import BATCH_ROWS, Batch, Sheet, batched
 from san_search.text.data.svmlight import read_svmlight
@@ -17,28 +18,21 @@ from san_search.text.data.svmlight import read_svmlight
 def open_parquet(path: Path, options: ReadOptions) -> Sheet:
     import pyarrow.parquet as pq
 
-    try:
+    with _reporting_damage(path, "Parquet"):
         schema = pq.read_schema(path)
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(path, "Parquet", error) from error
 
     def batches() -> Iterator[pa.RecordBatch]:
-        try:
-            with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-                yield from file.iter_batches(BATCH_ROWS)
-        except (pa.ArrowException, OSError) as error:
-            raise _damaged(path, "Parquet", error) from error
+        with _reporting_damage(path, "Parquet"), pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            yield from file.iter_batches(BATCH_ROWS)
 
     return _sheet(str(path), schema, batches())
 
 
 def open_arrow(path: Path, options: ReadOptions) -> Sheet:
-    """The stream that `datasets` saves to disk, or an Arrow file."""
-    try:
+    """Open an Arrow file, or the Arrow stream that `datasets` saves to disk."""
+    with _reporting_damage(path, "Arrow"):
         content = pa.memory_map(str(path)).read_buffer()
         table = (pa.ipc.open_file if content[:6] == b"ARROW1" else pa.ipc.open_stream)(content).read_all()
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(path, "Arrow", error) from error
     return replace(open_table(table), name=str(path))
 
 
@@ -48,7 +42,7 @@ def open_svmlight(path: Path, options: ReadOptions) -> Sheet:
 
 
 def open_table(table: Any) -> Sheet:
-    """An Arrow table, a pandas or Polars frame, or a `datasets.Dataset`. They are known by their methods."""
+    """Open an Arrow table, a pandas or Polars frame, or a `datasets.Dataset`, each recognised by its methods."""
     if hasattr(table, "itertuples"):
         # Not through Arrow, which refuses a column that mixes numbers and words.
         cells = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
@@ -69,7 +63,7 @@ def open_table(table: Any) -> Sheet:
 
 
 def _sheet(name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Sheet:
-    """Classes that the Hugging Face Hub stores as numbers get their names back."""
+    """Return a sheet of the batches, with names for the classes that the Hugging Face Hub stores as numbers."""
     classes = _class_names(schema)
 
     def with_names(batch: Batch) -> Batch:
@@ -81,7 +75,7 @@ def _sheet(name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> S
 
 
 def _class_names(schema: pa.Schema) -> dict[int, list[str]]:
-    """By the position of their column."""
+    """Return the Hub's class names for each column that has them, by the column's position."""
     try:
         features = dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
     except (KeyError, TypeError, ValueError):
@@ -95,7 +89,7 @@ def _class_names(schema: pa.Schema) -> dict[int, list[str]]:
 
 
 def _named(cell: Any, names: list[str]) -> Any:
-    """The number -1 stands for no label."""
+    """Return the name of a class number, or None for -1, which stands for no label."""
     if isinstance(cell, list):
         return [_named(item, names) for item in cell]
     if not isinstance(cell, int) or cell >= len(names):
@@ -111,5 +105,9 @@ def _numbered(batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
             start += batch.num_rows
 
 
-def _damaged(path: Path, kind: str, error: Exception) -> InputError:
-    return InputError(f"{path} cannot be read as {kind} ({str(error).strip()[:120]}); export it again")
+@contextmanager
+def _reporting_damage(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read as {kind} ({cause_of(error)}); export it again") from error

@@ -1,4 +1,4 @@
-"""From sheets to a corpus."""
+"""Assembly of the opened sheets into a corpus."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -21,14 +21,14 @@ from san_search.text.data.readers.grouping import GroupColumn, is_group_heading,
 from san_search.text.data.readers.names import EVAL, SPLIT_NAMES, stem_of
 from san_search.text.data.readers.options import DEFAULTS, NEVER_GROUPED, ReadOptions
 from san_search.text.data.readers.remarks import remarks, where_labels_may_be
-from san_search.text.data.readers.sheet import Batch, Sheet, tally
+from san_search.text.data.readers.sheet import Batch, Sheet
 from san_search.text.data.readers.sources import Source, open_source, reading
 from san_search.text.data.readers.tasks import TASK_FILE, open_task
 from san_search.text.data.splits import DEV, TEST
 
 _SPLIT_CODES = {name: code for code, name in enumerate([*SPLITS, EVAL])} | {"": NONE}
 #: With fewer test rows than this, chance could give them all the label -1.
-_FEWEST_HIDDEN = 10
+_MIN_HIDDEN_LABELS = 10
 
 
 def read_corpus(source: Any, options: ReadOptions = DEFAULTS) -> Corpus:
@@ -51,7 +51,7 @@ def read_task_folder(folder: Path, name: str, encoding_of: Callable[[Path], str 
 
 
 def _assemble(source: Source, options: ReadOptions) -> Corpus:
-    """The corpus, with the notes that are about all its rows."""
+    """Return the corpus of a source's sheets, with the notes that concern all of its rows."""
     asked, options = options, options.of_columns
     sheets, rows, notes = source.sheets, _Rows(options.group is None), []
     if source.counts and options.group is not None:
@@ -83,11 +83,11 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
 
 
 class _Rows:
-    """The rows read so far."""
+    """Collects the rows of the sheets that have been read so far."""
 
     def __init__(self, guesses_groups: bool) -> None:
         self.count = 0
-        #: The columns that may group the rows, by their folded headings. That of `--group` has the empty one.
+        #: The columns that may group the rows, by normalised heading. The key of `--group`'s column is empty.
         self.groups = {} if guesses_groups else {"": GroupColumn("", guessed=False)}
         self._guesses_groups = guesses_groups
         self._labels = Categories("label", limits.MAX_CLASSES)
@@ -122,8 +122,7 @@ class _Rows:
             self.count += len(numbers)
             if self.count > limits.MAX_ROWS:
                 raise InputError(f"{sheet.name}: over {limits.MAX_ROWS:,} rows, the limit; use a part of the data")
-        if empty:
-            sheet.notes.append(f"{sheet.name}, {tally(empty, sheet.unit)}: skipped as empty")
+        sheet.note_rows(empty, "skipped as empty")
         if self.count == before:
             sheet.notes.append(f"{sheet.name} has no rows")
 
@@ -146,7 +145,7 @@ class _Rows:
             split = np.where(evaluated, np.int8(meant), split)
             notes.append(f"took the rows for evaluation as {SPLITS[meant]}")
         hidden = np.isin(label, self._labels.codes_of(Decimal(-1)))
-        if _FEWEST_HIDDEN <= hidden.sum() < len(hidden) and np.array_equal(hidden, split == TEST):
+        if _MIN_HIDDEN_LABELS <= hidden.sum() < len(hidden) and np.array_equal(hidden, split == TEST):
             label = np.where(hidden, np.int32(NONE), label)
             notes.append("every test row, and no other, has the label -1, so it stands for no label")
         domain, domains = self._domains.finish(table["domain"].to_numpy(), notes)

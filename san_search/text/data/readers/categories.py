@@ -1,4 +1,4 @@
-"""Labels and domains: many spellings, few values."""
+"""Encoding of labels and domains, where several spellings may stand for one value."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,16 +18,16 @@ _DOTTED = re.compile(r"\d+(?:\.\d+)+")
 
 
 class Categories:
-    """Gives each spelling a code as it turns up. At the end, the spellings of one value get one code."""
+    """Gives each spelling a provisional code as it appears. `finish` then merges the spellings of each value."""
 
     def __init__(self, role: str, limit: int) -> None:
         self._role, self._limit = role, limit
-        #: By type as well, since True equals 1 in Python.
+        #: The key includes the cell's type, since True equals 1 in Python.
         self._codes: dict[tuple[type, Any], int] = {}
         self._values: set[Decimal | str] = set()
 
     def encode(self, sheet: Sheet, numbers: Sequence[int], cells: Sequence[Any]) -> np.ndarray:
-        """The code of each cell, with NONE for an empty one."""
+        """Return the provisional code of each cell, or NONE for an empty one."""
         if any(issubclass(kind, list | tuple | set | dict | np.ndarray) for kind in set(map(type, cells))):
             cells = [self._single(sheet, number, cell) for number, cell in zip(numbers, cells, strict=True)]
         typed = list(zip(map(type, cells), cells, strict=True))
@@ -35,7 +35,7 @@ class Categories:
         return np.fromiter(map(codes.__getitem__, typed), np.int32, len(typed))
 
     def _single(self, sheet: Sheet, number: int, cell: Any) -> Any:
-        """A list of one value is that value, and an empty list is none."""
+        """Return the only item of a list, None for an empty list, and any other cell as it is."""
         if isinstance(cell, dict):
             raise InputError(
                 f"{sheet.where(number)}: the {self._role} is an object; name a field inside it, as in "
@@ -68,11 +68,11 @@ class Categories:
         return self._codes.setdefault((type(cell), cell), len(self._codes))
 
     def codes_of(self, value: Decimal) -> list[int]:
-        """The codes, before `finish`, of a number's spellings."""
+        """Return the provisional codes of all spellings of a number."""
         return [code for (_, cell), code in self._codes.items() if identity(cell) == value]
 
     def finish(self, codes: np.ndarray, notes: list[str]) -> tuple[np.ndarray, tuple[Label, ...]]:
-        """The final codes and each value's commonest spelling: numbers by size, then words by alphabet."""
+        """Return the final codes and each value's commonest spelling. Numbers are sorted first, then words."""
         cells = [cell for _, cell in self._codes]
         counts = np.bincount(codes[codes != NONE], minlength=len(cells)).tolist()
         if evidence := _codes_among(cells):
@@ -99,13 +99,13 @@ class Categories:
 
 
 def _firsts(cells: list[Any], numbers: Sequence[int]) -> dict[Any, int]:
-    """The number of the first row that has each cell, in order."""
+    """Return the number of the first row in which each cell occurs, in the order of the rows."""
     first = dict(zip(reversed(cells), reversed(numbers), strict=True))
     return dict(sorted(first.items(), key=lambda pair: pair[1]))
 
 
 def _codes_among(cells: list[Any]) -> list[str]:
-    """What shows that values are codes rather than numbers: `1.2.3`, `E11.9`, or `1.1` beside `1.10`."""
+    """Return values which show that the cells are codes, not numbers: `1.2.3`, `E11.9`, or `1.1` and `1.10`."""
     if lettered := sorted(written for written in map(as_text, cells) if re.fullmatch(r"[A-Z]\d+\.\d+", written)):
         return lettered[:1]
     seen: dict[Decimal, str] = {}

@@ -1,4 +1,4 @@
-"""What a single cell means, whether it comes as text or as a typed value."""
+"""Interpretation of a single cell, whether it comes as text or as a typed value."""
 
 import re
 import unicodedata
@@ -18,11 +18,11 @@ LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?"}
 
 
 class UnsavedFormula(str):
-    """A spreadsheet's formula as it is written, where the file does not hold its value."""
+    """The source of a spreadsheet's formula whose value the file does not hold."""
 
 
 def fold(name: str) -> str:
-    """A name without the differences that people do not mean: letter case, spacing and Unicode form."""
+    """Normalise the letter case, the spacing and the Unicode form of a name, so that it can be compared."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").replace("\u200b", "").split())
 
 
@@ -35,7 +35,7 @@ def is_blank(cell: Any) -> bool:
 
 
 def items_of(cell: Any) -> list[Any] | None:
-    """The items of a cell that is a list, or a list that was saved as text."""
+    """Return the items of a list, or of a list that was saved as text. Return None for any other cell."""
     if isinstance(cell, list | tuple | set | np.ndarray):
         return list(cell)
     if isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell.strip()):
@@ -44,7 +44,7 @@ def items_of(cell: Any) -> list[Any] | None:
 
 
 def tidy(cell: Any) -> Label:
-    """A filled cell without its outer spaces, and a whole number without the point that pandas and Excel add."""
+    """Return a non-empty cell without outer spaces, and a whole number without the `.0` that pandas adds."""
     if isinstance(cell, float | Decimal):
         return int(cell) if float(cell).is_integer() else float(cell)
     if isinstance(cell, int):
@@ -54,14 +54,14 @@ def tidy(cell: Any) -> Label:
 
 
 def identity(cell: Any) -> Decimal | str:
-    """What the spellings of one label or domain share: its value if it is a number, or else its folded form."""
+    """Return the key that all spellings of a label or domain share: its number, or else its normalised text."""
     folded = fold(str(tidy(cell)))
     signed = folded.replace("\N{MINUS SIGN}", "-")
     return Decimal(signed) if _NUMBER.fullmatch(signed) else folded
 
 
 def as_text(cell: Any) -> str:
-    """A cell as a model reads it: without outer spaces, and with one kind of line end."""
+    """Return a cell as the text that a model reads, without outer spaces and with LF as the line end."""
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
     if isinstance(cell, str):
@@ -72,6 +72,6 @@ def as_text(cell: Any) -> str:
 
 
 def excerpt(cells: Iterable[Any], length: int = 40) -> str:
-    """Cells, quoted and cut short for a message."""
+    """Quote and shorten cells for a message."""
     texts = (as_text(cell) for cell in cells)
     return ", ".join(repr(text if len(text) <= length else text[:length] + "…") for text in texts if text)

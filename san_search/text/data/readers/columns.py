@@ -1,4 +1,4 @@
-"""Which column of a sheet is the text, the label, the domain or the split."""
+"""Detection of the columns that hold the text, the label, the domain and the split."""
 
 import re
 from itertools import pairwise
@@ -14,7 +14,7 @@ _LISTED_COLUMNS = 20
 
 
 def named(sheet: Sheet, name: str) -> int | None:
-    """The column with a heading, in any letter case."""
+    """Return the position of the column with this heading, in any letter case."""
     found = [at for at, heading in enumerate(sheet.headings) if fold(heading) == fold(name)]
     if len(found) > 1 and sheet.headings.count(name) == 1 and name not in ROLES:
         return sheet.headings.index(name)
@@ -24,7 +24,7 @@ def named(sheet: Sheet, name: str) -> int | None:
 
 
 def lookup(sheet: Sheet, column: str | int) -> int | None:
-    """The column with a heading, or else at a position from 1."""
+    """Return the position of a column that is given by its heading, or else by its number from 1."""
     found = named(sheet, column) if isinstance(column, str) else None
     if found is None and str(column).isdecimal() and 1 <= int(column) <= len(sheet.headings):
         return int(column) - 1
@@ -32,13 +32,13 @@ def lookup(sheet: Sheet, column: str | int) -> int | None:
 
 
 def find_text(sheet: Sheet, given: str | int | None, taken: set[int]) -> int:
-    """The column that is given, or called `text`, or the only one that reads like text."""
+    """Return the position of the column that is given, or is called `text`, or alone reads like text."""
     found = _find(sheet, "text", given)
     if found is not None and found not in taken:
         return found
-    free = _free(sheet, taken)
+    free = _unassigned(sheet, taken)
     prose = free if len(free) == 1 and not _is_numeric(sheet, free[0]) else [at for at in free if _is_prose(sheet, at)]
-    if len(prose := _without_strays(sheet, prose)) != 1:
+    if len(prose := _without_junk(sheet, prose)) != 1:
         raise unclear(sheet, "cannot tell which column is the text; give its name or position with --text")
     if len(sheet.headings) > 1:
         sheet.notes.append(f"{sheet.name}: took {_title(sheet, prose[0])} as the text")
@@ -46,9 +46,10 @@ def find_text(sheet: Sheet, given: str | int | None, taken: set[int]) -> int:
 
 
 def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]) -> dict[str, int]:
-    """The position of each role that the sheet has.
+    """Return the position of the column for each role that the sheet has.
 
-    `labelled_headings` are those of the folder's files that have a label column. Beside those, a file may lack one.
+    `labelled_headings` are the headings of the folder's files that have a label column. If there are such files, this
+    sheet may lack one.
     """
     given = {"text": options.text, "label": options.label, "domain": options.domain, "split": None}
     given["group"] = options.group
@@ -71,7 +72,7 @@ def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]
         roles["group"] = at
     if "text" not in roles:
         roles["text"] = find_text(sheet, None, set(roles.values()))
-    free = _free(sheet, set(roles.values()))
+    free = _unassigned(sheet, set(roles.values()))
     if "label" not in roles and labelled_headings:
         if any(fold(sheet.headings[at]) not in labelled_headings and _repeats(sheet, at) for at in free):
             raise unclear(sheet, "it lacks the label column of the other files; add or rename one, even if it is empty")
@@ -95,7 +96,7 @@ def has_label(sheet: Sheet, options: ReadOptions) -> bool:
 
 
 def label_missing_from_test(sheets: list[Sheet]) -> str | None:
-    """The one heading that the training file has and the test file lacks, as `target` in a competition's data."""
+    """Return the only heading that the training file has and the test file lacks, as on Kaggle."""
     by_split = {sheet.split_of(0): sheet for sheet in sheets if sheet.split_of}
     if not {"train", "test"} <= by_split.keys() or not any(by_split["test"].headings):
         return None
@@ -109,7 +110,10 @@ def label_missing_from_test(sheets: list[Sheet]) -> str | None:
 
 
 def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
-    """Whether a sheet is no data but, say, a list of classes. `by_name` is whether its file's name suggests that."""
+    """Return whether a sheet only describes the data, as a list of classes does.
+
+    `by_name` is true if the file's name suggests that it does.
+    """
     if any(fold(heading) in ("text", fold(str(options.text))) for heading in sheet.headings):
         return False
     columns = range(len(sheet.headings))
@@ -123,19 +127,19 @@ def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
 
 
 def has_texts(sheet: Sheet) -> bool:
-    """Whether a column is called `text` or reads like text."""
+    """Return whether a column is called `text` or reads like text."""
     columns = enumerate(sheet.headings)
     return any(_values(sheet, at) if fold(heading) == "text" else _is_prose(sheet, at) for at, heading in columns)
 
 
 def repeated_values(sheet: Sheet) -> set[str]:
-    """Return the folded values of the columns whose values repeat, as labels do."""
+    """Return the normalised values of the columns whose values repeat, as labels do."""
     columns = (_values(sheet, at) for at in range(len(sheet.headings)) if _repeats(sheet, at))
     return {fold(value) for values in columns if len(set(values)) < len(values) for value in values}
 
 
 def unclear(sheet: Sheet, problem: str) -> InputError:
-    """An error that lists the columns, with a sample of each."""
+    """Return an error that states the problem and lists the columns, with a sample of each."""
     lines = [f"{sheet.name}: {problem}. The columns are:"]
     for at, heading in enumerate(sheet.headings[:_LISTED_COLUMNS]):
         values = list(dict.fromkeys(_values(sheet, at)))[:3]
@@ -162,31 +166,31 @@ def _values(sheet: Sheet, column: int) -> list[str]:
     return [as_text(cell) for cell in cells if not is_blank(cell)]
 
 
-def _free(sheet: Sheet, taken: set[int]) -> list[int]:
-    """The columns that have no role yet, but for those with neither a heading nor a value."""
+def _unassigned(sheet: Sheet, taken: set[int]) -> list[int]:
+    """Return the columns that have no role yet, except those with neither a heading nor a value."""
     return [at for at, heading in enumerate(sheet.headings) if at not in taken and (heading or _values(sheet, at))]
 
 
-def _without_strays(sheet: Sheet, columns: list[int]) -> list[int]:
+def _without_junk(sheet: Sheet, columns: list[int]) -> list[int]:
     """Leave out the columns that hold objects, or have no heading and almost no content, unless that leaves none."""
 
-    def is_stray(at: int) -> bool:
+    def is_junk(at: int) -> bool:
         cells = sheet.sample.cells(at)
         if re.fullmatch(r"(Unnamed: \d+)?", sheet.headings[at]):
             return 10 * len(_values(sheet, at)) <= len(cells)
         return any(isinstance(item, dict) for cell in cells for item in items_of(cell) or [cell])
 
-    return [at for at in columns if not is_stray(at)] or columns
+    return [at for at in columns if not is_junk(at)] or columns
 
 
 def _possible_labels(sheet: Sheet, columns: list[int]) -> list[int]:
-    """Leave out strays, running numbers, and then columns such as the author, as long as another column is left."""
-    columns = _without_strays(sheet, columns)
-    columns = [at for at in columns if not _is_running_number(sheet, at)] or columns
+    """Leave out junk, row numbers, and then columns such as the author, as long as another column is left."""
+    columns = _without_junk(sheet, columns)
+    columns = [at for at in columns if not _is_row_number(sheet, at)] or columns
     return [at for at in columns if not is_group_heading(sheet.headings[at])] or columns
 
 
-def _is_running_number(sheet: Sheet, column: int) -> bool:
+def _is_row_number(sheet: Sheet, column: int) -> bool:
     if not _is_numeric(sheet, column) or len(values := _values(sheet, column)) < 3:
         return False
     return all(float(one) < float(following) for one, following in pairwise(values))
@@ -203,7 +207,7 @@ def _is_numeric(sheet: Sheet, column: int) -> bool:
 
 
 def _is_prose(sheet: Sheet, column: int) -> bool:
-    """Whether most values have several words or a script without spaces, and are too long or varied to be labels."""
+    """Return whether most values have spaces or non-ASCII letters, and are too long or varied to be labels."""
     if any(isinstance(cell, list | dict) for cell in sheet.sample.cells(column)):
         return False
     values = _values(sheet, column)

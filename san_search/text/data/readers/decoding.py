@@ -1,4 +1,4 @@
-"""From a file's bytes to its lines."""
+"""Decoding of a file's bytes into lines."""
 
 import codecs
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from san_search.support.errors import InputError
 from san_search.text.data import limits
 
-#: The most bytes that chardet is given, so that a file of any size can be streamed.
+#: chardet is given at most this many bytes, so that a file of any size can be streamed.
 _SAMPLE_BYTES = 2**23
 _BLOCK_BYTES = 2**20
 #: This much plain ASCII shows chardet the language of a file with few accents. More would drown out the accents.
@@ -24,7 +24,7 @@ def choose_encoding(path: Path, given: str | None, notes: list[str]) -> str:
 
 
 def read_texts(files: Sequence[Path], given: str | None, notes: list[str]) -> Iterator[str]:
-    """The whole of each file. One text is too short to tell its encoding, so those not in UTF-8 share one."""
+    """Yield each file's text. One is too short to detect its encoding, so all that are not UTF-8 share one."""
     contents = [file.read_bytes() for file in files]
     others = [content for content in contents if not _is_utf8(content)]
     shared = _checked(given) if given else _detect(files[0].parent, (it + b"\n" for it in others), notes)
@@ -87,7 +87,7 @@ def _sample(blocks: Iterable[bytes]) -> bytes:
 
 
 def read_lines(path: Path, encoding: str, errors: str = "strict", longest: int | None = None) -> Iterator[str]:
-    """Lines that end in LF, whether the file has LF, CRLF or CR. No other character ends one."""
+    """Yield lines that end in LF, whether the file has LF, CRLF or CR. No other character ends a line."""
     longest = longest or limits.MAX_LINE_CHARACTERS
     try:
         with path.open(encoding=encoding, errors=errors) as file:
@@ -100,13 +100,13 @@ def read_lines(path: Path, encoding: str, errors: str = "strict", longest: int |
     except UnicodeDecodeError as error:
         number = next(broken_lines(path, encoding), 1)
         raise InputError(
-            f"{path}, line {number}: bytes that are not {encoding}; mend the line, or name the encoding with --encoding"
+            f"{path}, line {number}: bytes that are not {encoding}; fix the line, or name the encoding with --encoding"
         ) from error
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding} ({error}); name its encoding with --encoding") from error
 
 
 def broken_lines(path: Path, encoding: str) -> Iterator[int]:
-    """The numbers of the lines that are not valid in an encoding."""
+    """Yield the numbers of the lines that are not valid in an encoding."""
     pairs = zip(read_lines(path, encoding, "replace"), read_lines(path, encoding, "ignore"), strict=False)
     return (number for number, (replaced, ignored) in enumerate(pairs, 1) if replaced != ignored)

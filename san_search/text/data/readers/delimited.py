@@ -1,4 +1,4 @@
-"""CSV and TSV, with whichever separator and quoting the file turns out to have."""
+"""The reader of CSV and TSV files, which detects their separator and their quoting."""
 
 import csv
 import re
@@ -14,15 +14,15 @@ from san_search.text.data import limits
 from san_search.text.data.readers.decoding import choose_encoding, read_lines
 from san_search.text.data.readers.grid import SAMPLE_ROWS, known_headings, named_header, open_grid
 from san_search.text.data.readers.lines import cut_rows, is_fasttext, open_fasttext, open_lines
-from san_search.text.data.readers.options import ReadOptions
+from san_search.text.data.readers.options import ReadOptions, is_file
 from san_search.text.data.readers.sheet import Row, Sheet
 
 SEPARATORS = "\t,;|"
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 def open_delimited(path: Path, options: ReadOptions) -> Sheet:
-    """Lines that turn out to hold no quoted cells, such as fastText's, go to the readers in `lines`."""
+    """Open a text file. Formats without quoting, such as fastText's, are passed to the readers in `lines`."""
     notes: list[str] = []
     encoding = choose_encoding(path, options.encoding, notes)
     lines = partial(read_lines, path, encoding)
@@ -33,7 +33,7 @@ def open_delimited(path: Path, options: ReadOptions) -> Sheet:
             f"{path}, line 1: zero bytes, so this is not {encoding} text; name its encoding with --encoding"
         )
     given = _given_separator(options)
-    if given and _stands_in_texts(given, head, options):
+    if given and _occurs_in_texts(given, head, options):
         return open_grid(str(path), cut_rows(path, lines(), head, given, options), options, notes)
     if not given and is_fasttext(head):
         return open_fasttext(path, lines(), notes)
@@ -42,7 +42,7 @@ def open_delimited(path: Path, options: ReadOptions) -> Sheet:
     separator = given or (declared[1] if declared else _separator(head, usual, options))
     dialect = _dialect(head[bool(declared) :], separator)
     has_cells = given or options.header or options.text or path.suffix.lower() in (".csv", ".tsv")
-    if options.label_is_file and not has_cells and named_header(_parsed(head, dialect), options) is None:
+    if is_file(options.label) and not has_cells and named_header(_parsed(head, dialect), options) is None:
         return open_lines(path, lines(), notes)
     headed = bool(options.header or known_headings(head[:1], options))
     if dialect["quotechar"] == "'":
@@ -57,12 +57,15 @@ def _given_separator(options: ReadOptions) -> str | None:
     if options.separator is None:
         return None
     if not options.separator or "\n" in options.separator:
-        raise InputError("--separator needs what stands between the cells of a line, such as ';', '@', space or tab")
-    return _SPELLED.get(options.separator.lower(), options.separator)
+        raise InputError("--separator needs a column separator, such as ';', '@', space or tab")
+    return _NAMED_SEPARATORS.get(options.separator.lower(), options.separator)
 
 
-def _stands_in_texts(separator: str, head: list[str], options: ReadOptions) -> bool:
-    """Whether texts hold the separator unquoted. A usual separator shows that by rows of many widths and no header."""
+def _occurs_in_texts(separator: str, head: list[str], options: ReadOptions) -> bool:
+    """Return whether the texts may contain the separator unquoted.
+
+    That is assumed of an unusual separator. For a usual one, the evidence is rows of varying width and no header.
+    """
     if separator not in list(SEPARATORS):
         return True
     rows = _parsed(head, _dialect(head, separator))
@@ -71,7 +74,7 @@ def _stands_in_texts(separator: str, head: list[str], options: ReadOptions) -> b
 
 
 def _encloses(quote: str, separator: str, head: list[str]) -> list[bool]:
-    """For each filled line, whether it has a cell between these quotes."""
+    """Return for each non-empty line whether it has a cell between these quotes."""
     edge = re.escape(separator)
     cell = re.compile(rf"(?:^|{edge} ?){quote}[^{quote}]*(?:(?:\\|{quote}){quote}[^{quote}]*)*{quote}(?:{edge}|$)")
     return [bool(cell.search(line)) for line in head if line.strip()]
@@ -87,7 +90,7 @@ def _dialect(head: list[str], separator: str) -> dict[str, Any]:
 
 
 def _has_single_quotes(head: list[str], single: dict[str, Any], double: dict[str, Any]) -> bool:
-    """Whether they enclose a cell on every line, or are what gives all rows one width."""
+    """Return whether single quotes enclose a cell on every line, or are needed to give all rows one width."""
     if not any(enclosed := _encloses("'", single["delimiter"], head)):
         return False
     widths, usual = ([len(row) for row in _parsed(head, it)] for it in (single | {"strict": True}, double))
@@ -104,9 +107,9 @@ def _parsed(head: list[str], dialect: dict[str, Any]) -> list[list[str]]:
 
 
 def _separator(head: list[str], usual: str, options: ReadOptions) -> str:
-    """The separator that reveals a header, or else the one that gives most rows the same number of cells."""
+    """Return the separator that reveals a header, or else the one that gives most rows the same width."""
 
-    def merit(separator: str) -> tuple[int, float, bool, bool]:
+    def score(separator: str) -> tuple[int, float, bool, bool]:
         rows = _parsed(head, _dialect(head, separator))
         if (header := named_header(rows, options)) is not None:
             return known_headings(rows[header], options), len(rows[header]) > 1, separator == usual, False
@@ -117,14 +120,15 @@ def _separator(head: list[str], usual: str, options: ReadOptions) -> str:
             share = 0
         return 0, share, separator == "\t" and share > 0, separator == usual
 
-    return max(SEPARATORS, key=merit)
+    return max(SEPARATORS, key=score)
 
 
 def _stray_quote(lines: Iterable[str], lone_heading: bool) -> int | None:
-    """The first line of a TSV file that shows its writer did not quote cells.
+    """Return the first line of a TSV file which shows that its cells are not quoted.
 
-    Such a quote is malformed, or it pairs with a later one and so would swallow lines that are whole rows. Lines
-    without a tab count as whole rows in a list of texts, unless it has a heading, as a program that quotes gives it.
+    The quote on such a line is malformed, or it pairs with a later one and would join whole rows into one cell. In a
+    list of texts, lines without a tab count as whole rows, unless the list has a heading, as it does when a program
+    that quotes wrote it.
     """
     tabs: list[int] = []
 
@@ -165,7 +169,10 @@ def _rows(path: Path, lines: Iterable[str], dialect: dict[str, Any], head: list[
 
 
 def _swallows_rows(row: list[str], separator: str, known: set[tuple[int, str]]) -> bool:
-    """Whether each line of a row is as wide as the row, and half of the enclosed ones hold a column's known value."""
+    """Return whether a row of several lines is really several rows, joined by a stray quote.
+
+    It is if each line is as wide as the row, and half of the enclosed lines hold a value known from their column.
+    """
     lines = [line.split(separator) for line in separator.join(row).split("\n") if line]
     if len(row) < 2 or len(lines) < 2 or any(len(cells) != len(row) for cells in lines):
         return False

@@ -1,6 +1,5 @@
-"""The records in a JSON document, in the shapes that tools export."""
+"""Extraction of the records from a JSON document, in the shapes that tools export."""
 
-from collections.abc import Callable
 from typing import Any
 
 from san_search.support.errors import InputError
@@ -9,28 +8,30 @@ from san_search.text.data.readers.grid import known_headings
 from san_search.text.data.readers.names import find_split
 from san_search.text.data.readers.options import ReadOptions
 
-#: The key, before its position, of a cell that has no heading.
+#: A cell without a heading is keyed by this prefix and its position.
 UNNAMED = "\0"
-_ABOUT_ALL = ("split", "domain", "label")
+_SHARED_KEYS = ("split", "domain", "label")
 
 
 def records_of(document: Any, options: ReadOptions, notes: list[str]) -> list[Any]:
-    """By the first shape that fits. An object that fits none is itself the one record."""
+    """Return a document's records, by the first shape that fits. An object that fits none is one record."""
     if isinstance(document, list):
         return _from_list(document, options)
     if not isinstance(document, dict) or not any(isinstance(value, list | dict) for value in document.values()):
         return [document]
     # Beside a list of records, a key such as `split` says something about them all.
     has_records = any(map(_holds_records, document.values()))
-    own = [key for key, it in document.items() if isinstance(it, str) and not (has_records and fold(key) in _ABOUT_ALL)]
+    own = [
+        key for key, it in document.items() if isinstance(it, str) and not (has_records and fold(key) in _SHARED_KEYS)
+    ]
     if _is_task(document) or known_headings(own, options):
         return [document]
-    shapes = (shape(document, options, notes) for shape in _SHAPES)
+    shapes = (shape(document, options, notes) for shape in (_by_split, _pandas_split, _wrapped, _by_column))
     return next((records for records in shapes if records is not None), [document])
 
 
 def as_record(item: Any) -> Any:
-    """A row that is a list of cells, or a task of Label Studio, as a flat object. Anything else stays as it is."""
+    """Turn a list of cells, or a task of Label Studio, into a flat object. Return anything else unchanged."""
     if isinstance(item, list):
         return {f"{UNNAMED}{at}": cell for at, cell in enumerate(item)}
     return _from_task(item) if isinstance(item, dict) and _is_task(item) else item
@@ -41,7 +42,7 @@ def _is_task(item: dict[str, Any]) -> bool:
 
 
 def _from_task(task: dict[str, Any]) -> dict[str, Any]:
-    """The task's data, each question's answers under its name, and all of them as `label`. Skipped tasks have none."""
+    """Return a Label Studio task's data, with each question's answers by name and all of them as `label`."""
     answers: dict[str, list[Any]] = {"label": []}
     for annotation in task["annotations"]:
         results = isinstance(annotation, dict) and not annotation.get("was_cancelled") and annotation.get("result")
@@ -54,7 +55,7 @@ def _from_task(task: dict[str, Any]) -> dict[str, Any]:
 
 
 def _choices(result: Any) -> list[Any]:
-    """Of the kinds of answer that classify a whole text."""
+    """Return the answers in a Label Studio result, if it is of a kind that classifies a whole text."""
     match result:
         case {"value": {"choices": list(choices)}}:
             return choices
@@ -78,13 +79,13 @@ def _with_headings(headings: list[Any], rows: list[Any]) -> list[Any]:
 
 
 def _by_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
-    """`{"train": […], "test": […]}`."""
+    """Read the shape `{"train": […], "test": […]}`."""
     splits = {
         key: found[0] for key, it in document.items() if isinstance(it, list | dict) and (found := find_split(key))
     }
     if "train" not in splits.values() and len(set(splits.values())) < 2:
         return None
-    if unnamed := [other for key in splits for other in _alike(document, key) if other not in splits]:
+    if unnamed := [other for key in splits for other in _similar_keys(document, key) if other not in splits]:
         raise InputError(f"the rows under {unnamed[0]!r} have no split; call the key train, dev, test or unlabeled")
     _note_ignored(document, list(splits), notes)
     records = [
@@ -99,7 +100,7 @@ def _by_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) 
 
 
 def _pandas_split(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
-    """`{"columns": […], "data": [[…], …]}`."""
+    """Read the shape `{"columns": […], "data": [[…], …]}`."""
     match document:
         case {"columns": list(headings), "data": list(rows)}:
             return _with_headings(headings, rows)
@@ -107,7 +108,7 @@ def _pandas_split(document: dict[str, Any], options: ReadOptions, notes: list[st
 
 
 def _wrapped(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
-    """`{"version": 1, "data": […]}`: the longest list of records with those like it, or the only nested value."""
+    """Read `{"version": 1, "data": […]}`: the longest list of records and its like, or the only nested value."""
     nested = {key: it for key, it in document.items() if isinstance(it, list | dict)}
     tables = [key for key, it in nested.items() if isinstance(it, list) and it and isinstance(it[0], list | dict)]
     is_column = any(fold(key) in options.headings for key in nested)
@@ -116,7 +117,7 @@ def _wrapped(document: dict[str, Any], options: ReadOptions, notes: list[str]) -
     key = max(tables or nested, key=lambda key: len(nested[key]))
     if isinstance(inner := nested[key], dict) and not any(isinstance(it, list | dict) for it in inner.values()):
         return None
-    keys = _alike(document, key) or [key]
+    keys = _similar_keys(document, key) or [key]
     _note_ignored(document, keys, notes)
     if len(keys) == 1:
         return records_of(document[key], options, notes)
@@ -124,7 +125,7 @@ def _wrapped(document: dict[str, Any], options: ReadOptions, notes: list[str]) -
     return [{"key": key} | row if isinstance(row, dict) else row for key in keys for row in map(as_record, nested[key])]
 
 
-def _alike(document: dict[str, Any], key: str) -> list[str]:
+def _similar_keys(document: dict[str, Any], key: str) -> list[str]:
     """Return the keys that hold records with the same fields as those under `key`."""
     fields = {name: it[0].keys() for name, it in document.items() if _holds_records(it)}
     return [name for name, own in fields.items() if own == fields.get(key)]
@@ -135,7 +136,7 @@ def _holds_records(value: Any) -> bool:
 
 
 def _by_column(document: dict[str, Any], options: ReadOptions, notes: list[str]) -> list[Any] | None:
-    """`{"text": […], "label": […]}`, or pandas' objects of columns or of rows, keyed by its index."""
+    """Read the shape `{"text": […], "label": […]}`, or pandas' objects of columns or rows, keyed by index."""
     values = list(document.values())
     if all(isinstance(it, list) and len(it) == len(values[0]) for it in values):
         return _with_headings(list(document), [list(row) for row in zip(*values, strict=True)])
@@ -144,14 +145,6 @@ def _by_column(document: dict[str, Any], options: ReadOptions, notes: list[str])
     if all(key.isdecimal() for key in document) or known_headings(list(values[0]), options):
         return values
     return [{key: cells.get(row) for key, cells in document.items()} for row in values[0]]
-
-
-_SHAPES: list[Callable[[dict[str, Any], ReadOptions, list[str]], list[Any] | None]] = [
-    _by_split,
-    _pandas_split,
-    _wrapped,
-    _by_column,
-]
 
 
 def _note_ignored(document: dict[str, Any], used: list[str], notes: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""The reader of Excel workbooks."""
 
 import io
 import re
@@ -62,7 +62,7 @@ def _open(name: str, filled: list[Row], options: ReadOptions) -> Sheet:
 
 
 def _load(path: Path) -> tuple[dict[str, list[Row]], set[str]]:
-    """Return the filled rows of each sheet, and the hidden sheets. A formula gives the value that Excel last showed."""
+    """Return the non-empty rows of each sheet, and the hidden sheets. A formula gives its last saved value."""
     with zipfile.ZipFile(path) as archive:
         limits.check_bytes(f"{path}, unpacked,", sum(member.file_size for member in archive.infolist()))
     sheets, formulas, hidden = defaultdict(list), {}, set()
@@ -95,7 +95,7 @@ def _cells(path: Path, values: bool) -> Iterator[tuple[Any, int, Any]]:
 
 
 def _as_transitional(path: Path) -> BinaryIO:
-    """Excel's "Strict Open XML" has other names for the same namespaces, under which openpyxl finds no sheet."""
+    """Open a workbook, and rename the namespaces of "Strict Open XML", under which openpyxl finds no sheet."""
     with zipfile.ZipFile(path) as archive:
         if b"purl.oclc.org/ooxml/" not in archive.read("_rels/.rels"):
             return path.open("rb")

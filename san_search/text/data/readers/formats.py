@@ -1,4 +1,4 @@
-"""Which reader opens a file."""
+"""The choice of a reader for a file."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,7 @@ from san_search.text.data.readers.options import ReadOptions
 from san_search.text.data.readers.sheet import Sheet
 from san_search.text.data.readers.tasks import TASK_FILE, open_task
 
-#: Only a workbook gives several sheets, by their titles.
+#: A reader returns one sheet, except that a workbook's returns its sheets by their titles.
 Opener = Callable[[Path, ReadOptions], Sheet | dict[str, Sheet]]
 
 #: The columns of an svmlight file that a model reads. They follow its `label`.
@@ -28,17 +28,17 @@ _OPENERS: dict[str, Opener] = {
     ".arrow": open_arrow,
 }
 #: Documents, code and formats that we cannot read, some of which would pass for lines of text.
-_NO_TABLES = {".md", ".rst", ".html", ".htm", ".xml", ".rtf", ".pdf", ".doc", ".docx", ".xls", ".ods", ".arff", ".png"}
-_NO_TABLES |= {".jpg", ".py", ".ipynb", ".sh", ".yaml", ".yml", ".toml", ".lock", ".log", ".bib", ".names", ".vocab"}
+_NOT_TABLES = {".md", ".rst", ".html", ".htm", ".xml", ".rtf", ".pdf", ".doc", ".docx", ".xls", ".ods", ".arff", ".png"}
+_NOT_TABLES |= {".jpg", ".py", ".ipynb", ".sh", ".yaml", ".yml", ".toml", ".lock", ".log", ".bib", ".names", ".vocab"}
 
 
 def opener_of(path: Path) -> Opener | None:
-    """The reader that a file's name calls for."""
+    """Return the reader for a file's name, or None if the name does not give the format."""
     return open_task if TASK_FILE.fullmatch(path.name) else _OPENERS.get(path.suffix.lower())
 
 
 def may_be_table(path: Path) -> bool:
-    return path.suffix.lower() not in _NO_TABLES
+    return path.suffix.lower() not in _NOT_TABLES
 
 
 def open_file(path: Path, options: ReadOptions) -> dict[str, Sheet]:
@@ -60,7 +60,7 @@ def _opener_by_content(path: Path) -> Opener:
 
 
 def holds_counts(files: list[Path]) -> bool:
-    """Whether files hold counts rather than text. A mixture is refused."""
+    """Return whether the files hold svmlight counts rather than text, and refuse a mixture."""
     counts = [file for file in files if opener_of(file) is open_svmlight]
     if counts and (texts := [file for file in files if file not in counts]):
         raise InputError(f"{counts[0]} holds counts and {texts[0].name} text; keep one kind in the folder")

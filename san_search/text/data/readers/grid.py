@@ -1,4 +1,4 @@
-"""Rows of cells as people lay them out: perhaps a title, perhaps a header, and empty rows anywhere."""
+"""The reader of rows of cells as people lay them out, perhaps with a title, a header and empty rows."""
 
 import re
 from collections import Counter
@@ -13,19 +13,20 @@ from san_search.support.errors import InputError
 from san_search.text.data import limits
 from san_search.text.data.readers.cells import LOOK_MISSING, as_text, excerpt, fold, identity, is_blank
 from san_search.text.data.readers.options import ReadOptions
-from san_search.text.data.readers.sheet import Row, Sheet, batched, tally
+from san_search.text.data.readers.sheet import Row, Sheet, batched
 
-#: The header is looked for among this many filled rows, and judged against SAMPLE_ROWS.
+#: The header is looked for among this many non-empty rows, and compared with the first SAMPLE_ROWS.
 HEADER_ROWS = 30
 SAMPLE_ROWS = 500
 _HEADING_CHARACTERS = 30
+_EXCEL_ERROR = re.compile(r"#\S+[!?]$")
 _USUAL_HEADINGS = re.compile(r"(body|comment|content|description|feedback|message|review|sentence|tweet)s?")
 
 
 def open_grid(
     name: str, rows: Iterable[Row], options: ReadOptions, notes: list[str], unit: str = "line", min_width: int = 1
 ) -> Sheet:
-    """A sheet of the rows below the header. Its columns are typed as text."""
+    """Find the header, and return a sheet of the rows below it. All columns are typed as text."""
     ahead, rows = tee(rows)
     head = list(islice((row for row in ahead if width(row[1])), SAMPLE_ROWS))
     if not head:
@@ -53,12 +54,12 @@ def open_grid(
     sheet = Sheet(name, headings, [pa.string()] * len(headings), iter(()), notes, unit)
     above = head[start - 1][0] if start else 0
     body = _with_cells(sheet, dropwhile(lambda row: row[0] <= above, rows), len(headings))
-    sheet.batches = batched(_squared(name, body, headings, room, notes, unit))
+    sheet.batches = batched(_rectangular(sheet, body, headings, room))
     return sheet
 
 
 def width(row: Sequence[Any]) -> int:
-    """The position of the last filled cell."""
+    """Return the number of cells up to the last non-empty one."""
     return next((count for count in range(len(row), 0, -1) if not is_blank(row[count - 1])), 0)
 
 
@@ -67,7 +68,7 @@ def known_headings(row: Sequence[Any], options: ReadOptions) -> int:
 
 
 def named_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | None:
-    """The first row with the most known headings. One alone, below a row as full, is just a word in the data."""
+    """Return the first row with the most known headings. A single one below an equally full row is just data."""
     counts = [known_headings(row, options) for row in rows[:HEADER_ROWS]]
     if not any(counts):
         return None
@@ -76,7 +77,7 @@ def named_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | N
 
 
 def _first_full(rows: list[list[Any]]) -> int | None:
-    """The first row that fills the columns, but for those at the end that almost no row fills."""
+    """Return the first row that fills the columns, ignoring last columns that almost no row fills."""
     full = min(_usual_width(rows), max(2, sorted(map(width, rows))[-1 - len(rows) // 10]))
     return next(
         (at for at, row in enumerate(rows[:HEADER_ROWS]) if width(row) >= full and _filled(row) >= min(full, 2)), None
@@ -84,7 +85,7 @@ def _first_full(rows: list[list[Any]]) -> int | None:
 
 
 def _unnamed_header(rows: list[list[Any]], options: ReadOptions) -> int | None:
-    """The first full row, if it has a usual heading, or stands out from numbers or a few repeated values below it."""
+    """Return the first full row if it has a usual heading, or differs from the numbers or labels below it."""
     at = _first_full(rows)
     if at is None or any(_filled(row) > 2 for row in rows[:at]):
         return None
@@ -95,12 +96,7 @@ def _unnamed_header(rows: list[list[Any]], options: ReadOptions) -> int | None:
         if is_blank(cell) or not below:
             continue
         heading = identity(cell)
-        if (
-            isinstance(heading, Decimal)
-            or heading in below
-            or heading in LOOK_MISSING
-            or re.match(r"#\S+[!?]$", heading)
-        ):
+        if isinstance(heading, Decimal) or heading in {*below, *LOOK_MISSING} or _EXCEL_ERROR.match(heading):
             return None
         stands_out |= bool(_USUAL_HEADINGS.fullmatch(heading)) or all(isinstance(value, Decimal) for value in below)
         stands_out |= not wordy and 3 * len(set(below)) <= len(below)
@@ -108,7 +104,7 @@ def _unnamed_header(rows: list[list[Any]], options: ReadOptions) -> int | None:
 
 
 def _titles(head: list[Row]) -> int:
-    """How many rows of a table without a header are a title: lone cells, with an empty row below them."""
+    """Return how many first rows of a table without a header are a title: single cells above an empty row."""
     lone = next((at for at, (_, row) in enumerate(head) if _filled(row) > 1), 0)
     return lone if lone and head[lone][0] > head[lone - 1][0] + 1 else 0
 
@@ -118,7 +114,7 @@ def _filled(row: Sequence[Any]) -> int:
 
 
 def _usual_width(rows: list[list[Any]]) -> int:
-    """The most columns that rows fill, leaving out widths that a stray separator could explain."""
+    """Return the number of columns, ignoring rows that a stray separator has made too wide."""
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     return min(max(map(width, rows)), lengths.most_common(1)[0][0]) if lengths else 1
 
@@ -146,10 +142,8 @@ def _with_cells(sheet: Sheet, rows: Iterable[Row], columns: int) -> Iterator[Row
         sheet.notes.append(f"{sheet.name}: skipped {skipped:,} empty {sheet.unit}{'s' if skipped > 1 else ''}")
 
 
-def _squared(
-    name: str, rows: Iterable[Row], headings: list[str], room: int, notes: list[str], unit: str
-) -> Iterator[Row]:
-    """Rows with exactly a cell for each column. `room` counts the header's cells, the empty ones at its end too."""
+def _rectangular(sheet: Sheet, rows: Iterable[Row], headings: list[str], room: int) -> Iterator[Row]:
+    """Yield rows with exactly one cell for each column. `room` counts the header's cells, empty ones included."""
     columns, folded = len(headings), [heading.lower() for heading in headings]
     has_header = columns > 1 and any(headings)
     short, repeats, strays = [], [], []
@@ -162,7 +156,7 @@ def _squared(
                 strays.append(number)
             elif width(row) > columns:
                 raise InputError(
-                    f"{name}, {unit} {number}: {width(row)} cells where the table has {columns}; "
+                    f"{sheet.where(number)}: {width(row)} cells where the table has {columns}; "
                     "put double quotes around a text that holds the separator, or name another with --separator"
                 )
             row = row[:columns]
@@ -170,9 +164,6 @@ def _squared(
             repeats.append(number)
         else:
             yield number, row
-    if short:
-        notes.append(f"{name}, {tally(short, unit)}: fewer than {columns} cells; took the last ones as empty")
-    if strays:
-        notes.append(f"{name}, {tally(strays, unit)}: did not use the cells in columns that have no heading")
-    if repeats:
-        notes.append(f"{name}, {tally(repeats, unit)}: set aside as a repeat of the header")
+    sheet.note_rows(short, f"fewer than {columns} cells; took the last ones as empty")
+    sheet.note_rows(strays, "did not use the cells in columns that have no heading")
+    sheet.note_rows(repeats, "set aside as a repeat of the header")

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON files that hold one document."""
+"""The reader of JSON Lines, and of JSON files that hold one document."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _ADVICE = 'write one object to a line, such as {"text": "...", "label": "..."}'
 
 
 def open_json(path: Path, options: ReadOptions) -> Sheet:
-    """Goes through the records twice, since any of them may bring a new key."""
+    """Open a JSON file. Its records are read twice, since any of them may add a column."""
     notes: list[str] = []
     encoding = choose_encoding(path, options.encoding, notes)
     items = None if _has_lines(path, encoding) else _items(path, encoding, options, notes)
@@ -53,7 +53,7 @@ def open_json(path: Path, options: ReadOptions) -> Sheet:
 
 
 def _has_lines(path: Path, encoding: str) -> bool:
-    """Whether the first line is a whole value, and either another follows or the suffix says that it is a row."""
+    """Return whether a file is JSON Lines: its first line is a whole value, and more follow or it is `.jsonl`."""
     with path.open(encoding=encoding, errors="replace") as file:
         lines = (line.strip("\ufeff \t\n") for line in iter(lambda: file.readline(limits.MAX_LINE_CHARACTERS), ""))
         first, second, *_ = *islice(filter(None, lines), 2), "", ""
@@ -73,7 +73,7 @@ def _lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
 
 
 def _items(path: Path, encoding: str, options: ReadOptions, notes: list[str]) -> list[Any]:
-    """A document is often one long line, so only the limit on its size applies."""
+    """Return the records of a document. It is often one long line, so the limit on lines does not apply."""
     limits.check_bytes(path, path.stat().st_size)
     document = _parse(path, 1, "".join(read_lines(path, encoding, longest=limits.MAX_BYTES)))
     own_notes: list[str] = []

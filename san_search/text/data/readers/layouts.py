@@ -1,6 +1,5 @@
-"""Which files of a folder hold data, and what their place in it says. Only names are looked at here."""
+"""Detection of a folder's layout: which files hold data, and what their paths say. No file is opened here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,11 +20,11 @@ class Part:
     path: Path
     texts: tuple[Path, ...] = ()
     label: str | None = None
-    #: Where a folder's name gives it. It is empty for unlabeled rows.
+    #: The split that a folder's name gives. It is empty for unlabeled rows.
     split: str | None = None
-    #: Its path inside the folder or archive.
+    #: The part's path inside the folder or archive.
     name: str = ""
-    #: The title of its sheet, where several of a workbook's are read.
+    #: The title of the part's sheet, if several sheets of a workbook are read.
     title: str = ""
 
     @property
@@ -33,7 +32,7 @@ class Part:
         return self.texts or (self.path,)
 
     def file_of(self, row: int) -> str:
-        """The path, inside the folder or archive, of the file that a row is from."""
+        """Return the path, inside the folder or archive, of the file that a row is from."""
         inner = self.texts[row - 1].name if self.texts else self.title
         return f"{self.name}/{inner}" if inner else self.name
 
@@ -44,7 +43,7 @@ class _Folder:
         self.entries = sorted(each for each in path.iterdir() if not each.name.startswith((".", "~$", "__MACOSX")))
         self.folders = [each for each in self.entries if each.is_dir()]
         self.files = [each for each in self.entries if each.is_file() and not NOT_DATA.fullmatch(_stem(each))]
-        #: The files whose format is known by name. One that stands unpacked beside its archive is read once.
+        #: The files whose format is known by name. An archive is skipped if it lies unpacked beside them.
         self.tables = [file for file in self.files if opener_of(file)]
         stems = {file.stem for file in self.tables}
         self.tables += [
@@ -54,7 +53,7 @@ class _Folder:
             and (opener_of(unpacked_name(file)) or _stem(file).lower() in SPLIT_NAMES)
             and _stem(file) not in stems
         ]
-        #: Those that do more than describe the data, going by their names.
+        #: The tables whose names do not suggest that they merely describe the data.
         self.main_tables = [
             file for file in self.tables if not SIDE_FILE.fullmatch(file.stem) and file.stem.lower() not in _ABOUT_DATA
         ]
@@ -63,7 +62,7 @@ class _Folder:
 
     @property
     def texts(self) -> tuple[Path, ...]:
-        """Its files, if each could be one text rather than a table."""
+        """Return the folder's files if each could be one text rather than a table, and otherwise none."""
         texts = [
             file
             for file in self.files
@@ -77,7 +76,7 @@ class _Folder:
 
 
 def find_parts(folder: Path, notes: list[str]) -> list[Part]:
-    """The parts of a folder, by the first layout that fits."""
+    """Return the parts of a folder, by the first layout that fits."""
     if parts := _parts(folder, notes):
         return parts
     if inner := [each.name for each in _Folder(folder).folders]:
@@ -87,7 +86,7 @@ def find_parts(folder: Path, notes: list[str]) -> list[Part]:
 
 def _parts(path: Path, notes: list[str]) -> list[Part]:
     folder = _Folder(path)
-    for layout in _LAYOUTS:
+    for layout in (_folder_for_each_class, _folder_for_each_split, _tables, _one_subfolder, _other_files):
         own_notes: list[str] = []
         if parts := layout(folder, own_notes):
             used = {part.path.relative_to(path).parts[0] for part in parts}
@@ -99,9 +98,10 @@ def _parts(path: Path, notes: list[str]) -> list[Part]:
 
 
 def _folder_for_each_class(folder: _Folder, notes: list[str]) -> list[Part]:
-    """`pos/001.txt`, `neg/002.txt`. The texts in `unlabeled/` or `unsup/` have no label.
+    """Read the layout `pos/001.txt`, `neg/002.txt`. The texts in `unlabeled/` or `unsup/` have no label.
 
-    Classes may be called `training` and `development`, but splits have no other names beside them, or hold folders.
+    A class may be called `training` or `development`. Such names are splits only if no other name stands beside them,
+    or if they hold folders.
     """
     if not folder.has_only_lists:
         return []
@@ -122,7 +122,7 @@ def _folder_for_each_class(folder: _Folder, notes: list[str]) -> list[Part]:
 
 
 def _folder_for_each_split(folder: _Folder, notes: list[str]) -> list[Part]:
-    """`train/` and `test/`, each with a layout of its own. Beside folders of classes, loose files are texts too."""
+    """Read `train/` and `test/`, each with a layout of its own. Beside class folders, loose files are texts."""
     splits = splits_of({each.name for each in folder.folders})
     if len({split for split, _ in splits.values()}) < 2 or not folder.has_only_lists:
         return []
@@ -139,29 +139,20 @@ def _folder_for_each_split(folder: _Folder, notes: list[str]) -> list[Part]:
 
 
 def _tables(folder: _Folder, notes: list[str]) -> list[Part]:
-    """A file for each domain, split or shard."""
+    """Read the layout with a file for each domain, split or shard."""
     return [Part(file) for file in sorted(folder.tables)] if folder.main_tables else []
 
 
 def _one_subfolder(folder: _Folder, notes: list[str]) -> list[Part]:
-    """The Hub's `data/`, or the one folder that an archive unpacks to."""
+    """Read the Hugging Face Hub's `data/`, or the only folder that an archive unpacks to."""
     inner = [each for each in folder.folders if each.name.lower() == "data"] or folder.folders
     is_data = len(inner) == 1 and (inner[0].name.lower() == "data" or not _other_files(folder, notes))
     return _parts(inner[0], notes) if is_data else []
 
 
 def _other_files(folder: _Folder, notes: list[str]) -> list[Part]:
-    """Failing all else, archives and files with any suffix that may hold a table."""
+    """Return the archives and the files of any suffix that may hold a table, as a last resort."""
     return [Part(file) for file in folder.files if may_be_table(file)]
-
-
-_LAYOUTS: list[Callable[[_Folder, list[str]], list[Part]]] = [
-    _folder_for_each_class,
-    _folder_for_each_split,
-    _tables,
-    _one_subfolder,
-    _other_files,
-]
 
 
 def _stem(file: Path) -> str:

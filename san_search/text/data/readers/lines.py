@@ -1,4 +1,4 @@
-"""Text that has no quoting: fastText's lines, lines cut at a given separator, and a file for each text."""
+"""Readers of text without quoting: fastText's lines, lines with a given separator, and a file for each text."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,26 +36,22 @@ def open_fasttext(path: Path, lines: Iterable[str], notes: list[str]) -> Sheet:
 
 
 def open_lines(path: Path, lines: Iterable[str], notes: list[str]) -> Sheet:
-    """Each line is one text, whatever it holds."""
+    """Open a file in which each line is one text, whatever it holds."""
     rows = ((number, [line.strip()]) for number, line in enumerate(lines, 1) if line.strip())
     return Sheet(str(path), [""], [pa.string()], batched(rows), notes)
 
 
 def open_texts(folder: Path, files: Sequence[Path], options: ReadOptions) -> Sheet:
-    """Each file is one text. A row's number is its file's position from 1."""
+    """Open files that each hold one text. A row's number is its file's position from 1."""
     notes: list[str] = []
-
-    def rows() -> Iterator[Row]:
-        yield from ((number, [text]) for number, text in enumerate(read_texts(files, options.encoding, notes), 1))
-
-    return Sheet(str(folder), ["text"], [pa.string()], batched(rows()), notes, "file")
+    rows = ((number, [text]) for number, text in enumerate(read_texts(files, options.encoding, notes), 1))
+    return Sheet(str(folder), ["text"], [pa.string()], batched(rows), notes, "file")
 
 
 def cut_rows(path: Path, lines: Iterable[str], head: list[str], separator: str, options: ReadOptions) -> Iterator[Row]:
-    """Cut lines at a separator that the text may hold too. The text takes what the other cells leave."""
-    before, after = _cells_around_text(
-        [line.strip().split(separator) for line in head if line.strip()], separator, options
-    )
+    """Split lines at a separator that the text may contain too. The text is what the other cells leave over."""
+    sample = [line.strip().split(separator) for line in head if line.strip()]
+    before, after = _cells_around_text(sample, separator, options)
     for number, line in enumerate(lines, 1):
         cells = line.rstrip("\n").split(separator) if separator.strip() else line.strip().split(separator)
         end = len(cells) - after
@@ -66,7 +62,11 @@ def cut_rows(path: Path, lines: Iterable[str], head: list[str], separator: str, 
 
 
 def _cells_around_text(rows: list[list[str]], separator: str, options: ReadOptions) -> tuple[int, int]:
-    """By the header, or by the longest cells where all lines have as many, or else by the end whose values repeat."""
+    """Return how many cells stand before the text and how many after it.
+
+    The header decides. Without one, the text is the longest column if all lines have as many cells, and otherwise the
+    label is at the end whose values repeat.
+    """
     if not rows:
         return 0, 0
     width = len(rows[0])

@@ -3,25 +3,25 @@
 import re
 from pathlib import Path
 
-from san_search.text.data.readers.cells import fold
-from san_search.text.data.readers.options import FILE
 from san_search.text.data.readers.tasks import TASK_FILE
 
-#: Stands for dev, or for test where the data has dev rows and no test rows.
+#: This split is dev, or for test where the data has dev rows and no test rows.
 EVAL = "eval"
 #: The split that each name stands for. Unlabeled rows have none.
-_SURE = {"train": "train", "training": "train", "test": "test", "testing": "test", "unlabel": ""}
-_SURE |= dict.fromkeys(["dev", "val", "valid", "validation"], "dev") | dict.fromkeys(["unlabeled", "unlabelled"], "")
-SPLIT_NAMES = _SURE | {"eval": EVAL, "evaluation": EVAL, "unsup": "", "unsupervised": ""}
+_UNAMBIGUOUS = {"train": "train", "training": "train", "test": "test", "testing": "test", "unlabel": ""}
+_UNAMBIGUOUS |= dict.fromkeys(["dev", "val", "valid", "validation"], "dev") | dict.fromkeys(
+    ["unlabeled", "unlabelled"], ""
+)
+SPLIT_NAMES = _UNAMBIGUOUS | {"eval": EVAL, "evaluation": EVAL, "unsup": "", "unsupervised": ""}
 SPLIT_NAMES |= dict.fromkeys(["validate", "validating", "devel", "develop", "development", "trial"], "dev")
 SPLIT_NAMES |= {f"{held}{gap}out": "test" for held in ("hold", "held") for gap in ("", "_", "-", " ")}
 SPLIT_NAMES |= {name + end: split for name, split in SPLIT_NAMES.items() for end in ("set", "data")}
 
 _WORD = rf"(?P<word>{'|'.join(sorted(SPLIT_NAMES, key=len, reverse=True))})"
 _WITH_SPLIT = re.compile(rf"(?:(?P<rest>.+)[._ -])?{_WORD}", re.I), re.compile(rf"{_WORD}[._ -](?P<rest>.+)", re.I)
-#: Where two words of a name meet: at a separator, before a capital, or between a letter and a digit.
-_JOINT = r"(?:[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z]))"
-_WITH_SPLIT_INSIDE = re.compile(rf"(?:(?P<rest>.+?){_JOINT})??(?i:{_WORD})(?:{_JOINT}(?P<end>.*))?")
+#: Two words of a name meet at a separator, before a capital, or between a letter and a digit.
+_WORD_BREAK = r"(?:[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z]))"
+_WITH_SPLIT_INSIDE = re.compile(rf"(?:(?P<rest>.+?){_WORD_BREAK})??(?i:{_WORD})(?:{_WORD_BREAK}(?P<end>.*))?")
 #: Words that tell the state of a file, and not what its texts are about.
 _STATES = {"annotated", "clean", "data", "final", "full", "gold", "labeled", "labelled", "labels", "raw", "set", "with"}
 _SHARD = re.compile(r"(?:^|[-_.])\d+-of-\d+(?:-[0-9a-f]+)?$|^part-\d{5}.*")
@@ -38,24 +38,19 @@ SIDE_FILE = re.compile(
 
 
 def stem_of(file: Path) -> str:
-    """A file's name without its format. The `.train` of `cooking.train` is no format."""
+    """Return a file's name without its format's suffix. The `.train` of `cooking.train` is kept."""
     if task := TASK_FILE.fullmatch(file.name):
         return task["domain"]
     return file.name if file.suffix[1:].lower() in SPLIT_NAMES else file.stem
 
 
 def without_shard(stem: str) -> str:
-    """`train` for `train-00000-of-00002`."""
+    """Return `train` for `train-00000-of-00002`."""
     return _SHARD.sub("", stem)
 
 
-def is_file(column: str | int | None) -> bool:
-    """Whether a flag asks for the names of the files in place of a column."""
-    return fold(str(column)) == FILE
-
-
 def find_split(name: str) -> tuple[str, str] | None:
-    """The split and the rest of a name such as `test` or `shop_train`."""
+    """Return the split and the rest of a name such as `test` or `shop_train`, or None if it has no split."""
     match = _match(name)
     return (SPLIT_NAMES[match["word"].lower()], match["rest"] or "") if match else None
 
@@ -67,7 +62,7 @@ def splits_of(names: set[str]) -> dict[str, tuple[str, str]]:
     """
     words = {name: found for name in names if (found := _word_and_rest(name))}
     if not any(SPLIT_NAMES[word] == "train" for word, _ in words.values()):
-        words = {name: (word, rest) for name, (word, rest) in words.items() if word in _SURE}
+        words = {name: (word, rest) for name, (word, rest) in words.items() if word in _UNAMBIGUOUS}
     splits = {name: (SPLIT_NAMES[word], rest) for name, (word, rest) in words.items()}
     labelled = [(split, rest) for split, rest in splits.values() if split]
     if len({split for split, _ in labelled}) < 2 and all(rest for _, rest in labelled):
@@ -80,8 +75,8 @@ def doubtful_split(names: set[str]) -> tuple[str, str] | None:
     words = {name: _word_and_rest(name) for name in sorted(names)}
     plain = [name for name, found in words.items() if not found]
     for name, (word, rest) in ((name, found) for name, found in words.items() if found):
-        for other in plain if _SURE.get(word) else ():
-            if _SURE[word] == "train" or _words(rest) <= _words(other):
+        for other in plain if _UNAMBIGUOUS.get(word) else ():
+            if _UNAMBIGUOUS[word] == "train" or _words(rest) <= _words(other):
                 return name, other
     return None
 
@@ -91,7 +86,7 @@ def _match(name: str) -> re.Match[str] | None:
 
 
 def _word_and_rest(name: str) -> tuple[str, str] | None:
-    """As `find_split`, but the word may stand anywhere, as in `shop_test_gold` or `shopTrain2`."""
+    """Return a name's word for a split and the rest. The word may stand anywhere, as in `shop_test_gold`."""
     if match := _match(name):
         return match["word"].lower(), match["rest"] or ""
     match = _WITH_SPLIT_INSIDE.fullmatch(name)
@@ -120,4 +115,4 @@ def _domain(split: str, rest: str, every: list[tuple[str, str]]) -> str:
 
 def _words(name: str) -> set[str]:
     unversioned = re.sub(r"(?<![^\W_])[vV]\d+", "", name)
-    return {word.lower() for word in re.split(_JOINT, unversioned) if word} - _STATES
+    return {word.lower() for word in re.split(_WORD_BREAK, unversioned) if word} - _STATES

@@ -8,7 +8,7 @@ from san_search.text.data.readers.sheet import Sheet
 
 
 def add_nested_fields(sheet: Sheet, options: ReadOptions) -> None:
-    """Give each such field a column of its own, headed as the flag spells it."""
+    """Add a column for each nested field that a flag names, with the flag's value as its heading."""
     for name in options.names:
         headings = [fold(heading) for heading in sheet.headings]
         first, *steps = fold(name).split(".")
@@ -22,7 +22,7 @@ def _add(sheet: Sheet, name: str, column: int, steps: list[str]) -> None:
 
 
 def _field(value: Any, steps: list[str]) -> Any:
-    """A number picks from a list, counting from 0. Any other step is taken in each of the list's items."""
+    """Return the field at a path. In a list, a number picks an item from 0, and a name applies to every item."""
     if not steps:
         return value
     step, *rest = steps

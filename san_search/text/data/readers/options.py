@@ -1,4 +1,4 @@
-"""What the user may say about a file."""
+"""The user's options for reading a file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,26 +10,24 @@ from san_search.text.data.read_flags import check_read_flags
 from san_search.text.data.readers.cells import fold
 
 ROLES = ("text", "label", "domain", "split")
-#: As `--label`, where no column has this heading: each file of a folder holds one class.
+#: With `--label file` or `--domain file`, the files' names are used, unless a column has this heading.
 FILE = "file"
-#: As `--group`: no column groups the rows, not even one that names their author.
+#: With `--group none`, no column groups the rows, not even one that names their author.
 NO_GROUP = "none"
-#: Likewise, in the record of a search that began before such columns were found by their headings.
+#: This means the same, and is what a stored search of format 1 or 2 has if it was not given `--group`.
 NEVER_GROUPED = ""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Columns, each by its name or its position from 1, the encoding, and whether there is a header. None finds out."""
+    """The checked values of the `ReadFlags`. Whatever is None is detected."""
 
     text: str | int | None = None
     label: str | int | None = None
     domain: str | int | None = None
     encoding: str | None = None
     header: bool | None = None
-    #: What stands between the cells of a line.
     separator: str | None = None
-    #: The column whose equal values, such as an author or a thread, keep rows in one fold.
     group: str | int | None = None
 
     def __post_init__(self) -> None:
@@ -52,17 +50,17 @@ class ReadOptions:
 
     @property
     def of_columns(self) -> "ReadOptions":
-        """These options without a `group` that names no column."""
+        """Return these options with `group=None` in place of a `group` that turns grouping off."""
         return replace(self, group=None) if self.refuses_groups else self
 
     @property
     def names(self) -> list[str]:
-        """The columns that are given by name."""
+        """Return the columns that are given by name."""
         return [name for name in self._columns if isinstance(name, str) and not name.isdecimal()]
 
     @property
     def headings(self) -> set[str]:
-        """The folded names that mark a row as the header."""
+        """Return the normalised names that mark a row as the header."""
         return {*ROLES, *map(fold, self.names)}
 
     @property
@@ -70,12 +68,13 @@ class ReadOptions:
         return any(str(column).isdecimal() for column in self._columns)
 
     @property
-    def label_is_file(self) -> bool:
-        return fold(str(self.label)) == FILE
-
-    @property
     def _columns(self) -> tuple[str | int | None, ...]:
         return self.text, self.label, self.domain, self.group
 
 
 DEFAULTS = ReadOptions()
+
+
+def is_file(column: str | int | None) -> bool:
+    """Return whether a flag asks for the names of the files in place of a column."""
+    return fold(str(column)) == FILE

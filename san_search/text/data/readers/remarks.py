@@ -1,4 +1,4 @@
-"""Notes on a corpus that was read, where it may not be what the user meant."""
+"""Notes that warn where a corpus, as it was read, may not be what the user meant."""
 
 import re
 from collections import Counter
@@ -16,11 +16,11 @@ _LIKELY_SEPARATORS = ("@", "::", ":", "#", "|", ";", ",", " ")
 
 
 def remarks(corpus: Corpus) -> list[str]:
-    return [*_on_labels(corpus), *_on_several_labels(corpus), *_on_rows(corpus), *_on_groups(corpus)]
+    return [*_label_notes(corpus), *_multi_label_notes(corpus), *_row_notes(corpus), *_group_notes(corpus)]
 
 
 def where_labels_may_be(corpus: Corpus, sheets: list[Sheet]) -> Iterator[str]:
-    """For a corpus without labels, the flags that may find them."""
+    """Yield notes on the flags that may find the labels of a corpus that has none."""
     if len(corpus.domains) > 1 or (len(sheets) > 1 and not any(sheet.split_of for sheet in sheets)):
         yield "no file has labels; if each file holds one class, give --label file"
     if all(sheet.headings == [""] for sheet in sheets):
@@ -34,19 +34,20 @@ def where_labels_may_be(corpus: Corpus, sheets: list[Sheet]) -> Iterator[str]:
                 break
 
 
-def _on_labels(corpus: Corpus) -> Iterator[str]:
+def _label_notes(corpus: Corpus) -> Iterator[str]:
     for doubtful in (label for label in corpus.labels if fold(str(label)) in LOOK_MISSING):
         yield f"{doubtful!r} is read as a class; empty those cells if they mean that a row has no label"
     labels = corpus.codes("label")
     sizes = np.bincount(labels[labels != NONE])
     if sizes.sum() >= 10 * len(sizes) and (lone := [corpus.labels[code] for code in np.flatnonzero(sizes == 1)]):
-        yield f"only one row has the label {excerpt(lone[:5])}; mend it if it is a slip, a heading or a total"
+        yield f"only one row has the label {excerpt(lone[:5])}; fix it if it is a typo, a heading or a total"
 
 
-def _on_several_labels(corpus: Corpus) -> Iterator[str]:
-    """A label is a list if one of its items also stands alone, or in another list and first in one of them.
+def _multi_label_notes(corpus: Corpus) -> Iterator[str]:
+    """Yield a note if some labels look like lists of labels.
 
-    Single labels hold spaces and slashes too often for that, so there every item has to stand alone.
+    A label is a list if one of its items also occurs alone, or occurs in another list and is first in one of them.
+    Single labels often contain spaces and slashes, so with those separators every item must occur alone.
     """
     alone = {fold(str(label)) for label in corpus.labels}
     items = {label: [it.strip(" []") for it in re.split(r"[,;|#\n]", str(label).casefold())] for label in corpus.labels}
@@ -65,7 +66,7 @@ def _on_several_labels(corpus: Corpus) -> Iterator[str]:
         )
 
 
-def _on_rows(corpus: Corpus) -> Iterator[str]:
+def _row_notes(corpus: Corpus) -> Iterator[str]:
     labelled, in_test = corpus.codes("label") != NONE, corpus.codes("split") == TEST
     if empty := int((corpus.is_empty & labelled).sum()):
         yield f"the text is empty in {empty:,} of the labelled rows; those are kept out of dev and test"
@@ -73,7 +74,7 @@ def _on_rows(corpus: Corpus) -> Iterator[str]:
         yield "the test rows have no labels, so there will be no test score; give the training file alone to get one"
 
 
-def _on_groups(corpus: Corpus) -> Iterator[str]:
+def _group_notes(corpus: Corpus) -> Iterator[str]:
     if not corpus.has_groups or not (labelled := corpus.codes("label") != NONE).any():
         return
     groups, splits = corpus.fold_groups[labelled], corpus.codes("split")[labelled]
@@ -86,4 +87,4 @@ def _on_groups(corpus: Corpus) -> Iterator[str]:
             "groups that share a text count as one"
         )
     if shared := len(np.unique(np.stack([groups, splits]), axis=1).T) - len(sizes):
-        yield f"the data's own split is kept, though in {shared:,} cases it parts the rows of a group"
+        yield f"the data's own split is kept, though in {shared:,} cases it divides a group"

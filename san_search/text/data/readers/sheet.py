@@ -1,4 +1,4 @@
-"""A table that is being read, in the one shape that every format takes."""
+"""`Sheet`, the common form in which the readers of all formats return a table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -34,26 +34,26 @@ class Batch:
 
 @dataclass
 class Sheet:
-    """Headings, and batches of rows that can be read once. `notes` grows while they are read."""
+    """A table's headings, and batches of its rows that can be read once. `notes` grows while they are read."""
 
     name: str
-    #: As written. Empty for a column that has none.
+    #: The headings as they are written. A column without one has the empty string.
     headings: list[str]
     types: list[pa.DataType]
     batches: Iterator[Batch]
     notes: list[str] = field(default_factory=list)
-    #: What a row's number counts.
+    #: What a row's number counts, for messages: line, row, item or file.
     unit: str = "line"
-    #: The split of the row with a given number, where the file's name says it.
+    #: A function from a row's number to its split, if the file's name gives the split.
     split_of: Callable[[int], str] | None = None
-    #: The domain of its rows, unless a column gives it.
+    #: The domain of the rows, unless a column gives it.
     domain: str = ONLY_DOMAIN
     #: Whether a row whose cells are all empty stays in `batches`. It is set before any of them is read.
     keeps_empty_rows: bool = False
 
     @cached_property
     def sample(self) -> Batch:
-        """The first batch, which stays in `batches`."""
+        """Return the first batch, without removing it from `batches`."""
         first = list(islice(self.batches, 1))
         self.batches = chain(first, self.batches)
         return first[0] if first else Batch([], [[] for _ in self.headings])
@@ -67,11 +67,17 @@ class Sheet:
         vars(self).pop("sample", None)
 
     def fill_column(self, heading: str, cell: str) -> None:
-        """Add a column that holds the same in every row."""
+        """Add a column that holds the same value in every row."""
         self.add_column(heading, lambda batch: [cell] * len(batch.numbers))
 
     def where(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
+
+    def note_rows(self, numbers: Sequence[int], remark: str) -> None:
+        """Add one note about all of these rows, if there are any."""
+        if numbers:
+            others = f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else ""
+            self.notes.append(f"{self.where(numbers[0])}{others}: {remark}")
 
     def check_saved(self, number: int, cell: Any) -> None:
         if isinstance(cell, UnsavedFormula):
@@ -81,7 +87,7 @@ class Sheet:
             )
 
     def texts(self, batch: Batch, column: int) -> pa.Array:
-        """A column as the `text` column of a corpus."""
+        """Check a column of a batch, and return it as the `text` column of a corpus."""
         texts = []
         for number, cell in zip(batch.numbers, batch.cells(column), strict=True):
             if isinstance(cell, list | dict):
@@ -100,7 +106,7 @@ class Sheet:
 
 
 def batched(rows: Iterable[Row]) -> Iterator[Batch]:
-    """Batches of rows that all have the same width."""
+    """Yield batches of the rows, which must all have the same width."""
     rows = iter(rows)
     while some := list(islice(rows, BATCH_ROWS)):
         numbers, cells = zip(*some, strict=True)
@@ -108,19 +114,14 @@ def batched(rows: Iterable[Row]) -> Iterator[Batch]:
 
 
 def kind_of(cell: Any) -> type:
-    """A cell's Python type, as far as it decides the type of its column."""
+    """Return a cell's Python type. An integer that is too large for Arrow counts as a string."""
     return str if isinstance(cell, int) and abs(cell) >= 2**63 else type(cell)
 
 
 def column_type(kinds: set[type]) -> pa.DataType:
-    """The Arrow type that holds cells of these kinds: text, where no other does."""
+    """Return the Arrow type that holds cells of these Python types, which is string if no other does."""
     kinds = kinds - {type(None)}
     if kinds == {int, float}:
         return pa.float64()
     plain = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), datetime: pa.timestamp("us")}
     return plain.get(kinds.pop(), pa.string()) if len(kinds) == 1 else pa.string()
-
-
-def tally(numbers: Sequence[int], unit: str) -> str:
-    """'line 7', or 'line 7 and 2 more'."""
-    return f"{unit} {numbers[0]}" + (f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else "")

@@ -1,4 +1,4 @@
-"""From a file, a folder or tables in memory to sheets, each with its domain and split."""
+"""Opening of a file, a folder or tables in memory as sheets, each with its domain and split."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,20 +14,12 @@ from san_search.text.data.readers.columns import describes_data, named
 from san_search.text.data.readers.formats import holds_counts, open_file
 from san_search.text.data.readers.layouts import Part, find_parts
 from san_search.text.data.readers.lines import open_texts
-from san_search.text.data.readers.names import (
-    SIDE_FILE,
-    doubtful_split,
-    find_split,
-    is_file,
-    splits_of,
-    stem_of,
-    without_shard,
-)
+from san_search.text.data.readers.names import SIDE_FILE, doubtful_split, find_split, splits_of, stem_of, without_shard
 from san_search.text.data.readers.nested import add_nested_fields
-from san_search.text.data.readers.options import FILE, ReadOptions
+from san_search.text.data.readers.options import FILE, ReadOptions, is_file
 from san_search.text.data.readers.sheet import ONLY_DOMAIN, Sheet
 
-_MOST_NESTED_ARCHIVES = 3
+_MAX_NESTED_ARCHIVES = 3
 
 
 @dataclass
@@ -42,7 +34,7 @@ class Source:
 
 
 def list_files(source: Path, notes: list[str]) -> list[Path]:
-    """The file itself, or all the files under a folder that reading it needs."""
+    """Return the file itself, or all the files under a folder that are needed to read it."""
     return [file for part in _parts_of(source, notes) for file in part.files]
 
 
@@ -57,12 +49,10 @@ def open_source(source: Any, options: ReadOptions, streamed: bool = False) -> It
     with Unpacker() as unpacker:
         try:
             with reading(source):
-                is_path = isinstance(source, str | Path)
-                found = (
-                    _open_path(Path(source).expanduser(), options, unpacker, streamed)
-                    if is_path
-                    else _open_tables(source)
-                )
+                if isinstance(source, str | Path):
+                    found = _open_path(Path(source).expanduser(), options, unpacker, streamed)
+                else:
+                    found = _open_tables(source)
                 for sheet in found.sheets:
                     add_nested_fields(sheet, options)
             yield found
@@ -104,7 +94,7 @@ def _parts_of(source: Path, notes: list[str]) -> list[Part]:
 
 
 def _with_splits_of_archives(parts: list[Part], notes: list[str]) -> list[Part]:
-    """The name of `train.zip` is lost when it is unpacked, so it is read here, with those of the files beside it."""
+    """Give the parts the splits in names such as `train.zip`, which are lost when the archive is unpacked."""
     names = [unpacked_name(part.path).stem for part in parts]
     splits = {name: split for name, (split, rest) in splits_of(set(names)).items() if not rest}
     has_bare_archive = any(is_packed(part.path) and not unpacked_name(part.path).suffix for part in parts)
@@ -119,7 +109,7 @@ def _unpacked_parts(source: Path, unpacker: Unpacker, notes: list[str], depth: i
         if part.texts or not is_packed(part.path):
             yield replace(part, name=part.path.relative_to(source).as_posix() if source.is_dir() else source.name)
             continue
-        if depth == _MOST_NESTED_ARCHIVES:
+        if depth == _MAX_NESTED_ARCHIVES:
             raise InputError(f"{part.path} is an archive inside {depth} others; unpack it first")
         for inner in _unpacked_parts(unpacker.unpack(part.path), unpacker, notes, depth + 1):
             yield inner if part.split is None else replace(inner, split=part.split)
@@ -164,7 +154,7 @@ def _without_side_files(sheets: dict[Part, Sheet], options: ReadOptions, notes: 
 
 
 def _name_of(part: Part) -> str:
-    """What is left of a part's name to give its domain or split."""
+    """Return the piece of a part's name that may give its domain or split."""
     name = "" if part.texts else without_shard(stem_of(part.path))
     return "" if part.split is not None and name.isdecimal() else name
 
@@ -185,12 +175,12 @@ def _name_sheets(
     if splits:
         notes.append(f"{folder}: took the {'sheets' if is_one_file else 'files'}' names as splits")
     elif not (by_file or as_domains or streamed):
-        _check_no_split(folder, {names[it] for it, sheet in sheets.items() if _is_left_to_us(it, sheet)})
+        _check_no_split(folder, {names[it] for it, sheet in sheets.items() if _lacks_split(it, sheet)})
     # Numbers that count from 0, as in `train_0` and `train_1`, are those of shards.
     rests = [rest for _, rest in splits.values() if rest]
     if rests and all(map(str.isdecimal, rests)) and min(map(int, rests)) == 0:
         splits = {name: (split, "") for name, (split, _) in splits.items()}
-    # Where each split's folder holds one table, what that is called says nothing.
+    # If each split's folder holds one table, the tables' names are not domains.
     nameless = len({(part.split, names[part]) for part in sheets}) == len({part.split for part in sheets} - {None})
     for part, sheet in sheets.items():
         split, name = splits.get(names[part], (None, names[part]))
@@ -209,13 +199,13 @@ def _name_sheets(
             sheet.fill_column(FILE, sheet.domain)
 
 
-def _is_left_to_us(part: Part, sheet: Sheet) -> bool:
-    """Whether a sheet may hold labelled rows whose split nothing gives."""
+def _lacks_split(part: Part, sheet: Sheet) -> bool:
+    """Return whether a sheet may hold labelled rows that have no split."""
     return part.split is None and not sheet.split_of and len(sheet.headings) > 1 and named(sheet, "split") is None
 
 
 def _check_no_split(folder: Path, names: set[str]) -> None:
-    """Dealing anew rows that the user has split would train on their test rows."""
+    """Refuse names that may stand for a split, since a new split would train on the user's test rows."""
     if doubtful := doubtful_split(names):
         raise InputError(
             f"{folder}: {doubtful[0]!r} is named like a split, and {doubtful[1]!r} is not; put train, dev or test "

@@ -1,4 +1,4 @@
-"""Which sheets of a workbook hold the data, going by what is in them."""
+"""Detection of the sheets of a workbook that hold the data, by their content."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from san_search.text.data import limits
 from san_search.text.data.readers.cells import as_text, excerpt, fold
 from san_search.text.data.readers.columns import has_texts, repeated_values
 from san_search.text.data.readers.grid import SAMPLE_ROWS, open_grid
-from san_search.text.data.readers.names import is_file, splits_of
-from san_search.text.data.readers.options import ReadOptions
+from san_search.text.data.readers.names import splits_of
+from san_search.text.data.readers.options import ReadOptions, is_file
 from san_search.text.data.readers.sheet import Row
 
 #: A sheet of at most this many rows, beside one that is `_SIDE_RATIO` times as long, holds remarks or examples.
@@ -24,9 +24,9 @@ class _Worksheet:
     rows: int
     headings: list[str]
     has_texts: bool
-    #: The folded values of its columns that could hold labels.
+    #: The normalised values of its columns that could hold labels.
     labels: set[str]
-    #: The folded values of each column in which none repeats.
+    #: The normalised values of each column in which none repeats.
     keys: list[set[str]]
 
     @classmethod
@@ -42,18 +42,18 @@ class _Worksheet:
         return cls(title, len(rows) - bool(headings), headings, texts, repeated_values(sheet), keys)
 
     def explains(self, other: "_Worksheet") -> bool:
-        """Whether it is a legend, with a row for each of the other sheet's columns or labels."""
+        """Return whether this is a legend, with a row for each of the other sheet's columns or labels."""
         if self.is_like(other) or (self.labels and self.rows > _SIDE_ROWS):
             return False
         words = [word for word in (*other.headings, *other.labels) if not word.isdecimal()]
         return any(2 * len(keys.intersection(words)) > len(keys) > 1 for keys in self.keys)
 
     def is_like(self, other: "_Worksheet") -> bool:
-        """Whether it could hold more of the other sheet's rows, perhaps without their labels."""
+        """Return whether this could hold more of the other sheet's rows, perhaps without their labels."""
         return self is other or (bool(self.headings) and set(self.headings) <= set(other.headings))
 
     def is_aside(self, longest: "_Worksheet") -> bool:
-        """Whether it holds remarks or examples, beside the longest sheet of texts."""
+        """Return whether this holds only remarks or examples, compared with the longest sheet of texts."""
         if self.is_like(longest):
             return False
         if bool(self.labels) != bool(longest.labels):
@@ -89,6 +89,6 @@ def choose_worksheets(path: Path, filled: dict[str, list[Row]], hidden: set[str]
     return [kept[0].title]
 
 
-def _best(sheets: list[_Worksheet], merit: Callable[[_Worksheet], int]) -> list[_Worksheet]:
-    most = max(map(merit, sheets))
-    return [sheet for sheet in sheets if merit(sheet) == most]
+def _best(sheets: list[_Worksheet], score: Callable[[_Worksheet], int]) -> list[_Worksheet]:
+    most = max(map(score, sheets))
+    return [sheet for sheet in sheets if score(sheet) == most]
