@@ -15,10 +15,11 @@ from tests.helpers import ROOT, clear
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.cluster
 @pytest.mark.isolated
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_tutorial_goes_from_a_csv_file_to_a_served_model(tmp_path, monkeypatch):
-    """The server that it leaves running ends with this test's namespace."""
+    """It starts Ray and a model server, which ends with this test's namespace."""
     monkeypatch.delenv("SAN_SEARCH_STORE")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     rows = clear(unlabeled=0).to_pandas()

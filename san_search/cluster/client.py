@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from san_search.cluster import copies
 from san_search.cluster.dashboard import CONNECTION_ERRORS, Dashboard, Detached
-from san_search.cluster.entrypoint import LINK
+from san_search.cluster.entrypoint import ANSWER, LINK
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.cluster.stopper import stopped_afterwards
+from san_search.record import transfer
 from san_search.record.store import Location, Store, check_name, dated_name
 from san_search.reports.summary import REPORT
 from san_search.schedule.calendar import check_zone
@@ -46,9 +46,7 @@ class Cluster:
         self._given = os.fspath(cluster)
         direct = self._given.startswith(("http://", "https://"))
         if direct and not re.match(r"https?://(\w[\w.-]*|\[[\da-fA-F:]+\])(:\d{1,5})?(/|$)", self._given):
-            raise InputError(
-                f"{self._given} is not a valid address; a dashboard's looks like http://HOST:{DASHBOARD_PORT}"
-            )
+            raise InputError(f"{self._given} is not a valid address; give one like http://HOST:{DASHBOARD_PORT}")
         self._ssh = None if direct else ssh_arguments(Path(cluster).expanduser())
 
     def run(self, space: SpaceLike = DEFAULT_SPACE, **arguments: Any) -> Result:
@@ -144,14 +142,13 @@ class Cluster:
         Only a long call has a `resume_hint`, which says what to add to the same command to resume it.
         """
         call, home = Call(function, arguments), Store.at(store)
-        known = {copies.digest(home.searches / name): home.searches / name for name in home.names()}
+        known = {transfer.digest(folder): folder for folder in map(home.folder_of, home.names())}
+        up_to_date = [digest for digest, folder in known.items() if function != "report" and _is_complete(folder)]
         with Progress(progress, "") as bar, tempfile.TemporaryDirectory() as scratch:
             if resume_hint and os.environ.get("MLFLOW_TRACKING_URI") and not shared_tracking():
                 bar.warn("the head cannot reach your MLFLOW_TRACKING_URI, so it logs into its own store")
             sent, received = Path(scratch) / "call.zip", Path(scratch) / "answer.zip"
-            call.write(
-                sent, [digest for digest, folder in known.items() if function != "report" and _is_complete(folder)]
-            )
+            call.write(sent, up_to_date)
             bar.status("reaching the cluster")
             with self._dashboard() as address, _advice(resume_hint):
                 jobs = Dashboard(address)
@@ -160,16 +157,12 @@ class Cluster:
                     running = jobs.find_running("origin", call.origin)
                 else:
                     running = None if resume_hint is None else _running_job(jobs, call, bar)
-                job, outlives_client = running or f"san-search-{function}-{uuid.uuid4().hex[:10]}", on_link is None
-                with (
-                    nullcontext()
-                    if outlives_client
-                    else stopped_afterwards(self._given, job, lambda: jobs.has_ended(job))
-                ):
+                job = running or f"san-search-{function}-{uuid.uuid4().hex[:10]}"
+                with stopped_afterwards(self._given, job, lambda: jobs.has_ended(job)) if on_link else nullcontext():
                     if not running:
                         jobs.submit(job, call, sent)
                         bar.say(f"submitted as the job {job}; it goes on if this machine stops")
-                    jobs.follow(job, lambda line: _relay(line, bar, on_link), outlives_client)
+                    jobs.follow(job, lambda line: _relay(line, bar, on_link), outlives_client=not on_link)
                 bar.status("fetching the results")
                 if not jobs.download(job, received) or not zipfile.is_zipfile(received):
                     advice = f". To resume, run it again{resume_hint}" if resume_hint else ""
@@ -250,15 +243,15 @@ def _relay(line: str, bar: Progress, on_link: Callable[[str], None] | None) -> N
 def _open_answer(path: Path, store: Store, known: dict[str, Path]) -> Result:
     """Unpack the records of an answer, and point the paths in its result to them. Raise the job's error, if any."""
     with zipfile.ZipFile(path) as archive:
-        answer = json.loads(archive.read(copies.ANSWER))
+        answer = json.loads(archive.read(ANSWER))
         if "error" in answer:
             raise (InputError if answer["code"] == 2 else SanSearchError)(answer["error"])
         sent = {name.partition("/")[0] for name in archive.namelist()}
         folders = {
-            name: str(copies.unpack(archive, name, store) if name in sent else known[digest])
+            name: str(transfer.unpack(archive, name, store) if name in sent else known[digest])
             for name, digest in answer["records"].items()
         }
     text = json.dumps(answer["result"])
     for name, folder in folders.items():
-        text = text.replace(json.dumps(f"{answer['searches']}/{name}/")[:-1], json.dumps(f"{folder}/")[:-1])
+        text = text.replace(json.dumps(f"{answer['folders'][name]}/")[:-1], json.dumps(f"{folder}/")[:-1])
     return {"result": json.loads(text), "folders": folders}

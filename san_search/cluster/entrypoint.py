@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import san_search
-from san_search.cluster import copies, uploads
+from san_search.cluster import uploads
 from san_search.cluster.packing import CALL, CORPORA, OBJECTS, PLACE, UPLOADS
+from san_search.record import transfer
 from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.support.errors import InputError, SanSearchError, explain
@@ -26,6 +27,8 @@ from san_search.support.progress import Progress
 from san_search.support.user_code import UserCode
 from san_search.text.data.download import cache_folder
 
+#: The file in the answer's archive that holds the result, beside a folder for each record.
+ANSWER = ".answer.json"
 #: The prefix of the log line in which `ui` gives its link.
 LINK = "link: "
 KEEP_ANSWERS_SECONDS = 3600
@@ -39,17 +42,18 @@ def serve(folder: Path, answer_path: Path) -> int:
         with _emptied(folder):
             call = _unpack(folder, store)
         answer["result"], names = _run(call["function"], call["arguments"], store)
-        answer["records"] = {name: copies.digest(store.searches / name) for name in names}
+        answer["records"] = {name: transfer.digest(store.folder_of(name)) for name in names}
+        answer["folders"] = {name: str(store.folder_of(name)) for name in names}
         if call["function"] == "schedule_now" and answer["result"]["ran"][0]["error"]:
             answer["code"] = 1
     except (SanSearchError, OSError, KeyboardInterrupt) as error:
         answer["error"], answer["code"] = explain(error)
         print(f"error: {answer['error']}", flush=True)
     with atomic(answer_path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(copies.ANSWER, json.dumps(answer | {"searches": str(store.searches)}))
+        archive.writestr(ANSWER, json.dumps(answer))
         for name, digest in answer["records"].items():
             if digest not in call["known"]:
-                copies.pack(archive, store.searches / name)
+                transfer.pack(archive, store.folder_of(name))
     return answer["code"]
 
 
@@ -65,7 +69,7 @@ def _emptied(folder: Path) -> Iterator[None]:
 
 def _unpack(folder: Path, store: Store) -> dict[str, Any]:
     """Install the uploaded files, and return the call with their paths filled in."""
-    text, kept = (folder / CALL).read_text(), store.root / UPLOADS
+    text, kept = (folder / CALL).read_text(), store.uploads
     if (version := json.loads(text)["version"]) != san_search.__version__:
         raise InputError(f"the head has san-search {san_search.__version__} and you have {version}; run `ray up` again")
     places = {f"{PLACE}/{path.name}": uploads.receive(path, kept) for path in folder.glob(f"{UPLOADS}/*")}
@@ -111,7 +115,7 @@ def _earlier_reading(arguments: dict[str, Any], store: Store) -> dict[str, Any]:
         return {}
     data = Spec.load(store.existing(arguments["start_from"])).data
     was, now = Path(data["source"] or ""), Path(arguments["data"])
-    same_file = was.name == now.name and was.parent.parent == now.parent.parent == store.root / UPLOADS
+    same_file = was.name == now.name and was.parent.parent == now.parent.parent == store.uploads
     return data["options"] if same_file and not data["options"].keys() & arguments.keys() else {}
 
 

@@ -82,7 +82,7 @@ def _entry(store: Store) -> str:
             raise InputError(f"{name} holds a password, which cron would log; {advice}")
     words = ["env", *(f"{name}={value}" for name, value in variables.items())] if variables else []
     words += [sys.executable, "-P", "-m", "san_search", "schedule", "tick", "--store", str(store.root)]
-    command = f"{shlex.join(words)} >>{shlex.quote(str(store.schedules / 'tick.log'))} 2>&1"
+    command = f"{shlex.join(words)} >>{shlex.quote(str(store.tick_log))} 2>&1"
     if set(command) & set("\r\n\\"):
         raise InputError("cron cannot take a line break or a backslash, and the store's path or a variable has one")
     return "* * * * * " + command.replace("%", r"\%")

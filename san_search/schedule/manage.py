@@ -11,7 +11,7 @@ from san_search.record.secrets import stored_secrets, variable_of
 from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
-from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked, names, path_of
+from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked
 from san_search.search.arguments import check_budget
 from san_search.support.errors import InputError
 from san_search.support.masking import secrets_in
@@ -91,7 +91,7 @@ def schedule_add(
     sweep |= {"space": spec.space_source, "data": data and spec.data["source"]}
     sweep["settings"] = request.checked(spec.settings)[1]
     with locked(home, name):
-        if name in names(home):
+        if name in home.schedule_names():
             raise InputError(f"there is a schedule {name} already; remove it first, or give another name")
         schedule.save(home)
     for secret in task.secrets.keys() - secrets_in(request.space.recipe.settings).keys():
@@ -105,7 +105,7 @@ def schedule_list(*, store: Location = None) -> Schedules:
     """Return the `schedules`, each with its `cron`, `timezone`, `next` time, `due` state and `occurrences`."""
     home = Store.at(store)
     schedules, errors = [], []
-    for name in names(home):
+    for name in home.schedule_names():
         try:
             schedules.append(_entry(Schedule.load(home, name), _is_running(home, name)))
         except InputError as error:
@@ -117,7 +117,7 @@ def schedule_remove(name: str, *, store: Location = None) -> Removed:
     """Remove a schedule. Its sweeps stay in the store."""
     home = Store.at(store)
     with locked(home, existing(home, name)):
-        path_of(home, name).unlink()
+        home.schedule_file(name).unlink()
     return {"removed": name}
 
 

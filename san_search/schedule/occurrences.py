@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, TypedDict
 from zoneinfo import ZoneInfo
 
 from san_search.record.secrets import stored_secrets
-from san_search.record.store import SPEC_FILE, Location, Store
+from san_search.record.store import Location, Store
 from san_search.schedule.calendar import last_due
-from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked, names
+from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.masking import mask_text
 from san_search.support.patching import environment
@@ -44,7 +44,7 @@ def schedule_tick(*, store: Location = None, progress: bool = False) -> Ticked:
 def tick(store: Store, clock: Callable[[], datetime], progress: bool) -> Ticked:
     ran: list[Occurrence] = []
     busy = []
-    for name in names(store):
+    for name in store.schedule_names():
         try:
             with locked(store, name):
                 schedule = Schedule.load(store, name)
@@ -83,7 +83,7 @@ def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequ
     given, reading = schedule.sweep, {key: schedule.sweep.get(key) for key in READ_FLAGS}
     asked = Recipe(given["data"], reading, given["method"], given["preset"], given["settings"])
     finished = [each["sweep"] or "" for each in schedule.occurrences if each["state"] == "finished"]
-    kept = [each for each in finished if (store.searches / each / SPEC_FILE).exists()]
+    kept = [each for each in finished if store.has(each)]
     return SweepRequest(
         store=store, name=name, experiment=schedule.name, space=load_space(given["space"], asked), asked=asked,
         start_from=given["start_from"], seeds=given["seeds"], tolerance=given["tolerance"],
@@ -96,7 +96,7 @@ def _begin(schedule: Schedule, store: Store, time: datetime) -> None:
     local = time.astimezone(ZoneInfo(schedule.timezone))
     stem, used = f"{schedule.name}-{local:%Y%m%d-%H%M}", {each["sweep"] for each in schedule.occurrences}
     candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    name = next(each for each in candidates if each not in used and not (store.searches / each).exists())
+    name = next(each for each in candidates if each not in used and not store.folder_of(each).exists())
     begun: Occurrence = {"sweep": name, "state": "started", "error": None, "changes": None}
     begun |= {"time": local.isoformat(timespec="seconds"), "verdicts": None, "report": None, "link": None}
     schedule.occurrences.append(begun)

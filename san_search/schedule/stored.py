@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 import filelock
@@ -58,11 +57,11 @@ class Schedule:
         return bool(self.occurrences) and self.occurrences[-1]["state"] == "started"
 
     def save(self, store: Store) -> None:
-        write_bytes(path_of(store, self.name), json.dumps({"format": FORMAT} | asdict(self), indent=2).encode())
+        write_bytes(store.schedule_file(self.name), json.dumps({"format": FORMAT} | asdict(self), indent=2).encode())
 
     @staticmethod
     def load(store: Store, name: str) -> "Schedule":
-        path = path_of(store, existing(store, name))
+        path = store.schedule_file(existing(store, name))
         try:
             stored = json.loads(path.read_bytes())
             check_format(path, stored.pop("format"), FORMAT)
@@ -71,25 +70,18 @@ class Schedule:
             raise InputError(f"{path} is damaged ({error}); remove the schedule and add it again") from error
 
 
-def names(store: Store) -> list[str]:
-    return sorted(path.stem for path in store.schedules.glob("*.json"))
-
-
 def existing(store: Store, name: str) -> str:
-    if name not in names(store):
-        raise InputError(f"{store.root}: {unknown('schedule', name, names(store))}")
+    """Return the name, or refuse it if the store has no such schedule."""
+    if name not in (names := store.schedule_names()):
+        raise InputError(f"{store.root}: {unknown('schedule', name, names)}")
     return name
-
-
-def path_of(store: Store, name: str) -> Path:
-    return store.schedules / f"{name}.json"
 
 
 @contextmanager
 def locked(store: Store, name: str) -> Iterator[None]:
     """Hold the schedule's lock, which the system frees if its holder dies. The timeout outlasts a `list`."""
     try:
-        lock = filelock.FileLock(store.schedules / f"{name}.lock").acquire(timeout=0.3)
+        lock = filelock.FileLock(store.schedule_lock(name)).acquire(timeout=0.3)
     except filelock.Timeout:
         raise Busy(f"the schedule {name} is running now; wait for it to end") from None
     with lock:

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import san_search
-from tests.helpers import ROOT, cli, reviews
+from tests.cli.in_process import cli
+from tests.helpers import ROOT, reviews
 
 HEAVY = ("torch", "ray", "optuna", "mlflow", "numpy", "pyarrow", "pandas")
 
@@ -20,6 +21,7 @@ def test_help_and_an_idle_tick_import_nothing_heavy(arguments):
 
 
 def test_every_exported_name_exists():
+    assert "run" in san_search.__all__
     assert all(callable(getattr(san_search, name)) for name in san_search.__all__)
 
 
@@ -52,6 +54,7 @@ def test_show_prints_the_result_for_people(search):
         (["show", "nothing"], "unknown search 'nothing'"),
         (["inspect", "missing.csv"], "no such file"),
         (["schedule", "add", "a", "demo", "--cron", "2am"], "five fields"),
+        (["run", "demo", "--address", "http://127.0.0.1:8265"], "--cluster http"),
     ],
 )
 def test_bad_input_is_one_line_and_exit_code_2(arguments, message, store):

@@ -16,7 +16,7 @@ import pytest
 import san_search
 from benchmarks.isolation import PRIVATE
 from san_search.record.record import Record
-from tests.helpers import COMMAND, cli, reviews, trained, untimed, wait_for, write_space
+from tests.helpers import COMMAND, ROOT, cli, reviews, trained, untimed, wait_for, write_space
 
 
 @pytest.fixture
@@ -27,6 +27,7 @@ def command(tmp_path):
     return ["run", str(space), "--trials", "3", "--name", "one"]
 
 
+@pytest.mark.fault
 def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(command, store):
     # A shell's background jobs, as CI may be, inherit an ignored SIGINT.
     terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
@@ -51,10 +52,11 @@ def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(comm
     assert [metric.step for metric in client.get_metric_history(run.info.run_id, "class_loss")] == list(range(20))
 
 
+@pytest.mark.cluster
 @pytest.mark.skipif(
     not (shutil.which("strace") and shutil.which("ip")) or os.geteuid(), reason="needs strace, ip, root"
 )
-def test_a_local_search_binds_and_connects_only_on_loopback(command, tmp_path):
+def test_a_local_search_binds_and_connects_only_on_loopback(command, tmp_path, store):
     """The namespace has an address and a default route that lead nowhere, so a call outside shows and goes nowhere."""
     (home := tmp_path / "home").mkdir()
     traced = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto,sendmmsg", "-o", "calls"]
@@ -67,7 +69,7 @@ def test_a_local_search_binds_and_connects_only_on_loopback(command, tmp_path):
         ip route add default via 192.0.2.1
         {shlex.join([*traced, *COMMAND, *command, "--set", "rplr_epochs=2"])}
     """
-    bare = {"PATH": os.environ["PATH"], "HOME": str(home), "SAN_SEARCH_STORE": os.environ["SAN_SEARCH_STORE"]}
+    bare = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(ROOT), "SAN_SEARCH_STORE": str(store)}
     subprocess.run([*PRIVATE, "bash", "-c", script], cwd=tmp_path, env=bare, check=True, timeout=400)
     found = re.findall(r'(\w+)\(.*(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())
     assert {"bind", "connect"} <= {call for call, _ in found}

@@ -1,16 +1,13 @@
 """A flag that holds one value is refused when it is repeated, in every command."""
 
 import pytest
-from typer.main import get_command
 
 import san_search
-from san_search.cli import app
 from san_search.cli.options import settings
 from san_search.support.errors import InputError
+from tests.cli.in_process import commands
 
-ROOT = get_command(app)
-COMMANDS = {name: command for name, command in ROOT.commands.items() if name != "schedule"}
-COMMANDS |= {f"schedule {name}": command for name, command in ROOT.commands["schedule"].commands.items()}
+COMMANDS = commands()
 
 
 def parse(name, *arguments):

@@ -45,6 +45,8 @@ def workers(jobs):
     return [node for node in nodes if node["state"] == "ALIVE" and not node["is_head_node"]]
 
 
+@pytest.mark.cluster
+@pytest.mark.ci
 @pytest.mark.isolated
 def test_gpu_workers_wake_for_a_search_keep_checkpoints_in_a_bucket_and_go(tmp_path, monkeypatch, store):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")

@@ -109,6 +109,7 @@ def start_head(ec2):
     return started["Instances"][0]["InstanceId"]
 
 
+@pytest.mark.cluster
 @pytest.mark.isolated
 @pytest.mark.skipif(not Path("/dev/loop-control").exists(), reason="needs loop devices")
 def test_results_outlast_ray_down_an_edit_another_zone_and_a_terminated_head(aws, tmp_path, monkeypatch, request):

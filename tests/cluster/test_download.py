@@ -28,6 +28,7 @@ def pause_the_sending():
     agent.resume()
 
 
+@pytest.mark.cluster
 @pytest.mark.isolated
 def test_a_download_may_take_longer_than_rays_own_limit(tmp_path):
     subprocess.run([Path(sys.executable).with_name("ray"), "start", "--head", "--num-cpus=1"], check=True)

@@ -33,6 +33,7 @@ def test_both_files_are_valid_and_set_up_and_start_alike():
     assert Machines.of_config(util.prepare_config(OWN)) == Machines(awaited=True)
 
 
+@pytest.mark.cluster
 @mock_aws(config={"iam": {"load_aws_managed_policies": True}})
 def test_on_aws_only_ssh_is_open_and_workers_are_spot_gpus_from_zero(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))

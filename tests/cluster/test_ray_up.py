@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,7 +18,7 @@ from tests.helpers import ROOT, clear, example_method, wait_for
 FILE = f"{HOME}/cluster.yaml"
 COMMAND, THERE = [sys.executable, "-m", "san_search"], ["--cluster", FILE, "--json"]
 READY = isolation.POSSIBLE and shutil.which("rsync") and shutil.which("sshd", path="/usr/sbin")
-pytestmark = pytest.mark.skipif(not READY, reason="needs root, iproute2, sshd and rsync")
+pytestmark = [pytest.mark.cluster, pytest.mark.skipif(not READY, reason="needs root, iproute2, sshd and rsync")]
 
 
 @pytest.fixture
@@ -104,6 +105,8 @@ def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     assert "is the cluster up?" in lab.run(*COMMAND, "show", *THERE, code=1)[1]
     monkeypatch.syspath_prepend(laptop)
     monkeypatch.setenv("SAN_SEARCH_METHOD", space["method"])
-    best = san_search.show("far", store=laptop / "store")["best"]["number"]
-    model, rows = san_search.load(laptop / f"store/searches/far/models/trial-{best}"), clear(unlabeled=0, seed=1)
+    # The laptop's home has another path outside its namespace.
+    winner = laptop / Path(result["best"]["model"]).relative_to(HOME)
+    assert san_search.show("far", store=laptop / "store")["best"]["model"] == str(winner)
+    model, rows = san_search.load(winner), clear(unlabeled=0, seed=1)
     assert (np.array(model.predict(rows["text"])) == rows["label"].to_numpy()).mean() > 0.7

@@ -13,6 +13,7 @@ import san_search
 from san_search.cluster import client, entrypoint, packing
 from san_search.record.record import Record
 from san_search.record.store import Store
+from san_search.record.trial_folder import CHECKPOINT
 from san_search.schedule.occurrences import tick
 from san_search.search import lifecycle
 from san_search.support.user_code import forgotten_afterwards
@@ -175,6 +176,18 @@ def test_a_copy_replaces_only_an_earlier_copy_of_itself(call, tmp_path, search, 
     Record(store / "searches/found").note(mine=True)
     assert call("fetch")["folders"] == {"found": str(store / "searches/found-2")}
     assert Record(store / "searches/found").facts["mine"]
+
+
+def test_a_copy_has_every_file_of_a_trial_but_its_checkpoint(call, tmp_path, store):
+    space = project(tmp_path / "a", 1)
+    with forgotten_afterwards(), planned(tmp_path / "head", space, name="one", data=False) as plan:
+        run = plan.next_run(1)
+        for name in (CHECKPOINT, "clock", "holder", "checkpoints"):
+            plan.record.files(run).write(name, name.encode())
+    call("fetch", name="one")
+    copied = Record(store / "searches/one").files(run)
+    assert [copied.read(name) for name in ("clock", "holder", "checkpoints")] == [b"clock", b"holder", b"checkpoints"]
+    assert CHECKPOINT not in copied
 
 
 def test_mistakes_come_back_as_they_would_locally(call, tmp_path, monkeypatch):

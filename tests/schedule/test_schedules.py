@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,7 +17,8 @@ from san_search.record.store import Store
 from san_search.schedule.occurrences import tick
 from san_search.schedule.stored import Schedule, locked
 from san_search.tracking.connection import tracking_uri
-from tests.helpers import COMMAND, cli, reviews, wait_for, write_space
+from tests.cli.in_process import cli
+from tests.helpers import COMMAND, ROOT, reviews, wait_for, write_space
 from tests.playing import planned, play
 
 
@@ -38,6 +40,7 @@ def after(days, store):
     return tick(Store(store), lambda: datetime.now(UTC) + timedelta(days=days), False)
 
 
+@pytest.mark.fault
 def test_occurrences_resume_catch_up_read_afresh_and_tell_of_changes(add, store, tmp_path):
     add(notify="cat >> notices", timezone="Asia/Tokyo")
     with subprocess.Popen([*COMMAND, "schedule", "now", "night"], stderr=subprocess.DEVNULL) as killed:
@@ -70,12 +73,16 @@ def test_a_failure_is_told_once_and_the_next_occurrence_still_comes(add, store, 
     assert [len(after(days, store)["ran"]) for days in (1, 1, 2)] == [1, 0, 1]
     notices = [json.loads(line) for line in (tmp_path / "notices").read_text().splitlines()]
     assert [(each["state"], "no such file" in each["error"]) for each in notices] == [("failed", True)] * 2
+    documented = re.findall(r"`(\w+)`", (ROOT / "docs/schedule.md").read_text().partition("one line of JSON")[2])
+    assert notices[0].keys() == set(documented) - {"tick"}
     assert "exited with 3" in cli("schedule", "list").stdout
 
 
 def test_mistakes_are_refused_when_adding_and_a_running_schedule_is_not_removed(add, store):
     with pytest.raises(san_search.InputError, match="did you mean 'gamma'"):
         add(settings={"gama": 1})
+    with pytest.raises(san_search.InputError, match="unknown argument 'seperator'"):
+        add(seperator=";")
     add()
     with pytest.raises(san_search.InputError, match="already"):
         add()
@@ -124,6 +131,8 @@ def test_a_moved_best_range_and_a_changed_verdict(store, tmp_path):
     assert found["verdicts"]["lambda_adv"]["after"] == "unclear" and not found["changed"]
 
 
+@pytest.mark.cron
+@pytest.mark.ci
 @pytest.mark.skipif(not shutil.which("cron") or os.geteuid(), reason="needs cron, and root for a mount namespace")
 def test_a_real_cron_daemon_runs_it(add, store, tmp_path, monkeypatch):
     """The daemon sees empty crontabs and its own process table, so the machine's are not touched."""
