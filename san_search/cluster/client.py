@@ -20,7 +20,6 @@ from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.cluster.stopper import stopped_afterwards
 from san_search.record import transfer
 from san_search.record.store import Location, Store, check_name, dated_name
-from san_search.reports.summary import REPORT
 from san_search.schedule.calendar import check_zone
 from san_search.search.spaces import DEFAULT_SPACE, SpaceLike
 from san_search.support.errors import InputError, SanSearchError
@@ -143,7 +142,9 @@ class Cluster:
         """
         call, home = Call(function, arguments), Store.at(store)
         known = {transfer.digest(folder): folder for folder in map(home.folder_of, home.names())}
-        up_to_date = [digest for digest, folder in known.items() if function != "report" and _is_complete(folder)]
+        up_to_date = [
+            digest for digest, folder in known.items() if function != "report" and transfer.is_complete(folder)
+        ]
         with Progress(progress, "") as bar, tempfile.TemporaryDirectory() as scratch:
             if resume_hint and os.environ.get("MLFLOW_TRACKING_URI") and not shared_tracking():
                 bar.warn("the head cannot reach your MLFLOW_TRACKING_URI, so it logs into its own store")
@@ -195,11 +196,6 @@ def _running_job(jobs: Dashboard, call: Call, bar: Progress) -> str | None:
             "To use them as they are, press Ctrl-C and run it again"
         )
     return job
-
-
-def _is_complete(folder: Path) -> bool:
-    """Return whether a copy has its report. One taken just before that was written has the final journal too."""
-    return (folder / REPORT).exists()
 
 
 def _on_this_cluster(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ PLACE = "\0uploads"
 MOST_BYTES, MOST_UNPACKED_BYTES = 100 * 10**6, 1000 * 10**6
 TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 #: The variables that apply on the head too, whichever MLflow it logs to.
-FORWARDED = ("SAN_SEARCH_UPLOAD_TEXTS",)
+FORWARDED = ("SAN_SEARCH_UPLOAD_TEXTS", "SAN_SEARCH_TRACKING")
 #: The functions that never use MLflow, and so are sent without its credentials.
 UNTRACKED = ("show", "report", "fetch", "schedule_list", "schedule_remove")
 

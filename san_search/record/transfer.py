@@ -8,8 +8,10 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from san_search.record.files import REPORT
 from san_search.record.migrations import OLD_CHECKPOINTS
-from san_search.record.record import HISTORY, HOLDER, JOURNAL, is_held
+from san_search.record.mlflow_copy import COPY_LOCK
+from san_search.record.record import HISTORY, HOLDER, JOURNAL, LOCK, is_held
 from san_search.record.store import OWN_ID_FILE, Store, check_name, is_record
 from san_search.record.trial_folder import CHECKPOINT, TRIALS
 from san_search.support.files import DRAFT
@@ -18,6 +20,11 @@ from san_search.support.files import DRAFT
 def digest(folder: Path) -> str:
     """Return a digest of a record that changes whenever a training starts or ends."""
     return hashlib.sha256((folder / JOURNAL).read_bytes()).hexdigest()[:32]
+
+
+def is_complete(folder: Path) -> bool:
+    """Return whether a copy has its report. One taken just before that was written has the final digest too."""
+    return (folder / REPORT).exists()
 
 
 def pack(archive: zipfile.ZipFile, folder: Path) -> None:
@@ -58,7 +65,7 @@ def _is_copied(inside: Path) -> bool:
     top, *below = inside.parts
     if top == TRIALS:
         return below[1:] != [CHECKPOINT]
-    return top not in (OLD_CHECKPOINTS, HOLDER) and not top.endswith("lock")
+    return top not in (LOCK, HOLDER, COPY_LOCK, OLD_CHECKPOINTS)
 
 
 def _may_replace(folder: Path, journal: bytes) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NotRequired, TypedDict
 import filelock
 
 from san_search.record.facts import Changes
+from san_search.record.files import REPORT, Files
 from san_search.record.store import Store
 from san_search.support.errors import InputError, unknown
 from san_search.support.files import check_format, write_bytes
@@ -57,7 +58,12 @@ class Schedule:
         return bool(self.occurrences) and self.occurrences[-1]["state"] == "started"
 
     def save(self, store: Store) -> None:
-        write_bytes(store.schedule_file(self.name), json.dumps({"format": FORMAT} | asdict(self), indent=2).encode())
+        """Write the file. It names each report only by its file name, so that the store can be moved."""
+        stored = {"format": FORMAT} | asdict(self)
+        for occurrence in stored["occurrences"]:
+            if occurrence.get("report"):
+                occurrence["report"] = REPORT
+        write_bytes(store.schedule_file(self.name), json.dumps(stored, indent=2).encode())
 
     @staticmethod
     def load(store: Store, name: str) -> "Schedule":
@@ -65,8 +71,11 @@ class Schedule:
         try:
             stored = json.loads(path.read_bytes())
             check_format(path, stored.pop("format"), FORMAT)
+            for occurrence in stored.get("occurrences", ()):
+                if occurrence.get("report"):
+                    occurrence["report"] = str(Files(store.folder_of(occurrence["sweep"])).path(REPORT))
             return Schedule(**stored | {"name": name})
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged ({error}); remove the schedule and add it again") from error
 
 

@@ -209,9 +209,10 @@ def test_mistakes_come_back_as_they_would_locally(call, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("uri", "sent"), [("https://mlflow.example", True), ("http://localhost:5000", False)])
 def test_only_a_server_that_the_head_can_reach_goes_along(uri, sent, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    monkeypatch.setenv("SAN_SEARCH_TRACKING", "on")
     packing.Call("sync", {}).write(tmp_path / "call.zip", [])
     environment = json.loads(zipfile.ZipFile(tmp_path / "call.zip").read(packing.CALL))["environment"]
-    assert environment == ({"MLFLOW_TRACKING_URI": uri} if sent else {})
+    assert environment == {"SAN_SEARCH_TRACKING": "on"} | ({"MLFLOW_TRACKING_URI": uri} if sent else {})
 
 
 def test_mlflows_credentials_go_only_where_they_are_needed_and_stay_in_no_file(call, tmp_path, monkeypatch):

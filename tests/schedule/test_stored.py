@@ -41,7 +41,7 @@ def test_a_schedule_of_format_1_runs(store, tmp_path):
 
 
 @pytest.mark.parametrize("stored", [True, False], ids=["format 2", "added now"])
-def test_a_schedule_reads_its_data_as_it_was_told(rows, store, stored):
+def test_a_schedule_reads_its_data_as_it_was_told_and_finds_its_report_in_a_moved_store(rows, store, stored):
     flags = "--text 2 --label 1 --group 3 --separator @ --no-header"
     if stored:
         (store / "schedules").mkdir(parents=True)
@@ -50,3 +50,6 @@ def test_a_schedule_reads_its_data_as_it_was_told(rows, store, stored):
         cli(*f"schedule add nightly s.yaml --data rows.csv --cron @daily --seeds 2 {flags}".split())
     command = sweep_now()["command"]
     assert all(f"--{flag.strip()}" in command for flag in flags.split("--")[1:])
+    moved = store.rename(store.with_name("moved"))
+    (occurrence,) = san_search.schedule_list(store=moved)["schedules"][0]["occurrences"]
+    assert Path(occurrence["report"]).is_relative_to(moved) and Path(occurrence["report"]).is_file()
