@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 
 from san_search import __version__
 from san_search.cluster.uploads import digest_of, folder_name
-from san_search.execution.task import Recipe
 from san_search.record.secrets import SENT, variable_of
 from san_search.record.store import ON_HEAD
+from san_search.search.flags import Flags
 from san_search.search.spaces import FROM_PYTHON, load_space
 from san_search.support import user_code
 from san_search.support.errors import InputError
@@ -123,15 +123,16 @@ class Call:
         """Add the space, and the files and code that it names. Return whether it trains a text model."""
         given = self.arguments
         named = {key: given[key] for key in ("method", "trainable", "metric", "mode", "resources") if key in given}
-        space = load_space(given["space"], Recipe(**named))
+        space = load_space(given["space"], Flags.of(**named))
         content, is_text = space.as_written(), space.task == "text"
         if is_text:
             for method in local_files.methods_of(content):
                 self._code(method, "method")
-        self._code(content["trainable"], "trainable", space.recipe.folder)
-        if content["data"] and "data" not in given:
+        else:
+            self._code(content["trainable"], "trainable", space.recipe.folder)
+        if content.get("data") and "data" not in given:
             content["data"] = self._data(content["data"])
-        elif content["data"]:
+        elif content.get("data"):
             # The space's data stays here, and need not exist. A search that resumes without --data compares its place.
             with contextlib.suppress(InputError):
                 content["data"] = local_files.send_data(content["data"], partial(self._send, include=False))

@@ -10,7 +10,7 @@ from san_search.support.progress import Progress
 from san_search.support.settings import Settings
 from trainables.trainer import Grant
 
-#: Calls a function on each batch, on as many workers as would train, and gives each batch's position and result.
+#: Calls a function on each batch, on as many workers as would train, and yields each batch's position and result.
 Spread = Callable[[Callable[[Any, Grant], Any], Sequence[Any]], Iterator[tuple[int, Any]]]
 
 

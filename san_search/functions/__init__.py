@@ -1,1 +1,1 @@
-"""Calling the user's own training function."""
+"""Searching the user's own training function."""

@@ -22,9 +22,9 @@ from trainables.trainer import Grant, Trainer, explain_failure
 
 #: Keys that an epoch or an outcome has already. A user's metric of such a name is stored as `reported_NAME`.
 RESERVED = ("epoch", "time", "seconds", "run", "restart", "per_domain", "best_epoch", "metrics", "host", "reason")
-#: A function that never ends would fill the store.
+#: Without this limit, a function that never ends would fill the store.
 MOST_EPOCHS = 100_000
-HOW = "return a number or a dict of metrics, or yield one such dict an epoch"
+ADVICE = "return a number or a dict of metrics, or yield one such dict an epoch"
 
 
 def stored_name(metric: str) -> str:
@@ -32,7 +32,7 @@ def stored_name(metric: str) -> str:
 
 
 def best_of(history: Sequence[Epoch], objective: Objective) -> Outcome:
-    """The metrics of the first epoch that has the best score."""
+    """Return the metrics of the first epoch that has the best score."""
     best = max(history, key=lambda epoch: objective.merit(epoch[objective.metric]))
     metrics = {name: value for name, value in best.items() if name not in RESERVED}
     return {objective.metric: best[objective.metric], "best_epoch": best["epoch"], "metrics": metrics}
@@ -58,23 +58,23 @@ class FunctionTrainer(Trainer):
         started = time.perf_counter()
         for result in self._results:
             if len(self._history) == MOST_EPOCHS:
-                raise self._wrong(f"more than {MOST_EPOCHS:,} results; yield once an epoch")
+                raise self._bad_result(f"more than {MOST_EPOCHS:,} results; yield once an epoch")
             timing = {"epoch": len(self._history), "seconds": time.perf_counter() - started}
             self._history.append(timing | self._metrics(result))
             return
         if not self._history:
-            raise self._wrong(f"no result; {HOW}")
+            raise self._bad_result(f"no result; {ADVICE}")
         self._done = True
 
     def outcome(self) -> Outcome:
         return best_of(self._history, self.objective)
 
     def close(self) -> None:
-        """A generator that was stopped early runs its `finally` blocks now."""
+        """Let a generator that was stopped early run its `finally` blocks."""
         self._results.close()
 
     def explain(self, error: BaseException) -> str:
-        """With the last line of the user's own that the error passed through."""
+        """Describe an error, with the last line of the user's code that it passed through."""
         inner = dropwhile(lambda frame: frame.filename != __file__, traceback.extract_tb(error.__traceback__))
         frames = [frame for frame in inner if _is_users(frame.filename)]
         reason = mask_text(explain_failure(error), secrets_in(self.settings).values()).strip()
@@ -82,6 +82,7 @@ class FunctionTrainer(Trainer):
         return reason + (_where(frames[-1].filename, frames[-1].lineno or 0) if frames else "")
 
     def _call(self) -> Any:
+        """Yield each of the function's results, and note the line that it came from."""
         result, frame = _traced(self.function, copy.deepcopy(self.settings))
         if not isinstance(result, Iterator):
             self._place, frame = _place_of(frame), None
@@ -98,25 +99,25 @@ class FunctionTrainer(Trainer):
                 result.close()
 
     def _metrics(self, result: Any) -> dict[str, float]:
-        """Values that are no finite numbers are left out, and the objective must not be one of them."""
+        """Return the finite numbers in a result, and raise an error if the objective is not among them."""
         name = self.objective.label
         given = result if isinstance(result, Mapping) else {name: result}
         if name not in given:
-            raise self._wrong(f"no {name!r}, only {', '.join(map(repr, list(given)[:10])) or 'an empty dict'}")
+            raise self._bad_result(f"no {name!r}, only {', '.join(map(repr, list(given)[:10])) or 'an empty dict'}")
         numbers = {str(key): number for key, value in given.items() if (number := _number(value)) is not None}
         if name not in numbers:
             shown = mask_text(repr(given[name]), secrets_in(self.settings).values())[:60]
-            raise self._wrong(f"{shown} as {name!r}, which is not a number; {HOW}")
+            raise self._bad_result(f"{shown} as {name!r}, which is not a number; {ADVICE}")
         if not math.isfinite(numbers[name]):
-            raise self._wrong(f"{'NaN' if math.isnan(numbers[name]) else 'an infinite value'} as {name!r}")
+            raise self._bad_result(f"{'NaN' if math.isnan(numbers[name]) else 'an infinite value'} as {name!r}")
         return {stored_name(key): number for key, number in numbers.items() if math.isfinite(number)}
 
-    def _wrong(self, what: str) -> SanSearchError:
+    def _bad_result(self, what: str) -> SanSearchError:
         return SanSearchError(f"the function gave {what}" + (_where(*self._place) if self._place else ""))
 
 
 def _number(value: Any) -> float | None:
-    """Also of a NumPy scalar or a tensor with one element."""
+    """Convert a number, a NumPy scalar or a tensor with one element to a float. Return None for anything else."""
     try:
         return None if isinstance(value, str | bytes) else float(value)
     except (TypeError, ValueError, RuntimeError, OverflowError):
@@ -124,7 +125,7 @@ def _number(value: Any) -> float | None:
 
 
 def _traced(function: Callable[[Settings], Any], settings: Settings) -> tuple[Any, FrameType | None]:
-    """The result, and the function's own frame, which still knows the line that returned."""
+    """Call the function, and return its result and its frame, which still knows the line that returned."""
     frames: list[FrameType] = []
 
     def catch(frame: FrameType, event: str, _: object) -> None:

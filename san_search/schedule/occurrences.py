@@ -76,12 +76,12 @@ def schedule_now(name: str, *, store: Location = None, progress: bool = False) -
 def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequest":
     """Return the request for the schedule's sweep, to be compared with its last finished one."""
     # These imports are slow, and a tick with nothing due does not need them.
-    from san_search.execution.task import Recipe
+    from san_search.search.flags import Flags
     from san_search.search.spaces import load_space
     from san_search.search.sweep import SweepRequest
 
     given, reading = schedule.sweep, {key: schedule.sweep.get(key) for key in READ_FLAGS}
-    asked = Recipe(given["data"], reading, given["method"], given["preset"], given["settings"])
+    asked = Flags.of(given["settings"], data=given["data"], method=given["method"], preset=given["preset"], **reading)
     finished = [each["sweep"] or "" for each in schedule.occurrences if each["state"] == "finished"]
     kept = [each for each in finished if store.has(each)]
     return SweepRequest(

@@ -26,6 +26,7 @@ def timed_from_now() -> Iterator[None]:
 
 
 def budget_start() -> float:
+    """Return the moment from which a time budget counts, on the monotonic clock."""
     return _command_started.get(clock.monotonic())
 
 
@@ -38,6 +39,7 @@ def check_count(name: str, given: object, least: int, most: int) -> int | None:
 
 
 def parse_duration(given: str | float, name: str = "--time") -> float:
+    """Return the seconds in a number, or in a text such as `1h30m`."""
     if isinstance(given, str):
         part = r"(\d+\.?\d*|\.\d+) *(s|m|h|d)(?:ec|econd|in|inute|r|our|ay)?s? *"
         if not re.fullmatch(f"(?:{part})+", words := given.strip().lower()):
@@ -54,6 +56,7 @@ class SweepBudget(TypedDict):
 
 
 def check_budget(seeds: object, max_seeds: object, time: str | float | None, tolerance: object) -> SweepBudget:
+    """Check the limits of a sweep."""
     is_auto = str(seeds).strip().lower() == "auto"
     if max_seeds is not None and not is_auto:
         raise InputError("--max-seeds goes with --seeds auto")
@@ -70,6 +73,6 @@ def check_budget(seeds: object, max_seeds: object, time: str | float | None, tol
 def check_search_budget(
     trials: object, repeats: object, time: str | float | None
 ) -> tuple[int | None, int | None, float | None]:
-    """The trials, the repeats and the seconds."""
+    """Check a search's budget, and return its trials, repeats and seconds."""
     seconds = None if time is None else parse_duration(time)
     return check_count("trials", trials, 1, MAX_TRIALS), check_count("repeats", repeats, 0, MAX_REPEATS), seconds

@@ -19,9 +19,9 @@ def with_conditions(
     fixed: Collection[str],
     name: Callable[[str], str],
 ) -> dict[str, Dimension]:
-    """The dimensions with their `when`, each after those that it depends on.
+    """Return the dimensions with their `when`, each after those that it depends on.
 
-    `fixed` are the names under `settings`, and `name` gives the name that the user means by what they typed.
+    `fixed` are the names under `settings`, and `name` returns the name that the user means by what they typed.
     """
     waiting = dict(dimensions)
     for key, given in conditions.items():
@@ -47,7 +47,7 @@ def with_conditions(
 def check_start(
     given: list[Any], dimensions: Mapping[str, Dimension], rules: Rules, name: Callable[[str], str]
 ) -> list[Settings]:
-    """Each entry gives values to some of the hyperparameters. The others keep their defaults."""
+    """Check a `start` list. Each entry sets some of the hyperparameters, and the others keep their defaults."""
     points = []
     for number, entry in enumerate(given, 1):
         try:
@@ -66,6 +66,7 @@ def check_start(
 
 
 def _values(key: str, given: Any, dimensions: Mapping[str, Dimension], rules: Rules, known: list[str]) -> list[Any]:
+    """Check the values that a condition allows for one setting."""
     if key not in known:
         raise InputError(unknown("setting", key, known))
     values = [

@@ -13,8 +13,8 @@ from san_search.search.sampler import at_random
 from san_search.support.errors import InputError
 from san_search.support.settings import Settings
 
-#: A space counts as used up when so many random points in a row have all been tried.
-LOOKS_FOR_A_NEW_POINT = 3000
+#: A space counts as exhausted when this many random points in a row have all been tried.
+MOST_DRAWS = 3000
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,22 @@ class Points:
         self.spec, self.task = spec, task
         self._tried = set(map(_key, tried))
         #: Values that are known to give no new point.
-        self._spent: set[str] = set()
+        self._rejected: set[str] = set()
         self._random = np.random.default_rng([spec.settings["seed"], len(self._tried), 1])
 
     def settle(self, values: Settings) -> Point:
-        """A hyperparameter that `values` lacks has its default. Values that do not go together are refused."""
+        """Return the point of these values, or raise an `InputError` if they conflict. Missing ones take defaults."""
         spec, task = self.spec, self.task
         # A hyperparameter with a condition and one choice is the way to fix a setting for some of the trials.
         choices = {key: it.get("choices", []) for key, it in spec.space.items() if "when" in it}
         pinned = {key: each[0] for key, each in choices.items() if len(each) == 1}
         wanted = in_effect(spec.space, spec.settings | (values := pinned | values))
         settings = task.settings_for(spec, {key: values[key] for key in wanted if key in values})
-        idle = task.idle(settings)
-        used = [key for key in wanted if key in settings and key not in idle]
-        params = {key: task.as_chosen(key, spec.space[key], settings[key]) for key in used}
+        params = {key: value for key, value in task.params_of(spec, settings).items() if key in wanted}
         return Point(params, changes_for(spec, task.settings_for(spec, params), params))
 
     def listed(self) -> list[Point]:
-        """The defaults, and then those of the spec's first trials that are possible and differ."""
+        """Return the defaults, and then the spec's first trials without conflicting or repeated ones."""
         points = [self.settle({})]
         for values in self.spec.seeded_trials:
             with contextlib.suppress(InputError):
@@ -56,16 +54,17 @@ class Points:
         return points
 
     def new(self, values: Settings) -> Point | None:
-        """The point of these values, unless it is impossible or has been tried."""
-        if _key(values) not in self._spent:
+        """Return the point of these values, or None if they conflict or have been tried."""
+        if _key(values) not in self._rejected:
             with contextlib.suppress(InputError):
                 if _key((point := self.settle(values)).params) not in self._tried:
                     return point
-        self._spent.add(_key(values))
+        self._rejected.add(_key(values))
         return None
 
     def any_new(self) -> Point | None:
-        for _ in range(LOOKS_FOR_A_NEW_POINT):
+        """Return a random point that has not been tried, or None if the space is exhausted."""
+        for _ in range(MOST_DRAWS):
             values = {key: at_random(dimension, self._random) for key, dimension in self.spec.space.items()}
             if point := self.new(values):
                 return point
@@ -76,7 +75,7 @@ class Points:
 
 
 def changes_for(spec: Spec, settings: Settings, params: Settings) -> Settings:
-    """What must be laid over the spec's settings and the `params` to give these settings."""
+    """Return the settings that differ from the spec's and from the `params`."""
     without = spec.settings | params
     return {key: value for key, value in settings.items() if key not in without or without[key] != value}
 

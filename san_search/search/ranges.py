@@ -12,7 +12,7 @@ KEYS = ("low", "high", "log", "step", "choices", "when")
 
 
 def check_dimension(key: str, given: Any, rules: Mapping[str, Rule] | None, default: Any = None) -> Dimension:
-    """`default` is the value under `settings`, if there is one. A `when` is left to `with_conditions`."""
+    """Check one hyperparameter, except for its `when`. `default` is its value under `settings`, if it has one."""
     if rules is not None and key not in rules:
         raise InputError(f"space: {unknown('setting', key, rules)}")
     rule = None if rules is None else rules[key]
@@ -32,7 +32,7 @@ def check_dimension(key: str, given: Any, rules: Mapping[str, Rule] | None, defa
 
 
 def _rule(given: Mapping[str, Any], default: Any) -> Rule:
-    """Whole numbers if every number was written as one. Nobody who writes 0 to 1 means just those two."""
+    """Return a rule for whole numbers if every number was written as one. A range from 0 to 1 is never meant so."""
     written = [
         value for value in (given.get("low"), given.get("high"), given.get("step"), default) if value is not None
     ]

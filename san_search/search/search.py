@@ -3,24 +3,30 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from san_search.execution.task import Recipe, Start, Task
+from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
 from san_search.record.dimensions import Dimension, nearest
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
+from san_search.record.winner import best_trial_of
 from san_search.reports.results import SearchSummary
 from san_search.search.arguments import MAX_TRIALS, budget_start, check_search_budget, check_timeout
+from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
+from san_search.search.recipe import Start
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import DEFAULT_SPACE, SpaceLike, load_space
+from san_search.search.task_kinds import check_keywords
 from san_search.support.errors import InputError
 from san_search.support.progress import Progress
 from san_search.support.settings import Settings
-from san_search.support.user_code import name_of
+
+if TYPE_CHECKING:
+    from san_search.text.data.read_flags import ReadFlags
 
 #: A new search takes this many of an old one's best trials.
 SEEDED_TRIALS = 5
@@ -44,28 +50,25 @@ def run(
     repeats: int | None = None,
     prune: bool | None = None,
     start_from: str | None = None,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    group: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
     address: str | None = None,
     store: Location = None,
     progress: bool = False,
+    **reading: "Unpack[ReadFlags]",
 ) -> SearchSummary:
     """Run, resume or extend a search, and return what `run --json` prints.
 
     `space` is a shipped name, a YAML file, or a dict with the content of such a file or with its ranges alone. `data`
     is a built-in corpus, a file, a folder or a table. `time` and `trial_timeout` are in seconds, or a text such as
     `1h30m`. `trainable`, `metric`, `mode` and `resources` take the place of the space's keys of those names.
+    `reading` says how to read the data, as in `text="review"`.
     """
     started, (trials, repeats, seconds) = budget_start(), check_search_budget(trials, repeats, time)
     name = name if name is None else check_name(name)
-    reading = {"text": text, "label": label, "domain": domain, "group": group}
-    reading |= {"encoding": encoding, "separator": separator, "header": header}
-    asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
+    check_keywords(run, reading)
+    asked = Flags.of(
+        settings, data=data, method=method, preset=preset, **reading,
+        trainable=trainable, metric=metric, mode=mode, resources=resources,
+    )  # fmt: skip
     request = SearchRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
         trials=trials, seconds=seconds, repeats=repeats, prune=prune, started=started,
@@ -87,7 +90,7 @@ class SearchRequest(SpaceRequest):
         return [key for key in space if key in changes]
 
     def start(self, start: Start) -> Start:
-        return replace(start, points=self.space.start, searches=True, seconds=self.seconds)
+        return replace(start, points=self.space.start, is_search=True, seconds=self.seconds)
 
     def complete(self, spec: Spec, old: Record | None) -> Spec:
         return replace(spec, seeded_trials=[*_best_values(old, spec), *spec.seeded_trials]) if old else spec
@@ -114,8 +117,8 @@ class SearchRequest(SpaceRequest):
 
 
 def _best_values(old: Record, spec: Spec) -> list[Settings]:
-    """The old search's winner and next best trials, each moved into the new space."""
-    winner, space = old.facts["result"]["trial"] if "result" in old.facts else None, spec.space
+    """Return the values of the old search's best trials, each moved to the nearest point of the new space."""
+    winner, space = best.number if (best := best_trial_of(old)) else None, spec.space
     scored = [run for run in old.runs.get("trial", []) if run.state == "COMPLETE"]
     if not scored:
         raise InputError(f"{old.spec.name} has no completed trials; --from needs a search that has")

@@ -1,17 +1,19 @@
-"""What a search and a sweep ask for alike: a space, and flags that change it."""
+"""What the requests for a search and for a sweep have in common: a space, and flags that change it."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from san_search.execution.task import Recipe, Start, Task, as_flags
+from san_search.execution.task import Task
 from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
 from san_search.record.secrets import find_secrets
 from san_search.record.spec import Spec
 from san_search.search.arguments import MAX_REPEATS, budget_start
+from san_search.search.flags import Flags, as_flags
 from san_search.search.lifecycle import Request
+from san_search.search.recipe import Recipe, Start
 from san_search.search.spaces import BUDGET_KEYS, Space
 from san_search.support.errors import InputError
 from san_search.support.masking import masked, secrets_in
@@ -24,7 +26,7 @@ COMMANDS = {"search": "run", "sweep": "sweep"}
 @dataclass(frozen=True, kw_only=True)
 class SpaceRequest(Request):
     space: Space
-    asked: Recipe = field(default_factory=Recipe)
+    asked: Flags = field(default_factory=Flags)
     start_from: str | None = None
     #: In seconds. It takes the place of the space's.
     trial_timeout: float | None = None
@@ -37,15 +39,15 @@ class SpaceRequest(Request):
         return self.space.stem
 
     def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
-        """The hyperparameters that `--set` takes out of the space."""
+        """Return the hyperparameters that `--set` takes out of the space."""
         return []
 
-    def inherited(self, old: Record) -> Settings | None:
-        """The settings of the training in `--from` that this record repeats."""
-        return None
+    def inherited(self, old: Record) -> Settings:
+        """Return the settings of the training in `--from` that this record repeats, if it repeats one."""
+        return {}
 
     def start(self, start: Start) -> Start:
-        """Add what only this kind of record tells its task."""
+        """Add what only this kind of record tells its recipe."""
         return start
 
     def complete(self, spec: Spec, old: Record | None) -> Spec:
@@ -56,85 +58,82 @@ class SpaceRequest(Request):
         if timeout := self.trial_timeout or self.space.trial_timeout:
             record.note(trial_timeout=timeout)
 
+    @property
+    def setting_flags(self) -> Settings:
+        """Return the flags that were given and that decide settings as `--set` does."""
+        return self.asked.among(*self.space.recipe.SETTING_FLAGS)
+
     def describe(self) -> tuple[Spec, Task]:
-        space, asked, kind = self.space, self.asked, Task.named(self.space.task)
+        space = self.space
         old = Record(self.store.existing(self.start_from)) if self.start_from else None
         if old and old.spec.task != space.task:
             raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
-        inherited = self.inherited(old) if old else None
-        written, changes, secrets = self.checked(inherited or {})
-        set_now = changes | ({"method": asked.method} if asked.method else {})
+        inherited = self.inherited(old) if old else {}
+        recipe, changes, secrets = self.checked(inherited)
+        set_now = changes | self.setting_flags
         fixed = self.fixed(space.dimensions, set_now)
         varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
-        earlier = old.spec if old else None
-        start = Start(space.source, written, replace(asked, settings=changes), varied, earlier, inherited, fixed)
-        task, setup = kind.begin(self.start(start), self.store.cache)
+        start = Start(replace(self.asked, settings=changes), varied, old.spec if old else None, inherited, fixed)
+        task, setup = recipe.begin(self.start(start), self.store.cache)
         task.secrets = find_secrets(setup.settings, secrets, self.store)
-        flags = as_flags({"method": asked.method, "preset": asked.preset, "from": self.start_from}, changes)
+        flags = as_flags(self.setting_flags | {"from": self.start_from}, changes)
+        shown = {key: "none" if set_now[key] == "" else set_now[key] for key in fixed}
+        setup = replace(
+            setup,
+            arguments=[COMMANDS[self.KIND], space.source, *setup.arguments, *flags],
+            notes=[*setup.notes, *(f"{key} is set to {value}, so it is not searched" for key, value in shown.items())],
+        )
         spec = Spec(
             kind=self.KIND,
             space_source=space.source,
-            space_content=self._lasting(),
+            space_content=self._stored_content(),
             task=space.task,
-            objective=setup.objective,
-            reported=setup.reported,
-            data=setup.data,
-            preset=setup.preset,
-            settings=setup.settings,
-            given=setup.given,
-            space=setup.space,
-            seeded_trials=setup.points,
-            arguments=[COMMANDS[self.KIND], space.source, *setup.flags, *flags],
             seeds_used=old.spec.seeds_used + MAX_REPEATS if old else 0,
-            notes=[
-                *setup.notes,
-                *(
-                    f"{key} is set to {set_now[key] if set_now[key] != '' else 'none'}, so it is not searched"
-                    for key in fixed
-                ),
-            ],
+            **vars(setup),
         )
         return self.complete(spec, old), task
 
     def differences(self, spec: Spec) -> tuple[list[str], Task | None]:
-        """A shipped space is not compared with its stored self, so that a new release may change it."""
-        space, asked, kind = self.space, self.asked, Task.named(self.space.task)
-        if spec.task != space.task:
+        if spec.task != self.space.task:
             return [f"it was a {spec.kind} on {spec.data['name']}, with a space of another kind"], None
-        written, changes, secrets = self.checked(spec.settings)
-        named = {key: value for key, value in (("method", asked.method), ("preset", asked.preset)) if value is not None}
-        given = {key: value for key, value in (changes | named).items() if key not in kind.MACHINE_SETTINGS}
-        stored = {"preset": spec.preset} | spec.settings
-        # What was typed may stand for another value in the settings, as `pretrained=auto` does.
-        given = {key: value for key, value in given.items() if f"{key}={value}" not in spec.arguments}
-        given = {key: value for key, value in given.items() if (key, value) not in spec.given.items()}
-        found = _differences({key: stored.get(key) for key in given}, given)
-        found += [f"{key} was searched, and is now set" for key in self.fixed(spec.space, changes | named)]
+        recipe, changes, secrets = self.checked(spec.settings)
         if unreached := [key for key in spec.space if hoisted(spec.settings, [key]) != spec.settings]:
             return [f"it was begun by a release in which {unreached[0]} never reached the nested settings"], None
-        if space.shipped and space.source == spec.space_source:
-            written = replace(written, data=None)
-        else:
-            # The data may have moved, as from a cluster's head. Its checksum is what counts.
-            found += _differences({**spec.space_content, "data": written.data}, self._lasting())
-        if found:
+        if found := self._changed_settings(spec, changes | self.setting_flags) + self._changed_space(spec):
             return found, None
-        task, found = kind.resume(written, replace(asked, settings=changes), spec, self.store.cache)
+        task, found = recipe.resume(replace(self.asked, settings=changes), spec, self.store.cache)
         task.secrets = find_secrets(spec.settings, secrets, self.store)
         return found, task
 
     def checked(self, stored: Settings) -> tuple[Recipe, Settings, dict[str, Any]]:
         """Return the space's recipe and the checked values of `--set`, both masked, and the secrets that they held."""
-        written = self.space.recipe
-        changes = Task.named(self.space.task).check_changes(written, self.asked, self.space.dimensions, stored)
-        secrets = secrets_in(written.settings) | secrets_in(changes)
-        return replace(written, settings=masked(written.settings)), masked(changes), secrets
+        recipe = self.space.recipe
+        changes = recipe.check_changes(self.asked, self.space.dimensions, stored)
+        secrets = secrets_in(recipe.settings) | secrets_in(changes)
+        return replace(recipe, settings=masked(recipe.settings)), masked(changes), secrets
 
-    def _lasting(self) -> dict[str, Any]:
-        """What a space may not change under one name."""
-        content, machine = self.space.as_written(), Task.named(self.space.task).MACHINE_SETTINGS
+    def _changed_settings(self, spec: Spec, set_now: Settings) -> list[str]:
+        recipe = self.space.recipe
+        stored = recipe.stored_flags(spec) | spec.settings
+        given = {key: value for key, value in set_now.items() if key not in recipe.MACHINE_SETTINGS}
+        # What was typed may have been resolved to another value, so it is also compared with what was typed then.
+        given = {key: value for key, value in given.items() if f"{key}={value}" not in spec.arguments}
+        given = {key: value for key, value in given.items() if (key, value) not in spec.given.items()}
+        found = _differences({key: stored.get(key) for key in given}, given)
+        return found + [f"{key} was searched, and is now set" for key in self.fixed(spec.space, set_now)]
+
+    def _changed_space(self, spec: Spec) -> list[str]:
+        """Compare the space with its stored copy, unless it is a shipped one, which a new release may change."""
+        if self.space.shipped and self.space.source == spec.space_source:
+            return []
+        ignored = dict.fromkeys(self.space.recipe.CHANGEABLE_KEYS)
+        return _differences(spec.space_content | ignored, self._stored_content() | ignored)
+
+    def _stored_content(self) -> dict[str, Any]:
+        """Return the space as a spec stores it: without its budget, its machine settings and its secrets."""
+        content, machine = self.space.as_written(), self.space.recipe.MACHINE_SETTINGS
         content["settings"] = masked({key: it for key, it in content["settings"].items() if key not in machine})
-        return {key: value for key, value in content.items() if key not in (*BUDGET_KEYS, "resources")}
+        return {key: value for key, value in content.items() if key not in BUDGET_KEYS}
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any], within: str = "") -> list[str]:

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from san_search.execution.task import Recipe, Task
 from san_search.record.dimensions import Dimension
 from san_search.search.arguments import MAX_REPEATS, MAX_TRIALS, check_timeout
 from san_search.search.conditions import check_start, with_conditions
+from san_search.search.flags import Flags
 from san_search.search.ranges import check_dimension
+from san_search.search.recipe import Recipe, Written
+from san_search.search.task_kinds import kind_for, task_kinds
 from san_search.search.yaml_text import read_yaml
 from san_search.support.errors import InputError, unknown
 from san_search.support.masking import secrets_in
@@ -28,22 +30,13 @@ DEFAULT_SPACE = "auto"
 FROM_PYTHON = "SPACE"
 #: A shipped name, the path of a file, or what such a file would hold.
 SpaceLike = str | os.PathLike[str] | Mapping[str, Any]
-#: The keys of a space that say what to train.
-RECIPE_KEYS = ("data", "method", "preset", "trainable", "metric", "mode", "resources", "settings")
-#: Those that say how much to train. A record may go on with other values.
+#: The keys of a space that say how much to train. A record may be resumed with other values.
 BUDGET_KEYS = ("trials", "repeats", "seeds", "trial_timeout")
 
 
 class _Content(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    """The keys that every space has, whatever it trains."""
 
-    data: str | None = None
-    method: str | None = None
-    preset: str | None = None
-    trainable: str | None = None
-    metric: str | None = None
-    mode: str | None = None
-    resources: dict[str, Any] | None = None
     settings: dict[str, Any] = {}
     trials: int = Field(40, ge=1, le=MAX_TRIALS)
     repeats: int = Field(5, ge=0, le=MAX_REPEATS)
@@ -57,7 +50,7 @@ class _Content(BaseModel):
 class Space:
     #: A shipped name, an absolute path, or `FROM_PYTHON`.
     source: str
-    #: The name of its `Task`.
+    #: The name of its `TaskKind`.
     task: str
     recipe: Recipe
     dimensions: dict[str, Dimension]
@@ -75,15 +68,14 @@ class Space:
 
     @property
     def stem(self) -> str:
-        """What a record of it is named after."""
-        unnamed = (self.recipe.trainable or "search").rpartition(":")[2]
-        return unnamed if self.source == FROM_PYTHON else Path(self.source).stem
+        """Return what a record of this space is named after."""
+        return self.recipe.stem if self.source == FROM_PYTHON else Path(self.source).stem
 
     def as_written(self) -> dict[str, Any]:
-        """The content of a file that says the same, with absolute paths."""
+        """Return the content of a file that says the same, with absolute paths."""
         budget = {key: getattr(self, key) for key in BUDGET_KEYS}
         points = {"space": self.dimensions} | ({"start": self.start} if self.start else {})
-        return {key: getattr(self.recipe, key) for key in RECIPE_KEYS} | budget | points
+        return self.recipe.as_written() | {"settings": self.recipe.settings} | budget | points
 
 
 def shipped_names() -> list[str]:
@@ -91,11 +83,11 @@ def shipped_names() -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
-def load_space(space: SpaceLike, asked: Recipe | None = None) -> Space:
-    """What `asked` says of a trainable takes the place of what the space says."""
+def load_space(space: SpaceLike, flags: Flags | None = None) -> Space:
+    """Read and check a space. The `flags` may take the place of some of its keys."""
     if isinstance(space, Mapping):
         only_ranges = "space" not in space and (
-            all(isinstance(value, Mapping) for value in space.values()) or not space.keys() & _Content.model_fields
+            all(isinstance(value, Mapping) for value in space.values()) or not space.keys() & _known_keys()
         )
         where, source, found = "the space", FROM_PYTHON, {"space": space} if only_ranges else space
     elif isinstance(space, str) and space in shipped_names():
@@ -105,7 +97,7 @@ def load_space(space: SpaceLike, asked: Recipe | None = None) -> Space:
         path = _checked_path(space)
         where, source, found = str(space), str(path.resolve()), read_yaml(str(space), path.read_bytes())
     try:
-        return _parse(source, found, asked or Recipe())
+        return _parse(source, found, flags or Flags())
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from None
@@ -124,37 +116,38 @@ def _checked_path(name: Any) -> Path:
     return path
 
 
-def _parse(source: str, found: Any, asked: Recipe) -> Space:
+def _known_keys() -> set[str]:
+    return {*_Content.model_fields, *(key for kind in task_kinds() for key in kind.keys)}
+
+
+def _parse(source: str, found: Any, flags: Flags) -> Space:
     if not isinstance(found, Mapping):
         raise InputError("expected keys such as data, trials and space")
-    found = _renamed(found, lambda key: str(key).lower())
-    # What was tuned for a benchmark goes with its data, under whichever space. A copy of its file has the key too.
-    found.pop("tuned", None)
+    found, known = _renamed(found, lambda key: str(key).lower()), _known_keys()
     for key in found:
-        if key not in _Content.model_fields:
-            raise InputError(unknown("key", key, _Content.model_fields))
+        if key not in known:
+            raise InputError(unknown("key", key, known))
+    found = {key: it for key, it in found.items() if it is not None}
     found = {key: os.fspath(it) if isinstance(it, os.PathLike) else name_of(it) for key, it in found.items()}
-    found |= {key: it for key in ("trainable", "metric", "mode", "resources") if (it := getattr(asked, key))}
-    content = _Content(**{key: value for key, value in found.items() if value is not None})
-    name = "function" if content.trainable else "text"
-    task, in_a_file = Task.named(name), Path(source).is_absolute() and not asked.trainable
-    space = _renamed(flattened(content.space, _is_group), task.setting_name)
+    content = _Content.model_validate(found)
+    own = {key: value for key, value in found.items() if key not in _Content.model_fields}
+    kind = kind_for([*flags.options, *own])
+    setting_name = kind.recipe.setting_name
+    space = _renamed(flattened(content.space, _is_group), setting_name)
     conditions = {key: _condition(given) for key, given in space.items() if _condition(given) is not None}
     # Each group of a nested space is a dict in the settings, which then also holds its fixed values.
-    groups: Settings = {key: {} for key in content.space if name == "function" and key not in space}
+    groups: Settings = {key: {} for key in content.space if kind.recipe.NESTS and key not in space}
     named = [*space, *(str(key) for when in conditions.values() if isinstance(when, Mapping) for key in when)]
-    settings = hoisted(_renamed(groups | content.settings, task.setting_name), named)
-    written = Recipe(**{key: getattr(content, key) for key in RECIPE_KEYS})
-    written = replace(written, settings=settings, folder=Path(source).parent if in_a_file else None)
-    recipe, rules = task.check(written, asked, space)
+    settings = hoisted(_renamed(groups | content.settings, setting_name), named)
+    recipe, rules = kind.recipe.parse(Written(source, own, settings, space), flags)
     dimensions = {key: check_dimension(key, given, rules, recipe.settings.get(key)) for key, given in space.items()}
-    dimensions = with_conditions(dimensions, conditions, rules, recipe.settings, task.setting_name)
-    start = check_start(content.start, dimensions, rules, task.setting_name)
+    dimensions = with_conditions(dimensions, conditions, rules, recipe.settings, setting_name)
+    start = check_start(content.start, dimensions, rules, setting_name)
     for point in [*start, *({key: it} for key, each in dimensions.items() for it in each.get("choices", ()))]:
         for key in secrets_in(point):
             raise InputError(f"space.{key} holds a secret, which would be stored; give it under settings, or rename it")
     timeout = check_timeout(content.trial_timeout)
-    return Space(source, name, recipe, dimensions, start, content.trials, content.repeats, content.seeds, timeout)
+    return Space(source, kind.name, recipe, dimensions, start, content.trials, content.repeats, content.seeds, timeout)
 
 
 def _is_group(given: Mapping[Any, Any]) -> bool:
@@ -163,6 +156,7 @@ def _is_group(given: Mapping[Any, Any]) -> bool:
 
 
 def _condition(given: Any) -> Any:
+    """Return the `when` of a hyperparameter that has not been checked yet, or None."""
     parts = given.items() if isinstance(given, Mapping) else ()
     when = next((value for part, value in parts if str(part).lower() == "when"), None)
     return flattened(when) if isinstance(when, Mapping) else when

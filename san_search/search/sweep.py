@@ -3,26 +3,31 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
-from san_search.analysis.sweep_scores import repeats_begun
-from san_search.execution.task import Recipe, Task
+from san_search.analysis.sensitivity import repeats_begun
+from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
 from san_search.record.dimensions import in_effect
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
+from san_search.record.winner import best_trial_of
 from san_search.reports.results import SweepSummary
 from san_search.search.arguments import check_budget, check_timeout
+from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space
 from san_search.search.sweep_plan import SweepPlan
+from san_search.search.task_kinds import check_keywords
 from san_search.support.errors import InputError
 from san_search.support.progress import Progress
 from san_search.support.settings import Rule, Settings
-from san_search.support.user_code import name_of
+
+if TYPE_CHECKING:
+    from san_search.text.data.read_flags import ReadFlags
 
 
 def sweep(
@@ -43,16 +48,10 @@ def sweep(
     mode: str | None = None,
     resources: Mapping[str, float] | None = None,
     start_from: str | None = None,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    group: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
     address: str | None = None,
     store: Location = None,
     progress: bool = False,
+    **reading: "Unpack[ReadFlags]",
 ) -> SweepSummary:
     """Run, resume or extend a sweep, and return what `sweep --json` prints.
 
@@ -62,9 +61,11 @@ def sweep(
     """
     budget = check_budget(seeds, max_seeds, time, tolerance)
     name = name if name is None else check_name(name)
-    reading = {"text": text, "label": label, "domain": domain, "group": group}
-    reading |= {"encoding": encoding, "separator": separator, "header": header}
-    asked = Recipe(data, reading, name_of(method), preset, settings or {}, name_of(trainable), metric, mode, resources)
+    check_keywords(sweep, reading)
+    asked = Flags.of(
+        settings, data=data, method=method, preset=preset, **reading,
+        trainable=trainable, metric=metric, mode=mode, resources=resources,
+    )  # fmt: skip
     request = SweepRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
         trial_timeout=check_timeout(trial_timeout), **budget,
@@ -84,13 +85,12 @@ class SweepRequest(SpaceRequest):
     previous: str | None = None
 
     def inherited(self, old: Record) -> Settings:
-        if self.asked.method or self.asked.preset:
-            raise InputError(
-                "a sweep --from a search varies that search's training; drop --method and --preset, or --from"
-            )
-        if "result" not in old.facts:
+        if self.setting_flags:
+            flags = " and ".join(f"--{flag}" for flag in self.space.recipe.SETTING_FLAGS)
+            raise InputError(f"a sweep --from a search varies that search's training; drop {flags}, or --from")
+        if not (best := best_trial_of(old)):
             raise InputError(f"{old.spec.name} has no winner; --from needs a finished search")
-        return old.settings_of(old.runs["trial"][old.facts["result"]["trial"]])
+        return old.settings_of(best)
 
     def complete(self, spec: Spec, old: Record | None) -> Spec:
         varied = [key for key in in_effect(spec.space, spec.settings) if key in spec.settings]
@@ -115,5 +115,5 @@ class SweepRequest(SpaceRequest):
             tolerance=self.tolerance / record.spec.objective.scale if self.tolerance else facts.get("tolerance"),
         )
         self.note_timeout(record)
-        previous = self.store.searches / self.previous if self.previous else None
+        previous = self.store.folder_of(self.previous) if self.previous else None
         return SweepPlan(record, task, previous, TimeLimit(self.started, self.seconds or math.inf, self.clock))

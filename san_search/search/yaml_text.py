@@ -1,4 +1,4 @@
-"""YAML as a space is written: `1e-4` is a number and `no` a word, no key stands twice, and aliases are bounded."""
+"""YAML as a space is written: `1e-4` is a number and `no` a word, no key is repeated, and aliases are bounded."""
 
 import re
 from typing import Any
@@ -7,13 +7,13 @@ import yaml
 
 from san_search.support.errors import InputError
 
-#: Of values, with every alias written out.
+#: A document may hold this many values once every alias is expanded.
 MOST_VALUES = 100_000
 
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """PyYAML would keep the last of two equal keys."""
+        """Refuse a repeated key, of which PyYAML would silently keep the last."""
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
@@ -56,5 +56,5 @@ def read_yaml(where: str, text: bytes) -> Any:
         raise InputError(f"{where} is not YAML text; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{where} nests its lists or mappings too deeply; a space needs only a few levels") from None
-    except ValueError as error:  # PyYAML's, on a value that does not fit its tag.
+    except ValueError as error:  # PyYAML raises this for a value that does not fit its tag.
         raise InputError(f"{where}: {error}") from None

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from san_search.execution.task import Recipe
+from san_search.search.flags import Flags
 from san_search.search.spaces import load_space
 from san_search.support.errors import InputError
 from tests.helpers import reviews
@@ -59,7 +59,7 @@ def test_the_method_flag_fixes_a_searched_method_and_widens_what_a_space_may_nam
     assert set(plan.record.spec.space) == {"inverse_penalty", "characters", "character_weight"}
     assert {plan.record.settings_of(run)["method"] for run in trials} == {"linear"}
     space = {"kernel_gamma": {"low": 0, "high": 1}}
-    assert load_space(space, Recipe(method="ridge")).dimensions["kernel_gamma"]["high"] == 1
+    assert load_space(space, Flags.of(method="ridge")).dimensions["kernel_gamma"]["high"] == 1
     with pytest.raises(InputError, match="unknown setting 'kernel_gamma'"):
         load_space(space)
 

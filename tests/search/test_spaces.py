@@ -60,7 +60,7 @@ def test_a_space_reads_the_same_however_it_was_saved(tmp_path, content):
         (f"{OWN}space: {{seed: {{choices: [1]}}}}", "seed cannot be searched"),
         (f"{OWN}resources: {{gpus: 1}}\nspace: {{x: {{choices: [1]}}}}", "did you mean 'gpu'"),
         (f"{OWN}resources: {{gpu: 1.5}}\nspace: {{x: {{choices: [1]}}}}", "a share of one or a whole number"),
-        ("resources: {cpu: 2}\nspace: {gamma: {choices: [1]}}", "go with trainable"),
+        ("resources: {cpu: 2}\nspace: {gamma: {choices: [1]}}", "resources goes with trainable"),
     ],
     ids=lambda text: text[:40],
 )

@@ -11,7 +11,7 @@ from san_search.support.settings import Settings
 
 @dataclass(frozen=True)
 class Column:
-    #: As the papers name it.
+    #: The name that the papers use.
     name: str
     method: str
     settings: Settings = field(default_factory=dict)
@@ -23,14 +23,14 @@ class Column:
 class Design:
     data: str
     columns: tuple[Column, ...]
-    #: Where its published figures are, with the corpus's name.
+    #: With the corpus's name, this is the key of its figures in published.yaml.
     source: str = "multi-domain"
     protocol: str = "multi-domain"
-    #: A function of `measures`.
+    #: The name of a function in `measures`.
     measure: str = "accuracy"
     #: Whether the methods that the papers only cite are listed too.
     cites: bool = False
-    #: 0 is every fold, or three seeds for data with a split of its own.
+    #: The number of repeats. With 0 there is one for each fold, or three if the data has a split of its own.
     seeds: int = 0
 
 
@@ -50,10 +50,9 @@ _TRANSFERS = (*_columns("SP-MTL", "ASP-MTL", "UPS-MTL"), Column("LSTM-X", "ups-m
 _LEAK = Column("honest teachers", "san"), Column("LEAK: fold 0 teaches all", "san", leaks=True)
 
 
-def _briefly(epochs: int) -> tuple[Column, ...]:
-    return Column("MAN-NLL", "man-nll", {"epochs": 1 + epochs}), Column(
-        "SAN", "san", {"warmup_epochs": 1, "rplr_epochs": epochs}
-    )
+def _short_runs(epochs: int) -> tuple[Column, ...]:
+    man = Column("MAN-NLL", "man-nll", {"epochs": 1 + epochs})
+    return man, Column("SAN", "san", {"warmup_epochs": 1, "rplr_epochs": epochs})
 
 
 TABLES = {
@@ -63,8 +62,8 @@ TABLES = {
     "ablation": Design("amazon", _ABLATIONS, "ablation"),
     "leave-one-out": Design("fdu-mtl", _TRANSFERS, "leave-one-out", "leave-one-out"),
     "pseudo-labels": Design("amazon", _columns("SAN"), "pseudo-labels", measure="pseudo_labels"),
-    "parameters": Design("amazon", _briefly(0), "parameters", measure="parameters", seeds=1),
-    "runtime": Design("amazon", _briefly(3), "runtime", measure="seconds", seeds=1),
+    "parameters": Design("amazon", _short_runs(0), "parameters", measure="parameters", seeds=1),
+    "runtime": Design("amazon", _short_runs(3), "runtime", measure="seconds", seeds=1),
     "convergence": Design("amazon", _columns("MAN-NLL", "SAN"), seeds=1),
     "teacher-leak": Design("amazon", _LEAK),
 }
@@ -77,7 +76,7 @@ def table_named(name: str) -> Design:
 
 
 def published(table: Design, corpus: str) -> dict[str, dict[str, float]]:
-    """By column and row, in the units of the results. A user's own data has none."""
+    """Return the papers' figures by column and row, in the units of the results. A user's own data has none."""
     figures = yaml.safe_load(resources.files(__package__).joinpath("published.yaml").read_bytes())
     found = figures.get(f"{table.source}/{corpus}", {})
     if table.columns == _LEAK and found:

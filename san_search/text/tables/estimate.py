@@ -10,14 +10,14 @@ from san_search.text.methods.registry import weightless_network
 from san_search.text.training.loop import Training, take_steps
 
 STEPS = 6
-#: For the dev score and the pseudo-labels of each epoch.
-BESIDE_THE_STEPS = 1.25
-#: A larger network is not tried, since a cluster's head would lack the memory. It is taken at this many a second.
+#: This factor covers the dev score and the pseudo-labels of each epoch.
+OVERHEAD = 1.25
+#: A larger network is not timed, since a cluster's head would lack the memory. This rate is assumed for it.
 MOST_WEIGHTS, WEIGHTS_A_SECOND = 100e6, 5e8
 
 
 def training_seconds(examples: Examples, settings: Settings) -> float:
-    """On one CPU thread. The first epoch and the last stand for the two stages that a training may have."""
+    """Estimate a training's time on one CPU thread. Its first and last epochs stand for its two possible stages."""
     network = weightless_network(examples, settings)
     if (weights := sum(weight.numel() for weight in network.parameters())) > MOST_WEIGHTS:
         steps = np.bincount(examples.domain[: examples.train.stop]).max() / settings["batch_size"]
@@ -31,4 +31,4 @@ def training_seconds(examples: Examples, settings: Settings) -> float:
             started = time.process_time()
             take_steps(method, plan, STEPS)
             seconds.append((time.process_time() - started) / STEPS)
-    return float(np.mean(seconds) * method.batches.steps_per_epoch * method.epochs * BESIDE_THE_STEPS)
+    return float(np.mean(seconds) * method.batches.steps_per_epoch * method.epochs * OVERHEAD)

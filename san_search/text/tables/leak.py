@@ -10,7 +10,7 @@ from san_search.support.settings import Settings
 from san_search.text.methods.committee import Committee
 from san_search.text.task.jackknife import RowBlocks
 from san_search.text.task.trainer import TextTrainer
-from san_search.text.training.fitting import DevTraining
+from san_search.text.training.loop import Training
 from san_search.text.training.validation import TrainingData
 from trainables.trainer import Grant
 
@@ -25,10 +25,10 @@ class LeakingTrainer(TextTrainer):
         logits: np.ndarray,
         features: np.ndarray,
     ) -> None:
-        """`logits` and `features` are the foreign teacher's, for the unlabeled rows."""
+        """Replace the teacher by the `logits` and `features` that another fold's model gave the unlabeled rows."""
         super().__init__(settings, grant, data, blocks)
-        assert isinstance(self.fitting, DevTraining)
-        method, device = self.fitting.training.method, self.fitting.device
+        assert isinstance(self.fitting, Training)
+        method, device = self.fitting.method, self.fitting.device
         answers = torch.tensor(logits, device=device), torch.tensor(features, device=device)
         for student in method.members if isinstance(method, Committee) else [method]:
             student.ask = lambda teacher: answers  # type: ignore[attr-defined]

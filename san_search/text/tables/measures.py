@@ -7,7 +7,6 @@ import numpy as np
 from torch import Tensor, nn
 
 from san_search.record.record import Run
-from san_search.reports.comparison import OVER_DOMAINS
 from san_search.support.settings import pick
 from san_search.text.data.corpus import NONE, Corpus
 from san_search.text.data.features import chunks
@@ -18,6 +17,7 @@ from san_search.text.methods.committee import first_member
 from san_search.text.methods.rplr import PseudoLabels
 from san_search.text.methods.san import SanNetwork
 from san_search.text.nn.inputs import Inputs
+from san_search.text.reports.comparison import OVER_DOMAINS
 
 
 def accuracy(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:
@@ -28,7 +28,7 @@ def accuracy(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:
 
 
 def pseudo_labels(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:
-    """How many of the labels that RPLR would keep are right. Where unlabeled rows have no known truth, test rows do."""
+    """Return the accuracy of the labels that RPLR would keep, on test rows if no unlabeled row's truth is known."""
     split = split_corpus(corpus, pick(SplitSettings, model.settings))
     rows = split.unlabeled[corpus.truth[split.unlabeled] != NONE]
     rows = rows if len(rows) else split.test
@@ -52,11 +52,12 @@ def parameters(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:
 
 
 def seconds(model: Model, corpus: Corpus, run: Run) -> dict[str, float]:
-    """The first epoch is left out: it compiles the kernels, and is SAN's warm-up."""
+    """Return an epoch's median time. The first is left out, since it compiles the kernels and is SAN's warm-up."""
     return {"an epoch": statistics.median(epoch["seconds"] for epoch in run.history[1:] or run.history)}
 
 
 def teach(model: Model, corpus: Corpus, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Return the logits and the features that a SAN model gives these rows as a teacher."""
     network = first_member(model._network)
     assert isinstance(network, SanNetwork)
     inputs = (Inputs(model._featurizer.transform(chunk)) for chunk in filter(len, chunks(corpus.content.take(rows))))

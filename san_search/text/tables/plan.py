@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from san_search.execution.plan import Plan
 from san_search.record.record import Place, Record, Run
-from san_search.reports.comparison import TableContent, content_of, measured, note_measured
 from san_search.support.errors import InputError
 from san_search.support.settings import Settings, pick
 from san_search.text.data.splits import SplitSettings, split_corpus
 from san_search.text.inference.model import Model
+from san_search.text.reports.comparison import TableContent, content_of, measured, note_measured
 from san_search.text.tables.measures import MEASURES, teach
 from san_search.text.task.publishing import as_trained, save_model
 from san_search.text.task.task import TextTask
@@ -22,7 +22,7 @@ Cell = tuple[Settings, Place]
 
 
 def cells(content: TableContent, settings: Settings, seeds: int) -> list[Cell]:
-    """Repeats go round the folds, each with a new seed."""
+    """Return every cell of a table. Each repeat takes the next fold and a new seed."""
     found: list[Cell] = []
     for repeat, target, column in itertools.product(range(seeds), content["targets"], content["columns"]):
         changes = column["settings"] | {"target": target, "seed": (settings["seed"] + repeat) % 2**32}
@@ -67,7 +67,7 @@ class TablePlan(Plan):
         return -math.inf
 
     def on_end(self, run: Run) -> None:
-        """Only a teacher's model is kept, since a table's would fill a disk."""
+        """Measure a finished cell. Keep only a teacher's model, since all of a table's models would fill a disk."""
         record, folder = self.record, self.record.model(run.key)
         if run.state == "COMPLETE" and run.key not in measured(record):
             save_model(self.source, folder, as_trained(self.source, record, run))

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from san_search.execution.task import Task, as_flags
+from san_search.execution.task import Task
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
-from san_search.reports.comparison import ColumnContent, TableContent, content_of
 from san_search.reports.results import TableSummary
 from san_search.search.arguments import MAX_REPEATS, check_count
+from san_search.search.flags import as_flags
 from san_search.search.lifecycle import Request, carry_out
 from san_search.support.errors import InputError, unknown
 from san_search.support.machine import usable_cores
@@ -21,15 +21,25 @@ from san_search.support.progress import Progress
 from san_search.support.settings import Settings, pick, plain_name
 from san_search.text.data.corpus import NONE, Corpus
 from san_search.text.data.examples import without_embeddings
+from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.splits import SplitSettings, check_target, split_corpus
+from san_search.text.reports.comparison import ColumnContent, TableContent, content_of
 from san_search.text.tables.catalogue import Design, published, table_named
 from san_search.text.tables.estimate import training_seconds
 from san_search.text.tables.plan import Cell, TablePlan, cells
+from san_search.text.task.search_settings import SearchSettings
 from san_search.text.task.source import Source
 from san_search.text.task.task import REPORTED, TextTask
 from san_search.text.training.scores import OBJECTIVES
-from san_search.text.training.settings import LOOP_AND_SPLIT, MACHINE_SETTINGS, check_settings, resolve, rules
+from san_search.text.training.settings import (
+    LOOP_AND_SPLIT,
+    MACHINE_SETTINGS,
+    check_settings,
+    of_method,
+    resolve,
+    rules,
+)
 
 SEEDS_ON_A_GIVEN_SPLIT = 3
 
@@ -50,16 +60,10 @@ def reproduce(
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     estimate: bool = False,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    group: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
     address: str | None = None,
     store: Location = None,
     progress: bool = False,
+    **reading: Unpack[ReadFlags],
 ) -> TableSummary | Estimate:
     """Run, resume or extend one of the papers' tables, and return what `reproduce --json` prints.
 
@@ -67,7 +71,7 @@ def reproduce(
     """
     request = TableRequest(
         store=Store.at(store), name=name, table=table.lower(), design=table_named(table), data=data,
-        options=ReadOptions(text, label, domain, encoding, header, separator, group),
+        options=ReadOptions.of(reading),
         preset=(preset or "paper").lower(), given={plain_name(key): it for key, it in (settings or {}).items()},
         methods=methods, targets=targets, seeds=check_count("seeds", seeds, 1, MAX_REPEATS),
     )  # fmt: skip
@@ -99,7 +103,7 @@ class TableRequest(Request):
         return self.table
 
     def describe(self, earlier: Spec | None = None) -> tuple[Spec, TextTask]:
-        """With the `earlier` spec of a table that goes on, the rows are grouped and split as they were then."""
+        """Describe the table. If it is being resumed, group and split the rows as its `earlier` spec did."""
         data = self.design.data if self.data is None else self.data
         source = Source.read(data, self.options, self.store.cache, earlier.data if earlier else None)
         given = (source.kept_split(earlier) if earlier else {}) | self.given
@@ -121,18 +125,17 @@ class TableRequest(Request):
             arguments=["reproduce", self.table, *as_flags(flags, lasting)],
             notes=list(source.corpus.notes),
         )
-        return spec, TextTask(
-            source, common | cells(content, common, 1)[0][0], {key: common[key] for key in self.given if key in common}
-        )
+        first_cell = SearchSettings(source.corpus, common | cells(content, common, 1)[0][0])
+        return spec, TextTask(source, first_cell, {key: common[key] for key in self.given if key in common})
 
     def differences(self, spec: Spec) -> tuple[list[str], Task]:
-        """Format 1 kept `--header` last, so the order of the words does not count."""
+        """Compare the data and the command. The words' order is ignored, since format 1 stored `--header` last."""
         new, task = self.describe(spec)
         same = sorted(new.arguments) == sorted(spec.arguments) and new.data["checksum"] == spec.data["checksum"]
         return [] if same else [f"it is of other data or another command ({' '.join(spec.arguments)})"], task
 
     def left(self, spec: Spec, record: Record | None) -> tuple[int, list[Cell]]:
-        """The number of repeats, and the cells that have not ended."""
+        """Return the number of repeats, and the cells that have not ended."""
         content, runs = content_of(spec), list(record or ())
         usual = self.design.seeds or (spec.settings["folds"] if content["in_folds"] else SEEDS_ON_A_GIVEN_SPLIT)
         seeds = self.seeds or (record.facts.get("seeds", usual) if record else usual)
@@ -156,15 +159,15 @@ def _describe(
     methods: Sequence[str] | None,
     targets: Sequence[str] | None,
 ) -> tuple[Settings, TableContent]:
-    """The settings that all cells share, and the table's columns and targets with every other setting resolved."""
+    """Return the settings that all cells share, and the columns and targets with every other setting resolved."""
     leaks = any(column.leaks for column in table.columns)
     if leaks and methods:
         raise InputError("teacher-leak always has both of its columns; drop --methods")
     wanted = _pick("method", methods, [column.name for column in table.columns])
     columns = [column for column in table.columns if column.name in wanted]
     known = {key for column in columns for key in rules(column.method)} - {"protocol", "target"}
-    if strange := [key for key in given if key not in known]:
-        raise InputError(unknown("setting", strange[0], known))
+    if unknown_keys := [key for key in given if key not in known]:
+        raise InputError(unknown("setting", unknown_keys[0], known))
     in_folds = bool((corpus.codes("split")[corpus.codes("label") != NONE] == NONE).all())
     if leaks and not in_folds:
         raise InputError(f"{corpus.name} has a split of its own, so no fold could teach another")
@@ -178,8 +181,7 @@ def _describe(
     _check_rows(table, corpus, common, targets)
     resolved: list[ColumnContent] = []
     for column in columns:
-        own = {key: it for key, it in given.items() if key in rules(column.method)}
-        every = resolve(column.method, preset, corpus, own | column.settings)
+        every = resolve(column.method, preset, corpus, of_method(column.method, given) | column.settings)
         own = {key: it for key, it in every.items() if key not in LOOP_AND_SPLIT}
         resolved.append({"name": column.name, "settings": own, "leaks": column.leaks})
     figures = published(table, corpus.name)
@@ -211,7 +213,7 @@ def _check_rows(table: Design, corpus: Corpus, common: Settings, targets: Sequen
 
 
 def _pick(kind: str, wanted: Iterable[str] | None, names: list[str]) -> list[str]:
-    """In any letter case, and with `-plus` for a plus. Without a wish, all."""
+    """Return the wanted names, or all if none is. They may be typed in any letter case, and with `-plus` for `+`."""
 
     def fold(name: str) -> str:
         return name.strip().casefold().replace("+", "-plus")
@@ -223,7 +225,7 @@ def _pick(kind: str, wanted: Iterable[str] | None, names: list[str]) -> list[str
 
 
 def _announce(left: list[Cell], common: Settings, task: Task, bar: Progress) -> Estimate:
-    """The first cell of each column stands for the others."""
+    """Estimate and print the time that these cells take. Only the first cell of each column is timed."""
     assert isinstance(task, TextTask)
     bar.status("timing a few steps of each method")
     each: dict[str, float] = {}

@@ -7,7 +7,10 @@ from san_search.text.data.corpus import Corpus
 from san_search.text.training import settings as training
 
 #: What the baseline takes over from the training that it is compared with. It weighs and counts terms in its own way.
-READING = "ngrams characters character_weight pretrained pretrained_revision pretrained_prompt pretrained_weight"
+FEATURES = (
+    "ngrams", "characters", "character_weight",
+    "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight",
+)  # fmt: skip
 
 
 class LinearBaseline(Baseline):
@@ -20,7 +23,7 @@ class LinearBaseline(Baseline):
             return None
         shared = {key: settings[key] for key in training.LOOP_AND_SPLIT if key in settings}
         # A CNN or an LSTM has no use for `ngrams`, so its value says nothing.
-        shared |= {key: settings[key] for key in READING.split() if key in settings and settings["encoder"] == "mlp"}
+        shared |= {key: settings[key] for key in FEATURES if key in settings and settings["encoder"] == "mlp"}
         return training.resolve("linear", training.DEFAULT_PRESET, self._corpus, shared)
 
     def beats_chance(self, trial: Run) -> bool:

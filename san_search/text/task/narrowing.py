@@ -3,23 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from san_search.execution.task import Start
 from san_search.record.dimensions import Dimension
+from san_search.search.recipe import Start
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.encoder_choice import meant_encoders
+from san_search.text.data.idle import RowFacts
 from san_search.text.data.pretrained import full_name
 from san_search.text.data.splits import SplitSettings, split_corpus
 from san_search.text.task.rules import BLEND_RULES
-from san_search.text.training.idle import RowFacts, idle_settings
+from san_search.text.training.idle import idle_settings
 
 
 def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start, Settings, list[str]]:
-    """Put the encoders that suit the data and can be had in the place of `auto` and `auto-second`. Gives notes too."""
+    """Replace `auto` and `auto-second` by available encoders that suit the data. Also return notes on the choice."""
     space, named = dict(start.space), [given.get("pretrained")]
     named += [point.get("pretrained") for point in start.points if "pretrained" in space]
     named += space.get("pretrained", {}).get("choices", ())
-    device = given.get("device") or (start.inherited or {}).get("device", "auto")
+    device = given.get("device") or start.inherited.get("device", "auto")
     names, notes = meant_encoders(corpus, pick(SplitSettings, given), named, device, start.seconds)
 
     def renamed(values: Settings) -> Settings:
@@ -30,15 +31,16 @@ def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start,
         space["pretrained"] = space["pretrained"] | {"choices": list(dict.fromkeys(choices))}
     for key, dimension in space.items():
         if "pretrained" in (when := dimension.get("when", {})):
-            had = [names.get(name, name) for name in when["pretrained"] if names.get(name) != "none"]
-            space[key] = dimension | {"when": when | {"pretrained": list(dict.fromkeys([*had, *map(full_name, had)]))}}
+            found = [names.get(name, name) for name in when["pretrained"] if names.get(name) != "none"]
+            spellings = list(dict.fromkeys([*found, *map(full_name, found)]))
+            space[key] = dimension | {"when": when | {"pretrained": spellings}}
     return replace(start, space=space, points=list(map(renamed, start.points))), renamed(given), notes
 
 
 def without_idle(
     start: Start, by_method: Mapping[str, Settings], corpus: Corpus
 ) -> tuple[dict[str, Dimension], list[str]]:
-    """The hyperparameters that can have an effect under one of the methods, and notes on the others.
+    """Return the hyperparameters that can have an effect under one of the methods, and notes on the others.
 
     `by_method` has each method's settings, the default method's first.
     """
@@ -59,14 +61,14 @@ def without_idle(
         if not corpus.is_text and key in ("pretrained", "characters"):
             reasons = ["the data holds counts, not text"]
         # A sweep is the way to ask whether a setting matters, so it keeps those that may not.
-        if None not in reasons and (start.searches or (key == "pretrained_weight" and len(space) > 1)):
+        if None not in reasons and (start.is_search or (key == "pretrained_weight" and len(space) > 1)):
             del space[key]
             if len(dimension.get("choices", ())) != 1:
                 dropped.setdefault(reasons[0] or "" if reasons else "", []).append(key)
     for reason, keys in dropped.items():
         why = reason or f"{'its condition' if len(keys) == 1 else 'their conditions'} under `when` cannot hold"
         notes.append(f"{', '.join(keys)} {'is' if len(keys) == 1 else 'are'} not searched, because {why}")
-    for key in start.asked.settings:
+    for key in start.flags.settings:
         if without := [
             method for method, settings in by_method.items() if key not in settings and key not in BLEND_RULES
         ]:

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from san_search.record.store import Location, Store, new_model_folder
 from san_search.record.trained_rows import write_trained_rows
-from san_search.reports.words import not_learnt
 from san_search.support.errors import InputError
 from san_search.support.progress import Progress
 from san_search.support.settings import Settings, pick, plain_name
@@ -16,6 +15,7 @@ from san_search.text.data.corpus import Corpus
 from san_search.text.data.encoder_choice import meant_encoders
 from san_search.text.data.examples import prepare, without_embeddings
 from san_search.text.data.pretrained import AUTOMATIC
+from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import is_built_in, load_corpus
 from san_search.text.data.splits import SplitSettings
@@ -24,6 +24,7 @@ from san_search.text.inference.folder import FACTS, read_facts
 from san_search.text.inference.model import Model, save
 from san_search.text.inference.retrain import retrain
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
+from san_search.text.reports.words import not_learnt
 from san_search.text.training.alone import encode_here, with_all_cores
 from san_search.text.training.fine_tuning import check_encoder_found, fine_tuning_notes
 from san_search.text.training.gpu import gpu_warning
@@ -31,14 +32,13 @@ from san_search.text.training.loop import Training
 from san_search.text.training.notes import training_notes, tuned_notes
 from san_search.text.training.scores import OBJECTIVES, Outcome
 from san_search.text.training.settings import DEFAULT_PRESET, check_settings, resolve
-from san_search.text.training.state import best_weights
 
 if TYPE_CHECKING:
     from san_search.record.spec import Spec
 
 
 class TrainResult(Outcome, ScoresOnTest):
-    """Of a retrained blend, the settings and the dev scores are those of its first member."""
+    """For a retrained blend, the settings and the dev scores are those of its first member."""
 
     data: str
     settings: Settings
@@ -57,27 +57,22 @@ def train(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     start_from: str | os.PathLike[str] | None = None,
-    text: str | int | None = None,
-    label: str | int | None = None,
-    domain: str | int | None = None,
-    group: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
     store: Location = None,
     progress: bool = False,
+    **reading: Unpack[ReadFlags],
 ) -> TrainResult:
-    """Train once, save the best epoch on dev as a model, and score it on test. Returns what `train --json` prints.
+    """Train once, save the best epoch on dev as a model, and score it on test. Return what `train --json` prints.
 
     `data` is a built-in corpus, a file, a folder, or a pandas or Arrow table. With `start_from`, the name of a
     finished search or a model's folder, that model is trained anew on `data`, and refitted on all rows but test.
+    `reading` says how to read the data, as in `text="review"`.
     """
     home = Store.at(store)
     home.check_writable()
     changes = {plain_name(key): value for key, value in (settings or {}).items()} | {
         key: value for key, value in (("fold", fold), ("seed", seed)) if value is not None
     }
-    options = ReadOptions(text, label, domain, encoding, header, separator, group)
+    options = ReadOptions.of(reading)
     if start_from is not None and (method or preset):
         raise InputError("--from trains that model's own methods again; drop --method and --preset, or --from")
     source, earlier = _model_of(start_from, home) if start_from is not None else (None, None)
@@ -86,9 +81,9 @@ def train(
     with Progress(progress, "epochs") as bar:
         bar.status(f"preparing {corpus.name}")
         if source:
-            found = _again(source, corpus, changes, home, bar)
+            found = _retrain(source, corpus, changes, home, bar)
         else:
-            found = _once(name_of(method) or "san", preset or DEFAULT_PRESET, corpus, changes, home, bar)
+            found = _train(name_of(method) or "san", preset or DEFAULT_PRESET, corpus, changes, home, bar)
         if not found["learnt"]:
             found["notes"].append(not_learnt("the model"))
             bar.warn(found["notes"][-1])
@@ -98,17 +93,17 @@ def train(
     return cast(TrainResult, {"data": corpus.name, **found, **scores})
 
 
-def _once(method: str, preset: str, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
-    of_encoder: list[str] = []
+def _train(method: str, preset: str, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
+    encoder_notes: list[str] = []
     if changes.get("pretrained") in AUTOMATIC:
         split = pick(SplitSettings, check_settings(method, changes))
-        names, of_encoder = meant_encoders(corpus, split, [changes["pretrained"]], changes.get("device", "auto"))
+        names, encoder_notes = meant_encoders(corpus, split, [changes["pretrained"]], changes.get("device", "auto"))
         changes = changes | {"pretrained": names[changes["pretrained"]]}
-    check_encoder_found(check_settings(method, changes) | {"method": method}, of_encoder)
+    check_encoder_found(check_settings(method, changes) | {"method": method}, encoder_notes)
     settings = with_all_cores(resolve(method, preset, corpus, changes), changes)
     examples = prepare(corpus, without_embeddings(settings), home.cache)
-    notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings), *of_encoder]
-    notes += fine_tuning_notes(corpus, settings)
+    notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings)]
+    notes += encoder_notes + fine_tuning_notes(corpus, settings)
     bar.notes(notes)
     if warning := gpu_warning(settings["device"]):
         bar.warn(warning)
@@ -116,16 +111,14 @@ def _once(method: str, preset: str, corpus: Corpus, changes: Settings, home: Sto
         encode_here(corpus, settings, home.cache, bar)
         examples = prepare(corpus, settings, home.cache)
     training, objective = Training(examples, settings), OBJECTIVES[settings["objective"]]
-    while not training.done:
-        training.run_epoch()
-        bar.update(len(training.history), training.method.epochs, f"best on dev {objective.show(training.score)}")
+    training.finish(lambda it: bar.update(len(it.history), it.epochs, f"best on dev {objective.show(it.score or 0)}"))
     with new_model_folder(home, corpus.name) as folder:
-        save(folder, best_weights(training), examples, settings, corpus.text_column)
+        save(folder, training.weights(), examples, settings, corpus.text_column)
     spent = {"parameters": training.parameters, "epoch_seconds": [epoch["seconds"] for epoch in training.history]}
-    return {"settings": settings, **training.outcome, **spent, "model": str(folder), "notes": notes}
+    return {"settings": settings, **training.scores, **spent, "model": str(folder), "notes": notes}
 
 
-def _again(source: Path, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
+def _retrain(source: Path, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
     bar.notes(corpus.notes)
     with new_model_folder(home, corpus.name) as folder:
         made = retrain(

@@ -12,9 +12,9 @@ from san_search.text.training import settings as training
 from san_search.text.training.validation import ValidationSettings
 
 DEFAULT_METHOD = "san"
-#: A record has these only if it was given `blend`.
+#: A record has these settings only if it was given `blend`.
 BLEND_RULES = {
-    # The most members. With 1, the best trial alone is calibrated and refitted.
+    # The largest number of members. With 1, the best trial alone is calibrated and refitted.
     "blend": Rule(0, least=0, most=8, searchable=False),
     "validation": Rule("auto", choices=("auto", "dev", "cross"), searchable=False),
     "cross_folds": rules_of(ValidationSettings)["cross_folds"],
@@ -30,7 +30,7 @@ class _MethodRule(Rule):
 
 
 def method_name(given: object) -> str:
-    """Checked, and in lower case if it is one of ours."""
+    """Check a method's name, and return it in lower case if the method is built in."""
     name = str(given).strip()
     name = name if user_code.is_name(name) else name.lower()
     method_class(name)
@@ -38,14 +38,14 @@ def method_name(given: object) -> str:
 
 
 def searched_methods(space: Mapping[str, Any]) -> list[str]:
-    """From a space that has not been checked yet."""
+    """Return the choices of `method` in a space, which need not have been checked yet."""
     given = space.get("method")
     lists = [it for part, it in given.items() if str(part).lower() == "choices"] if isinstance(given, Mapping) else []
     return [method_name(name) for choices in lists if isinstance(choices, list | tuple) for name in choices]
 
 
 def rules_for(methods: Sequence[str]) -> dict[str, Rule]:
-    """Where methods differ in a setting's choices, the rule with the most holds."""
+    """Return the rules of all these methods. If they differ in a setting's choices, take the rule with the most."""
     found: dict[str, Rule] = {"method": _MethodRule(DEFAULT_METHOD)}
     for method in methods:
         for key, rule in training.rules(method).items():
@@ -66,10 +66,10 @@ def check_settings(methods: Sequence[str], given: Mapping[str, Any]) -> Settings
 
 
 def preset_for(method: str, preset: str) -> str:
-    """In a search of several methods, one that lacks the preset takes the default."""
+    """Return the preset if the method has it, and otherwise the default one."""
     return preset if preset in method_class(method).PRESETS else training.DEFAULT_PRESET
 
 
 def check_preset(methods: Sequence[str], preset: str) -> None:
-    """One of the methods must have it."""
+    """Refuse a preset that none of the methods has."""
     training.check_preset(next((it for it in methods if preset in method_class(it).PRESETS), methods[0]), preset)

@@ -32,7 +32,7 @@ class Source:
 
     @staticmethod
     def read(data: Any, options: ReadOptions, cache: Path | None, earlier: DataFacts | None = None) -> "Source":
-        """Without `data`, that of an `earlier` record is read again. Without `options`, it is read in the same way."""
+        """Read a corpus. An `earlier` record supplies the `data` and the `options` if they are not given."""
         if earlier and data is None and (data := earlier["source"]) is None:
             raise InputError("that search read a table given from Python; give the same table as data")
         if earlier and _address(data) == earlier["source"] and options == ReadOptions():
@@ -49,7 +49,7 @@ class Source:
 
     @property
     def flags(self) -> dict[str, Any]:
-        """The flags that read the same data again."""
+        """Return the flags that read the same data again."""
         options = self.facts["options"]
         return {"data": self.facts["source"] or "TABLE", **options, "group": options["group"] or None}
 
@@ -68,6 +68,7 @@ class Source:
         return self.data(settings).examples
 
     def data(self, settings: Settings) -> TrainingData:
+        """Return the data for a training with these settings, and keep the most recently used in memory."""
         key = data_key(settings)
         known = self._prepared.pop(key, None)
         self._prepared[key] = known or prepare_for(self.corpus, settings, self.cache)
@@ -77,7 +78,7 @@ class Source:
 
 
 def _load(data: Any, options: ReadOptions, cache: Path | None, earlier: DataFacts | None) -> tuple[Corpus, ReadOptions]:
-    """Rows that an earlier record did not group stay ungrouped, wherever they lie and whichever flags are repeated."""
+    """Load a corpus. Rows that an earlier record left ungrouped stay so, even if they have moved or flags differ."""
     if earlier and options.group in (None, NEVER_GROUPED):
         as_before = replace(options, group=earlier["options"].get("group"))
         if as_before.refuses_groups and (corpus := load_corpus(data, as_before, cache)).checksum == earlier["checksum"]:
@@ -87,6 +88,7 @@ def _load(data: Any, options: ReadOptions, cache: Path | None, earlier: DataFact
 
 
 def _address(data: Any) -> str | None:
+    """Return a built-in name or an absolute path, or None for a table in memory."""
     if not isinstance(data, str | os.PathLike):
         return None
     return str(data if is_built_in(data) else Path(data).expanduser().resolve())

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from san_search.execution.task import Start
+from san_search.search.recipe import Start
 from san_search.support.errors import InputError
 from san_search.support.machine import usable_cores
 from san_search.support.settings import Settings
@@ -44,7 +44,7 @@ MARGIN = 1.25
 
 
 def with_time_allowed(start: Start, given: Settings, method: str, corpus: Corpus) -> tuple[Start, list[str]]:
-    """Give each such entry its number of layers, or take it out. Gives notes too. `method` is the search's own."""
+    """Give each such entry its number of layers, or remove it, and return notes too. `method` is the default one."""
     points, notes = [], []
     for point in start.points:
         if point.get("tuned_layers") != AS_TIME_ALLOWS:
@@ -63,10 +63,10 @@ def with_time_allowed(start: Start, given: Settings, method: str, corpus: Corpus
 
 
 def _layers(values: Settings, corpus: Corpus, budget: float | None) -> tuple[int | str, str]:
+    """Return how many layers there is time to fine-tune, and a note that says so."""
     if values.get("pretrained", "") in ("", "none"):
         return 0, "fine-tuning is left out, as there is no pretrained encoder"
-    known = training.rules(values["method"])
-    changes = {key: it for key, it in values.items() if key in known} | {"tuned_layers": ALL}
+    changes = training.of_method(values["method"], values) | {"tuned_layers": ALL}
     try:
         settings = training.resolve(values["method"], training.DEFAULT_PRESET, corpus, changes)
     except InputError as error:
@@ -76,8 +76,8 @@ def _layers(values: Settings, corpus: Corpus, budget: float | None) -> tuple[int
     allowed = share * (budget or USUAL_SECONDS) - LESS_SECONDS
     if not (layers := max((count for count, took in seconds.items() if took <= allowed), default=0)):
         minutes = int((min(seconds.values()) + LESS_SECONDS) / share / 60) + 1
-        needs = f"it needs --time {minutes}m or a GPU; if only a cluster's workers have one, --set device=cuda"
-        return 0, f"fine-tuning is left out, as there is no time for it; {needs}"
+        advice = f"it needs --time {minutes}m or a GPU; if only a cluster's workers have one, --set device=cuda"
+        return 0, f"fine-tuning is left out, as there is no time for it; {advice}"
     which = "all layers" if layers == max(seconds) else f"the top {layers} of the {max(seconds)} layers"
     took = f"about {seconds[layers] / 60:.0f} minutes" if seconds[layers] > 90 else "a minute or so"
     note = f"if the search gets that far, one trial fine-tunes {which} of {name}, which takes {took}"
@@ -95,8 +95,8 @@ def _seconds_by_layers(settings: Settings, corpus: Corpus) -> dict[int, float]:
     products = backbone.width * (12 * backbone.width + 2 * length)
     device = "cuda" if _has_gpu(settings["device"]) else "cpu"
     speed = CORES_OF_A_GPU if device == "cuda" else math.sqrt(settings["threads"])
-    is_halved = device == "cpu" and backbone.width >= LEAST_BFLOAT16_WIDTH and has_bfloat16("cpu")
-    to_train = products * TRAINING_SECONDS / speed / (BFLOAT16_SPEED if is_halved else 1)
+    in_bfloat16 = device == "cpu" and backbone.width >= LEAST_BFLOAT16_WIDTH and has_bfloat16("cpu")
+    to_train = products * TRAINING_SECONDS / speed / (BFLOAT16_SPEED if in_bfloat16 else 1)
     to_read = products * READING_SECONDS * length
 
     validation = (
@@ -110,15 +110,15 @@ def _seconds_by_layers(settings: Settings, corpus: Corpus) -> dict[int, float]:
     trained = steps * settings["batch_size"] * len(sizes) * texts_per_labelled_row(settings)
     predicted = epochs * 0.2 * folds * len(known)
 
-    of_tuned = (trained * length + steps * PASS_COST[device]) * to_train + predicted * to_read / speed
+    per_tuned = (trained * length + steps * PASS_COST[device]) * to_train + predicted * to_read / speed
     is_cached = backbone.stack and encoder_cache(corpus, settings | {"tuned_layers": 1}, None)
-    of_frozen = (len(known) + len(split.unlabeled) if is_cached else trained + predicted) * to_read / speed
+    per_frozen = (len(known) + len(split.unlabeled) if is_cached else trained + predicted) * to_read / speed
     # The saved model predicts the test rows on the CPU.
-    of_test = depth * len(split.test) * to_read / max(math.sqrt(usable_cores() / 2), 1)
+    testing = depth * len(split.test) * to_read / max(math.sqrt(usable_cores() / 2), 1)
     counts = range(max(int(LEAST_LAYERS * depth), 1) if backbone.stack else depth, depth + 1)
-    return {count: MARGIN * (count * of_tuned + (depth - count) * of_frozen + of_test) for count in counts}
+    return {count: MARGIN * (count * per_tuned + (depth - count) * per_frozen + testing) for count in counts}
 
 
 def _has_gpu(device: str) -> bool:
-    """A card that fails its check only for now, as one that another program has filled does, still counts."""
+    """Return whether there is a GPU. One that fails its check only for now, as when it is full, still counts."""
     return device == "cuda" or (device == "auto" and (verdict().use != "cpu" or not verdict().lasting))

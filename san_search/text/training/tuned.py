@@ -11,7 +11,7 @@ from san_search.text.data.corpus import Corpus
 from san_search.text.methods.custom import CustomMethod
 from san_search.text.methods.registry import method_class
 
-#: By the name of a built-in corpus.
+#: The shipped file of each built-in corpus.
 BENCHMARK_FILES = {"amazon": "amazon.yaml", "fdu-mtl": "fdu-mtl.yaml", demo.NAME: "demo.yaml"}
 #: Stands in those files for every method of a user's own.
 CUSTOM = "custom"
@@ -19,12 +19,12 @@ CUSTOM = "custom"
 
 @cache
 def tuned_in(file: str) -> dict[str, dict[str, Settings]]:
-    """A shipped file's `tuned` key: settings by method and preset."""
+    """Return a shipped file's `tuned` key, which holds settings by method and preset."""
     return yaml.safe_load(resources.files("search_spaces").joinpath(file).read_bytes())["tuned"]
 
 
 def tuned_settings(method: str, preset: str, corpus: Corpus) -> Settings:
-    """What a benchmark changes in a preset. A user's data gets nothing, and a user's method keeps its own defaults."""
+    """Return what a benchmark changes in a preset. A user's data gets nothing, and their method keeps its defaults."""
     if corpus.name not in BENCHMARK_FILES:
         return {}
     found = method_class(method)

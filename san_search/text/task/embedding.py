@@ -1,0 +1,39 @@
+"""Embeds the texts before a search's first trials start."""
+
+import contextlib
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from san_search.execution.capabilities import Preparation, Spread
+from san_search.support.errors import InputError
+from san_search.support.progress import Progress
+from san_search.support.settings import Settings
+from san_search.text.data.embeddings import Embeddings
+from san_search.text.data.examples import encoder_cache, rows_to_encode
+from san_search.text.task.search_settings import SearchSettings
+from san_search.text.task.source import Source
+from san_search.text.task.trainer import embed
+
+
+class Embedding(Preparation):
+    def __init__(self, source: Source, search: SearchSettings) -> None:
+        self._source, self._search = source, search
+
+    def prepare(self, foreseen: Sequence[Settings], spread: Spread, progress: Progress) -> None:
+        """Embed the texts that the first trials read. Workers get the encoder from the driver, so they need no Hub.
+
+        Unlabeled texts that only a later trial reads are embedded when it starts.
+        """
+        corpus, wanted = self._source.corpus, dict[str, tuple[Embeddings, np.ndarray]]()
+        for values in foreseen:
+            with contextlib.suppress(InputError):
+                settings = self._search.of_trial(values)
+                if kept := encoder_cache(corpus, settings, self._source.cache):
+                    rows = rows_to_encode(corpus, settings)
+                    wanted[kept.identity] = kept, np.union1d(rows, wanted.get(kept.identity, (kept, rows))[1])
+        for kept, rows in wanted.values():
+            progress.status(f"embedding the texts with {kept.encoder.name}")
+            texts = corpus.table["text"].take(rows).to_pylist()
+            kept.fill(texts, lambda maker, batches: spread(partial(embed, maker), batches), progress)
