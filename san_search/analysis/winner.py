@@ -1,27 +1,22 @@
-"""The choice of a search's winner. The best of many trials is partly the luckiest, so it rests on fresh repeats."""
+"""The choice of a search's winner. The best of many trials is partly the best by chance, so it is trained again."""
 
+import math
 import statistics
 
 import numpy as np
 
-from san_search.analysis.blocks import ALPHA, Blocks
+from san_search.analysis.blocks import ALPHA, Blocks, Estimate
 from san_search.analysis.row_noise import RowNoise
 from san_search.record.facts import Candidate, Choice, Gain, VersusBaseline
 from san_search.record.record import Record, Run
-from san_search.support.objective import Outcome
+from san_search.support.objective import Objective, Outcome
 
 
 def choose_winner(record: Record, candidates: list[Run]) -> Choice:
-    """The winning `trial`, its `gain` over trial 0, and the `candidates` with their means over the repeats."""
-    numbers, repeats = [run.number for run in candidates], record.facts["repeats"]
-    scores = np.full((len(numbers), repeats), np.nan)
-    outcomes: list[list[Outcome]] = [[{}] * repeats for _ in numbers]
-    for run in record.runs["confirmation"]:
-        if run.place["trial"] in numbers and run.place["repeat"] <= repeats and run.score is not None:
-            place, repeat = numbers.index(run.place["trial"]), run.place["repeat"] - 1
-            scores[place, repeat], outcomes[place][repeat] = run.score, run.outcome
-    firsts, tried = [run.score or 0 for run in candidates], sum(it.score is not None for it in record.runs["trial"][1:])
-    return compare(numbers, firsts, scores, record.spec.objective.sign, RowNoise.of(outcomes), tried)
+    """Return the best `trial`, its `gain` over trial 0, and the `candidates` with their means over the repeats."""
+    numbers, firsts = [run.number for run in candidates], [run.score or 0 for run in candidates]
+    scores, rows = _table(record, [_confirmations(record, number) for number in numbers])
+    return compare(numbers, firsts, scores, record.spec.objective.sign, rows, _tried(record))
 
 
 def best_baseline(record: Record) -> Run | None:
@@ -41,15 +36,35 @@ def baseline_repeats(record: Record, baseline: Run) -> dict[int, Run]:
 
 def versus_baseline(record: Record, trial: Run, baseline: Run) -> VersusBaseline:
     """Pair each confirmation of the trial with the baseline's score on the same dev rows."""
-    repeated, pairs = baseline_repeats(record, baseline), []
-    for run in record.runs["confirmation"]:
-        if run.place["trial"] == trial.number and run.place["repeat"] <= record.facts["repeats"]:
-            other = repeated.get(run.place["repeat"]) if "dev_seed" in run.changes else baseline
-            if other and other.score is not None and run.score is not None:
-                pairs.append((run.score, other.score))
+    own_runs, others = _confirmations(record, trial.number), _baseline_beside(record, baseline, trial.number)
+    pairs = [(run.score or 0, others[repeat].score or 0) for repeat, run in own_runs.items() if repeat in others]
     # The exact mean of equal scores is that score, so a tie stays a tie.
     own, other_score = map(statistics.mean, zip(*pairs or [(trial.score or 0, baseline.score or 0)], strict=True))
     return {"trial": own, "baseline": other_score, "repeats": len(pairs)}
+
+
+def baseline_gain(record: Record, baseline: Run, finalists: int) -> Gain | None:
+    """Return the baseline's gain over trial 0. Its interval counts it as one more challenger beside the finalists."""
+    defaults, objective = record.runs["trial"][0], record.spec.objective
+    if defaults.state != "COMPLETE":
+        return None
+    own, others = _baseline_beside(record, baseline, 0), _confirmations(record, 0)
+    blocks = Blocks(*_table(record, [others, own]))
+    if blocks.usable:
+        return _confirmed_gain(blocks.difference(*(1, 0)[:: objective.sign]), finalists + 1, _tried(record) + 1)
+    versus = versus_baseline(record, defaults, baseline)
+    return _without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
+
+
+def held_out_gain(winner: Outcome, defaults: Outcome, objective: Objective, challengers: int) -> Gain:
+    """Return the gain of one set of predictions over another, from their scores and jackknives on the same rows.
+
+    Those rows also chose the winner, so the interval is widened for the challengers that it was chosen from.
+    """
+    rows = RowNoise.of([[winner], [defaults]])
+    error = math.sqrt((rows[0] - rows[1]).variance())
+    lead = Estimate(objective.sign * (winner[objective.metric] - defaults[objective.metric]), error, rows.freedom)
+    return _with_interval(lead, challengers)
 
 
 def compare(
@@ -60,11 +75,9 @@ def compare(
     rows: RowNoise | None = None,
     tried: int = 1,
 ) -> Choice:
-    """`scores` is [candidate, repeat], and `sign` is −1 where lower is better.
+    """Pick the best candidate. `scores` is [candidate, repeat], and `sign` is −1 where lower is better.
 
-    Of equals the first wins, which is the defaults. The gain's interval is widened for the number of challengers, so it
-    holds for the one that was picked. Fresh seeds do not undo a trial's luck with the rows, so as far as the error
-    comes from the rows, all the trials that were `tried` count as challengers.
+    Of equals the first wins, which is the defaults. `tried` is the number of trials that the candidates came from.
     """
     blocks, done = Blocks(scores, rows), (~np.isnan(scores)).sum(1)
     if blocks.usable:
@@ -76,13 +89,52 @@ def compare(
     best = max(ranking, key=lambda place: (2 * done[place] > done.max(), float(f"{ranking[place]:.12g}")))
     gain: Gain | None = None
     if numbers[0] == 0 and 0 in ranking:
-        gain = {"mean": ranking[best] - ranking[0], "low": None, "high": None, "shown": False}
+        gain = _without_interval(ranking[best] - ranking[0])
         if blocks.usable and best:
-            lead, finalists = blocks.difference(*(best, 0)[::sign]), len(numbers) - 1
-            challengers = finalists * max(tried / finalists, 1) ** ((lead.row_error / lead.error) ** 2)
-            found = lead.interval(ALPHA / challengers)
-            gain = {"mean": found["mean"], "low": found["low"], "high": found["high"], "shown": found["low"] > 0}
+            gain = _confirmed_gain(blocks.difference(*(best, 0)[::sign]), len(numbers) - 1, tried)
     candidates: list[Candidate] = [
         {"trial": number, "mean": means.get(place), "repeats": int(done[place])} for place, number in enumerate(numbers)
     ]
     return {"trial": numbers[best], "gain": gain, "candidates": candidates}
+
+
+def _confirmed_gain(lead: Estimate, finalists: int, tried: int) -> Gain:
+    """Widen the interval for the number of challengers, so that it holds for the one that was picked.
+
+    Fresh seeds do not undo a trial's chance fit to the rows. So as far as the error comes from the rows, all the trials
+    that were tried count as challengers.
+    """
+    return _with_interval(lead, finalists * max(tried / finalists, 1) ** ((lead.row_error / lead.error) ** 2))
+
+
+def _with_interval(lead: Estimate, challengers: float) -> Gain:
+    found = lead.interval(ALPHA / challengers)
+    return {"mean": found["mean"], "low": found["low"], "high": found["high"], "shown": found["low"] > 0}
+
+
+def _without_interval(mean: float) -> Gain:
+    return {"mean": mean, "low": None, "high": None, "shown": False}
+
+
+def _tried(record: Record) -> int:
+    return sum(run.score is not None for run in record.runs["trial"][1:])
+
+
+def _confirmations(record: Record, trial: int) -> dict[int, Run]:
+    """Return a trial's confirmations that have a score, by repeat."""
+    own = (run for run in record.runs["confirmation"] if run.place["trial"] == trial and run.score is not None)
+    return {run.place["repeat"]: run for run in own if run.place["repeat"] <= record.facts["repeats"]}
+
+
+def _baseline_beside(record: Record, baseline: Run, trial: int) -> dict[int, Run]:
+    """Return, by repeat, the baseline's training on the dev rows of each of a trial's confirmations."""
+    repeated, confirmations = baseline_repeats(record, baseline), _confirmations(record, trial)
+    found = {at: repeated.get(at) if "dev_seed" in run.changes else baseline for at, run in confirmations.items()}
+    return {repeat: run for repeat, run in found.items() if run and run.score is not None}
+
+
+def _table(record: Record, lines: list[dict[int, Run]]) -> tuple[np.ndarray, RowNoise]:
+    """Return the scores as [line, repeat], with NaN where a training is missing, and the noise of their rows."""
+    repeats = range(1, record.facts["repeats"] + 1)
+    scores = np.array([[line[at].score if at in line else np.nan for at in repeats] for line in lines], float)
+    return scores, RowNoise.of([[line[at].outcome if at in line else {} for at in repeats] for line in lines])

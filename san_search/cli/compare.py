@@ -6,14 +6,17 @@ import san_search
 from san_search.cli import options as o
 from san_search.cli.printing import emit, facts, table
 from san_search.reports import words
-from san_search.reports.results import objective_of
+from san_search.reports.results import Difference, objective_of
+from san_search.text.reports.words import accuracies_differ
 
 if TYPE_CHECKING:
-    from san_search.reports.side_by_side import Compared, Comparison, Difference
+    from san_search.reports.side_by_side import Compared, Comparison
 
 
 def compare(
-    names: Annotated[list[str], Argument(metavar="NAME NAME...", help="Each is compared with the first.")],
+    names: Annotated[
+        list[str], Argument(metavar="NAME NAME...", help="The searches. Each is compared with the first.")
+    ],
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
@@ -23,7 +26,7 @@ def compare(
 
 def _print(result: "Comparison") -> None:
     first, *others = searches = result["searches"]
-    differ = any(words.accuracies_differ(it["best"] or {}) for it in searches)
+    differ = any(accuracies_differ(it["best"] or {}) for it in searches)
     columns = [_column(it, differ) for it in searches]
     names = dict.fromkeys(name for column in columns for name in column)
     table(["", *(it["name"] for it in searches)], ([name, *(it.get(name, "") for it in columns)] for name in names))
@@ -38,7 +41,7 @@ def _print(result: "Comparison") -> None:
             facts([("", _verdict(over_rows, first["name"], "accuracy over rows"))])
 
 
-def _verdict(found: "Difference", first: str, score: str) -> str:
+def _verdict(found: Difference, first: str, score: str) -> str:
     how = ("better than" if found["mean"] > 0 else "worse than") if found["shown"] else "not shown to differ from"
     interval = f"95% interval {100 * found['low']:+.2f} to {100 * found['high']:+.2f}"
     figures = f"{100 * found['mean']:+.2f} points of {score} on {found['rows']:,} shared test rows"
@@ -50,10 +53,8 @@ def _column(search: "Compared", both_accuracies: bool) -> dict[str, object]:
     column = {"data": search["data"], "state": search["state"], "trials": search["trainings"]}
     column["training time"] = words.seconds(search["seconds"])
     if best:
-        column["winner"] = best["kind"] if best["kind"] != "trial" else f"trial {best['number']}"
-        column[f"best trial's {objective.label}" if best["kind"] == "blend" else objective.label] = objective.show(
-            best["score"]
-        )
+        column["winner"] = best["kind"] if best["number"] is None else f"trial {best['number']}"
+        column[objective.label] = objective.show(best["score"])
         if best.get("test_rows"):
             if both_accuracies:
                 column["test accuracy, mean over domains"] = words.percent(best["test_accuracy"])
@@ -61,6 +62,8 @@ def _column(search: "Compared", both_accuracies: bool) -> dict[str, object]:
             else:
                 column["test accuracy"] = words.percent(best["test_accuracy"])
             column["test macro-F1"] = words.percent(best["test_macro_f1"])
-        column["best trial"] = best["number"]
+        if best["number"] is None and (blend := search["blend"]):
+            for place, member in enumerate(blend["members"], 1):
+                column[f"member {place}"] = f"trial {member['trial']} ({member['share']:.0%})"
         column |= {f"  {key}": words.value(value) for key, value in best["params"].items()}
     return column

@@ -24,4 +24,6 @@ def print_result(summary: Summary, store: str | None, cluster: str | None, liste
         facts([("report", summary["report"])])
     if link := summary["link"]:
         serve = shlex.join(["san-search", "ui", summary["name"]]) + flags(cluster, store)
-        facts([("compare", link), *([("", f"served by: {serve}")] if "//127.0.0.1:5000/" in link else [])])
+        facts([("compare", link)])
+        if "//127.0.0.1:5000/" in link:
+            facts([("", f"served by: {serve}")])

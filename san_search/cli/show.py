@@ -11,7 +11,9 @@ LISTED_TRIALS = 50
 
 
 def show(
-    name: Annotated[str | None, Argument(metavar="[NAME]")] = None,
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="The search or sweep to show. Default: list them all.")
+    ] = None,
     cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,

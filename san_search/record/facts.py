@@ -1,6 +1,6 @@
 """What may change as a record is extended: its budget and its result."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 
 class Gain(TypedDict):
@@ -21,6 +21,8 @@ class Candidate(TypedDict):
 
 
 class Choice(TypedDict):
+    """The best of the trials that were confirmed, and its gain over trial 0."""
+
     trial: int
     gain: Gain | None
     candidates: list[Candidate]
@@ -42,15 +44,6 @@ class Confirmed(TypedDict):
     candidates: list[Candidate]
     #: It is None without a baseline, and in searches before format 3.
     versus_baseline: VersusBaseline | None
-
-
-class Result(Choice):
-    #: Whether the baseline ran to its end.
-    baseline: bool
-    #: Searches before format 3 lack it, and so do blends.
-    versus_baseline: NotRequired[VersusBaseline | None]
-    #: The key of the model that the search hands over: the trial's, the baseline's or a blend's. Format 1 lacks it.
-    winner: NotRequired[str]
 
 
 class BlendChoice(TypedDict):
@@ -124,7 +117,6 @@ class Facts(TypedDict, total=False):
     trial_timeout: float
     #: The keys of the trainings that had reported nothing when the time ran out.
     silent: list[str]
-    result: Result
     #: Read these two through `record.winner`, which knows the earlier formats too.
     winner: dict[str, Any]
     confirmed: Confirmed

@@ -14,7 +14,7 @@ from san_search.analysis.findings import Finding
 from san_search.record.dimensions import Dimension, is_number
 from san_search.record.record import Record, Run
 from san_search.reports.rows import common_space
-from san_search.reports.words import value
+from san_search.reports.words import axis_label, value
 from san_search.support.objective import Objective
 
 BLUE, ORANGE, GREY, RED = "#1f5fa8", "#d9690f", "#9aa3ad", "#c0262d"
@@ -29,7 +29,6 @@ STYLE: Any = {
 }
 #: Of more trainings than this, the best are drawn.
 MOST_LINES = 300
-KEPT = Objective("pseudo_labels_kept", label="pseudo-labels kept", percent=True)
 
 
 def png(draw: Callable[..., None], *arguments: Any) -> bytes:
@@ -42,35 +41,26 @@ def png(draw: Callable[..., None], *arguments: Any) -> bytes:
     return picture.getvalue()
 
 
-def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
-    """What a search and a sweep both show of their trainings, with the `chosen` one in detail."""
-    space, objective, name = record.spec.space, record.spec.objective, f"{chosen.role} {chosen.number}"
+def ranked(record: Record) -> list[Run]:
+    """Return the trials or points that have a score, from worst to best. Pruned ones count as the worst."""
     scored = (run for run in record.runs[record.main_role] if run.score is not None)
-    runs = sorted(scored, key=lambda run: (run.state == "COMPLETE", record.merit(run)))
+    return sorted(scored, key=lambda run: (run.state == "COMPLETE", record.merit(run)))
+
+
+def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
+    """Draw what a search and a sweep both show of their trainings, with the `chosen` one marked."""
+    objective, runs = record.spec.objective, ranked(record)
     best = runs[-MOST_LINES:]
     pictures = {"progress": png(progress, runs, objective)}
     if any(len(run.history) > 1 for run in best):
-        pictures["learning-curves"] = png(curves, best, chosen, objective, name)
-    if space := common_space(space, best):
+        pictures["learning-curves"] = png(curves, best, chosen, objective)
+    if space := common_space(record.spec.space, best):
         pictures["parallel-coordinates"] = png(parallel, space, best, objective)
-    if any(KEPT.metric in run.history[-1] for run in best):
-        pictures["pseudo-labels"] = png(curves, best, chosen, KEPT, name)
-    if isinstance(histograms := chosen.outcome.get("sigma"), dict) and all(histograms.values()):
-        pictures["sigma"] = png(sigma, histograms)
     return pictures
 
 
-def convergence(axes: Axes, cells: Sequence[Run], objective: Objective) -> None:
-    for number, name in enumerate(dict.fromkeys(run.place["column"] for run in cells)):
-        scores = [[epoch[objective.metric] for epoch in run.history] for run in cells if run.place["column"] == name]
-        axes.plot(
-            objective.scale * np.mean(scores, 0), ".-" if number < 10 else ".--", markersize=3, linewidth=1, label=name
-        )
-    axes.set(xlabel="epoch", ylabel=_label(objective))
-
-
 def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> None:
-    """One band is each mean's interval, and the other that of its difference from the base."""
+    """Draw a sweep's means with two bands: each mean's interval, and that of its difference from the base."""
     points = found["points"]
     places, base = range(len(points)), [point["value"] for point in points].index(found["base"])
     mean, low, high = (_scaled(objective, [dict(point)[name] for point in points]) for name in ("mean", "low", "high"))
@@ -87,15 +77,15 @@ def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> N
     axes.set_xticks(
         places,
         [_short(point["value"]) for point in points],
-        rotation=60 * (sum(len(_short(it["value"])) + 1 for it in points) > 28),
+        rotation=60 if sum(len(_short(it["value"])) + 1 for it in points) > 28 else 0,
     )
-    axes.set(xlabel=key, ylabel=_label(objective))
+    axes.set(xlabel=key, ylabel=axis_label(objective))
 
 
 def against_value(
-    axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], winner: Run, objective: Objective
+    axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], best: Run, objective: Objective
 ) -> None:
-    """A search's trials along one hyperparameter. The others vary too, so there is no band.
+    """Draw a search's trials along one hyperparameter. The others vary too, so there is no band.
 
     A pruned trial has no whole score, so it is marked below the scale.
     """
@@ -105,13 +95,13 @@ def against_value(
     if pruned := [place(run) for run in runs if run.state == "PRUNED"]:
         strip = axes.get_xaxis_transform()
         axes.plot(pruned, [0] * len(pruned), "x", color=RED, transform=strip, clip_on=False, label="pruned")
-    axes.plot(place(winner), _scaled(objective, [winner.score]), "D", color=ORANGE, label="best")
-    axes.set_xticks(list(ticks), list(ticks.values()), rotation=30 * (sum(map(len, ticks.values())) > 26))
-    axes.set(xlabel=key, ylabel=_label(objective))
+    axes.plot(place(best), _scaled(objective, [best.score]), "D", color=ORANGE, label="best trial")
+    axes.set_xticks(list(ticks), list(ticks.values()), rotation=30 if sum(map(len, ticks.values())) > 26 else 0)
+    axes.set(xlabel=key, ylabel=axis_label(objective))
 
 
 def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
-    """Time in which nothing trained, as between a stop and a resume, is left out."""
+    """Draw the scores over time, without the time in which nothing trained, as between a stop and a resume."""
     ended = sorted(runs, key=lambda run: run.ended or 0)
     busy = [run.seconds for run in ended]
     gaps = np.diff([ended[0].started, *(run.ended or 0 for run in ended)])
@@ -119,11 +109,11 @@ def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
     axes.plot(minutes, scores, "o", color=GREY, markersize=3, label="a training")
     best = objective.sign * np.fmax.accumulate(objective.sign * scores)
     axes.step(minutes, best, where="post", color=BLUE, label="best so far")
-    axes.set(xlabel="minutes", ylabel=_label(objective))
+    axes.set(xlabel="minutes", ylabel=axis_label(objective))
 
 
 def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objective: Objective) -> None:
-    """The runs come from worst to best. A pruned one is grey, and ends before the axis of the scores."""
+    """Draw parallel coordinates of runs given from worst to best. A pruned one is grey and reaches no score."""
     scales, scores = [_scale(key, dimension, runs) for key, dimension in space.items()], _whole_scores(objective, runs)
     least, most = np.nanmin(scores), np.nanmax(scores)
     heights = (scores - least) / (most - least or 1)
@@ -152,8 +142,8 @@ def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objec
     axes.figure.set_figheight(max(2.9, 0.55 * (len(space) + 1)))  # type: ignore[union-attr]
 
 
-def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective, name: str) -> None:
-    """One metric by epoch, for every training that has it, with the `chosen` one in front under `name`."""
+def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective) -> None:
+    """Draw one metric by epoch for every training that has it, with the `chosen` one in front."""
 
     def line(run: Run) -> list[tuple[int, float]]:
         return [(epoch["epoch"], shown.scale * epoch[shown.metric]) for epoch in run.history if shown.metric in epoch]
@@ -161,17 +151,10 @@ def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective, name:
     others = filter(None, map(line, runs))
     axes.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.6, alpha=0.6))
     if own := line(chosen):
-        axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=name)
+        axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=f"{chosen.role} {chosen.number}")
     axes.autoscale()
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes.set(xlabel="epoch", ylabel=_label(shown))
-
-
-def sigma(axes: Axes, histograms: dict[str, list[tuple[float, int]]]) -> None:
-    for (moment, bins), colour in zip(histograms.items(), (GREY, BLUE), strict=True):
-        edges, counts = zip(*bins, strict=True)
-        axes.bar(edges, counts, width=0.05, align="edge", color=colour, alpha=0.6, label=moment)
-    axes.set(xlabel="log10 σ", ylabel="weights")
+    axes.set(xlabel="epoch", ylabel=axis_label(shown))
 
 
 def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:
@@ -179,12 +162,8 @@ def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:
 
 
 def _whole_scores(objective: Objective, runs: Sequence[Run]) -> np.ndarray:
-    """A pruned trial has NaN, which is not drawn."""
+    """Return the scaled scores, with NaN for a pruned trial so that it is not drawn."""
     return _scaled(objective, [run.score if run.state == "COMPLETE" else None for run in runs])
-
-
-def _label(objective: Objective) -> str:
-    return f"{objective.label} (%)" if objective.percent else objective.label
 
 
 def _short(setting: Any) -> str:
@@ -193,7 +172,7 @@ def _short(setting: Any) -> str:
 
 
 def _scale(key: str, dimension: Dimension, runs: Sequence[Run]) -> tuple[Callable[[Run], float], dict[float, str]]:
-    """A run's place from 0 to 1 along a hyperparameter, or NaN if it lacks it, and the labels of some places."""
+    """Return a function that places a run from 0 to 1 along a hyperparameter, or at NaN, and the ticks' labels."""
     seen = dict.fromkeys(run.params[key] for run in runs if key in run.params)
     if "choices" in dimension:
         values = list(dict.fromkeys([*dimension["choices"], *seen]))

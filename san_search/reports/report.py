@@ -5,12 +5,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-import jinja2
-
 from san_search.record.record import Record, is_held
 from san_search.record.store import Location, Store
 from san_search.reports import words
-from san_search.reports.layouts import page_bytes
+from san_search.reports.pages import page_bytes, templates
 from san_search.reports.results import ReportResult
 from san_search.reports.sharing import without_texts
 from san_search.reports.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
@@ -37,7 +35,7 @@ def check_output(output: str | os.PathLike[str]) -> Path:
 
 
 def write_report(record: Record) -> None:
-    """Write it into the record's folder, with its copy without texts and each plot as a file beside it."""
+    """Write the report into the record's folder, with its copy without texts and each plot as a file beside it."""
     page = _page(record, running=False)
     write_bytes(record.folder / REPORT, _render(record, page, running=False))
     write_report_without_texts(record, page)
@@ -56,15 +54,19 @@ def _page(record: Record, running: bool) -> Page:
 
 
 def _render(record: Record, page: Page, running: bool) -> bytes:
-    view, loader = view_of(summarize(record, running)), jinja2.PackageLoader("san_search.reports")
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    text = environment.get_template(view.TEMPLATE).render(
-        view=view,
-        summary=view.summary,
-        objective=view.objective,
-        words=words,
-        failures=[run for run in record if run.state == "FAIL"],
-        pictures={name: base64.b64encode(picture).decode() for name, picture in page.pictures.items()},
-        **page.values,
+    view = view_of(summarize(record, running))
+    text = (
+        templates(*view.TEMPLATE_PACKAGES)
+        .get_template(view.TEMPLATE)
+        .render(
+            view=view,
+            summary=view.summary,
+            objective=view.objective,
+            words=words,
+            settings=view.settings(record),
+            failures=[run for run in record if run.state == "FAIL"],
+            pictures={name: base64.b64encode(picture).decode() for name, picture in page.pictures.items()},
+            **page.values,
+        )
     )
     return page_bytes(text)

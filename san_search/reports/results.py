@@ -1,6 +1,6 @@
-"""The dicts that `run`, `sweep`, `reproduce` and `show` return, and print as JSON. Programs depend on these keys."""
+"""The dicts that `run`, `sweep`, `reproduce` and `show` return, and print as JSON."""
 
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, Required, TypedDict
 
 from san_search.support.objective import Mode, Objective
 from san_search.support.settings import Settings
@@ -12,10 +12,7 @@ if TYPE_CHECKING:
     from san_search.record.facts import Candidate, Changes, Gain, Standing, VersusBaseline
 
 
-class Row(TypedDict):
-    """One training."""
-
-    number: int
+class _Scored(TypedDict):
     state: str
     params: Settings
     #: The objective at its best epoch.
@@ -37,22 +34,29 @@ class Row(TypedDict):
     dev_accuracy_over_rows: NotRequired[float | None]
     dev_macro_f1: NotRequired[float | None]
     dev_log_loss: NotRequired[float | None]
-    #: Whether its held-out predictions are better than luck explains.
+    #: Whether its held-out predictions are better than chance explains.
     learnt: NotRequired[bool | None]
     device: NotRequired[str | None]
     #: Of a user's function: all the numbers that it gave at its best epoch.
     metrics: NotRequired[dict[str, float] | None]
-    #: Of a table's cell: what was read off it, by the table's row.
+    #: Of a table's cell: what was measured, by the table's row.
     measured: NotRequired[dict[str, float] | None]
 
 
-class Chosen(Row, total=False):
-    """A search's best training, or its baseline. A text model has the other keys once the search has finished."""
+class Row(_Scored):
+    """One training."""
 
-    #: Whose `model` and scores these are: the `trial`'s, the `baseline`'s if that beat it, or the `blend`'s.
-    kind: str
-    model: str | None
-    dev_per_domain: dict[str, float]
+    number: int
+
+
+class Chosen(_Scored, total=False):
+    """A search's winner, or its baseline. A text model has the test scores once the search has finished."""
+
+    #: `trial`, `baseline` or `blend`. All the other keys describe that one thing.
+    kind: Required[str]
+    #: The winner has a number only if it is a trial, or a blend of one trial.
+    number: Required[int | None]
+    model: Required[str | None]
     test_accuracy: float | None
     test_macro_f1: float | None
     test_log_loss: float | None
@@ -73,20 +77,23 @@ class BlendMember(TypedDict):
     share: float
     #: By how much the objective improved when it joined.
     added: float
+    params: Settings
 
 
 class BlendSummary(TypedDict):
     members: list[BlendMember]
-    #: `cross` or `dev`.
-    validation: str
-    #: Of the held-out `rows` that chose the blend, so it flatters it.
+    #: Its score on the held-out rows that chose it, which is optimistic.
     score: float
-    rows: int
+    #: For a text model, the number of those rows, and how they were held out: `cross` or `dev`.
+    rows: NotRequired[int]
+    validation: NotRequired[str]
 
 
 class Overview(TypedDict):
     name: str
     kind: str
+    #: The name of its task: `text` or `function`.
+    task: str
     state: str
     #: The name of the data, or of the user's function.
     data: str
@@ -119,7 +126,11 @@ class Summary(Overview):
 class SearchSummary(Summary):
     trials: list[Row]
     confirmations: list[Row]
+    #: The winner, or the leading trial of a search that has not finished.
     best: Chosen | None
+    #: The number of the best trial, even if the baseline beat it. In a blend, that is the first member.
+    best_trial: int | None
+    #: The winner's gain over trial 0.
     gain: "Gain | None"
     candidates: list["Candidate"]
     baseline: Chosen | None
@@ -167,14 +178,28 @@ class TableSummary(Summary):
     columns: list[TableColumn]
 
 
+class Difference(TypedDict):
+    """A model's test accuracy minus that of the first search's model, on the `rows` that are test rows of both."""
+
+    mean: float
+    low: float
+    high: float
+    rows: int
+    #: Whether the interval leaves out zero.
+    shown: bool
+
+
+class Pairing(TypedDict, total=False):
+    #: In the mean over domains, which are pooled as in the first search.
+    difference: Difference | None
+    difference_over_rows: Difference | None
+    #: Why there is no difference.
+    unpaired: str | None
+
+
 class ReportResult(TypedDict):
     report: str
 
 
 def objective_of(overview: Overview) -> Objective:
     return Objective(overview["objective"], overview["mode"], overview["score_label"], overview["score_is_percent"])
-
-
-def keyed(row: Row, key: str) -> Any:
-    """A score whose key depends on the objective, such as `test_macro_f1`."""
-    return dict(row).get(key)

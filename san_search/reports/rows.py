@@ -16,5 +16,5 @@ def row(record: Record, run: Run) -> Row:
 
 
 def common_space(space: dict[str, Dimension], runs: Sequence[Run]) -> dict[str, Dimension]:
-    """The hyperparameters that all of these trainings have."""
+    """Return the hyperparameters that all of these trainings have."""
     return {key: dimension for key, dimension in space.items() if all(key in run.params for run in runs)}

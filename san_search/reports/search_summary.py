@@ -1,76 +1,78 @@
-"""What a search's result has beyond any record's: its trials, its winner, its baseline and its blend."""
+"""What a search's result has beyond any record's: its trials, its winner and its baseline."""
 
 import math
-from typing import cast
+from typing import Any, cast
 
 from san_search.analysis.winner import best_baseline
 from san_search.record.dimensions import numbers_of
-from san_search.record.facts import Result
 from san_search.record.record import Record, Run
+from san_search.record.winner import Winner, best_trial_of, confirmed_of, winner_of
 from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
 from san_search.reports.rows import row
 
 
 def search_summary(summary: Summary, record: Record) -> SearchSummary:
-    """While a search is being extended, the result of its earlier end no longer speaks for it."""
-    trials, facts = record.runs["trial"], record.facts
-    result = facts.get("result") if summary["state"] == "finished" else None
+    """Return a search's result. While the search is being extended, its earlier winner is left out."""
+    trials = record.runs["trial"]
     leader = max((run for run in trials if run.state == "COMPLETE"), key=record.merit, default=None)
-    best = trials[result["trial"]] if result else leader
-    baseline = best_baseline(record) if result and result["baseline"] else None
-    blend = _blend(record) if result and "blend" in facts else None
-    return {
+    found: SearchSummary = {
         **summary,
         "trials": [row(record, run) for run in trials],
         "confirmations": [row(record, run) for run in record.runs["confirmation"]],
-        "best": _best(record, best, baseline, result) if best else None,
-        "gain": result["gain"] if result else None,
-        "candidates": result["candidates"] if result else [],
-        "baseline": _chosen(record, baseline, baseline.key) if baseline else None,
-        "versus_baseline": result.get("versus_baseline") if result else None,
-        "blend": blend,
-        "leaderboard": facts.get("leaderboard", []) if result else [],
-        "models_scored_on_test": sum(not key.startswith("baseline") for key in facts.get("test", {})),
-        "at_edge": _edges(record, best) if result and best and not blend else [],
+        "best": cast(Chosen, {**row(record, leader), "kind": "trial", "model": None}) if leader else None,
+        "best_trial": leader.number if leader else None,
+        "gain": None,
+        "candidates": [],
+        "baseline": None,
+        "versus_baseline": None,
+        "blend": None,
+        "leaderboard": [],
+        "models_scored_on_test": sum(not key.startswith("baseline") for key in record.facts.get("test", {})),
+        "at_edge": [],
     }
+    if summary["state"] != "finished" or not (winner := winner_of(record)) or not (trial := best_trial_of(record)):
+        return found
+    found["best"] = _published(record, _winner_row(record, winner), winner.kind, winner.key)
+    found["best_trial"], found["gain"] = trial.number, winner.gain
+    if winner.members:
+        found["blend"] = _blend(record, winner)
+    if confirmed := confirmed_of(record):
+        found["candidates"], found["versus_baseline"] = confirmed["candidates"], confirmed["versus_baseline"]
+        found["at_edge"] = _edges(record, trial)
+        if baseline := best_baseline(record):
+            found["baseline"] = _published(record, dict(row(record, baseline)), "baseline", baseline.key)
+    return found
 
 
-def _best(record: Record, trial: Run, baseline: Run | None, result: Result | None) -> Chosen:
-    """The number and the values are the best trial's. The scores and the model are the winner's."""
-    key = result and result.get("winner", trial.key)
-    if baseline and key == baseline.key:
-        return _chosen(record, baseline, key) | {"number": trial.number, "params": trial.params}
-    if key and "blend" in record.facts:
-        return _chosen(record, trial, key) | {"learnt": record.facts["blend"]["learnt"]}
-    return _chosen(record, trial, key)
+def _winner_row(record: Record, winner: Winner) -> dict[str, Any]:
+    """Return the winner under the keys of a training's row. A key that does not apply to it holds None."""
+    runs, outcome = winner.runs(record), winner.outcome(record)
+    found: dict[str, Any] = dict(row(record, runs[0]))
+    if len(runs) > 1:
+        spent = {"epochs": sum(len(run.history) for run in runs), "seconds": sum(run.seconds for run in runs)}
+        found = dict.fromkeys(found) | {"state": "COMPLETE", "params": {}, **spent}
+    trial, scores = winner.trial(record), {key: outcome[key] for key in record.spec.reported if key in outcome}
+    return found | scores | {"number": trial.number if trial else None, "score": outcome[record.spec.objective.metric]}
 
 
-def _chosen(record: Record, run: Run, key: str | None) -> Chosen:
-    """`key` is that of its published model."""
-    found = {**row(record, run), "model": None, "kind": (key or run.key).partition("-")[0]}
-    if key and (scores := record.facts.get("test", {}).get(key)):
-        found |= {"dev_per_domain": run.outcome["dev_per_domain"], **scores, "model": str(record.model(key))}
-    elif "dev_accuracy" in found:
-        found["test_accuracy"] = None
-    return cast(Chosen, found)
+def _published(record: Record, found: dict[str, Any], kind: str, key: str) -> Chosen:
+    """Add the folder and the test scores of the model that was published under this key, if there is one."""
+    scores = record.facts.get("test", {}).get(key, {})
+    return cast(Chosen, found | scores | {"kind": kind, "model": str(record.model(key)) if scores else None})
 
 
-def _blend(record: Record) -> BlendSummary:
-    trials, blend = record.facts["blend"]["trials"], record.facts["blend"]["blend"]
-    whole = sum(member["weight"] for member in blend["members"])
+def _blend(record: Record, winner: Winner) -> BlendSummary:
     return {
         "members": [
-            {"trial": trial, "share": member["weight"] / whole, "added": member["added"]}
-            for trial, member in zip(trials, blend["members"], strict=True)
+            {"trial": member.trial, "share": member.share, "added": member.added, "params": run.params}
+            for member, run in zip(winner.members, winner.runs(record), strict=True)
         ],
-        "validation": record.spec.settings["validation"],
-        "score": blend["score"],
-        "rows": blend["rows"],
+        "score": winner.blend_outcome[record.spec.objective.metric],
     }
 
 
 def _edges(record: Record, run: Run) -> list[str]:
-    """The hyperparameters whose value lies in the outer twentieth of its range. The defaults were not searched for."""
+    """Return the hyperparameters whose value lies in the outer twentieth of its range, unless it is the default."""
     found = []
     for key, value in run.params.items() if run.number else ():
         dimension = record.spec.space[key]

@@ -7,7 +7,7 @@ from san_search.reports.summary import overview, summarize
 
 
 def show(name: str | None = None, *, store: Location = None) -> SearchSummary | SweepSummary | TableSummary | Listing:
-    """What `run` or `sweep` returns for that name, or without one, `searches`: a short entry for each."""
+    """Return what `run` or `sweep` returned for that name. Without a name, list all of them under `searches`."""
     home = Store.at(store)
     if name is not None:
         folder = home.existing(name)

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from san_search.record.record import Record
 from san_search.reports.results import Overview, Summary
-from san_search.reports.views import VIEWS
+from san_search.reports.views import view_class
 
 #: In a record's folder.
 REPORT, PLOTS, TRIALS, LINKS = "report.html", "plots", "trials.parquet", "mlflow.json"
@@ -29,6 +29,7 @@ def overview(record: Record, running: bool) -> Overview:
     return {
         "name": spec.name,
         "kind": spec.kind,
+        "task": spec.task,
         "state": "running" if running else record.facts.get("state", "stopped"),
         "data": spec.data["name"],
         "created": datetime.fromtimestamp(spec.created, UTC).isoformat(timespec="seconds"),
@@ -42,7 +43,7 @@ def overview(record: Record, running: bool) -> Overview:
 
 
 def summarize(record: Record, running: bool = False) -> Any:
-    """The `Summary` of the record's kind."""
+    """Return the `Summary` of the record's kind."""
     spec, report = record.spec, record.folder / REPORT
     summary: Summary = {
         **overview(record, running),
@@ -54,7 +55,7 @@ def summarize(record: Record, running: bool = False) -> Any:
         "report": str(report) if report.exists() else None,
         **links(record.folder),
     }
-    return VIEWS[spec.kind].complete(summary, record)
+    return view_class(spec.kind, spec.task).complete(summary, record)
 
 
 def links(folder: Path) -> Links:

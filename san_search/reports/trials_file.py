@@ -12,7 +12,7 @@ from san_search.support.files import atomic
 
 
 def write_trials(record: Record, folder: Path | None = None) -> None:
-    """A hyperparameter is a column of its name. If the row has such a column already, that is `trial_NAME`."""
+    """Write the file with a column for each hyperparameter. Another column of the same name becomes `trial_NAME`."""
     rows = [dict(row(record, run)) for run in record.runs[record.main_role]]
     own = [key for key in rows[0] if key not in ("params", "metrics")]
     columns = {f"trial_{key}" if key in record.spec.space else key: [each[key] for each in rows] for key in own}

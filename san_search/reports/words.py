@@ -31,6 +31,10 @@ def assignments(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value(each)}" for key, each in params.items())
 
 
+def axis_label(objective: Objective) -> str:
+    return f"{objective.label} (%)" if objective.percent else objective.label
+
+
 def at_edge(key: str, best: Any) -> str:
     return f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
 
@@ -89,12 +93,12 @@ def test_scores(
 
 
 def changes(found: "Changes") -> list[str]:
-    """How a scheduled sweep differs from the one before it. Format 1 knew only percentages."""
+    """Say how a scheduled sweep differs from the one before it. Format 1 knew only percentages."""
     lines, shown = [], Objective("score", percent=found.get("percent", True))
     if (score := found["score"]) and score["moved"]:
         interval = f"95% interval of the change {shown.number(score['low'], '+')} to {shown.amount(score['high'], '+')}"
         moved = f"from {shown.show(score['before'])} to {shown.show(score['after'])}"
-        lines.append(f"the {'dev ' * shown.percent}score moved {moved} ({interval})")
+        lines.append(f"the {'dev score' if shown.percent else 'score'} moved {moved} ({interval})")
     for key, ranges in found["best_ranges"].items():
         before, after = (", ".join(map(value, ranges[side])) for side in ("before", "after"))
         lines.append(f"the best {key} moved from {before} to {after}")

@@ -4,7 +4,7 @@ import math
 
 from san_search.execution.executor import all_failed
 from san_search.execution.task import Task
-from san_search.record.facts import BlendChoice, Result
+from san_search.record.facts import BlendChoice
 from san_search.record.record import Record, Run
 from san_search.search.budget import Budget, Pace
 from san_search.search.finisher import Finisher
@@ -57,9 +57,8 @@ class Blender(Finisher):
         if not refitted.issuperset((choice := self._choice())["trials"]):
             self._too_slow = {run.number for run in self.candidates()} - refitted
             choice = self._choice()
-        self._blending.publish_blend(self.record, choice, [refits[number] for number in choice["trials"]])
-        result = Result(trial=choice["trials"][0], gain=None, candidates=[], baseline=False, winner=choice["key"])
-        self.record.note(result=result)
+        members = [refits[number] for number in choice["trials"]]
+        self._blending.publish_blend(self.record, choice, members).save(self.record)
 
     def remarks(self) -> list[str]:
         if self._too_slow:
@@ -70,7 +69,8 @@ class Blender(Finisher):
         return -math.inf
 
     def kept_trials(self) -> set[int]:
-        return {run.number for run in self.candidates()}
+        """Keep trial 0 too, since the blend's gain is measured against its predictions."""
+        return {0, *(run.number for run in self.candidates())}
 
     def expected(self, trials: int) -> int:
         has_begun = self.standings.ended >= self.budget.trials and self.record.runs["refit"]
@@ -79,7 +79,7 @@ class Blender(Finisher):
     reserve = expected
 
     def pace(self) -> Pace:
-        """One trial that is far longer than the others, such as a fine-tuning, needs that long again for its refit."""
+        """Return the trials' pace. One that is far longer than the others needs that long again for its refit."""
         standings = self.standings
         others = (standings.seconds - standings.longest) / max(standings.complete - 1, 1)
         if others and standings.longest > FAR_LONGER * others:
@@ -97,7 +97,7 @@ class Blender(Finisher):
         return closing - max(_refit_seconds(best) + starting, _refit_seconds(trial) if trial else 0)
 
     def seconds_left(self, run: Run, share_done: float) -> float:
-        """Any trial may be refitted, and until a refit has ended an epoch, its trial tells how long it takes."""
+        """Count a refit for every trial. Until a refit has ended an epoch, estimate it from its trial."""
         own = super().seconds_left(run, share_done)
         if run.role == "trial":
             return own + REFIT_GROWTH * (run.seconds + own)

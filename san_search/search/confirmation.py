@@ -4,9 +4,11 @@ import itertools
 import math
 from functools import cached_property
 
-from san_search.analysis.winner import baseline_repeats, best_baseline, choose_winner, versus_baseline
+from san_search.analysis.winner import baseline_gain, baseline_repeats, best_baseline, choose_winner, versus_baseline
 from san_search.execution.task import Task
+from san_search.record.facts import Confirmed
 from san_search.record.record import Record, Run
+from san_search.record.winner import Winner, best_trial_of
 from san_search.search.budget import Budget
 from san_search.search.finisher import Finisher
 from san_search.search.seeds import repeat_seeds
@@ -20,18 +22,18 @@ CONFIRMATION_SHARE = 1 / 3
 
 
 class Confirmation(Finisher):
-    """It also trains the task's baseline, which wins if no trial beats it."""
+    """Confirms the best trials, and trains the task's baseline, which wins if no trial beats it."""
 
     def __init__(self, record: Record, task: Task, standings: Standings, budget: Budget) -> None:
         super().__init__(record, task, standings, budget)
         self.repeats, self._repeats_are_final = record.facts["repeats"], not budget.limit.is_set
-        self._earlier_winner = record.facts["result"]["trial"] if "result" in record.facts else 0
+        self._earlier_best = earlier.number if (earlier := best_trial_of(record)) else 0
         self.stage = "confirming; " if self.repeats else ""
 
     def candidates(self) -> list[Run]:
-        """Return the defaults, the best trials, and the winner from before the search was extended."""
+        """Return the defaults, the best trials, and the best one from before the search was extended."""
         trials, best = self.standings.trials, self.standings.ranked[: _finalists(self.budget.trials)]
-        numbers = dict.fromkeys([0, *(run.number for run in best), self._earlier_winner])
+        numbers = dict.fromkeys([0, *(run.number for run in best), self._earlier_best])
         return [trials[number] for number in numbers if trials[number].state == "COMPLETE"]
 
     def early_run(self) -> Run | None:
@@ -40,7 +42,7 @@ class Confirmation(Finisher):
         return None
 
     def next_run(self) -> Run | None:
-        """Where the features are searched, the baseline is trained again with those of the best trial."""
+        """Add the next confirmation. If the best trial calls for another baseline, that is trained first."""
         record, standings = self.record, self.standings
         if not standings.ranked:
             return None
@@ -54,19 +56,21 @@ class Confirmation(Finisher):
         return self.standings.complete > 0
 
     def conclude(self) -> None:
-        """The baseline wins with a better score than the best trial's confirmed one, or if that trial only guesses."""
-        record, publishing = self.record, self.task.publishing
+        """Pick the best confirmed trial, or the baseline if it scores better or that trial only guesses."""
+        record, merit = self.record, self.record.spec.objective.merit
         choice = choose_winner(record, self.candidates())
-        winner = trial = self.standings.trials[choice["trial"]]
-        baseline, versus, merit = best_baseline(record), None, record.spec.objective.merit
+        trial, baseline, versus = self.standings.trials[choice["trial"]], best_baseline(record), None
+        winner = Winner("trial", trial.key, choice["gain"])
         if baseline and self.task.baseline:
             versus = versus_baseline(record, trial, baseline)
             if merit(versus["baseline"]) > merit(versus["trial"]) or not self.task.baseline.beats_chance(trial):
-                winner = baseline
-        if publishing:
+                gain = baseline_gain(record, baseline, finalists=len(choice["candidates"]) - 1)
+                winner = Winner("baseline", baseline.key, gain)
+        if self.task.publishing:
             for each in filter(None, (trial, baseline)):
-                publishing.publish(record, each)
-        record.note(result={**choice, "baseline": bool(baseline), "versus_baseline": versus, "winner": winner.key})
+                self.task.publishing.publish(record, each)
+        record.note(confirmed=Confirmed(trial=trial.number, candidates=choice["candidates"], versus_baseline=versus))
+        winner.save(record)
 
     def remarks(self) -> list[str]:
         if self.repeats < (wanted := self.record.facts["repeats"]):
@@ -82,14 +86,14 @@ class Confirmation(Finisher):
         return self.record.merit(ranked[MOST_FINALISTS - 1])
 
     def kept_trials(self) -> set[int]:
-        return {0, self._earlier_winner, *(run.number for run in self.standings.ranked[:MOST_FINALISTS])}
+        return {0, self._earlier_best, *(run.number for run in self.standings.ranked[:MOST_FINALISTS])}
 
     def expected(self, trials: int) -> int:
         baselines = max(bool(self._baseline), sum(not run.place for run in self.record.runs["baseline"]))
         return baselines + self._repeated(trials)
 
     def reserve(self, trials: int) -> int:
-        """The defaults' earlier confirmations stay valid."""
+        """Count the repeated trainings that are still to come. The defaults' earlier confirmations stay valid."""
         done = sum(run.place["trial"] == 0 for run in self.record.runs["confirmation"])
         return max(self._repeated(trials) - done, 0)
 
@@ -134,7 +138,7 @@ class Confirmation(Finisher):
         self._repeats_are_final = True
 
     def _next_baseline_repeat(self) -> Run | None:
-        """Where confirmations draw other dev rows, the baseline is scored on those too. Its seed changes nothing."""
+        """Add a training of the baseline on the dev rows that a confirmation draws. A new seed alone changes nothing."""
         if (baseline := best_baseline(self.record)) and self._redraws_dev:
             for repeat in sorted({*range(1, self.repeats + 1)} - baseline_repeats(self.record, baseline).keys()):
                 return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)

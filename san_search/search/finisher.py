@@ -10,7 +10,7 @@ from san_search.search.standings import Standings
 
 
 class Finisher(ABC):
-    """It adds the trainings that are not trials, tells the budget what they will cost, and concludes."""
+    """A finisher adds the trainings that are not trials, tells the budget their cost, and picks the `Winner`."""
 
     #: What the progress line says once the trials have ended.
     stage = ""
@@ -24,7 +24,7 @@ class Finisher(ABC):
 
     @abstractmethod
     def next_run(self) -> Run | None:
-        """Add its next training to the record, once no further trial starts. Return None while it has to wait."""
+        """Add the next training to the record, once no further trial starts. Return None if it must wait."""
 
     def early_run(self) -> Run | None:
         """Add a training that need not wait for the trials."""
@@ -32,11 +32,11 @@ class Finisher(ABC):
 
     @abstractmethod
     def has_result(self) -> bool:
-        """Return whether it could conclude now."""
+        """Return whether a winner could be picked now."""
 
     @abstractmethod
     def conclude(self) -> None:
-        """Choose the winner on held-out scores, have the task publish it, and note it in the record."""
+        """Choose the winner on held-out scores, have the task publish it, and save it in the record."""
 
     @abstractmethod
     def remarks(self) -> list[str]:
@@ -48,11 +48,11 @@ class Finisher(ABC):
 
     @abstractmethod
     def kept_trials(self) -> set[int]:
-        """Return the numbers of the trials whose files it may still need."""
+        """Return the numbers of the trials whose files may still be needed."""
 
     @abstractmethod
     def expected(self, trials: int) -> int:
-        """Return how many trainings it expects to add to so many trials, for the progress line."""
+        """Return how many trainings are expected to follow so many trials, for the progress line."""
 
     @abstractmethod
     def reserve(self, trials: int) -> int:
@@ -63,7 +63,7 @@ class Finisher(ABC):
 
     @abstractmethod
     def trials_cutoff(self, trial: Run | None = None) -> float | None:
-        """Return the moment at which the trials, or this one, must give way to it. None means that they need not."""
+        """Return the moment at which the trials, or this one, must stop for the finisher, or None if they need not."""
 
     def seconds_left(self, run: Run, share_done: float) -> float:
         """Return how long the search must still last for this one training's sake, or 0 while that is unknown."""

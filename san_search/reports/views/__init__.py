@@ -1,15 +1,24 @@
 """How each kind of record is read and shown: as JSON, in sentences, in the terminal, in the report and in MLflow."""
 
+import pkgutil
 from typing import Any
 
 from san_search.reports.results import Summary
-from san_search.reports.views.search import SearchView
-from san_search.reports.views.sweep import SweepView
-from san_search.reports.views.table import TableView
 from san_search.reports.views.view import View
 
-VIEWS: dict[str, type[View[Any]]] = {"search": SearchView, "sweep": SweepView, "table": TableView}
+#: By the kind of record and the name of its task. None stands for any task that has no view of its own.
+VIEWS: dict[tuple[str, str | None], str] = {
+    ("search", None): "san_search.reports.views.search:SearchView",
+    ("sweep", None): "san_search.reports.views.sweep:SweepView",
+    ("search", "text"): "san_search.text.reports.search:TextSearchView",
+    ("sweep", "text"): "san_search.text.reports.sweep:TextSweepView",
+    ("table", "text"): "san_search.text.reports.table:TableView",
+}
+
+
+def view_class(kind: str, task: str) -> type[View[Any]]:
+    return pkgutil.resolve_name(VIEWS.get((kind, task)) or VIEWS[kind, None])
 
 
 def view_of(summary: Summary) -> View[Any]:
-    return VIEWS[summary["kind"]](summary)
+    return view_class(summary["kind"], summary["task"])(summary)

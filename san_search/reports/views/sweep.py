@@ -49,7 +49,8 @@ class SweepView(View[SweepSummary]):
         summary = self.summary
         rows = [[key, found["verdict"], found["advice"]] for key, found in summary["parameters"].items()]
         seeds = {found["seeds"] for found in summary["parameters"].values()}
-        facts = [("trainings", f"{summary['trainings']} with {'up to ' * (len(seeds) > 1)}{summary['seeds']} seeds")]
+        count = f"up to {summary['seeds']}" if len(seeds) > 1 else summary["seeds"]
+        facts = [("trainings", f"{summary['trainings']} with {count} seeds")]
         if failed := [run for run in summary["runs"] if run["reason"]]:
             facts.append(("failed", f"{len(failed)}, the first with: {failed[0]['reason']}"))
         if summary["changes"]:
@@ -57,7 +58,7 @@ class SweepView(View[SweepSummary]):
         return Printed([[["hyperparameter", "verdict", "advice"], *rows]], facts=facts)
 
     def means(self, key: str) -> Iterator[list[str]]:
-        """A line for each value of a hyperparameter."""
+        """Yield a line for each value of a hyperparameter."""
         found, number = self.summary["parameters"][key], self.objective.number
         for point in found["points"]:
             mean, versus, is_base = (
@@ -72,7 +73,7 @@ class SweepView(View[SweepSummary]):
             yield [words.value(point["value"]), mean, "base" if is_base else apart, f"{point['repeats']}{troubles}"]
 
     def page(self, record: Record) -> Page:
-        """The training that is shown in detail is the first at the base."""
+        """Draw each hyperparameter's means, and mark the first training at the base."""
         from san_search.reports import plots
 
         complete = [run for run in record if run.state == "COMPLETE"]

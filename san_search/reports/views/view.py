@@ -1,4 +1,4 @@
-"""What is asked of each kind of record."""
+"""The interface through which every kind of record is shown."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from san_search.record.record import Record
 from san_search.reports.results import Summary, objective_of
+from san_search.support.settings import Settings
 
 Kind = TypeVar("Kind", bound=Summary)
 
@@ -41,14 +42,18 @@ class Logged:
     tags: dict[str, str] = field(default_factory=dict)
     #: Texts by their file's name.
     files: dict[str, str] = field(default_factory=dict)
-    #: The folder of the model to serve.
-    model: str | None = None
+    #: The key of the model to serve.
+    model_key: str | None = None
+    #: That model's scores. A training gets them too if it is the whole winner, but a member of a blend does not.
+    model_metrics: dict[tuple[str, ...], float | None] = field(default_factory=dict)
     #: By their keys, the trainings that won, each with the words that say so in its name.
     marks: dict[str, str] = field(default_factory=dict)
 
 
 class View(ABC, Generic[Kind]):
     TEMPLATE: ClassVar[str]
+    #: The packages whose folder `templates` adds to the shared templates.
+    TEMPLATE_PACKAGES: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, summary: Kind) -> None:
         self.summary, self.objective = summary, objective_of(summary)
@@ -60,18 +65,23 @@ class View(ABC, Generic[Kind]):
 
     @abstractmethod
     def answer(self) -> list[str]:
-        """The result in a few sentences."""
+        """Return the result in a few sentences."""
 
     def warnings(self) -> list[str]:
         return []
 
-    @abstractmethod
-    def printed(self, listed: int) -> Printed:
-        """A list of trainings shows the `listed` best."""
+    def settings(self, record: Record) -> dict[str, Settings]:
+        """Return all the settings of each training that won, by its key. Without a winner, they are the base's."""
+        return {"base": record.spec.settings}
 
     @abstractmethod
-    def page(self, record: Record) -> Page: ...
+    def printed(self, listed: int) -> Printed:
+        """Return what the terminal shows. A list of trainings has only the `listed` best."""
+
+    @abstractmethod
+    def page(self, record: Record) -> Page:
+        """Return what the report needs beside the summary."""
 
     @abstractmethod
     def logged(self, record: Record) -> Logged:
-        """Of a record that has finished."""
+        """Return what MLflow's parent run gets of a record that has finished."""

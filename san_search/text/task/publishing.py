@@ -10,6 +10,7 @@ from san_search.execution.capabilities import Publishing
 from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
 from san_search.record.trained_rows import write_trained_rows
+from san_search.record.winner import winner_of
 from san_search.support.settings import Settings, pick, rules_of
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.features import LEAST_TEXTS
@@ -34,7 +35,7 @@ class TextPublishing(Publishing):
         self._source, self._settings = source, settings
 
     def seconds(self, record: Record, run: Run) -> float:
-        """Most of it goes to predicting the test rows, for which frozen layers that a trial could skip have to run."""
+        """Estimate the time, which goes mostly to the test rows. Frozen layers that a trial skipped run for those."""
         settings, per_row = record.settings_of(run), run.outcome.get("predict_seconds") or 0
         if backbone := backbone_of(settings):
             per_row *= backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
@@ -50,9 +51,11 @@ class TextPublishing(Publishing):
         # It brings in scikit-learn, which would hold up the start of every search and sweep by seconds.
         from san_search.text.task import review
 
-        if record.facts.get("reviewed") != (state := [len(list(record)), record.facts["result"]["winner"]]):
-            review.write_mistakes(self._source, record)
-            record.note(leaderboard=review.leaderboard(self._source, record), reviewed=state)
+        winner = winner_of(record)
+        assert winner
+        if record.facts.get("reviewed") != (state := [len(list(record)), winner.key]):
+            review.write_mistakes(self._source, record, winner)
+            record.note(leaderboard=review.leaderboard(self._source, record, winner), reviewed=state)
 
     @cached_property
     def _test_rows(self) -> int:
@@ -60,7 +63,7 @@ class TextPublishing(Publishing):
 
 
 def own_settings(record: Record, run: Run) -> Settings:
-    """Without those that only the search's other methods have."""
+    """Return a training's settings without those that only the search's other methods have."""
     settings = record.settings_of(run)
     known = {"method", *rules(settings["method"]), *rules_of(ValidationSettings)}
     return {key: value for key, value in settings.items() if key in known}
@@ -73,7 +76,7 @@ def as_trained(source: Source, record: Record, run: Run) -> Trained:
 
 
 def needs_retraining(record: Record, settings: Settings) -> bool:
-    """A search of an earlier format keeps rare terms without being asked to. A fine-tuned model keeps no terms."""
+    """Return whether the model would keep rare terms unasked, as those of searches before format 3 do."""
     unasked = settings["least_texts"] < LEAST_TEXTS and "least_texts" not in record.spec.given
     return unasked and not settings.get("tuned_layers")
 
@@ -106,7 +109,7 @@ def note_test_scores(source: Source, record: Record, key: str) -> None:
 
 
 def _hashes(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
-    """Rows of counts are known again only in the very same data."""
+    """Return a hash that identifies each row. A row of counts is recognised only in the very same data."""
     content = (
         corpus.table["text"].take(rows).to_pylist() if corpus.is_text else [f"{corpus.checksum}{it}" for it in rows]
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from san_search.record.facts import Standing
 from san_search.record.record import Record, Run
-from san_search.reports.views.search import MISTAKES
+from san_search.record.winner import Winner
 from san_search.support.files import write_bytes
 from san_search.support.settings import Settings, pick
 from san_search.text.data.examples import encoder_cache
@@ -18,6 +18,7 @@ from san_search.text.data.features import FeatureSettings
 from san_search.text.data.pretrained import Pretrained, load_embedder
 from san_search.text.evaluation.assessment import assess, probably_mislabelled
 from san_search.text.inference.folder import calibration_of
+from san_search.text.reports.search import MISTAKES
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import HELD_OUT
 from san_search.text.training.blend import Blend
@@ -32,22 +33,26 @@ def family(settings: Settings, is_text: bool) -> str:
     features = pick(FeatureSettings, settings)
     if features.tuned_layers:
         return f"{settings['method']} on fine-tuned {features.pretrained.rpartition('/')[2]}"
-    read = ["words"] * bool(features.ngrams) + ["characters"] * bool(features.characters) if is_text else ["counts"]
-    read += [features.pretrained.rpartition("/")[2]] * bool(features.pretrained)
+    read = [] if is_text else ["counts"]
+    if is_text and features.ngrams:
+        read.append("words")
+    if is_text and features.characters:
+        read.append("characters")
+    if features.pretrained:
+        read.append(features.pretrained.rpartition("/")[2])
     return f"{settings['method']} on {' + '.join(read)}"
 
 
-def leaderboard(source: Source, record: Record) -> list[Standing]:
+def leaderboard(source: Source, record: Record, winner: Winner) -> list[Standing]:
     families: dict[str, list[Run]] = {}
     candidates = [run for run in record if run.role in ("trial", "baseline") and "repeat" not in run.place]
     scored = [run for run in candidates if run.state == "COMPLETE"]
     for run in sorted(scored, key=record.merit, reverse=True):
         families.setdefault(family(record.settings_of(run), source.corpus.is_text), []).append(run)
-    members = Blend.from_json(record.facts["blend"]["blend"]).members if "blend" in record.facts else ()
     board: list[Standing] = []
     clock = _Clock(source)
     for name, runs in families.items():
-        best, own = runs[0], [it for it in members if it.name in {run.key for run in runs}]
+        best, own = runs[0], [it for it in winner.members if it.trial in {run.number for run in runs}]
         board.append(
             {
                 "family": name,
@@ -57,27 +62,25 @@ def leaderboard(source: Source, record: Record) -> list[Standing]:
                 "rows": best.outcome.get("held_out_rows"),
                 "train_seconds": best.seconds,
                 "predict_seconds": clock.per_thousand(record.settings_of(best), best.outcome.get("predict_seconds")),
-                "share": sum(it.weight for it in own) / sum(it.weight for it in members) if own else None,
+                "share": sum(it.share for it in own) if own else None,
                 "added": sum(it.added for it in own) if own else None,
             }
         )
     return board
 
 
-def write_mistakes(source: Source, record: Record) -> None:
-    """From the predictions for rows that the winner's trainings held out. No test row is among them."""
-    winner, corpus, path = record.facts["result"]["winner"], source.corpus, record.folder / MISTAKES
-    blend = Blend.from_json(record.facts["blend"]["blend"]) if "blend" in record.facts else None
-    keys = [member.name for member in blend.members] if blend else [winner]
-    files = {run.key: record.files(run) for run in record if run.key in keys}
-    if not all(HELD_OUT in folder for folder in files.values()):
+def write_mistakes(source: Source, record: Record, winner: Winner) -> None:
+    """Assess the winner's predictions for the rows that its trainings held out. No test row is among them."""
+    corpus, path = source.corpus, record.folder / MISTAKES
+    folders = [record.files(run) for run in winner.runs(record)]
+    if not all(HELD_OUT in folder for folder in folders):
         path.unlink(missing_ok=True)
         return
-    held_out = [HeldOut.from_bytes(files[key].read(HELD_OUT)) for key in keys]
+    held_out = [HeldOut.from_bytes(folder.read(HELD_OUT)) for folder in folders]
     rows = reduce(np.intersect1d, (each.rows for each in held_out))
-    each = [held.at(rows) for held in held_out]
-    probabilities, labels = blend.combine(each) if blend else each[0], corpus.codes("label")
-    if calibration := calibration_of(record.model(winner)):
+    each, labels = [held.at(rows) for held in held_out], corpus.codes("label")
+    probabilities = Blend.from_json(record.facts["blend"]["blend"]).combine(each) if winner.members else each[0]
+    if calibration := calibration_of(record.model(winner.key)):
         probabilities = calibration.apply(probabilities)
     domains = np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
 
@@ -104,7 +107,7 @@ class _Clock:
         self._encoders: dict[Pretrained, float] = {}
 
     def per_thousand(self, settings: Settings, of_network: float | None) -> float | None:
-        """`of_network` is the time that a trial took for each of its held-out rows, whose features it had already."""
+        """Return the seconds to predict 1,000 rows. `of_network` is a trial's time for one row with ready features."""
         if not of_network or not (backbone := backbone_of(settings)):
             return of_network and 1000 * (of_network + self._per_row(settings))
         kept = encoder_cache(self.source.corpus, settings, None)

@@ -1,19 +1,29 @@
 """One of the papers' tables: our figures beside the published ones."""
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from san_search.record.record import Record
-from san_search.reports.comparison import comparison, content_of, measured
-from san_search.reports.layouts import LAYOUTS, caption, grid, markdown
+import numpy as np
+
+from san_search.record.record import Record, Run
 from san_search.reports.results import Summary, TableSummary
 from san_search.reports.rows import row
 from san_search.reports.views.view import Logged, Page, Printed, View
+from san_search.reports.words import axis_label
+from san_search.support.objective import Objective
+from san_search.text.reports.comparison import comparison, content_of, measured
+from san_search.text.reports.layouts import LAYOUTS, caption, grid, markdown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SUFFIXES = {"markdown": "md", "csv": "csv", "latex": "tex"}
 
 
 class TableView(View[TableSummary]):
     TEMPLATE = "table.html"
+    TEMPLATE_PACKAGES = ("san_search.text.reports",)
 
     @staticmethod
     def complete(summary: Summary, record: Record) -> TableSummary:
@@ -40,7 +50,7 @@ class TableView(View[TableSummary]):
         from san_search.reports import plots
 
         complete = [run for run in record if run.state == "COMPLETE"]
-        pictures = {"convergence": plots.png(plots.convergence, complete, self.objective)} if complete else {}
+        pictures = {"convergence": plots.png(_convergence, complete, self.objective)} if complete else {}
         return Page(pictures, {"grid": grid(self.summary)})
 
     def logged(self, record: Record) -> Logged:
@@ -53,3 +63,11 @@ class TableView(View[TableSummary]):
             },
             files={f"table.{suffix}": LAYOUTS[layout](summary) for layout, suffix in SUFFIXES.items()},
         )
+
+
+def _convergence(axes: "Axes", cells: Sequence[Run], objective: Objective) -> None:
+    for number, name in enumerate(dict.fromkeys(run.place["column"] for run in cells)):
+        scores = [[epoch[objective.metric] for epoch in run.history] for run in cells if run.place["column"] == name]
+        style = ".-" if number < 10 else ".--"
+        axes.plot(objective.scale * np.mean(scores, 0), style, markersize=3, linewidth=1, label=name)
+    axes.set(xlabel="epoch", ylabel=axis_label(objective))

@@ -1,0 +1,160 @@
+"""A search of text classifiers: its test scores, its leaderboard and its winner's mistakes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from san_search.record.record import Record
+from san_search.record.winner import winner_of
+from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
+from san_search.reports.views.search import SearchView
+from san_search.reports.views.view import Logged, Page, Printed
+from san_search.reports.words import seconds
+from san_search.support.settings import Settings
+from san_search.text.reports import words
+from san_search.text.reports.pairing import paired
+from san_search.text.reports.trainings import domain_table, method_pictures
+
+#: In a record's folder: the assessment of the winner's held-out predictions.
+MISTAKES = "mistakes.json"
+#: The winner's held-out scores that MLflow's parent run gets.
+LOGGED_SCORES = ("dev_accuracy", "dev_accuracy_over_rows", "dev_macro_f1", "dev_log_loss")
+
+
+class TextSearchView(SearchView):
+    TEMPLATE_PACKAGES = ("san_search.text.reports",)
+    BASELINE = "linear baseline"
+    paired = staticmethod(paired)
+
+    @staticmethod
+    def complete(summary: Summary, record: Record) -> SearchSummary:
+        found = SearchView.complete(summary, record)
+        for chosen in filter(None, (found["best"], found["baseline"])):
+            chosen.setdefault("test_accuracy", None)
+        if blend := found["blend"]:
+            blend["validation"] = record.spec.settings["validation"]
+            blend["rows"] = record.facts["blend"]["blend"]["rows"]
+        if summary["state"] == "finished":
+            found["leaderboard"] = record.facts.get("leaderboard", [])
+        return found
+
+    def answer(self) -> list[str]:
+        return [*super().answer(), *words.both_accuracies(self.winner or {})]
+
+    def scores_sentence(self, best: Chosen) -> str:
+        if "test_rows" not in best:
+            return super().scores_sentence(best)
+        if best["kind"] == "blend":
+            return self._blend_on_test(best)
+        held_out = f"Its {self.objective.label} is {self.objective.show(best['score'])}"
+        if not best["test_rows"]:
+            return f"{held_out}, and there are no test rows."
+        baseline = self.summary["baseline"] if best["kind"] == "trial" else None
+        beside = f", beside {self._on_test(baseline)} for a linear model" if baseline else ""
+        return f"{held_out}, and on test it has {self._on_test(best)}{beside}."
+
+    def score_facts(self, best: Chosen) -> Iterator[tuple[str, str]]:
+        objective, scored = self.objective, self.summary["models_scored_on_test"]
+        if "test_rows" in best:
+            yield from words.test_scores(best, objective.metric, ["test"] if self.summary["blend"] else ["dev", "test"])
+        else:
+            yield from super().score_facts(best)
+        if scored > 1:
+            yield "", f"{scored} winners have been scored on test, as the search was extended"
+        if (baseline := self.summary["baseline"]) and best["kind"] == "trial":
+            held_out = f"{objective.label} {objective.show(baseline['score'])}"
+            yield "linear model", f"{held_out}, {self._on_test(baseline)} on test"
+
+    def describe_blend(self, blend: BlendSummary) -> str:
+        how = "by cross-validation" if blend["validation"] == "cross" else "on dev"
+        return f"{super().describe_blend(blend)}, chosen {how} and refitted on all labelled rows that are not test"
+
+    def warnings(self) -> list[str]:
+        if (best := self.winner) and best.get("learnt") is False:
+            return [words.not_learnt("the model")]
+        if best and best["kind"] == "baseline" and self.best_trial.get("learnt") is False:
+            number = self.best_trial["number"]
+            return [f"the best trial, {number}, has not learnt anything, so the model is the linear baseline"]
+        return super().warnings()
+
+    def settings(self, record: Record) -> dict[str, Settings]:
+        """Read them from the saved model, which has only its own method's settings, as it was refitted with them."""
+        from san_search.text.inference.folder import member_folders, read_facts
+
+        found, winner = super().settings(record), self.winner and winner_of(record)
+        if not winner or not (folder := record.model(winner.key)).exists():
+            return found
+        members = member_folders(folder, read_facts(folder))
+        return {key: read_facts(member)["settings"] for key, member in zip(found, members, strict=True)}
+
+    def leaderboard(self) -> list[list[str]]:
+        """Return the leaderboard as a table that begins with its headings."""
+        objective, lines = (
+            self.objective,
+            [["family", "best", "held-out score", "rows", "to train", "to predict 1,000"]],
+        )
+        if self.summary["blend"]:
+            lines[0].append("in the blend")
+        for it in self.summary["leaderboard"]:
+            costs = map(seconds, (it["train_seconds"], it["predict_seconds"]))
+            best = f"trial {it['number']}" if it["role"] == "trial" else it["role"]
+            lines.append([it["family"], best, objective.show(it["score"]), f"{it['rows'] or 0:,}", *costs])
+            if self.summary["blend"]:
+                share = "" if it["share"] is None else f"{it['share']:.0%} of the weight"
+                lines[-1].append(f"{share}, {objective.amount(it['added'], '+')}" if it["added"] else share)
+        return lines
+
+    def printed(self, listed: int) -> Printed:
+        printed = super().printed(listed)
+        return (
+            replace(printed, tables=[*printed.tables, self.leaderboard()]) if self.summary["leaderboard"] else printed
+        )
+
+    def page(self, record: Record) -> Page:
+        page, winner = super().page(record), self.winner and winner_of(record)
+        if not (chosen := page.values["chosen"]):
+            return page
+        page.pictures.update(method_pictures(record, chosen))
+        if not (winner and self.winner):
+            page.values["domains"] = domain_table(f"trial {chosen.number}, which leads", chosen.outcome)
+            return page
+        name = {"trial": f"trial {chosen.number}", "baseline": f"the {self.BASELINE}", "blend": "the blend"}[
+            winner.kind
+        ]
+        if winner.kind == "blend" and winner.trial(record):
+            name = f"the model that was refitted from trial {chosen.number}"
+        page.values["domains"] = domain_table(name, winner.outcome(record), self.winner)
+        if (path := record.folder / MISTAKES).exists():
+            # It brings in scikit-learn, which `show` does not need.
+            from san_search.text.evaluation.assessment_page import section
+
+            stored = json.loads(path.read_bytes())
+            found = stored["assessment"], stored["mislabelled"], stored["checked"]
+            page.values["mistakes"] = section(*found)
+            page.without_texts["mistakes"] = section(*found, with_texts=False)
+        return page
+
+    def logged(self, record: Record) -> Logged:
+        logged, best = super().logged(record), dict[str, Any](self.winner or {})
+        logged.metrics.update({(f"winner_{name}",): best.get(name) for name in LOGGED_SCORES})
+        if baseline := self.summary["baseline"]:
+            logged.metrics["linear_test_accuracy",] = baseline["test_accuracy"]
+        on_test = logged.model_metrics
+        on_test.update(
+            {(name,): it for name, it in best.items() if name.startswith("test_") and "interval" not in name}
+        )
+        on_test.update({("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()})
+        if sigma := record.runs["trial"][self.best_trial["number"]].outcome.get("sigma"):
+            logged.files["sigma_histogram.json"] = json.dumps(sigma)
+        return logged
+
+    def _blend_on_test(self, best: Chosen) -> str:
+        """Describe the blend by its test score alone, because its held-out scores chose it."""
+        if not best["test_rows"]:
+            return "There are no test rows, and the held-out scores flatter the model that they chose."
+        metric = self.objective.label.partition(" ")[2]
+        return f"Its {metric} on test is {self._on_test(best)}{words.interval(best) if metric == 'accuracy' else ''}."
+
+    def _on_test(self, chosen: Chosen) -> str:
+        return self.objective.show(dict[str, Any](chosen).get(self.objective.metric.replace("dev", "test")))
