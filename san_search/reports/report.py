@@ -3,50 +3,42 @@
 import base64
 import os
 from dataclasses import replace
-from pathlib import Path
 
+from san_search.record.files import PLOTS, REPORT, REPORT_WITHOUT_TEXTS
 from san_search.record.record import Record, is_held
 from san_search.record.store import Location, Store
 from san_search.reports import words
 from san_search.reports.pages import page_bytes, templates
 from san_search.reports.results import ReportResult
 from san_search.reports.sharing import without_texts
-from san_search.reports.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
+from san_search.reports.summary import summarize
 from san_search.reports.views import view_of
 from san_search.reports.views.view import Page
-from san_search.support.errors import InputError
-from san_search.support.files import write_bytes
+from san_search.support.files import html_output, write_bytes
 
 
 def report(name: str, output: str | os.PathLike[str] | None = None, *, store: Location = None) -> ReportResult:
     """Write the report of a search or a sweep, also of an unfinished one, and return its path as `report`."""
     folder = Store.at(store).existing(name)
-    path = folder / REPORT if output is None else check_output(output)
     record, running = Record(folder), is_held(folder)
+    path = record.outputs.path(REPORT) if output is None else html_output(output)
     write_bytes(path, _render(record, _page(record, running), running))
     return {"report": str(path)}
-
-
-def check_output(output: str | os.PathLike[str]) -> Path:
-    path = Path(output).expanduser().resolve()
-    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--output {output} must name a file that ends in .html")
-    return path
 
 
 def write_report(record: Record) -> None:
     """Write the report into the record's folder, with its copy without texts and each plot as a file beside it."""
     page = _page(record, running=False)
-    write_bytes(record.folder / REPORT, _render(record, page, running=False))
+    record.outputs.write(REPORT, _render(record, page, running=False))
     write_report_without_texts(record, page)
     for name, picture in page.pictures.items():
-        write_bytes(record.folder / PLOTS / f"{name}.png", picture)
+        record.outputs.write(f"{PLOTS}/{name}.png", picture)
 
 
 def write_report_without_texts(record: Record, page: Page | None = None) -> None:
     page = page or _page(record, running=False)
     shared = replace(page, values=page.values | page.without_texts)
-    write_bytes(record.folder / REPORT_WITHOUT_TEXTS, _render(without_texts(record), shared, running=False))
+    record.outputs.write(REPORT_WITHOUT_TEXTS, _render(without_texts(record), shared, running=False))
 
 
 def _page(record: Record, running: bool) -> Page:

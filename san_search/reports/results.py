@@ -6,10 +6,10 @@ from san_search.support.objective import Mode, Objective
 from san_search.support.settings import Settings
 
 if TYPE_CHECKING:
-    from san_search.analysis.findings import Finding
     from san_search.analysis.intervals import Bounds
     from san_search.record.dimensions import Dimension
     from san_search.record.facts import Candidate, Changes, Gain, Standing, VersusBaseline
+    from san_search.reports.advice import AdvisedFinding
 
 
 class _Scored(TypedDict):
@@ -145,7 +145,7 @@ class SearchSummary(Summary):
 class SweepSummary(Summary):
     seeds: int
     tolerance: float | None
-    parameters: dict[str, "Finding"]
+    parameters: dict[str, "AdvisedFinding"]
     runs: list[Row]
     changes: "Changes | None"
 

@@ -1,26 +1,13 @@
 """A record as the result that its command returns. What only one kind of record has comes from its view."""
 
-import json
 import shlex
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
+from san_search.record.files import REPORT
 from san_search.record.record import Record
 from san_search.reports.results import Overview, Summary
 from san_search.reports.views import view_class
-
-#: In a record's folder.
-REPORT, PLOTS, TRIALS, LINKS = "report.html", "plots", "trials.parquet", "mlflow.json"
-#: The report as MLflow gets it.
-REPORT_WITHOUT_TEXTS = "report-without-texts.html"
-
-
-class Links(TypedDict):
-    """Where a record's copy is in MLflow."""
-
-    link: str | None
-    mlflow_run: str | None
 
 
 def overview(record: Record, running: bool) -> Overview:
@@ -44,7 +31,7 @@ def overview(record: Record, running: bool) -> Overview:
 
 def summarize(record: Record, running: bool = False) -> Any:
     """Return the `Summary` of the record's kind."""
-    spec, report = record.spec, record.folder / REPORT
+    spec = record.spec
     summary: Summary = {
         **overview(record, running),
         "preset": spec.preset,
@@ -52,15 +39,10 @@ def summarize(record: Record, running: bool = False) -> Any:
         "space": spec.space,
         "notes": spec.notes,
         "command": command(record),
-        "report": str(report) if report.exists() else None,
-        **links(record.folder),
+        "report": str(record.outputs.path(REPORT)) if REPORT in record.outputs else None,
+        **record.links,
     }
     return view_class(spec.kind, spec.task).complete(summary, record)
-
-
-def links(folder: Path) -> Links:
-    path = folder / LINKS
-    return json.loads(path.read_bytes()) if path.exists() else {"link": None, "mlflow_run": None}
 
 
 def command(record: Record) -> str:

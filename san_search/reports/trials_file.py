@@ -1,18 +1,21 @@
 """A record's trials, or a sweep's points, as a Parquet file."""
 
-from pathlib import Path
+import io
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from san_search.record.files import TRIALS_TABLE
 from san_search.record.record import Record
 from san_search.reports.rows import row
-from san_search.reports.summary import TRIALS
-from san_search.support.files import atomic
 
 
-def write_trials(record: Record, folder: Path | None = None) -> None:
-    """Write the file with a column for each hyperparameter. Another column of the same name becomes `trial_NAME`."""
+def write_trials(record: Record) -> None:
+    record.outputs.write(TRIALS_TABLE, trials_table(record))
+
+
+def trials_table(record: Record) -> bytes:
+    """Return the file with a column for each hyperparameter. Another column of the same name becomes `trial_NAME`."""
     rows = [dict(row(record, run)) for run in record.runs[record.main_role]]
     own = [key for key in rows[0] if key not in ("params", "metrics")]
     columns = {f"trial_{key}" if key in record.spec.space else key: [each[key] for each in rows] for key in own}
@@ -20,5 +23,5 @@ def write_trials(record: Record, folder: Path | None = None) -> None:
         values = [run.params.get(key) for run in record.runs[record.main_role]]
         kinds = {float if type(value) is int else type(value) for value in values if value is not None}
         columns[key] = [None if value is None else str(value) for value in values] if len(kinds) > 1 else values
-    with atomic((folder or record.folder) / TRIALS) as draft:
-        pq.write_table(pa.table(columns), draft)
+    pq.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()

@@ -138,7 +138,7 @@ class Confirmation(Finisher):
         self._repeats_are_final = True
 
     def _next_baseline_repeat(self) -> Run | None:
-        """Add a training of the baseline on the dev rows that a confirmation draws. A new seed alone changes nothing."""
+        """Train the baseline on the dev rows that a confirmation draws. A new seed alone would change nothing."""
         if (baseline := best_baseline(self.record)) and self._redraws_dev:
             for repeat in sorted({*range(1, self.repeats + 1)} - baseline_repeats(self.record, baseline).keys()):
                 return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)

@@ -2,104 +2,92 @@
 
 import json
 import re
-import shlex
-import shutil
 import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from mlflow import MlflowClient, MlflowException
+from mlflow import MlflowClient
 from mlflow.entities import Metric, RunTag
 
+from san_search.record.files import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, TRIALS_TABLE
 from san_search.record.record import Record
 from san_search.reports.report import write_report_without_texts
 from san_search.reports.sharing import without_texts
-from san_search.reports.summary import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, summarize
-from san_search.reports.trials_file import write_trials
+from san_search.reports.summary import summarize
+from san_search.reports.trials_file import trials_table
 from san_search.reports.views import view_of
-from san_search.text.inference.folder import may_hold_texts
 from san_search.tracking.connection import uploads_texts
 from san_search.tracking.entries import metric_names, run_name
-from san_search.tracking.logged_model import log_model
+from san_search.tracking.model_upload import upload_model
 
 
 def log_results(
     client: MlflowClient, parent: str, record: Record, children: Mapping[str, str], stays_in_store: bool
 ) -> str | None:
-    """`children` holds MLflow's id of each training, by its key. Return a warning if MLflow did not get the model."""
+    """Log a finished record's result, and return a warning if MLflow did not get the model.
+
+    `children` holds MLflow's id of each training, by its key.
+    """
     record = record if uploads_texts() else without_texts(record)
     view = view_of(summarize(record))
-    logged = view.logged(record)
+    logged, had = view.logged(record), client.get_run(parent).data.tags
+    model = record.model(logged.model_key) if logged.model_key else None
     tags = logged.tags | {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
-    had = client.get_run(parent).data.tags
-    # Release 0.1.0 named the model only by its trial. The key is set last, once MLflow has the model.
-    logged_key = had.get("model_key", f"trial-{had.get('best_trial')}")
-    key = tags.pop("model_key", None)
-    tags |= {"model_key": had.get("model_key", "none yet")} if key and key != logged_key else {}
-    ended = int(max((run.ended or 0 for run in record), default=time.time()) * 1000)
-    metrics = [Metric(name, it, ended, 0) for name, it in metric_names(logged.metrics).items() if it is not None]
-    client.log_batch(parent, metrics, tags=[RunTag(key, value) for key, value in tags.items()])
-    pointers = {"parent_run": parent} | (
-        {"model": logged.model, "model_uri": f"runs:/{parent}/model"} if logged.model else {}
-    )
-    for tag in {tag for tag in had if tag.startswith("best.")} - tags.keys():
-        # An earlier winner had this hyperparameter, and the present one does not.
+    pointers = {"parent_run": parent}
+    if model:
+        tags["model"] = str(model)
+        pointers |= {"model": str(model), "model_uri": f"runs:/{parent}/model"}
+    _log(client, parent, record, logged.metrics | logged.model_metrics, tags)
+    for tag in {tag for tag in had if tag.startswith("best.") or tag == "best_trial"} - tags.keys():
+        # It describes an earlier winner, and does not apply to the present one.
         client.delete_tag(parent, tag)
-    # No member of a blend has earned the blend's test scores by itself.
-    on_test = [metric for metric in metrics if metric.key.startswith("test_") and len(logged.marks) == 1]
+    # No member of a blend has earned the blend's scores by itself.
+    own_metrics = logged.model_metrics if len(logged.marks) == 1 else {}
     for run in (run for run in record if run.key in children):
         if mark := logged.marks.get(run.key):
-            own = pointers | {"winner": "true", "mlflow.runName": run_name(run, mark)}
-            client.log_batch(children[run.key], on_test, tags=[RunTag(key, value) for key, value in own.items()])
+            own_tags = pointers | {"winner": "true", "mlflow.runName": run_name(run, mark, spec=record.spec)}
+            _log(client, children[run.key], record, own_metrics, own_tags)
         elif run.key in had.get("winners", "").split():
             # The search has been extended since this one won.
             for tag in {*pointers, "winner"} & client.get_run(children[run.key]).data.tags.keys():
                 client.delete_tag(children[run.key], tag)
-            client.update_run(children[run.key], name=run_name(run, "earlier winner"))
+            client.update_run(children[run.key], name=run_name(run, "earlier winner", spec=record.spec))
     if logged.marks:
         client.set_tag(parent, "winners", " ".join(logged.marks))
-    for name, text in (logged.files | {"settings.json": json.dumps(record.spec.settings, indent=2)}).items():
+    settings = view.settings(record)
+    won = settings if len(settings) > 1 else next(iter(settings.values()))
+    for name, text in (logged.files | {"settings.json": json.dumps(won, indent=2)}).items():
         client.log_text(parent, text, name)
     _log_report(client, parent, record)
-    if logged.model and key != logged_key:
-        if not stays_in_store and not uploads_texts() and may_hold_texts(Path(logged.model)):
-            return (
-                f"MLflow has the scores of {record.spec.name} but not its model, which an earlier release saved and "
-                "which can give away training texts. Train one that you can share with `san-search train --from "
-                f"{shlex.quote(logged.model)} --data FILE`, or upload this one with SAN_SEARCH_UPLOAD_TEXTS=1"
-            )
-        try:
-            client.log_artifacts(parent, logged.model, "best_model")
-            log_model(client, parent, Path(logged.model))
-        except MlflowException as error:
-            cause = str(error).partition("\n")[0][:150]
-            return (
-                f"MLflow has the scores but refused the model ({cause}). A server needs MLflow 3 for that; the "
-                "model's folder works without it"
-            )
-    if key:
-        client.set_tag(parent, "model_key", key)
-    return None
+    return upload_model(client, parent, record.spec, model, stays_in_store) if model else None
+
+
+def _log(
+    client: MlflowClient, run_id: str, record: Record, scores: dict[tuple[str, ...], float | None], tags: dict[str, str]
+) -> None:
+    """Log scores with the time at which the record ended, so that MLflow stores them once however often they come."""
+    ended = int(max((run.ended or 0 for run in record), default=time.time()) * 1000)
+    metrics = [Metric(name, score, ended, 0) for name, score in metric_names(scores).items() if score is not None]
+    client.log_batch(run_id, metrics, tags=[RunTag(key, value) for key, value in tags.items()])
 
 
 def _log_report(client: MlflowClient, parent: str, record: Record) -> None:
     """Upload the table of trials, the report and its plots, if the record has got as far as writing them."""
-    folder = record.folder
-    if not (folder / REPORT).exists():
+    outputs, report = record.outputs, REPORT if uploads_texts() else REPORT_WITHOUT_TEXTS
+    if REPORT not in outputs:
         return
-    report = folder / (REPORT if uploads_texts() else REPORT_WITHOUT_TEXTS)
-    if not report.exists():
+    if report not in outputs:
         # A record of format 1 or 2 has only the report with texts.
         write_report_without_texts(record)
     with tempfile.TemporaryDirectory() as scratch:
-        write_trials(record, Path(scratch))
-        shutil.copyfile(report, Path(scratch) / REPORT)
+        Path(scratch, TRIALS_TABLE).write_bytes(trials_table(record))
+        Path(scratch, REPORT).write_bytes(outputs.read(report))
         client.log_artifacts(parent, scratch)
-    if (folder / PLOTS).exists():
-        client.log_artifact(parent, str(folder / PLOTS))
+    if outputs.path(PLOTS).exists():
+        client.log_artifact(parent, str(outputs.path(PLOTS)))
 
 
 def _as_text(sentence: str) -> str:
-    """MLflow reads a description as Markdown, where a user's names could be markup or links."""
+    """Escape a sentence for MLflow's Markdown, in which a user's names could be markup or links."""
     return re.sub(r"[^\w\s,%+=;-]|_", lambda found: f"&#{ord(found[0])};", sentence)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from san_search.analysis.sweep_scores import findings, repeats_begun, tolerance_of
+from san_search.analysis.sensitivity import repeats_begun, tolerance_of
 from san_search.record.record import Record
 from san_search.reports import words
+from san_search.reports.advice import advised_findings
 from san_search.reports.results import Summary, SweepSummary
 from san_search.reports.rows import row
 from san_search.reports.views.view import Logged, Page, Printed, View
@@ -22,7 +23,7 @@ class SweepView(View[SweepSummary]):
             if facts.get("looks") or summary["state"] == "finished"
             else facts.get("seeds", 0),
             "tolerance": tolerance_of(record),
-            "parameters": findings(record) if "seeds" in facts else {},
+            "parameters": advised_findings(record) if "seeds" in facts else {},
             "runs": [row(record, run) for run in record],
             "changes": facts.get("changes"),
         }

@@ -34,7 +34,7 @@ def paired(first: Record, other: Record, comparisons: int) -> Pairing:
 
 def _marks(record: Record) -> Marks | None:
     winner = winner_of(record) if record.facts.get("state") == "finished" else None
-    return Marks.read(record.marks(winner.key)) if winner else None
+    return record.read_marks(winner.key) if winner else None
 
 
 def _joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:

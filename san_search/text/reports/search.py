@@ -125,11 +125,11 @@ class TextSearchView(SearchView):
         if winner.kind == "blend" and winner.trial(record):
             name = f"the model that was refitted from trial {chosen.number}"
         page.values["domains"] = domain_table(name, winner.outcome(record), self.winner)
-        if (path := record.folder / MISTAKES).exists():
+        if MISTAKES in record.outputs:
             # It brings in scikit-learn, which `show` does not need.
             from san_search.text.evaluation.assessment_page import section
 
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(record.outputs.read(MISTAKES))
             found = stored["assessment"], stored["mislabelled"], stored["checked"]
             page.values["mistakes"] = section(*found)
             page.without_texts["mistakes"] = section(*found, with_texts=False)

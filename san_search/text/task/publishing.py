@@ -22,7 +22,7 @@ from san_search.text.inference.old_formats import in_present_format, trained_wei
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import WEIGHTS
-from san_search.text.training.fine_tuning import backbone_of
+from san_search.text.training.fine_tuning import with_frozen_layers
 from san_search.text.training.settings import rules
 from san_search.text.training.validation import ValidationSettings
 
@@ -36,9 +36,8 @@ class TextPublishing(Publishing):
 
     def seconds(self, record: Record, run: Run) -> float:
         """Estimate the time, which goes mostly to the test rows. Frozen layers that a trial skipped run for those."""
-        settings, per_row = record.settings_of(run), run.outcome.get("predict_seconds") or 0
-        if backbone := backbone_of(settings):
-            per_row *= backbone.depth / (backbone.depth - backbone.frozen_layers(settings["tuned_layers"]))
+        settings = record.settings_of(run)
+        per_row = with_frozen_layers(run.outcome.get("predict_seconds") or 0, self._source.corpus, settings)
         retraining = run.seconds if needs_retraining(record, settings) else 0
         return retraining + self._test_rows * (per_row + FEATURE_SECONDS)
 
@@ -104,7 +103,7 @@ def note_test_scores(source: Source, record: Record, key: str) -> None:
         scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings)
         domains = corpus.codes("domain")[rows].astype(np.int32)
         groups = as_split(corpus, pick(SplitSettings, settings)).fold_groups[rows].astype(np.int32)
-        Marks(_hashes(corpus, rows), right, domains, groups).write(record.marks(key))
+        record.write_marks(key, Marks(_hashes(corpus, rows), right, domains, groups))
         record.note(test=tests | {key: scores})
 
 

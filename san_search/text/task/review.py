@@ -11,9 +11,7 @@ import pyarrow as pa
 from san_search.record.facts import Standing
 from san_search.record.record import Record, Run
 from san_search.record.winner import Winner
-from san_search.support.files import write_bytes
 from san_search.support.settings import Settings, pick
-from san_search.text.data.examples import encoder_cache
 from san_search.text.data.features import FeatureSettings
 from san_search.text.data.pretrained import Pretrained, load_embedder
 from san_search.text.evaluation.assessment import assess, probably_mislabelled
@@ -22,7 +20,7 @@ from san_search.text.reports.search import MISTAKES
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import HELD_OUT
 from san_search.text.training.blend import Blend
-from san_search.text.training.fine_tuning import backbone_of
+from san_search.text.training.fine_tuning import with_frozen_layers
 from san_search.text.training.held_out import HeldOut
 
 #: The features are timed on so many training rows, and an encoder on as many of them as have so many characters.
@@ -71,10 +69,9 @@ def leaderboard(source: Source, record: Record, winner: Winner) -> list[Standing
 
 def write_mistakes(source: Source, record: Record, winner: Winner) -> None:
     """Assess the winner's predictions for the rows that its trainings held out. No test row is among them."""
-    corpus, path = source.corpus, record.folder / MISTAKES
-    folders = [record.files(run) for run in winner.runs(record)]
+    corpus, folders = source.corpus, [record.files(run) for run in winner.runs(record)]
     if not all(HELD_OUT in folder for folder in folders):
-        path.unlink(missing_ok=True)
+        record.outputs.remove(MISTAKES)
         return
     held_out = [HeldOut.from_bytes(folder.read(HELD_OUT)) for folder in folders]
     rows = reduce(np.intersect1d, (each.rows for each in held_out))
@@ -96,7 +93,7 @@ def write_mistakes(source: Source, record: Record, winner: Winner) -> None:
         "mislabelled": probably_mislabelled(labels[checked], answers, corpus.labels, texts(checked), checked + 1),
         "checked": len(checked),
     }
-    write_bytes(path, json.dumps(found).encode())
+    record.outputs.write(MISTAKES, json.dumps(found).encode())
 
 
 class _Clock:
@@ -108,11 +105,10 @@ class _Clock:
 
     def per_thousand(self, settings: Settings, of_network: float | None) -> float | None:
         """Return the seconds to predict 1,000 rows. `of_network` is a trial's time for one row with ready features."""
-        if not of_network or not (backbone := backbone_of(settings)):
-            return of_network and 1000 * (of_network + self._per_row(settings))
-        kept = encoder_cache(self.source.corpus, settings, None)
-        skipped = backbone.frozen_layers(settings["tuned_layers"]) if kept else 0
-        return 1000 * of_network * backbone.depth / (backbone.depth - skipped)
+        if not of_network:
+            return of_network
+        features = 0 if settings.get("tuned_layers") else self._per_row(settings)
+        return 1000 * (with_frozen_layers(of_network, self.source.corpus, settings) + features)
 
     def _per_row(self, settings: Settings) -> float:
         examples = self.source.examples(settings)
