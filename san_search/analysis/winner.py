@@ -63,7 +63,7 @@ def held_out_gain(winner: Outcome, defaults: Outcome, objective: Objective, chal
     """
     rows = RowNoise.of([[winner], [defaults]])
     error = math.sqrt((rows[0] - rows[1]).variance())
-    lead = Estimate(objective.sign * (winner[objective.metric] - defaults[objective.metric]), error, rows.freedom)
+    lead = Estimate(objective.sign * (winner[objective.metric] - defaults[objective.metric]), error, rows.dof)
     return _with_interval(lead, challengers)
 
 
