@@ -6,6 +6,7 @@ import pytest
 
 import san_search
 from san_search.analysis.importance import importances
+from san_search.reports.views import view_of
 from tests.helpers import TINY, reviews, write_space
 from tests.playing import planned, play, train_here
 
@@ -18,7 +19,10 @@ def test_a_searchs_report_is_whole_offline_fits_the_screen_and_keeps_names_as_te
     page.goto(address := Path(search.result["report"]).as_uri())
     assert [url for url in asked if not url.startswith("data:")] == [address]
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert page.locator("#answer p").count() == 3 and page.locator("b").count() == 0
+    assert (
+        page.locator("#answer p").count() == len(view_of(search.result).answer()) >= 3
+        and page.locator("b").count() == 0
+    )
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4 + 5
     assert all(text in page.inner_text("body") for text in ("R&D <b>", search.result["command"]))
 

@@ -73,6 +73,10 @@ def test_the_baseline_is_compared_with_the_confirmed_mean(store, first, confirme
     plan, result = concluded(store, given(), {"trial": first, "confirmation": confirmed, "baseline": 0.85})
     assert result["best"]["kind"] == kind and len(plan.record.runs["baseline"]) == 1
     assert result["versus_baseline"] == {"trial": confirmed, "baseline": 0.85, "repeats": 3}
+    assert (result["best"]["number"] is None) == (kind == "baseline")
+    assert result["gain"]["mean"] == pytest.approx(0.05 if kind == "baseline" else 0) and result["gain"]["shown"] == (
+        kind == "baseline"
+    )
     said = f"has {confirmed:.2%} as the mean of 3 confirmations, and the linear baseline 85.00% on the same dev rows"
     assert said in " ".join(view_of(result).answer())
 
@@ -82,6 +86,7 @@ def test_the_baseline_is_scored_on_the_dev_rows_that_confirmations_draw(store, f
     plan, result = concluded(store, None, {"trial": 0.8, "confirmation": 0.8, "baseline": first, "again": again})
     assert (result["best"]["kind"], result["baseline"]["score"]) == (kind, first)
     assert result["versus_baseline"] == {"trial": 0.8, "baseline": again, "repeats": 3}
+    assert result["gain"]["mean"] == pytest.approx(0.05 if kind == "baseline" else 0)
     runs = plan.record.runs
     assert [dev_rows(plan, run) for run in runs["baseline"][1:]] == [
         dev_rows(plan, it) for it in runs["confirmation"][:3]

@@ -1,4 +1,4 @@
-"""Real searches in this process, with real Ray, Optuna and MLflow."""
+"""Real searches with real Optuna and MLflow, on Ray wherever its workers are under test."""
 
 import json
 import os
@@ -19,7 +19,9 @@ from san_search.text.task.trainer import TextTrainer
 from tests.helpers import clear, example_method, reviews, trained, untimed, write_space
 from tests.playing import planned, train_here
 
-pytestmark = pytest.mark.usefixtures("ray_of_the_module")
+
+def on_ray(test):
+    return pytest.mark.ray(pytest.mark.usefixtures("ray_of_the_module")(test))
 
 
 def test_a_trial_equals_the_same_training_without_ray(search):
@@ -31,13 +33,13 @@ def test_a_trial_equals_the_same_training_without_ray(search):
 def test_the_result_names_a_confirmed_winner_and_only_it_is_scored_on_test(search):
     result = search.result
     assert [trial["number"] for trial in result["trials"]] == [0, 1, 2, 3] and len(result["confirmations"]) == 4
-    assert result["best"]["number"] == max(result["candidates"], key=lambda each: round(each["mean"], 9))["trial"]
+    assert result["best_trial"] == max(result["candidates"], key=lambda each: round(each["mean"], 9))["trial"]
     assert result["models_scored_on_test"] == 1 and "test" not in json.dumps(
         [result["trials"], result["confirmations"]]
     )
     assert 0.6 < result["baseline"]["test_accuracy"] <= 1 and result["gain"] is not None
-    best_trial = san_search.load(search.store / f"searches/found/models/trial-{result['best']['number']}")
-    assert best_trial.settings.items() >= result["best"]["params"].items()
+    best_trial = san_search.load(search.store / f"searches/found/models/trial-{result['best_trial']}")
+    assert best_trial.settings.items() >= result["trials"][result["best_trial"]]["params"].items()
     assert san_search.show("found", store=search.store) == result
     assert not list((search.store / "searches/found").glob("trials/*/checkpoint"))
 
@@ -58,7 +60,7 @@ def test_other_test_rows_change_no_dev_score_and_not_the_winner(search, store):
     def chosen_on(found):
         runs = [*found["trials"], *found["confirmations"], found["baseline"]]
         scores = sorted(json.dumps([it["params"], it.get("repeat"), it["score"], it["dev_macro_f1"]]) for it in runs)
-        return scores, found["candidates"], found["best"]["number"]
+        return scores, found["candidates"], found["best_trial"], found["best"]["kind"]
 
     assert chosen_on(result) == chosen_on(same)
     assert result["best"]["test_macro_f1"] != same["best"]["test_macro_f1"]
@@ -95,13 +97,20 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     assert winner.data.metrics["test_accuracy"] == result["best"]["test_accuracy"]
     folder = Path(client.download_artifacts(parent.info.run_id, ""))
     files = {str(path.relative_to(folder)) for path in folder.rglob("*")}
-    assert {"settings.json", "best_model/weights.safetensors", "report.html", "plots/progress.png"} <= files
+    assert {"settings.json", "report.html", "plots/progress.png"} <= files
+    assert not [name for name in files if name.startswith("best_model")]
+    saved = san_search.load(
+        mlflow.artifacts.download_artifacts(f"runs:/{parent.info.run_id}/model", tracking_uri=search.uri)
+        + "/data/model"
+    )
+    assert json.loads((folder / "settings.json").read_text()).items() <= saved.settings.items()
     assert pq.read_table(folder / "trials.parquet")["gamma"].to_pylist() == [
         t["params"]["gamma"] for t in result["trials"]
     ]
     assert set(json.loads((folder / "sigma_histogram.json").read_text())) == {"before", "after"}
 
 
+@pytest.mark.mlflow
 def test_failures_are_recorded_never_win_and_a_search_extends(store, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/elsewhere.db")
     space = write_space(
@@ -114,14 +123,14 @@ def test_failures_are_recorded_never_win_and_a_search_extends(store, tmp_path, m
     assert result["trials"][:3] == first["trials"] and len(result["trials"]) == 7
     failed = [trial for trial in result["trials"] if trial["params"]["learning_rate"] == 1e30]
     assert failed and all(trial["state"] == "FAIL" and "NaN" in trial["reason"] for trial in failed)
-    assert result["best"]["params"]["learning_rate"] < 1
+    assert result["trials"][result["best_trial"]]["params"]["learning_rate"] < 1
     client = mlflow.MlflowClient(uri)
     runs = client.search_runs([client.get_experiment_by_name("nan").experiment_id], "tags.role = 'trial'")
     assert len(runs) == 7 and sum(run.info.status == "FAILED" for run in runs) == len(failed)
     assert not (store / "mlflow.db").exists()
 
 
-class Unlucky(TextTrainer):
+class Faulty(TextTrainer):
     """Trial 0's worker dies after its first checkpoint. Every other trial runs out of memory at every try."""
 
     restored = False
@@ -139,15 +148,16 @@ class Unlucky(TextTrainer):
         super().run_epoch()
 
 
+@on_ray
 def test_a_dead_worker_loses_nothing_and_a_lack_of_memory_fails_one_trial(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("san_search.text.task.task.TRAINER", "tests.search.test_run:Unlucky")
+    monkeypatch.setattr("san_search.text.task.task.TRAINER", "tests.search.test_run:Faulty")
     space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5]}}, {"checkpoint_seconds": 0}, repeats=0)
-    result = san_search.run(space, data=reviews(), trials=2, name="unlucky")
+    result = san_search.run(space, data=reviews(), trials=2, name="faulty")
     assert [(trial["state"], trial["reason"]) for trial in result["trials"]] == [
         ("COMPLETE", None),
         ("FAIL", "MemoryError: out of memory"),
     ]
-    assert untimed(Record(store / "searches/unlucky").runs["trial"][0].history) == untimed(trained().history)
+    assert untimed(Record(store / "searches/faulty").runs["trial"][0].history) == untimed(trained().history)
 
 
 def test_a_search_whose_trials_all_fail_stops_early(tmp_path):
@@ -158,6 +168,7 @@ def test_a_search_whose_trials_all_fail_stops_early(tmp_path):
     assert found["state"] == "failed" and len(found["trials"]) < 10 and found["best"] is None
 
 
+@on_ray
 def test_a_method_from_a_notebook_and_a_space_as_a_dict():
     notebook = {"__name__": "__main__"}
     exec(example_method(), notebook)
@@ -167,6 +178,7 @@ def test_a_method_from_a_notebook_and_a_space_as_a_dict():
     assert san_search.load(result["best"]["model"]).predict_proba(["fine"]).shape == (1, 2)
 
 
+@on_ray
 def test_with_no_space_named_the_workers_cross_validate_and_refit():
     result = san_search.run(data=clear(), trials=2, settings={"pretrained": "none"})
     assert result["blend"]["validation"] == "cross" and result["best"]["test_accuracy"] > 0.8

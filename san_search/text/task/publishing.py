@@ -18,7 +18,7 @@ from san_search.text.data.splits import SplitSettings, as_split, split_corpus
 from san_search.text.inference.final_score import score_and_mark
 from san_search.text.inference.folder import read_facts
 from san_search.text.inference.model import Model, Trained, save
-from san_search.text.inference.old_formats import in_present_format, trained_weights
+from san_search.text.inference.old_formats import in_present_format, keeps_rare_terms_unasked, trained_weights
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import WEIGHTS
@@ -38,7 +38,7 @@ class TextPublishing(Publishing):
         """Estimate the time, which goes mostly to the test rows. Frozen layers that a trial skipped run for those."""
         settings = record.settings_of(run)
         per_row = with_frozen_layers(run.outcome.get("predict_seconds") or 0, self._source.corpus, settings)
-        retraining = run.seconds if needs_retraining(record, settings) else 0
+        retraining = run.seconds if keeps_rare_terms_unasked(settings, record.spec.given) else 0
         return retraining + self._test_rows * (per_row + FEATURE_SECONDS)
 
     def publish(self, record: Record, run: Run) -> None:
@@ -74,15 +74,9 @@ def as_trained(source: Source, record: Record, run: Run) -> Trained:
     return Trained(in_present_format(record.files(run).read(WEIGHTS), examples, settings), examples, settings)
 
 
-def needs_retraining(record: Record, settings: Settings) -> bool:
-    """Return whether the model would keep rare terms unasked, as those of searches before format 3 do."""
-    unasked = settings["least_texts"] < LEAST_TEXTS and "least_texts" not in record.spec.given
-    return unasked and not settings.get("tuned_layers")
-
-
 def as_published(source: Source, record: Record, run: Run) -> Trained:
     """Return the training's model, trained anew if it holds rare terms that the user did not ask for."""
-    if not needs_retraining(record, settings := own_settings(record, run)):
+    if not keeps_rare_terms_unasked(settings := own_settings(record, run), record.spec.given):
         return as_trained(source, record, run)
     settings |= {"least_texts": LEAST_TEXTS}
     examples = source.examples(settings)

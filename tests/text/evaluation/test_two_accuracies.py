@@ -13,8 +13,8 @@ import san_search
 from san_search.cli import app
 from san_search.record.marks import Marks
 from san_search.record.record import Record
-from san_search.reports.comparison import comparison, note_measured
 from san_search.text.data.sources import load_corpus
+from san_search.text.reports.comparison import comparison, note_measured
 from san_search.text.tables.measures import accuracy
 from tests.playing import planned, train_here
 
@@ -106,7 +106,9 @@ def test_show_compare_and_the_report_name_both_accuracies(store):
 def test_compare_pools_small_domains_respects_groups_and_opens_old_marks(store):
     """The second model gains on all the 40 rows of two of nine authors, and on a stray row."""
     paths = [
-        Record(store / "searches" / it).marks("trial-0") for it in "ab" if searched(store, it, with_small_domain(1))
+        store / "searches" / it / "marks/trial-0.safetensors"
+        for it in "ab"
+        if searched(store, it, with_small_domain(1))
     ]
     rows, domains = np.arange(181, dtype=np.uint64), np.r_[1, np.zeros(180, np.int32)]
     for path, right in zip(paths, (rows > 40, rows >= 0), strict=True):

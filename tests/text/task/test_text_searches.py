@@ -47,6 +47,7 @@ def assert_served_as_saved(mirror, folder):
     assert served == san_search.load(folder).predict(texts["text"]) and set(served) == {"good", "bad"}
 
 
+@pytest.mark.mlflow
 def test_auto_ends_in_a_refitted_blend_that_is_scored_once_served_and_retrained(store, encoder, monkeypatch):
     monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(encoder),))
     result = searched(store, data=clear(), trials=11, settings=TINY)
@@ -114,7 +115,8 @@ def test_the_baseline_reads_the_same_features_and_beats_a_network_that_has_not_l
     result = searched(store, {"gamma": {"choices": [0.5]}}, True, data=clear(), trials=2, settings=settings)
     best = result["best"]
     assert best["kind"] == "baseline" and best["model"] == result["baseline"]["model"] and best["test_accuracy"] > 0.8
-    assert san_search.load(best["model"]).settings["characters"] == 3 and set(best["params"]) == {"gamma"}
+    assert san_search.load(best["model"]).settings["characters"] == 3
+    assert set(result["trials"][result["best_trial"]]["params"]) == {"gamma"}
     assert "The linear baseline won" in view_of(result).answer()[0]
     assert [line["family"] for line in result["leaderboard"]] == [
         f"{it} on words + characters" for it in ("linear", "san")
@@ -165,6 +167,7 @@ def test_the_time_left_covers_a_long_trial_and_its_refit(store, capsys):
     assert "0:07:40 left" in capsys.readouterr().err
 
 
+@pytest.mark.mlflow
 def test_finetune_ends_in_a_refitted_model_that_is_served_evaluated_and_retrained(store, transformer, tmp_path):
     settings = {"pretrained": transformer, "tuned_layers": 2, "encoder_learning_rate": 3e-3, "scored_folds": 1}
     result = searched(store, "finetune", data=clear(labelled=120), trials=3, settings=settings)
