@@ -23,7 +23,7 @@ from san_search.text.task.trainer import HELD_OUT
 from san_search.text.training.blend import Blend, choose_blend
 from san_search.text.training.fitting import refit_settings
 from san_search.text.training.held_out import HeldOut
-from san_search.text.training.scores import LUCKY_SHUFFLES, SHUFFLES, epoch_scores, p_value
+from san_search.text.training.scores import SIGNIFICANCE, epoch_scores, p_value
 from san_search.text.training.validation import choose_validation, enough_folds
 
 LINEAR = ("linear", "ridge")
@@ -58,7 +58,7 @@ class TextBlending(Blending):
         held_out = {run.key: _held_out(record, run) for run in candidates}
         learnt = {run.key: held_out[run.key] for run in candidates if run.outcome["learnt"]}
         # Of many trials, one may pass its own test by chance.
-        labels, level = self.source.corpus.codes("label"), LUCKY_SHUFFLES / SHUFFLES / len(record.runs["trial"])
+        labels, level = self.source.corpus.codes("label"), SIGNIFICANCE / len(record.runs["trial"])
         if all(p_value(labels[held.rows], held.probabilities) > level for held in learnt.values()):
             learnt = {}
         # If no trial beats chance, use only linear models.
