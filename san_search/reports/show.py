@@ -12,5 +12,5 @@ def show(name: str | None = None, *, store: Location = None) -> SearchSummary | 
     if name is not None:
         folder = home.existing(name)
         return summarize(Record(folder), is_held(folder))
-    folders = [home.searches / each for each in home.names()]
+    folders = map(home.folder_of, home.names())
     return {"searches": [overview(Record(folder), is_held(folder)) for folder in folders]}
