@@ -56,15 +56,18 @@ def baseline_gain(record: Record, baseline: Run, finalists: int) -> Gain | None:
     return _without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
 
 
-def held_out_gain(winner: Outcome, defaults: Outcome, objective: Objective, challengers: int) -> Gain:
+def held_out_gain(
+    winner: Outcome, defaults: Outcome, objective: Objective, challengers: int, optimism: float = 0
+) -> Gain:
     """Return the gain of one set of predictions over another, from their scores and jackknives on the same rows.
 
-    Those rows also chose the winner, so the interval is widened for the challengers that it was chosen from.
+    Those rows also chose the winner, so the interval is widened for the challengers that it was chosen from. Its
+    lower end falls further by the `optimism` that is expected from fitting the winner's parameters to those rows.
     """
     rows = RowNoise.of([[winner], [defaults]])
     error = math.sqrt((rows[0] - rows[1]).variance())
     lead = Estimate(objective.sign * (winner[objective.metric] - defaults[objective.metric]), error, rows.dof)
-    return _with_interval(lead, challengers)
+    return _with_interval(lead, challengers, optimism)
 
 
 def compare(
@@ -107,9 +110,10 @@ def _confirmed_gain(lead: Estimate, finalists: int, tried: int) -> Gain:
     return _with_interval(lead, finalists * max(tried / finalists, 1) ** ((lead.row_error / lead.error) ** 2))
 
 
-def _with_interval(lead: Estimate, challengers: float) -> Gain:
+def _with_interval(lead: Estimate, challengers: float, optimism: float = 0) -> Gain:
     found = lead.interval(ALPHA / challengers)
-    return {"mean": found["mean"], "low": found["low"], "high": found["high"], "shown": found["low"] > 0}
+    low = found["low"] - optimism
+    return {"mean": found["mean"], "low": low, "high": found["high"], "shown": low > 0}
 
 
 def _without_interval(mean: float) -> Gain:

@@ -1,7 +1,7 @@
 """Values and scores in words, for the terminal and the report alike."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from san_search.support.objective import Objective
@@ -37,59 +37,6 @@ def axis_label(objective: Objective) -> str:
 
 def at_edge(key: str, best: Any) -> str:
     return f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
-
-
-def interval(scored: Mapping[str, Any], key: str = "test_accuracy") -> str:
-    """Return the words that follow a score and give its interval, if it has one."""
-    bounds = scored.get(f"{key}_interval")
-    return f" (95% interval {percent(bounds['low'])} to {percent(bounds['high'])})" if bounds else ""
-
-
-def accuracies_differ(scored: Mapping[str, Any], part: str = "test") -> bool:
-    """Return whether the accuracy over rows is known, and reads differently from the mean over domains."""
-    over_rows = scored.get(f"{part}_accuracy_over_rows")
-    return over_rows is not None and percent(over_rows) != percent(scored[f"{part}_accuracy"])
-
-
-def both_accuracies(scored: Mapping[str, Any]) -> list[str]:
-    """Return a sentence that names the two test accuracies, or none if they are the same."""
-    if not accuracies_differ(scored):
-        return []
-    return [
-        f"The test accuracy is {percent(scored['test_accuracy'])} as the mean over domains, and "
-        f"{percent(scored['test_accuracy_over_rows'])} over rows{interval(scored, 'test_accuracy_over_rows')}."
-    ]
-
-
-def not_learnt(subject: str) -> str:
-    return (
-        f"{subject} is not shown to have learnt anything: on held-out rows it does no better than always predicting "
-        "the commonest class, or only by as much as luck explains. Check that --text and --label name the right "
-        "columns, or label more rows"
-    )
-
-
-def test_scores(
-    scored: Mapping[str, Any], objective: str, parts: Sequence[str] = ("dev", "test")
-) -> Iterator[tuple[str, str]]:
-    """A text model's scores, as lines for the terminal."""
-    for part in parts:
-        if scored[f"{part}_accuracy"] is None:
-            yield f"{part} accuracy", "no test rows"
-            continue
-        f1 = f", macro-F1 {percent(scored[f'{part}_macro_f1'])}" if objective.endswith("macro_f1") else ""
-        loss = f", log loss {scored[f'{part}_log_loss']:.4g}" if objective.endswith("log_loss") else ""
-        key, differ = f"{part}_accuracy", accuracies_differ(scored, part)
-        named = " as the mean over domains" if differ else ""
-        yield f"{part} accuracy", percent(scored[key]) + named + interval(scored, key) + f1 + loss
-        if differ:
-            yield "", f"{percent(scored[f'{key}_over_rows'])} over rows{interval(scored, f'{key}_over_rows')}"
-    if (error := scored.get("test_calibration_error")) is not None:
-        yield "calibration", f"an error of {100 * error:.1f} points on test"
-    if scored["test_repeats"]:
-        without = percent(scored["test_accuracy_without_repeats"])
-        without += " as the mean over domains" if accuracies_differ(scored) else ""
-        yield "", f"{without} without the {scored['test_repeats']:,} test rows that repeat training rows, or nearly do"
 
 
 def changes(found: "Changes") -> list[str]:

@@ -31,3 +31,5 @@ def test_a_lower_loss_is_a_positive_gain():
     losses = np.random.default_rng(0).random(ROWS)
     gain = held_out_gain(outcome(losses / 2), outcome(losses), Objective("score", "min"), CANDIDATES)
     assert gain["shown"] and gain["low"] < gain["mean"] == pytest.approx(losses.mean() / 2)
+    fitted = held_out_gain(outcome(losses / 2), outcome(losses), Objective("score", "min"), CANDIDATES, gain["low"])
+    assert fitted == gain | {"low": 0, "shown": False}

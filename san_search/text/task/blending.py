@@ -112,7 +112,9 @@ class TextBlending(Blending):
         )
         # Each member was picked from all the trials.
         challengers = len(refits) * sum(trial.state == "COMPLETE" for trial in trials)
-        return held_out_gain(ours, theirs, record.spec.objective, challengers)
+        # The weights were fitted to these rows' log loss. By Akaike's rule, each flatters its sum by about 1.
+        optimism = len(refits) / len(rows) if settings["objective"] == "log_loss" else 0
+        return held_out_gain(ours, theirs, record.spec.objective, challengers, optimism)
 
     def _scores(self, record: Record, held: HeldOut) -> Outcome:
         corpus, least_rows = self.source.corpus, record.spec.settings["least_domain_rows"]
