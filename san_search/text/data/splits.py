@@ -63,8 +63,8 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     part, labelled = corpus.codes("split"), corpus.codes("label") != NONE
     rows = np.flatnonzero(labelled)
     if (part[rows] == NONE).all():
-        parts = _fillable_folds(corpus, rows, settings.folds)
-        turn = (assign_folds(corpus, rows, parts, [settings.split_seed]) - settings.fold) % parts
+        folds = _fillable_folds(corpus, rows, settings.folds)
+        turn = (assign_folds(corpus, rows, folds, [settings.split_seed]) - settings.fold) % folds
         part[rows] = np.select([turn == 0, turn == 1], [TEST, DEV], TRAIN)
         _spread_target(corpus, settings, part, rows, [TEST, DEV] + [TRAIN] * (settings.folds - 2))
     elif settings.fold:
@@ -72,9 +72,9 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     known = rows[part[rows] != TEST]
     dev_rows = int((part[known] == DEV).sum())
     if settings.dev_seed or not dev_rows:
-        parts = _fillable_folds(corpus, known, max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS)
-        drawn = assign_folds(corpus, known, parts, [settings.split_seed, settings.dev_seed, 1])
-        part[known] = np.where(drawn == parts - 1, DEV, TRAIN)
+        folds = _fillable_folds(corpus, known, max(2, round(len(known) / dev_rows)) if dev_rows else FOLDS)
+        drawn = assign_folds(corpus, known, folds, [settings.split_seed, settings.dev_seed, 1])
+        part[known] = np.where(drawn == folds - 1, DEV, TRAIN)
         _spread_target(corpus, settings, part, known, [DEV] + [TRAIN] * (FOLDS - 1))
     target, unlabeled = target_of(corpus, settings), ~labelled
     in_target = corpus.codes("domain") == target
@@ -98,9 +98,9 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     return Split(train, dev, test, np.flatnonzero(unlabeled & ~held_out), left_out)
 
 
-def _fillable_folds(corpus: Corpus, rows: np.ndarray, parts: int) -> int:
-    """Return `parts`, or fewer if the groups were detected and there are too few of them."""
-    return min(parts, max(2, len(np.unique(corpus.fold_groups[rows])))) if corpus.groups_guessed else parts
+def _fillable_folds(corpus: Corpus, rows: np.ndarray, folds: int) -> int:
+    """Return `folds`, or fewer if the groups were detected and there are too few of them."""
+    return min(folds, max(2, len(np.unique(corpus.fold_groups[rows])))) if corpus.groups_guessed else folds
 
 
 def _spread_target(
@@ -202,23 +202,23 @@ def check_target(corpus: Corpus, split: Split, target: int) -> None:
         )
 
 
-def assign_folds(corpus: Corpus, rows: np.ndarray, parts: int, seed: list[int]) -> np.ndarray:
+def assign_folds(corpus: Corpus, rows: np.ndarray, folds: int, seed: list[int]) -> np.ndarray:
     """Return a fold for each row. Groups are assigned in turn, stratified by label and domain, largest first."""
     _, first, group, sizes = np.unique(
         corpus.fold_groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
     draw = np.random.default_rng(seed).random(len(first))
     domain, label = corpus.codes("domain")[rows], corpus.codes("label")[rows]
-    assigned = np.argsort(np.lexsort((draw, -sizes, domain[first], label[first]))) % parts
-    if corpus.has_groups and not corpus.groups_guessed and 0 < len(sizes) < parts:
+    assigned = np.argsort(np.lexsort((draw, -sizes, domain[first], label[first]))) % folds
+    if corpus.has_groups and not corpus.groups_guessed and 0 < len(sizes) < folds:
         raise InputError(
-            f"--group leaves {len(sizes)} groups for {parts} folds (groups that share a text count as "
+            f"--group leaves {len(sizes)} groups for {folds} folds (groups that share a text count as "
             "one); give a column with more different values"
         )
     if len(rows) and (corpus.has_groups or _has_large_near_copies(corpus, rows, sizes)):
         strata = np.unique(label * len(corpus.domains) + domain, return_inverse=True)[1]
-        _even_out(assigned, group, strata, np.argsort(-sizes * (1 + draw))[:_PLACED_GROUPS], parts)
-        assigned = np.random.default_rng([*seed, 2]).permutation(parts)[assigned]
+        _even_out(assigned, group, strata, np.argsort(-sizes * (1 + draw))[:_PLACED_GROUPS], folds)
+        assigned = np.random.default_rng([*seed, 2]).permutation(folds)[assigned]
     return assigned[group]
 
 
@@ -226,15 +226,15 @@ def _has_large_near_copies(corpus: Corpus, rows: np.ndarray, sizes: np.ndarray) 
     return sizes.max() > _LARGE_SET * len(rows) and len(sizes) < len(np.unique(corpus.copy_groups[rows]))
 
 
-def _even_out(assigned: np.ndarray, group: np.ndarray, strata: np.ndarray, large: np.ndarray, parts: int) -> None:
+def _even_out(assigned: np.ndarray, group: np.ndarray, strata: np.ndarray, large: np.ndarray, folds: int) -> None:
     """Move each of the `large` groups to the fold that has the fewest rows of its labels and domains."""
-    held, small = np.zeros((parts, strata.max() + 1)), ~np.isin(group, large)
+    held, small = np.zeros((folds, strata.max() + 1)), ~np.isin(group, large)
     np.add.at(held, (assigned[group[small]], strata[small]), 1)
     members = np.argsort(group, kind="stable")
     starts = np.searchsorted(group[members], np.arange(len(assigned) + 1))
     totals = held.sum(1)
     for each in large:
         own, counts = np.unique(strata[members[starts[each] : starts[each + 1]]], return_counts=True)
-        assigned[each] = part = np.lexsort((totals, held[:, own] @ counts))[0]
-        held[part, own] += counts
-        totals[part] += counts.sum()
+        assigned[each] = fold = np.lexsort((totals, held[:, own] @ counts))[0]
+        held[fold, own] += counts
+        totals[fold] += counts.sum()

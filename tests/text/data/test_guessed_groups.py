@@ -18,7 +18,7 @@ AUTHORS = ROWS % 60
 
 
 def posts(**columns):
-    """The label follows from the author alone, who signs each text."""
+    """Return posts whose label follows from the author alone, who signs each text."""
     texts = [f"note{row} from writer{author}" for row, author in enumerate(AUTHORS)]
     return pd.DataFrame({"text": texts, "label": AUTHORS % 2} | columns)
 
@@ -80,8 +80,8 @@ def test_a_domain_with_few_groups_can_be_left_out(authors):
         settings = {"protocol": "leave-one-out", "target": "few", "split_seed": seed, "dev_seed": seed % 2}
         split = split_corpus(corpus, SplitSettings(**settings))
         check_target(corpus, split, corpus.domains.index("few"))
-        parted = set(AUTHORS[split.train]) & set(AUTHORS[np.r_[split.dev, split.test]])
-        assert len(split.test) and parted <= set(range(authors if authors < 3 else 0))
+        divided = set(AUTHORS[split.train]) & set(AUTHORS[np.r_[split.dev, split.test]])
+        assert len(split.test) and divided <= set(range(authors if authors < 3 else 0))
 
 
 def test_an_object_is_known_by_its_id():

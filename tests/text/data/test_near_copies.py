@@ -53,7 +53,7 @@ KINDS = {
 
 
 def copies(kind, seed=0):
-    """The label follows from nothing but which text a row is a near-copy of."""
+    """Return rows whose label follows only from the text that they are a near-copy of."""
     random, (length, change) = np.random.default_rng(seed), KINDS[kind]
     texts = [f"{words(random, length)}." for _ in range(TEXTS)]
     texts = [change(text, random) for text in texts for _ in range(COPIES)]
