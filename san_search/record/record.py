@@ -240,12 +240,12 @@ class Record:
         return self.folder / "models" / key
 
     def read_marks(self, key: str) -> Marks | None:
-        return Marks.read(self.marks(key))
+        return Marks.read(self._marks(key))
 
     def write_marks(self, key: str, marks: Marks) -> None:
-        marks.write(self.marks(key))
+        marks.write(self._marks(key))
 
-    def marks(self, key: str) -> Path:
+    def _marks(self, key: str) -> Path:
         return self.folder / "marks" / f"{key}.safetensors"
 
     def _inside(self, params: Settings) -> Settings:

@@ -23,10 +23,10 @@ BEST = "best_"
 BEST_OF_PRUNED = "best_before_pruning_"
 
 
-def run_name(run: Run, mark: str = "", spec: Spec | None = None) -> str:
+def run_name(run: Run, mark: str = "", *, spec: Spec) -> str:
     """Name a training's run. The `mark`, such as `winner`, says what became of it."""
     mark = mark or {"PRUNED": "pruned", "FAIL": "failed"}.get(run.state, "")
-    name = _name(run, tracking_of(spec.task if spec else "text").baseline_name)
+    name = _name(run, tracking_of(spec.task).baseline_name)
     return f"{name} ({mark})" if mark else name
 
 

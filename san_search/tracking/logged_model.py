@@ -11,9 +11,8 @@ from san_search.tracking import wheel
 from san_search.tracking.tasks import Serving, serving_of
 
 
-def log_model(client: MlflowClient, run: str, folder: Path, serving: Serving | None = None) -> None:
+def log_model(client: MlflowClient, run: str, folder: Path, serving: Serving) -> None:
     """Log the folder as `runs:/RUN/model`, in which it lies as `data/model`."""
-    serving = serving or serving_of("text")
     extras = serving.extras(folder)
     requirement = f"./{wheel.NAME}[{','.join(extras)}]" if extras else f"./{wheel.NAME}"
     with tempfile.TemporaryDirectory() as scratch:
