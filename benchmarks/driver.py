@@ -23,7 +23,7 @@ from san_search.tracking.connection import environment, tracking_uri
 
 
 def toy_request(trainable: str, trials: int, store: Store) -> SearchRequest:
-    """The ranges of the demo, for a function of ours."""
+    """Return a search of the demo's ranges for one of our own functions."""
     space = load_space(load_space("demo").dimensions, Recipe(trainable=trainable, metric="dev_accuracy", mode="max"))
     return SearchRequest(store=store, space=space, trials=trials, repeats=0, prune=False)
 
@@ -41,7 +41,7 @@ def ours(trials: int, store: Store, scratch: Path) -> None:
 
 
 def stock(trials: int, store: Store, scratch: Path) -> None:
-    """With actors reused, and with an ASHA that stops nothing, so that both sides log every result."""
+    """Run stock Tune with reused actors. Its ASHA stops nothing, so that both sides log every result."""
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.tune.schedulers import ASHAScheduler
@@ -58,7 +58,7 @@ def stock(trials: int, store: Store, scratch: Path) -> None:
 
 
 def seconds_of(wiring: Callable[[int, Store, Path], None], trials: int) -> float:
-    """From after Ray's start until MLflow has everything, which is checked."""
+    """Return the time from after Ray's start until MLflow has every result."""
     with tempfile.TemporaryDirectory() as folder, ray_session(None) as scratch:
         store, started = Store(Path(folder)), time.perf_counter()
         wiring(trials, store, scratch)

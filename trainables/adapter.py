@@ -87,5 +87,5 @@ class TuneAdapter(tune.Trainable):
 
 
 def _make_trainer(work: Work, grant: Grant) -> Trainer:
-    """The inputs arrive as references into Ray's object store, which sends each of them once to a machine."""
+    """Fetch the inputs from Ray's object store, which sends each once to a machine, and make the trainer."""
     return replace(work, inputs=tuple(ray.get(list(work.inputs)))).make_trainer(grant)

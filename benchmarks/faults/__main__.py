@@ -23,7 +23,7 @@ LEFTOVERS = f"{tempfile.gettempdir()}/san-", "ray::TuneAdapter", "tracking.copie
 
 
 def inject(names: list[str], stage: Stage) -> dict:
-    """Returns the trainings that were seen to have ended on the way."""
+    """Inject the faults, and return the trainings that were seen to have ended on the way."""
     driver, chance, ended = stage.driver, stage.chance, {}
     for place, name in enumerate(names):
         started, early = time.monotonic(), False
@@ -39,7 +39,8 @@ def inject(names: list[str], stage: Stage) -> dict:
             wait_for(lambda: not stage.running(*LEFTOVERS), "Ray to be gone", 60)
             if (driver.folder / SPEC_FILE).exists():
                 ended = checks.ended(driver.folder) | ended
-        print(f"{place + 1}. {name}{' while starting' * early}: {time.monotonic() - started:.0f} s", flush=True)
+        when = " while starting" if early else ""
+        print(f"{place + 1}. {name}{when}: {time.monotonic() - started:.0f} s", flush=True)
     return ended
 
 

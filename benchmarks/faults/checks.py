@@ -18,7 +18,7 @@ from san_search.text.training.validation import prepare_for
 
 
 def ended(folder: Path) -> dict[str, Any]:
-    """Of each training that has ended, what a second run of it would change."""
+    """Return, for each training that has ended, what a second run of it would change."""
     return {run.key: (run.state, run.ended, run.outcome, run.history) for run in Record(folder) if run.ended}
 
 
@@ -48,7 +48,7 @@ def check_mlflow(folder: Path, uri: str) -> None:
 
 
 def check_interrupted(folder: Path, said: str) -> tuple[int, int]:
-    """Train each again without a break. Returns how many there were, and how many went on from a checkpoint."""
+    """Train each again without a break. Return how many there were, and how many went on from a checkpoint."""
     record, corpus = Record(folder), load_corpus("demo")
     taken_up = re.findall(r"(\w+) (\d+) goes on from epoch (\d+)", said)
     interrupted = {(role, int(number)) for role, number, _ in taken_up}
@@ -63,7 +63,7 @@ def check_interrupted(folder: Path, said: str) -> tuple[int, int]:
 
 
 def check_function(folder: Path) -> None:
-    """However often a training started over, it has the scores of one call."""
+    """Check that each training has the scores of one call, however often it started over."""
     record = Record(folder)
     for run in record:
         scores = [epoch["score"] for epoch in run.history]
@@ -72,7 +72,7 @@ def check_function(folder: Path) -> None:
 
 
 def check_model(folder: Path) -> None:
-    """The winner's folder is whole, and has the test score that the record gives."""
+    """Check that the winner's folder is whole, and has the test score that the record gives."""
     best = san_search.show(folder.name, store=folder.parents[1])["best"]
     again = score_on_test(san_search.load(best["model"]), load_corpus("demo"))
     assert again["test_accuracy"] == best["test_accuracy"], best

@@ -38,7 +38,7 @@ class Driver:
             )
 
     def advance(self) -> None:
-        """Until it has recorded a new epoch."""
+        """Wait until it has recorded a new epoch."""
         history = self.folder / HISTORY
 
         def size() -> int:
@@ -49,7 +49,7 @@ class Driver:
         wait_for(lambda: size() > before, "a new epoch")
 
     def stop(self, number: signal.Signals) -> int:
-        """Ctrl-C goes to the whole group, as from a terminal."""
+        """Send the signal. Ctrl-C goes to the whole group, as from a terminal."""
         with contextlib.suppress(ProcessLookupError):
             (os.killpg if number == signal.SIGINT else os.kill)(self.process.pid, number)
         return self.ended()

@@ -39,7 +39,7 @@ def signalled(number: signal.Signals, stage: Stage) -> None:
 
 
 def worker_dies(stage: Stage) -> None:
-    """Its training must go on from a checkpoint. A worker that was idle, or had none yet, is followed by another."""
+    """Kill workers until a training goes on from a checkpoint. An idle or a new worker has none."""
 
     def continued() -> int:
         return len(re.findall("goes on from epoch [1-9]", stage.driver.log.read_text()))
@@ -108,7 +108,7 @@ def cut_short(pattern: str, stage: Stage) -> None:
 
 
 def killed_at_the_end(stage: Stage) -> None:
-    """The search gets no further trials. It is killed in a refit, or while it blends, saves and reports."""
+    """Kill a search that gets no further trials: in a refit, or while it blends, saves and reports."""
     driver = stage.driver
     driver.stop(signal.SIGTERM)
     trials = len(Record(driver.folder).runs["trial"])

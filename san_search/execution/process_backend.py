@@ -49,7 +49,7 @@ class ProcessBackend(Backend):
         return redirect_stdout(sys.stderr)
 
     def find_workers(self, task: Task, progress: Progress) -> None:
-        """A training gets the CPUs that it would get from Ray, and any GPU that this process sees."""
+        """Give a training as many CPUs as it would get from Ray. It sees the GPUs that this process sees."""
         self._grant = Grant(task.cpus)
 
     def spread(self, function: Callable[[Any, Grant], Any], batches: Sequence[Any]) -> Iterator[tuple[int, Any]]:

@@ -37,7 +37,7 @@ POLL_SECONDS = 0.2
 
 class RayBackend(Backend):
     def __init__(self, address: str | None = None) -> None:
-        """Without an address, it uses the caller's Ray or starts a local one."""
+        """Use the cluster at `address`, or else the caller's Ray, or else a new local one."""
         check_address(address)
         self._address = address
         self._capacity: Capacity | None = None
