@@ -10,7 +10,7 @@ from san_search.text.data.features import Bags
 from san_search.text.nn.inputs import PackedTokens
 from san_search.text.nn.rows import WeightRows
 
-#: On a CPU, texts of like length run together in groups of this many.
+#: On a CPU, texts of similar length run together in groups of this many.
 GROUP = 64
 
 

@@ -21,8 +21,6 @@ from san_search.text.training.loop import Fitting, Training
 from san_search.text.training.scores import Epoch
 from san_search.text.training.validation import TrainingData, ValidationSettings
 
-DevTraining = Training
-
 
 def start_fitting(data: TrainingData, settings: Settings) -> Fitting:
     """Start the kind of training that `validation` names. `data` must come from `prepare_for` with these settings."""

@@ -16,6 +16,9 @@ from san_search.text.training.loop import Training
 from san_search.text.training.settings import resolve
 
 SETTINGS: Settings = {
+    # Nothing is scored for a user here, so the search for near-copies would only cost time.
+    "near_copies": "apart",
+    "least_texts": 1,
     "max_features": 300,
     "first_hidden": 16,
     "second_hidden": 8,

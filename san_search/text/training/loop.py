@@ -189,10 +189,6 @@ class Training(Fitting):
         self._best_probabilities: np.ndarray | None = None
 
     @property
-    def training(self) -> Self:
-        return self
-
-    @property
     def epochs(self) -> int:
         return self.method.epochs
 

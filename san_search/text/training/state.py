@@ -35,15 +35,3 @@ def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 def as_tensor(content: bytes) -> Tensor:
     return torch.frombuffer(bytearray(content), dtype=torch.uint8)
-
-
-def checkpoint(training: Any) -> bytes:
-    return training.checkpoint()
-
-
-def restore(training: Any, content: bytes) -> None:
-    training.restore(content)
-
-
-def best_weights(training: Any) -> bytes:
-    return training.weights()

@@ -1,6 +1,8 @@
 """What every method must do."""
 
 from functools import cache
+from itertools import starmap, zip_longest
+from operator import ne
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,6 @@ import san_search
 from san_search.search.spaces import load_space
 from san_search.text.data.examples import prepare
 from san_search.text.data.sources import load_corpus
-from san_search.text.data.splits import SplitSettings, split_corpus
 from san_search.text.inference.folder import calibration_of
 from san_search.text.inference.model import save
 from san_search.text.methods.base import uses_domains
@@ -29,13 +30,16 @@ from tests.helpers import (
     reviews,
     setup,
     tiny_settings,
-    trained,
     untimed,
 )
 
-DEMO = load_corpus("demo")
 NEURAL = [name for name in METHODS if name not in ("linear", "ridge")]
 PAIRS = [(name, encoder) for name in METHODS for encoder in rules(name)["encoder"].choices]
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return load_corpus("demo")
 
 
 @pytest.fixture(scope="module")
@@ -44,15 +48,15 @@ def cache_folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_it_learns_the_demo(method, cache_folder):
-    settings = resolve(method, "fast", DEMO, {"device": "cpu", "encoder": "mlp", "max_features": 2000})
-    assert gets_above(0.6, Training(prepare(DEMO, settings, cache_folder), settings))
+def test_it_learns_the_demo(method, demo, cache_folder):
+    settings = resolve(method, "fast", demo, {"device": "cpu", "encoder": "mlp", "max_features": 2000})
+    assert gets_above(0.6, Training(prepare(demo, settings, cache_folder), settings))
 
 
 @pytest.mark.parametrize("method", ["fs-mtl", "mt-cnn"])
-def test_the_encoders_of_tokens_learn_the_demo_too(method, cache_folder):
-    settings = resolve(method, "fast", DEMO, {"device": "cpu", "embedding_size": 16})
-    assert settings["encoder"] != "mlp" and gets_above(0.6, Training(prepare(DEMO, settings, cache_folder), settings))
+def test_the_encoders_of_tokens_learn_the_demo_too(method, demo, cache_folder):
+    settings = resolve(method, "fast", demo, {"device": "cpu", "embedding_size": 16})
+    assert settings["encoder"] != "mlp" and gets_above(0.6, Training(prepare(demo, settings, cache_folder), settings))
 
 
 def test_batching_by_length_does_not_fill_a_batch_with_one_row():
@@ -86,7 +90,7 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
     expected = predict_logits(whole.best.network, whole.inputs, examples.train, domains).double().softmax(1)
     expected = calibration_of(tmp_path / "model").apply(expected.numpy())
 
-    texts = corpus.table["text"].take(split_corpus(corpus, SplitSettings()).train)
+    texts = corpus.table["text"].take(examples.rows[examples.train])
     found = model.predict_proba(texts, [corpus.domains[code].upper() for code in domains])
     np.testing.assert_allclose(found, expected, atol=1e-3)
     np.testing.assert_allclose(model.predict_proba(["fine", ""], ["new", None]).sum(1), 1)
@@ -124,21 +128,29 @@ NEEDS |= {key: {"linear_share": 0.5} for key in ("inverse_penalty", "linear_star
 NEEDS |= {key: {"protocol": "leave-one-out", "target": "mail"} for key in ("transfer_epochs", "transfer_private")}
 
 
+#: The classes are uneven, or weighing them would change nothing.
+UNEVEN = load_corpus(reviews(labels=("good", "good", "bad"), labelled=30, unlabeled=12))
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_every_setting_changes_the_training(method):
-    """The classes are uneven, or weighing them would change nothing."""
-    table = reviews(labels=("good", "good", "bad"), labelled=30, unlabeled=12)
+def test_every_setting_changes_the_training(method, cache_folder):
+    def epochs(changes):
+        settings = tiny_settings(UNEVEN, method, changes)
+        training = Training(prepare(UNEVEN, settings, cache_folder), settings)
+        while not training.done:
+            yield untimed([training.run_epoch()])
 
     @cache
-    def history(**changes):
-        return untimed(trained(table, method=method, **changes).history)
+    def usual(**base):
+        return list(epochs(base))
 
+    assert list(epochs({})) == usual(), "a training must repeat, or any setting would seem to change it"
     for key in sorted(set(rules(method)) - {*LOOP_AND_SPLIT, *NEED_FILES} | {"fold", "folds", "dev_seed"}):
         base = {name: it for name, it in NEEDS.get(key, {}).items() if name in rules(method)}
-        rule, now = rules(method)[key], tiny_settings(load_corpus(table), method, base)[key]
+        rule, now = rules(method)[key], tiny_settings(UNEVEN, method, base)[key]
         if rule.choices != (now,):
             other = next((it for it in rule.choices if it != now), None) or OTHER.get(key) or now + 1
-            assert history(**base) != history(**base | {key: other}), key
+            assert any(starmap(ne, zip_longest(usual(**base), epochs(base | {key: other})))), key
 
 
 @pytest.mark.parametrize("method", NEURAL)

@@ -1,5 +1,6 @@
 """Fine-tuning, on tiny transformers with random weights."""
 
+import functools
 import json
 import pickle
 import shutil
@@ -39,11 +40,22 @@ def uneven(table):
     return rows.assign(text=[text + " w1" * (number % 13) for number, text in enumerate(rows["text"])])
 
 
-ROWS = uneven(reviews(labelled=30, unlabeled=10))
+CORPUS = load_corpus(uneven(reviews(labelled=30, unlabeled=10)))
 
 
-def tuning(transformer, data=ROWS, method="plain", cache=None, **changes):
-    corpus = load_corpus(data)
+@pytest.fixture(scope="module")
+def tuned_san(transformer):
+    """A finished fine-tuning of SAN with the usual settings, for tests that only read it."""
+    return tuning(transformer, method="san").finish()
+
+
+@pytest.fixture(scope="module")
+def folder_of(tmp_path_factory):
+    """Returns the folder of a tiny transformer of an architecture, which is made once."""
+    return functools.cache(lambda kind: tiny_transformer(tmp_path_factory.mktemp(kind), kind))
+
+
+def tuning(transformer, corpus=CORPUS, method="plain", cache=None, **changes):
     given = {"pretrained": transformer, "tuned_layers": 1, "batch_size": 8, "device": "cpu"} | changes
     settings = resolve(method, "fast", corpus, given)
     return Training(prepare(corpus, settings, cache), settings)
@@ -80,7 +92,7 @@ def test_it_resumes_exactly(method, transformer):
 
 def test_no_change_to_the_test_rows_changes_it(transformer):
     table = with_split(reviews(labelled=30, unlabeled=10))
-    first, second = (finish(tuning(transformer, it, "san")) for it in (table, rewritten(table, "test")))
+    first, second = (finish(tuning(transformer, load_corpus(it), "san")) for it in (table, rewritten(table, "test")))
     assert untimed(first.history) == untimed(second.history)
 
 
@@ -97,8 +109,9 @@ def test_no_change_to_the_test_rows_changes_it(transformer):
     ],
     ids=lambda change: next(iter(change)),
 )
-def test_each_setting_reaches_the_encoders_weights(change, transformer):
-    usual, changed = (finish(tuning(transformer, method="san", **it)).method.network.transformer for it in ({}, change))
+def test_each_setting_reaches_the_encoders_weights(change, transformer, tuned_san):
+    usual = tuned_san.method.network.transformer
+    changed = tuning(transformer, method="san", **change).finish().method.network.transformer
     name = "encoder/layer/2/output/dense/weight"
     assert not torch.equal(usual.tuned[name], changed.tuned[name])
 
@@ -113,8 +126,8 @@ def test_the_learning_rates_rise_and_then_fall_to_nothing(transformer):
 
 
 @pytest.mark.parametrize("when", ["forward", "backward"])
-def test_running_out_of_memory_gives_the_same_training(when, transformer, monkeypatch):
-    roomy, pooled, refused = finish(tuning(transformer, method="san")), Transformer.pooled, []
+def test_running_out_of_memory_gives_the_same_training(when, transformer, tuned_san, monkeypatch):
+    roomy, pooled, refused = tuned_san, Transformer.pooled, []
 
     def refuse(*_):
         refused.append(True)
@@ -148,8 +161,8 @@ def test_the_frozen_layers_run_once_for_all_trials_and_give_what_they_would_in_e
 
 
 @pytest.mark.parametrize("kind", ["Bert", *OTHER_KINDS])
-def test_bfloat16_changes_a_gradient_a_little_and_a_prediction_not_at_all(kind, tmp_path, monkeypatch):
-    training = tuning(tiny_transformer(tmp_path / kind, kind), tuned_layers="all")
+def test_bfloat16_changes_a_gradient_a_little_and_a_prediction_not_at_all(kind, folder_of, monkeypatch):
+    training = tuning(folder_of(kind), tuned_layers="all")
     encoder, batch = training.method.network.transformer, training.examples.bags.part(0, 20)
     monkeypatch.setattr("san_search.text.nn.transformer.LEAST_BFLOAT16_WIDTH", 0)
 
@@ -164,8 +177,8 @@ def test_bfloat16_changes_a_gradient_a_little_and_a_prediction_not_at_all(kind, 
 
 
 @pytest.mark.parametrize("kind", OTHER_KINDS)
-def test_other_architectures(kind, tmp_path):
-    folder = tiny_transformer(tmp_path / kind, kind)
+def test_other_architectures(kind, folder_of):
+    folder = folder_of(kind)
     if kind == "Albert":
         with pytest.raises(InputError, match="tuned_layers=all"):
             tuning(folder)
@@ -181,7 +194,7 @@ def test_other_architectures(kind, tmp_path):
 
 def test_a_worker_needs_only_what_the_driver_sends(transformer, tmp_path, monkeypatch):
     training = tuning(own := shutil.copytree(transformer, tmp_path / "own"))
-    blocks = RowBlocks.of(load_corpus(ROWS))
+    blocks = RowBlocks.of(CORPUS)
     sent = pickle.dumps((TrainingData((training.examples,)), blocks, backbone_of(training.settings)))
     shutil.rmtree(own)
     monkeypatch.setattr(backbones, "_LOADED", {})
@@ -190,7 +203,7 @@ def test_a_worker_needs_only_what_the_driver_sends(transformer, tmp_path, monkey
     assert untimed(trainer.history) == untimed([training.run_epoch()])
 
 
-def test_groups_of_like_length_cover_every_row_within_their_limit():
+def test_groups_of_similar_length_cover_every_row_within_their_limit():
     lengths = np.random.default_rng(0).integers(1, 200, 300)
     groups = list(by_length(lengths, 48, 512))
     padded = [len(rows) * lengths[rows].max() for rows in groups]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +18,15 @@ from san_search.text.training.loop import Training
 from tests.helpers import reviews, setup, trained
 
 
-def late(name, **settings):
-    """A metric's mean over the last epochs of two seeds."""
+@cache
+def last_epochs(**settings):
     histories = (trained(reviews(labelled=80), seed=seed, **settings).history for seed in range(2))
-    return np.mean([epoch[name] for history in histories for epoch in history[-3:]])
+    return [epoch for history in histories for epoch in history[-3:]]
+
+
+def late(name, **settings):
+    """Return a metric's mean over the last epochs of two seeds."""
+    return np.mean([epoch[name] for epoch in last_epochs(**settings)])
 
 
 def test_each_term_has_the_value_worked_out_by_hand():

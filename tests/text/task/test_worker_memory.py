@@ -23,6 +23,7 @@ from tests.playing import execute, planned
 from trainables.trainer import Grant
 
 ROWS = reviews(labelled=15, unlabeled=4)
+CORPUS = load_corpus(ROWS)
 CASES = [(name, {}) for name in METHODS]
 CASES += [("san", it) for it in ({"encoder": "cnn"}, {"encoder": "lstm"}, {"members": 2, "linear_share": 0.5})]
 CASES += [(name, {"tuned_layers": 1}) for name, method in METHODS.items() if method.FINE_TUNING]
@@ -43,7 +44,7 @@ def without_collector():
 
 @pytest.mark.parametrize(("method", "changes"), CASES, ids=str)
 def test_nothing_of_a_finished_training_stays(method, changes, transformer, without_collector):
-    corpus, tuned = load_corpus(ROWS), "tuned_layers" in changes
+    corpus, tuned = CORPUS, "tuned_layers" in changes
     if tuned:
         settings = resolve(method, "fast", corpus, changes | {"pretrained": transformer, "device": "cpu"})
     else:
@@ -61,6 +62,7 @@ def test_nothing_of_a_finished_training_stays(method, changes, transformer, with
     assert held and not [type(it()) for it in held if it() is not None]
 
 
+@pytest.mark.ray
 def test_a_workers_memory_is_flat_over_many_fine_tunings(store, tmp_path):
     folder = tiny_transformer(tmp_path / "encoder", layers=1)
     # Wide enough that each training's weights and optimizer, about 30 MB, stand out from the allocator's noise.

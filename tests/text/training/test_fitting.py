@@ -1,4 +1,5 @@
 import pickle
+from itertools import permutations
 
 import numpy as np
 import pyarrow as pa
@@ -68,6 +69,14 @@ def test_the_held_out_probabilities_give_the_score_and_a_checkpoint_resumes_exac
     assert np.mean([right[domain == code].mean() for code in (0, 1)]) == pytest.approx(whole.score)
     assert whole.score == whole.outcome["dev_accuracy"]
     assert isinstance(whole, LeaveGroupsOut) == ((kind, validation) == ("exact ridge", "cross"))
+
+
+def test_a_checkpoint_of_another_kind_of_validation_is_refused():
+    starts = ("dev", {}), ("cross", {}), ("cross", {"cross_folds": 2})
+    fittings = [start(reviews(), "linear", validation, more)[2] for validation, more in starts]
+    for own, other in permutations(fittings, 2):
+        with pytest.raises(BrokenCheckpoint, match="another"):
+            own.restore(other.checkpoint())
 
 
 @pytest.mark.parametrize("kind", KINDS)

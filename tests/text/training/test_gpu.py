@@ -135,7 +135,8 @@ def test_every_preset_fits_a_gpu_of_8_gb(data, monkeypatch):
     monkeypatch.setenv("SAN_SEARCH_DATA", str(DATA))
     monkeypatch.setattr("san_search.text.training.settings.pinned", lambda settings: {})
     corpus, needed = load_corpus(data), {}
-    split = split_corpus(corpus, SplitSettings())
+    # Only the folds' sizes matter here, and finding near-copies is slow.
+    split = split_corpus(corpus, SplitSettings(near_copies="apart"))
     numbers = np.concatenate([split.train, split.unlabeled, split.dev])
     ends = np.cumsum([0, len(split.train), len(split.unlabeled), len(split.dev)])
     parts = (range(*pair) for pair in pairwise(ends))

@@ -15,16 +15,17 @@ KINDS = {"mlp": {}, "continued": {"rplr_start": "continue"}, "cnn": CNN, "linear
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("stop", [1, 2, 3])
-def test_a_resumed_training_equals_an_unbroken_one_bit_for_bit(kind, stop):
+def test_a_resumed_training_equals_an_unbroken_one_bit_for_bit(kind):
     _, settings, examples = setup(**KINDS[kind])
-    whole, broken, resumed = (Training(examples, settings) for _ in range(3))
-    for _ in range(stop):
+    whole, broken = Training(examples, settings).finish(), Training(examples, settings)
+    history = untimed(whole.history)
+    for _ in range(3):
         broken.run_epoch()
-    resumed.restore(broken.checkpoint())
-    assert untimed(finish(resumed).history) == untimed(finish(whole).history)
-    whole.history = resumed.history
-    assert resumed.checkpoint() == whole.checkpoint()
+        resumed = Training(examples, settings)
+        resumed.restore(broken.checkpoint())
+        assert untimed(resumed.finish().history) == history
+        whole.history = resumed.history
+        assert resumed.checkpoint() == whole.checkpoint()
 
 
 def test_a_checkpoint_that_is_cut_short_or_of_another_network_is_refused():
