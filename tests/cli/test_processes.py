@@ -52,12 +52,27 @@ def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(comm
     assert [metric.step for metric in client.get_metric_history(run.info.run_id, "class_loss")] == list(range(20))
 
 
-@pytest.mark.cluster
+@pytest.fixture
+def function_command(tmp_path):
+    """It spares the driver and the worker the import of torch."""
+    (tmp_path / "mine.py").write_text("def train(config):\n    return config['x']\n")
+    space = {"trainable": "mine:train", "mode": "min", "trials": 1, "repeats": 0, "space": {"x": {"choices": [1, 2]}}}
+    (tmp_path / "s.yaml").write_text(json.dumps(space))
+    return ["run", "s.yaml"]
+
+
+@pytest.fixture
+def text_command(command):
+    return [*command, "--set", "rplr_epochs=2"]
+
+
+@pytest.mark.parametrize("task", ["function", pytest.param("text", marks=pytest.mark.cluster)])
 @pytest.mark.skipif(
     not (shutil.which("strace") and shutil.which("ip")) or os.geteuid(), reason="needs strace, ip, root"
 )
-def test_a_local_search_binds_and_connects_only_on_loopback(command, tmp_path, store):
+def test_a_local_search_binds_and_connects_only_on_loopback(task, request, tmp_path, store):
     """The namespace has an address and a default route that lead nowhere, so a call outside shows and goes nowhere."""
+    command = request.getfixturevalue(f"{task}_command")
     (home := tmp_path / "home").mkdir()
     traced = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=bind,connect,sendto,sendmmsg", "-o", "calls"]
     script = f"""
@@ -67,8 +82,9 @@ def test_a_local_search_binds_and_connects_only_on_loopback(command, tmp_path, s
         ip address add 192.0.2.2/24 dev near
         ip link set near up
         ip route add default via 192.0.2.1
-        {shlex.join([*traced, *COMMAND, *command, "--set", "rplr_epochs=2"])}
+        {shlex.join([*traced, *COMMAND, *command])}
     """
+    # In this bare environment the search has its defaults: it runs on Ray, and is copied to MLflow.
     bare = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": str(ROOT), "SAN_SEARCH_STORE": str(store)}
     subprocess.run([*PRIVATE, "bash", "-c", script], cwd=tmp_path, env=bare, check=True, timeout=400)
     found = re.findall(r'(\w+)\(.*(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', (tmp_path / "calls").read_text())
