@@ -7,7 +7,7 @@ import san_search
 from benchmarks.dev_rows import NETWORK, RIDGE, gain_is_shown, score_moves, sweep
 from san_search.analysis.changes import compare_sweeps
 from san_search.analysis.looks import auto_looks
-from san_search.analysis.row_noise import RowNoise
+from san_search.analysis.row_noise import JACKKNIFE, RowNoise
 from san_search.analysis.sensitivity import PERCENTAGE, judge
 from san_search.analysis.winner import compare
 from san_search.reports.advice import advise
@@ -38,7 +38,7 @@ def jackknife(prepared, wrong, objective="accuracy", blocks=None):
     own, examples, settings = prepared
     answers = examples.label[examples.dev] ^ (np.arange(DEV) < wrong)
     held = HeldOut.of(examples.rows[examples.dev], 0.2 + 0.6 * np.eye(2)[answers])
-    return {"jackknife": (blocks or own).jackknife(held, examples, settings | {"objective": objective})}
+    return {JACKKNIFE: (blocks or own).jackknife(held, examples, settings | {"objective": objective})}
 
 
 def identical_repeats(prepared, wrong, repeats=5):
