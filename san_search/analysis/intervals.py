@@ -6,7 +6,7 @@ Prediction imports this module, so it imports scipy only when it needs a t quant
 
 import math
 from statistics import NormalDist
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -57,9 +57,3 @@ def t_quantile(level: float, degrees_of_freedom: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, level))
-
-
-def __getattr__(name: str) -> Any:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("san_search.text.training.accuracy"), name)
