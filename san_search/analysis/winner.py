@@ -1,7 +1,11 @@
-"""The choice of a search's winner. The best of many trials is partly the best by chance, so it is trained again."""
+"""The choice of a search's winner. The best of many trials is partly the best by chance, so it is trained again.
+
+`seeds` names the task's seeds. The first seeds a training, and any others draw the rows that it is scored on.
+"""
 
 import math
 import statistics
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,35 +28,35 @@ def best_baseline(record: Record) -> Run | None:
     return max(firsts, key=record.merit, default=None)
 
 
-def baseline_repeats(record: Record, baseline: Run) -> dict[int, Run]:
+def baseline_repeats(record: Record, baseline: Run, seeds: Sequence[str]) -> dict[int, Run]:
     """Return the trainings of this baseline on the dev rows of the confirmations, by repeat."""
 
     def unseeded(run: Run) -> dict[str, object]:
-        return {key: value for key, value in run.changes.items() if key not in ("seed", "dev_seed")}
+        return {key: value for key, value in run.changes.items() if key not in seeds}
 
     repeats = (run for run in record.runs["baseline"] if "repeat" in run.place)
     return {run.place["repeat"]: run for run in repeats if unseeded(run) == unseeded(baseline)}
 
 
-def versus_baseline(record: Record, trial: Run, baseline: Run) -> VersusBaseline:
+def versus_baseline(record: Record, trial: Run, baseline: Run, seeds: Sequence[str]) -> VersusBaseline:
     """Pair each confirmation of the trial with the baseline's score on the same dev rows."""
-    own_runs, others = _confirmations(record, trial.number), _baseline_beside(record, baseline, trial.number)
+    own_runs, others = _confirmations(record, trial.number), _baseline_beside(record, baseline, trial.number, seeds)
     pairs = [(run.score or 0, others[repeat].score or 0) for repeat, run in own_runs.items() if repeat in others]
     # The exact mean of equal scores is that score, so a tie stays a tie.
     own, other_score = map(statistics.mean, zip(*pairs or [(trial.score or 0, baseline.score or 0)], strict=True))
     return {"trial": own, "baseline": other_score, "repeats": len(pairs)}
 
 
-def baseline_gain(record: Record, baseline: Run, finalists: int) -> Gain | None:
+def baseline_gain(record: Record, baseline: Run, finalists: int, seeds: Sequence[str]) -> Gain | None:
     """Return the baseline's gain over trial 0. Its interval counts it as one more challenger beside the finalists."""
     defaults, objective = record.runs["trial"][0], record.spec.objective
     if defaults.state != "COMPLETE":
         return None
-    own, others = _baseline_beside(record, baseline, 0), _confirmations(record, 0)
+    own, others = _baseline_beside(record, baseline, 0, seeds), _confirmations(record, 0)
     blocks = Blocks(*_table(record, [others, own]))
     if blocks.usable:
         return _confirmed_gain(blocks.difference(*(1, 0)[:: objective.sign]), finalists + 1, _tried(record) + 1)
-    versus = versus_baseline(record, defaults, baseline)
+    versus = versus_baseline(record, defaults, baseline, seeds)
     return _without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
 
 
@@ -130,10 +134,10 @@ def _confirmations(record: Record, trial: int) -> dict[int, Run]:
     return {run.place["repeat"]: run for run in own if run.place["repeat"] <= record.facts["repeats"]}
 
 
-def _baseline_beside(record: Record, baseline: Run, trial: int) -> dict[int, Run]:
+def _baseline_beside(record: Record, baseline: Run, trial: int, seeds: Sequence[str]) -> dict[int, Run]:
     """Return, by repeat, the baseline's training on the dev rows of each of a trial's confirmations."""
-    repeated, confirmations = baseline_repeats(record, baseline), _confirmations(record, trial)
-    found = {at: repeated.get(at) if "dev_seed" in run.changes else baseline for at, run in confirmations.items()}
+    repeated, confirmations = baseline_repeats(record, baseline, seeds), _confirmations(record, trial)
+    found = {at: repeated.get(at) if run.changes.keys() & seeds[1:] else baseline for at, run in confirmations.items()}
     return {repeat: run for repeat, run in found.items() if run and run.score is not None}
 
 

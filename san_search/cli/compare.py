@@ -20,7 +20,7 @@ def compare(
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Show searches side by side, and whether their models differ beyond noise."""
+    """Compare searches, and test whether their models differ."""
     emit(san_search.compare(names, store=store), as_json, _print)
 
 

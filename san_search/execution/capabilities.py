@@ -6,6 +6,7 @@ from typing import Any
 
 from san_search.record.facts import BlendChoice
 from san_search.record.record import Record, Run
+from san_search.record.winner import Winner
 from san_search.support.progress import Progress
 from san_search.support.settings import Settings
 from trainables.trainer import Grant
@@ -64,5 +65,5 @@ class Blending(ABC):
         """Return the changes that train a trial again, on the rows that it held out too."""
 
     @abstractmethod
-    def publish_blend(self, record: Record, choice: BlendChoice, refits: Sequence[Run]) -> None:
-        """Save the members' refits as one model, and score it."""
+    def publish_blend(self, record: Record, choice: BlendChoice, refits: Sequence[Run]) -> Winner:
+        """Save the members' refits as one model, score it, and return it with its gain over trial 0."""

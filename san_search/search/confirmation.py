@@ -11,7 +11,7 @@ from san_search.record.record import Record, Run
 from san_search.record.winner import Winner, best_trial_of
 from san_search.search.budget import Budget
 from san_search.search.finisher import Finisher
-from san_search.search.seeds import repeat_seeds
+from san_search.search.seeds import repeat_seeds, repeats_redraw_data
 from san_search.search.standings import Standings
 from san_search.support.settings import Settings
 
@@ -62,9 +62,9 @@ class Confirmation(Finisher):
         trial, baseline, versus = self.standings.trials[choice["trial"]], best_baseline(record), None
         winner = Winner("trial", trial.key, choice["gain"])
         if baseline and self.task.baseline:
-            versus = versus_baseline(record, trial, baseline)
+            versus = versus_baseline(record, trial, baseline, self.task.SEEDS)
             if merit(versus["baseline"]) > merit(versus["trial"]) or not self.task.baseline.beats_chance(trial):
-                gain = baseline_gain(record, baseline, finalists=len(choice["candidates"]) - 1)
+                gain = baseline_gain(record, baseline, len(choice["candidates"]) - 1, self.task.SEEDS)
                 winner = Winner("baseline", baseline.key, gain)
         if self.task.publishing:
             for each in filter(None, (trial, baseline)):
@@ -140,7 +140,8 @@ class Confirmation(Finisher):
     def _next_baseline_repeat(self) -> Run | None:
         """Train the baseline on the dev rows that a confirmation draws. A new seed alone would change nothing."""
         if (baseline := best_baseline(self.record)) and self._redraws_dev:
-            for repeat in sorted({*range(1, self.repeats + 1)} - baseline_repeats(self.record, baseline).keys()):
+            started = baseline_repeats(self.record, baseline, self.task.SEEDS)
+            for repeat in sorted({*range(1, self.repeats + 1)} - started.keys()):
                 return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)
         return None
 
@@ -154,7 +155,7 @@ class Confirmation(Finisher):
 
     @cached_property
     def _redraws_dev(self) -> bool:
-        return "dev_seed" in self._seeds(1)
+        return repeats_redraw_data(self.record, self.task)
 
     def _seeds(self, repeat: int) -> Settings:
         return repeat_seeds(self.record, self.task, self.record.spec.seeds_used + repeat)

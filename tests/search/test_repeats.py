@@ -41,7 +41,7 @@ def test_dev_rows_are_drawn_anew_if_none_are_given_or_the_user_asks(store, optio
 
 def test_a_sweep_that_began_by_drawing_dev_rows_goes_on_so(store):
     with planned(store, SPACE, "sweep", data=given(), seeds=2) as plan:
-        plan.task.has_own_dev = False
+        plan.task.repeat_seeds = plan.task.SEEDS
         play(plan, lambda run: [0.8], 2)
     with planned(store, SPACE, "sweep", data=given(), seeds=2) as plan:
         play(plan, lambda run: [0.8])

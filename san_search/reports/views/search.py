@@ -105,7 +105,7 @@ class SearchView(SearchSentences):
         metrics: dict[tuple[str, ...], Any] = {("winner_score",): best["score"]}
         if winner.gain:
             metrics |= {(f"gain_{name}",): dict(winner.gain)[name] for name in ("mean", "low", "high")}
-        runs, tags = winner.runs(record), {"winner_kind": winner.kind}
+        runs, tags = winner.runs(record), dict[str, str](winner_kind=winner.kind)
         for run in runs:
             prefix = f"best.{run.key}" if len(runs) > 1 else "best"
             tags |= {f"{prefix}.{key}": str(value) for key, value in run.params.items()}
