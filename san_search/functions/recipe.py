@@ -84,7 +84,7 @@ class FunctionRecipe(Recipe):
         )
 
     def resume(self, flags: Flags, spec: Spec, cache: Path) -> tuple[FunctionTask, list[str]]:
-        """Only warn if the function has changed, since the change may fix what made its trials fail."""
+        """Warn of a changed function and go on, since the change may fix what made its trials fail."""
         task = self._task()
         if task.facts["checksum"] != spec.data["checksum"]:
             task.warnings = [f"{self.trainable} has changed since {spec.name} began, so old scores may not compare"]

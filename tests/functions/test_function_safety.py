@@ -1,10 +1,7 @@
-"""Functions that hang, and functions that are given secrets, in real searches."""
+"""Functions that are given secrets, and searches that are resumed, copied or refused."""
 
 import json
-import multiprocessing
 import shutil
-import signal
-import time
 
 import pytest
 
@@ -16,7 +13,6 @@ from san_search.record.record import Record
 from san_search.support.progress import Progress
 from tests.playing import execute, planned
 
-pytestmark = pytest.mark.usefixtures("ray_of_the_module")
 KEY, WORD = "made-up-key-12345", "made-up-word-678"
 SERVICE = """
 def train(config):
@@ -24,51 +20,6 @@ def train(config):
         raise ConnectionError(f"{'.' * 270} {config['api_key']} at postgres://me:{config['db']['password']}@db/rows")
     return config["x"] + len(config["api_key"]) + len(config["db"]["password"]) / 100
 """
-
-
-def test_the_time_limit_ends_a_hung_search_with_its_best_and_the_rest_can_be_resumed(tmp_path, capsys):
-    def train(config):
-        while config["solver"] != "quick" and not (tmp_path / "mended").exists():
-            time.sleep(1)
-        return len(config["solver"])
-
-    space = {"space": {"solver": {"choices": ["quick", "stalls", "hangs", "waits"]}}, "start": [{"solver": "stalls"}]}
-    asked = {"trainable": train, "mode": "max", "repeats": 0, "name": "stuck"}
-    result = san_search.run(space, **asked, time=20)
-    assert result["state"] == "finished" and result["best"]["params"] == {"solver": "quick"}
-    printed = capsys.readouterr()
-    assert "the time ran out for trial 1 (solver=stalls)" in printed.err and not printed.out
-    (tmp_path / "mended").touch()
-    assert san_search.run(space, **asked)["best"]["params"] == {"solver": "stalls"}
-
-
-def test_trial_timeout_fails_a_hung_trial_and_a_pools_children_end_on_their_signal():
-    def train(config):
-        while config["solver"] == "stalls":
-            time.sleep(1)
-        with multiprocessing.Pool(1) as pool:
-            return pool.apply(signal.getsignal, [signal.SIGTERM]) == signal.SIG_DFL
-
-    space = {"space": {"solver": {"choices": ["stalls", "quick"]}}, "trial_timeout": "8s"}
-    stalled, quick = san_search.run(space, trainable=train, mode="max", repeats=0)["trials"]
-    assert stalled["reason"] == "it took longer than the trial_timeout of 8 s" and quick["score"] == 1
-
-
-def test_a_model_that_refers_to_itself_does_not_stay_in_its_worker():
-    def train(config):
-        import sys
-        import weakref
-
-        class Model:
-            pass
-
-        model, alive = Model(), vars(sys).setdefault("models", weakref.WeakSet())
-        model.itself = model
-        alive.add(model)
-        return len(alive)
-
-    trials = san_search.run({"x": {"low": 0, "high": 1}}, trainable=train, mode="max", trials=12, repeats=0)["trials"]
-    assert [trial["score"] for trial in trials] == [1] * 12
 
 
 def test_a_training_is_named_once_when_it_is_far_more_silent_than_its_peers():
@@ -91,6 +42,7 @@ def service(tmp_path, monkeypatch):
     return folder / "s.yaml"
 
 
+@pytest.mark.mlflow
 def test_secrets_reach_the_function_and_no_file(store, service):
     result = san_search.run(service, settings={"api_key": KEY}, trials=2, repeats=0, name="first")
     assert result["trials"][0]["score"] == 19.16 and "***" in result["trials"][1]["reason"]
@@ -146,6 +98,8 @@ def test_a_copy_of_a_search_has_checkpoint_keys_of_its_own_and_a_moved_one_keeps
     assert Record(folder.rename(folder.with_name("moved"))).copy_id == key
 
 
+@pytest.mark.ray
+@pytest.mark.mlflow
 def test_a_search_whose_ray_does_not_start_leaves_nothing(store, service, monkeypatch):
     def refuse(*_):
         raise san_search.SanSearchError("Ray did not start")

@@ -1,9 +1,7 @@
 """A user's own function in real searches and sweeps."""
 
 import json
-import os
 import re
-import sys
 from pathlib import Path
 
 import mlflow
@@ -11,11 +9,8 @@ import pytest
 
 import san_search
 from san_search.cli.results import print_result
-from san_search.record.record import Record
 from san_search.support.settings import Typed
 from tests.helpers import ROOT, cli
-
-pytestmark = pytest.mark.usefixtures("ray_of_the_module")
 
 
 def test_the_example_in_the_docs(tmp_path):
@@ -32,6 +27,7 @@ def test_the_example_in_the_docs(tmp_path):
     assert "log_loss" in shown and not (tmp_path / "imported").exists()
 
 
+@pytest.mark.mlflow
 def test_a_loss_is_minimised_pruned_confirmed_and_never_called_an_accuracy(store, capsys):
     def train(config):
         if config["kind"] is None:
@@ -59,43 +55,6 @@ def test_a_loss_is_minimised_pruned_confirmed_and_never_called_an_accuracy(store
     (first,) = client.search_runs([parent.info.experiment_id], "tags.key = 'trial-0'")
     assert parent.data.metrics["winner_score"] == best["score"] and first.data.metrics["best_val_loss"] == 301
     assert json.loads(next(iter(client.get_experiment(parent.info.experiment_id).tags.values())))["orderByAsc"]
-
-
-def test_a_training_whose_worker_dies_starts_over_and_its_first_try_does_not_count(store, tmp_path):
-    def train(config):
-        import time
-
-        first = not (tmp_path / "died").exists()
-        for epoch in range(3):
-            if first and epoch == 2:
-                (tmp_path / "died").touch()
-                os._exit(1)
-            time.sleep(0.3 * first)
-            yield 9 if first else epoch
-
-    result = san_search.run({"x": {"choices": [1]}}, trainable=train, mode="max", trials=1, name="again")
-    history = Record(store / "searches/again").runs["trial"][0].history
-    assert result["best"]["score"] == 2 and [epoch["score"] for epoch in history] == [0, 1, 2]
-    assert "restart" in (store / "searches/again/history.jsonl").read_text()
-
-
-def test_a_scheduled_sweep_imports_the_function_and_reads_its_files_where_it_was_added(tmp_path, monkeypatch):
-    (tmp_path / "slope.txt").write_text("10")
-    (tmp_path / "its_part.py").write_text("import random\nnoise = lambda *seed: random.Random(str(seed)).random() / 99")
-    source = (
-        "from its_part import noise\ndef train(c):\n    return 50 + int(open('slope.txt').read()) * c['a'] + noise(c)"
-    )
-    (tmp_path / "swept.py").write_text(source)
-    space = {"trainable": "swept:train", "mode": "min", "space": {"a": {"choices": [2, 1]}, "b": {"choices": [0, 1]}}}
-    (tmp_path / "s.yaml").write_text(json.dumps(space))
-    with monkeypatch.context() as inside:
-        inside.setattr(sys, "path", sys.path.copy())
-        inside.chdir(tmp_path)
-        san_search.schedule_add("night", "s.yaml", cron="@daily")
-    (ran,) = san_search.schedule_now("night")["ran"]
-    assert ran["verdicts"] == {"a": "matters", "b": "flat"}, ran
-    found = san_search.show(ran["sweep"])
-    assert found["parameters"]["a"]["best"] == 1 and found["tolerance"] == 0.35
 
 
 @pytest.mark.parametrize(

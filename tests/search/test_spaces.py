@@ -1,5 +1,6 @@
 import pytest
 
+import san_search
 from san_search.search.arguments import parse_duration
 from san_search.search.spaces import load_space, shipped_names
 from san_search.support.errors import InputError
@@ -80,6 +81,21 @@ def test_a_functions_values_keep_their_names_and_types(tmp_path):
     assert found.dimensions.pop("kind") == {"choices": [None, 2, "sqrt", 0.01]}
     kinds = {key: type(dimension["high"]) for key, dimension in found.dimensions.items()}
     assert kinds == {"C": float, "depth": int, "share": float, "rate": float}
+
+
+@pytest.mark.parametrize(
+    ("function", "first"), [("run", "demo"), ("sweep", "demo"), ("train", "demo"), ("reproduce", "amazon")]
+)
+def test_a_misspelt_keyword_is_named(function, first):
+    with pytest.raises(InputError, match=r"unknown argument 'lable'.*label"):
+        getattr(san_search, function)(first, lable="stars")
+
+
+def test_a_keyword_is_corrected_to_the_nearest_one_and_refused_for_another_kind_of_task():
+    with pytest.raises(InputError, match="unknown argument 'trails'; did you mean 'trials'"):
+        san_search.run("demo", trails=3)
+    with pytest.raises(InputError, match="label is for text models"):
+        san_search.run({"x": {"choices": [1]}}, trainable=len, mode="min", label="stars")
 
 
 def test_durations():

@@ -1,6 +1,7 @@
 import csv
 import io
 from pathlib import Path
+from types import SimpleNamespace
 
 import mlflow
 import numpy as np
@@ -11,13 +12,16 @@ from scipy import stats
 import san_search
 from san_search.record.record import Record
 from san_search.record.store import Store
-from san_search.reports import layouts
 from san_search.search.lifecycle import opened
 from san_search.support.progress import Progress
+from san_search.support.settings import pick
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import load_corpus
+from san_search.text.data.splits import SplitSettings, split_corpus
+from san_search.text.methods.rplr import PseudoLabels
+from san_search.text.reports import layouts
 from san_search.text.tables.catalogue import TABLES, published
-from san_search.text.tables.measures import MEASURES
+from san_search.text.tables.measures import MEASURES, teach
 from san_search.text.tables.reproduce import TableRequest
 from san_search.text.training.settings import rules
 from tests.helpers import CALM, TINY, clear, reviews, trained, untimed
@@ -56,17 +60,47 @@ def test_a_table_runs_extends_and_leaks_only_where_it_says_so(leak_table, monkey
     assert r"=R\&D_1 \| \<b\>" in layouts.markdown(result) and r"=R\&D\_1 \textbar{}" in layouts.latex(result)
     assert f"'{NAME}" in {line["row"] for line in csv.DictReader(io.StringIO(layouts.csv(result)))}
     assert "&lt;b&gt;" in (page := Path(result["report"]).read_text()) and "not a valid result" in page
-    client = mlflow.MlflowClient(f"sqlite:///{store}/mlflow.db")
-    assert client.get_run(result["mlflow_run"]).data.metrics["accuracy/honest teachers/shop"] == np.mean(scores)
 
     assert san_search.reproduce("teacher-leak", **asked, seeds=3, estimate=True)["trainings"] == 2
     with pytest.raises(san_search.InputError, match="give another --name"):
         san_search.reproduce("ablation", **asked)
 
 
+@pytest.mark.ray
+@pytest.mark.mlflow
+def test_a_table_trains_on_ray_as_it_does_here_and_is_copied_to_mlflow(leak_table, store):
+    result = san_search.reproduce("teacher-leak", **leak_table.asked | {"store": store}, seeds=2)
+    assert [run["measured"] for run in result["runs"]] == [run["measured"] for run in leak_table.result["runs"]]
+    scores = [run["measured"]["shop"] for run in result["runs"] if run["column"] == "honest teachers"]
+    client = mlflow.MlflowClient(f"sqlite:///{store}/mlflow.db")
+    assert client.get_run(result["mlflow_run"]).data.metrics["accuracy/honest teachers/shop"] == np.mean(scores)
+
+
+def expected_figures(record, run, measure):
+    """Work out a cell's figures from its saved model and the labels of the data."""
+    model, corpus = san_search.load(record.model(run.key)), load_corpus(reviews())
+    if measure == "seconds":
+        return {"an epoch": np.median([epoch["seconds"] for epoch in run.history[1:]])}
+    if measure == "parameters":
+        return {"all": sum(weight.numel() for weight in model._network.parameters())}
+    rows = split_corpus(corpus, pick(SplitSettings, model.settings)).test
+    test, kept = corpus.table.take(rows).to_pydict(), np.ones(len(rows), bool)
+    domains = np.array([corpus.domains[code] for code in corpus.codes("domain")[rows]])
+    if measure == "accuracy":
+        answers = np.array(model.predict(test["text"], domains))
+    else:
+        taught = PseudoLabels(*teach(model, corpus, rows), corpus.codes("domain")[rows])
+        answers = np.array(corpus.labels)[taught.labels.numpy()]
+        kept = taught.weights(np.random.default_rng(model.settings["seed"])).numpy() > 0
+    right = answers == np.array(corpus.labels)[corpus.codes("label")[rows]]
+    wanted = {run.place["target"]} if run.place["target"] else set(domains[kept])
+    return {domain: right[kept & (domains == domain)].mean() for domain in wanted}
+
+
 @pytest.mark.parametrize("name", TABLES)
-def test_every_table_runs_at_toy_size_and_has_published_figures(name, store):
-    """The table's own plan, trainers, measures and report run in this process. The test above has Ray run one."""
+def test_every_table_reports_the_figures_of_its_own_models_and_has_published_ones(name, store, monkeypatch):
+    keep_models = SimpleNamespace(rmtree=lambda *_, **__: None)
+    monkeypatch.setattr("san_search.text.tables.plan.shutil", keep_models)
     design = TABLES[name]
     assert {column.name for column in design.columns} <= set(published(design, design.data))
     known = {key for column in design.columns for key in rules(column.method)}
@@ -80,7 +114,14 @@ def test_every_table_runs_at_toy_size_and_has_published_figures(name, store):
     result = san_search.show("toy")
     ran = [column for column in result["columns"] if not column["cited"]]
     assert [column["name"] for column in ran] == [column.name for column in design.columns]
-    assert all(column["ours"] and all(it["mean"] > 0 for it in column["ours"].values()) for column in ran)
+    for column, shown in zip(design.columns, ran, strict=True):
+        expected = {}
+        for run in (run for run in plan.record if run.place["column"] == column.name):
+            own = {"method": column.method, "protocol": design.protocol, **column.settings}
+            assert own.items() <= plan.record.settings_of(run).items()
+            expected |= expected_figures(plan.record, run, design.measure)
+        assert {row: shown["ours"][row]["mean"] for row in expected} == pytest.approx(expected)
+        assert expected and all(it["mean"] > 0 for it in shown["ours"].values())
     assert design.columns[0].name in Path(san_search.report("toy")["report"]).read_text()
     estimate = san_search.reproduce(name, data=reviews(), preset="fast", settings=request.given, estimate=True)
     assert estimate["trainings"] >= len(design.columns) and estimate["cpu_seconds"] > 0

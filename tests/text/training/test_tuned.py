@@ -14,7 +14,7 @@ from san_search.text.training.loop import Training
 from san_search.text.training.notes import tuned_notes
 from san_search.text.training.settings import check_preset, resolve, rules
 from san_search.text.training.tuned import BENCHMARK_FILES, CUSTOM, tuned_in
-from tests.helpers import finish, reviews
+from tests.helpers import reviews
 from tests.text.training.test_idle import Focal
 
 DEMO, FOCAL = load_corpus("demo"), f"{Focal.__module__}:Focal"
@@ -59,4 +59,6 @@ def test_the_network_of_fast_learns_many_classes_without_the_linear_model():
     texts = [" ".join(f"c{it}x{random.integers(6)} w{random.integers(100)}" for _ in range(3)) for it in labels]
     corpus = load_corpus(pa.table({"text": texts, "label": pa.array(labels, mask=np.arange(1600) >= 800)}))
     settings = resolve("san", "fast", corpus, {"linear_share": 0, "ngrams": 1, "device": "cpu"})
-    assert finish(Training(prepare(corpus, settings), settings)).history[-1]["dev_accuracy"] > 0.9
+    training = Training(prepare(corpus, settings), settings)
+    training.finish()
+    assert training.history[-1]["dev_accuracy"] > 0.9
