@@ -1,6 +1,6 @@
 """A space as it applies to one corpus: with its encoders named, and without what would have no effect there."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from san_search.record.dimensions import Dimension
@@ -8,7 +8,7 @@ from san_search.search.recipe import Start
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.encoder_choice import meant_encoders
-from san_search.text.data.idle import RowFacts
+from san_search.text.data.idle import COUNTS, RowFacts
 from san_search.text.data.pretrained import full_name
 from san_search.text.data.splits import SplitSettings, split_corpus
 from san_search.text.task.rules import BLEND_RULES
@@ -53,27 +53,45 @@ def without_idle(
     if space.get("pretrained", {}).get("choices") == ["none"] and not first["pretrained"]:
         del space["pretrained"]
     for key, dimension in list(space.items()):
-        when, reasons = dimension.get("when", {}), []
-        for settings in (it for it in by_method.values() if key in it):
-            fixed = {name: value for name, value in settings.items() if name not in space or name == "method"}
-            if all(fixed.get(name) in when[name] for name in when if name in fixed or name not in space):
-                reasons.append(idle_settings(fixed, facts).get(key))
-        if not corpus.is_text and key in ("pretrained", "characters"):
-            reasons = ["the data holds counts, not text"]
+        reason = _why_idle(key, space, by_method, facts)
         # A sweep is the way to ask whether a setting matters, so it keeps those that may not.
-        if None not in reasons and (start.is_search or (key == "pretrained_weight" and len(space) > 1)):
+        if reason is not None and (start.is_search or (key == "pretrained_weight" and len(space) > 1)):
             del space[key]
             if len(dimension.get("choices", ())) != 1:
-                dropped.setdefault(reasons[0] or "" if reasons else "", []).append(key)
+                dropped.setdefault(reason, []).append(key)
     for reason, keys in dropped.items():
         why = reason or f"{'its condition' if len(keys) == 1 else 'their conditions'} under `when` cannot hold"
         notes.append(f"{', '.join(keys)} {'is' if len(keys) == 1 else 'are'} not searched, because {why}")
-    for key in start.flags.settings:
-        if without := [
-            method for method, settings in by_method.items() if key not in settings and key not in BLEND_RULES
-        ]:
-            notes.append(f"{key} does not apply to the trials of {' and '.join(without)}")
-    partial = [key for key, it in space.items() if "when" not in it and any(key not in s for s in by_method.values())]
-    if partial:
+    return space, notes + _notes_on_methods(space, start.flags.settings, by_method)
+
+
+def _why_idle(
+    key: str, space: Mapping[str, Dimension], by_method: Mapping[str, Settings], facts: RowFacts
+) -> str | None:
+    """Return why a hyperparameter has no effect under any method, or None if it may have one.
+
+    The reason is empty if the hyperparameter's `when` can never hold.
+    """
+    if not facts.is_text and key in ("pretrained", "characters"):
+        return COUNTS.reason
+    when, reasons = space[key].get("when", {}), []
+    for settings in (it for it in by_method.values() if key in it):
+        fixed = {name: value for name, value in settings.items() if name not in space or name == "method"}
+        if all(fixed.get(name) in when[name] for name in when if name in fixed or name not in space):
+            reasons.append(idle_settings(fixed, facts).get(key))
+    return None if None in reasons else next(iter(reasons), "")
+
+
+def _notes_on_methods(
+    space: Mapping[str, Dimension], changes: Iterable[str], by_method: Mapping[str, Settings]
+) -> list[str]:
+    """Tell the user of the hyperparameters and the values of `--set` that only some of the methods have."""
+
+    def lacking(key: str) -> list[str]:
+        return [method for method, settings in by_method.items() if key not in settings]
+
+    unused = [key for key in changes if lacking(key) and key not in BLEND_RULES]
+    notes = [f"{key} does not apply to the trials of {' and '.join(lacking(key))}" for key in unused]
+    if partial := [key for key, dimension in space.items() if "when" not in dimension and lacking(key)]:
         notes.append(f"only the trials of a method that has them take values for {', '.join(partial)}")
-    return space, notes
+    return notes
