@@ -1,11 +1,13 @@
 """A user's own function in real searches and sweeps."""
 
+import importlib
 import json
 import re
 from pathlib import Path
 
 import mlflow
 import pytest
+from threadpoolctl import threadpool_limits
 
 import san_search
 from san_search.cli.results import print_result
@@ -19,7 +21,10 @@ def test_the_example_in_the_docs(tmp_path):
     assert len((code + space).splitlines()) < 20
     (tmp_path / "digits.py").write_text(f"{code}\nopen({str(tmp_path / 'imported')!r}, 'w').close()")
     (tmp_path / "digits.yaml").write_text(space)
-    result = san_search.run(tmp_path / "digits.yaml", trials=4, repeats=2, name="digits")
+    # A worker would have one thread too. More only wait for each other on matrices this small.
+    importlib.import_module("sklearn.linear_model")
+    with threadpool_limits(1):
+        result = san_search.run(tmp_path / "digits.yaml", trials=4, repeats=2, name="digits")
     assert [trial["state"] for trial in result["trials"]] == ["COMPLETE"] * 4 and 0 < result["best"]["score"] < 0.5
 
     (tmp_path / "imported").unlink()

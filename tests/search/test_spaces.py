@@ -53,7 +53,7 @@ def test_a_space_reads_the_same_however_it_was_saved(tmp_path, content):
         ("space:\n  gamma: {choices: [1]}\n  Gamma: {choices: [1]}", "gamma is given twice"),
         (f"settings: {{a0: &a0 [0], {ALIASES}}}", "its aliases make more than 100,000 values"),
         ("settings: &a {gamma: *a}", "its aliases make more than 100,000 values"),
-        ("space: " + "[" * 5000 + "]" * 5000, "nests its lists or mappings too deeply"),
+        ("space: " + "[\n " * 5000 + "]" * 5000, "nests its lists or mappings too deeply"),
         ("trainable: a:b\nspace: {x: {choices: [1]}}", "mode must be min or max"),
         ("trainable: train.py\nmode: min\nspace: {x: {choices: [1]}}", "trainable must be MODULE:FUNCTION"),
         (f"{OWN}data: demo\nspace: {{x: {{choices: [1]}}}}", "data is for text models"),
