@@ -16,6 +16,7 @@ from san_search.cli import app
 from san_search.support import machine
 from san_search.support.errors import explain
 from san_search.support.ports import free_port
+from san_search.text.data import sources
 from tests.helpers import ROOT, TINY, reviews
 
 
@@ -78,7 +79,9 @@ def test_doctor_says_what_to_do_about_each_fault(monkeypatch):
     assert "more memory" in found["memory"] and "vectors" in found["vectors"]
 
 
-def test_doctors_benchmark_is_a_table():
+def test_doctors_benchmark_is_a_table(monkeypatch):
+    small = sources.load_corpus(reviews(labelled=20, unlabeled=10))
+    monkeypatch.setattr(sources, "load_corpus", {"demo": small}.get)
     printed = CliRunner().invoke(app, ["doctor", "--benchmark"]).output
     rows = [line.split("|") for line in printed.splitlines() if line.startswith("| an epoch")]
     assert "cores" in printed and len(rows) >= 2 and all(float(row[2]) > 0 for row in rows)
