@@ -99,10 +99,8 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     files = {str(path.relative_to(folder)) for path in folder.rglob("*")}
     assert {"settings.json", "report.html", "plots/progress.png"} <= files
     assert not [name for name in files if name.startswith("best_model")]
-    saved = san_search.load(
-        mlflow.artifacts.download_artifacts(f"runs:/{parent.info.run_id}/model", tracking_uri=search.uri)
-        + "/data/model"
-    )
+    (model,) = client.search_logged_models([parent.info.experiment_id])
+    saved = san_search.load(Path(mlflow.artifacts.download_artifacts(model.artifact_location)) / "data/model")
     assert json.loads((folder / "settings.json").read_text()).items() <= saved.settings.items()
     assert pq.read_table(folder / "trials.parquet")["gamma"].to_pylist() == [
         t["params"]["gamma"] for t in result["trials"]
@@ -140,8 +138,8 @@ class Faulty(TextTrainer):
         return self.restored
 
     def run_epoch(self):
-        if self.fitting.training.settings["method"] == "san":
-            if self.fitting.training.settings["gamma"] != 0.9:
+        if self.settings["method"] == "san":
+            if self.settings["gamma"] != 0.9:
                 raise MemoryError("out of memory")
             if self.history and not self.restored:
                 os._exit(1)
