@@ -12,8 +12,8 @@ from benchmarks.toy import RESULTS, StockToy
 from san_search.execution.executor import Executor
 from san_search.execution.ray_backend import RayBackend
 from san_search.execution.ray_session import ray_session
-from san_search.execution.task import Recipe
 from san_search.record.store import Store
+from san_search.search.flags import Flags
 from san_search.search.lifecycle import opened
 from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
@@ -24,7 +24,7 @@ from san_search.tracking.connection import environment, tracking_uri
 
 def toy_request(trainable: str, trials: int, store: Store) -> SearchRequest:
     """Return a search of the demo's ranges for one of our own functions."""
-    space = load_space(load_space("demo").dimensions, Recipe(trainable=trainable, metric="dev_accuracy", mode="max"))
+    space = load_space(load_space("demo").dimensions, Flags.of(trainable=trainable, metric="dev_accuracy", mode="max"))
     return SearchRequest(store=store, space=space, trials=trials, repeats=0, prune=False)
 
 

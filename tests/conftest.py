@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import filelock
 import pytest
+import torch
+from threadpoolctl import threadpool_limits
 
 import san_search
 from benchmarks import isolation
@@ -25,6 +27,9 @@ os.environ |= {"SAN_SEARCH_BACKEND": "process", "SAN_SEARCH_TRACKING": "off"}
 ON_RAY, WITH_MLFLOW = {"SAN_SEARCH_BACKEND": "ray"}, {"SAN_SEARCH_TRACKING": "on"}
 #: Tests with these markers run only with `--all`, or with `--ci` if they are marked `ci` too.
 SLOW_KINDS = {"cluster", "fault", "cron", "browser"}
+# On tiny tensors, a second thread only spins.
+torch.set_num_threads(1)
+threadpool_limits(1)
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 

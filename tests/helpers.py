@@ -53,6 +53,8 @@ CUES = {"good": ("fine", "great", "lovely"), "bad": ("poor", "awful", "broken"),
 
 #: What `setup` has prepared, since training word vectors again and again would take most of the tests' time.
 _PREPARED = {}
+#: One object for each corpus, which remembers its near-copies.
+_CORPORA = {}
 
 
 def reviews(domains=("shop", "mail"), labels=("good", "bad"), labelled=60, unlabeled=30, seed=0, truthful=0.85):
@@ -83,6 +85,7 @@ def tiny_settings(corpus, method, changes):
 def setup(data=None, method="san", **changes):
     """The corpus, settings and examples of a tiny training."""
     corpus = load_corpus(reviews() if data is None else data)
+    corpus = _CORPORA.setdefault(corpus.checksum, corpus)
     settings = tiny_settings(corpus, method, changes)
     if (key := (corpus.checksum, examples_key(settings))) not in _PREPARED:
         _PREPARED[key] = prepare(corpus, settings)

@@ -6,9 +6,9 @@ from unittest.mock import patch
 
 from san_search.execution.executor import Executor
 from san_search.execution.process_backend import ProcessBackend
-from san_search.execution.task import Recipe
 from san_search.execution.time_limit import VirtualClock
 from san_search.record.store import Store
+from san_search.search.flags import Flags
 from san_search.search.lifecycle import opened
 from san_search.search.search import SearchRequest
 from san_search.search.spaces import load_space
@@ -23,9 +23,7 @@ QUIET = Progress(False, "")
 
 def request(store, space="demo", kind="search", name="made", data=None, settings=None, method=None, **rest):
     """`data` is False for a function, which has none."""
-    asked = Recipe(
-        reviews() if data is None else None if data is False else data, method=method, settings=settings or {}
-    )
+    asked = Flags.of(settings, data=reviews() if data is None else None if data is False else data, method=method)
     budget = {"seeds": 5} if kind == "sweep" else {"trials": 16, "repeats": 3}
     make = SweepRequest if kind == "sweep" else SearchRequest
     return make(store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, **budget | rest)

@@ -15,7 +15,7 @@ from trainables.trainer import Trainer, explain_failure
 
 class Runner:
     def __init__(self, job: Job, make_trainer: Callable[[], Trainer], transient: tuple[type, ...] = ()) -> None:
-        """The trainer is made in the first step. After one of the `transient` errors, another try may succeed."""
+        """Leave making the trainer to the first step. After a `transient` error, another try may succeed."""
         self._job, self._make_trainer, self._transient = job, make_trainer, transient
         self._trainer: Trainer | None = None
         self._notes: list[str] = []

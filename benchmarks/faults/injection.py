@@ -62,7 +62,7 @@ def node_dies(stage: Stage) -> None:
 
 
 def node_is_cut_off(stage: Stage) -> None:
-    """Frozen, it holds its connections open and answers nothing. Its training must end elsewhere meanwhile."""
+    """Freeze a node, so that it keeps its connections and answers nothing. Its training must end elsewhere."""
     number, heard = _busy_node(stage), stage.driver.log.read_text().count("goes on from")
     for process in stage.nodes.processes(number):
         with contextlib.suppress(psutil.NoSuchProcess):

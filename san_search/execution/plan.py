@@ -78,16 +78,16 @@ class Plan(ABC):
         return self.last_moment()
 
     def on_unprepared(self) -> None:  # noqa: B027
-        """Hear that the time allowed the task to prepare only for the first training."""
+        """Handle a time limit that allowed the task to prepare only for the first training."""
 
     def on_cutoff(self, run: Run) -> None:  # noqa: B027
-        """Hear of a run that was set aside. It stays unfinished in the record, and goes on when that is resumed."""
+        """Handle a run that was set aside. It stays unfinished in the record, and goes on when that is resumed."""
 
     def on_pause(self, run: Run) -> None:  # noqa: B027
-        """Hear of a run that has paused. It resumes from its checkpoint when `next_run` returns it again."""
+        """Handle a run that has paused. It resumes from its checkpoint when `next_run` returns it again."""
 
     def on_end(self, run: Run) -> None:  # noqa: B027
-        """Hear of a run that has ended, once that is in the record."""
+        """Handle a run that has ended, once that is in the record."""
 
     def conclude(self) -> None:  # noqa: B027
         """Draw the result. This is called once the trainings have ended, if `has_result`."""

@@ -45,7 +45,7 @@ class Pruner:
     """
 
     def __init__(self, unknown: Mapping[str, Dimension] = {}) -> None:
-        """Any of the `unknown` hyperparameters may change a training's length or schedule."""
+        """Start with no trials. Any of the `unknown` hyperparameters may change a training's length or schedule."""
         self._unknown, self._seen, self._lengths = unknown, 0, set[int]()
         #: Of the best complete trials, the best merit up to each epoch.
         self._best: list[np.ndarray] = []

@@ -26,10 +26,10 @@ class Scheduler:
         return None
 
     def on_pause(self, trial: Run) -> None:
-        """Hear that a trial has paused. The search does not end before `resume` has returned it."""
+        """Handle a trial that has paused. The search does not end before `resume` has returned it."""
 
     def on_end(self, trial: Run) -> None:
-        """Hear that a trial has ended, now or before the search was resumed."""
+        """Handle a trial that has ended, now or before the search was resumed."""
 
 
 class PruningScheduler(Scheduler):

@@ -132,7 +132,7 @@ class SearchPlan(Plan):
         self._with_files.add(trial.number)
 
     def _is_sampled(self, run: Run) -> bool:
-        """Trial 0 and the trials that were listed or taken from an old search are not the scheduler's to stop."""
+        """Return whether the scheduler may stop the run. Trial 0 and the listed trials always run to their end."""
         return run.role == "trial" and run.number >= len(self.sampler.listed)
 
     def _trials_cutoff(self, trial: Run | None = None) -> float:

@@ -20,7 +20,7 @@ FIRST_SEED = 1_000_000
 
 class SweepPlan(Plan):
     def __init__(self, record: Record, task: Task, previous: Path | None = None, limit: TimeLimit = NO_LIMIT) -> None:
-        """`previous` is the folder of an earlier sweep to compare it with."""
+        """Plan what is left of a sweep. `previous` is the folder of an earlier sweep to compare it with."""
         super().__init__(record, task, limit)
         self.previous, spec = previous, record.spec
         base = {key: spec.settings[key] for key in spec.space}
