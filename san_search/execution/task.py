@@ -75,8 +75,3 @@ class Task(ABC):
     def params_of(self, spec: Spec, settings: Settings) -> Settings:
         """Return the hyperparameters that affect a training with these settings, with values as the space has them."""
         return {key: settings[key] for key in spec.space if key in settings}
-
-
-def Recipe(data: Any = None, reading: Any = {}, **options: Any) -> Any:  # noqa: B006
-    """Stand in for `Flags.of` until its last callers have moved."""
-    return __import__("san_search.search.flags", fromlist=["Flags"]).Flags.of(data=data, **reading, **options)
