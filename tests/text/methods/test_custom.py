@@ -17,11 +17,15 @@ def test_the_docs_example_is_searched_and_its_model_imports_nothing_unasked(tmp_
     (tmp_path / "confident.py").write_text(example_method())
     (tmp_path / "s.yaml").write_text("method: confident:Confident\nspace: {lambda_entropy: {choices: [2]}}\nrepeats: 0")
     reviews().to_pandas().to_csv(tmp_path / "rows.csv")
+    monkeypatch.delitem(sys.modules, "confident", raising=False)
+    monkeypatch.setattr("san_search.support.user_code._given", given := {})
     with forgotten_afterwards():
         done = cli("run", "s.yaml", "--data", "rows.csv", "--trials", 2, "--json")
     assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
     result = json.loads(done.stdout)
     assert [trial["state"] for trial in result["trials"]] == ["COMPLETE"] * 2 and result["best"]["dev_accuracy"] > 0.65
+    # A trial registers its method, which the new process of a user's `predict` would not know.
+    given.clear()
     predict = "predict", result["best"]["model"], "rows.csv"
     assert "not imported unasked" in cli(*predict).stderr and "confident" not in sys.modules
     monkeypatch.setenv("SAN_SEARCH_METHOD", "confident:Confident")

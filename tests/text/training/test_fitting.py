@@ -24,12 +24,16 @@ KINDS = {
     "linear": {"method": "linear", "weighting": "bayes"},
     "san": {"method": "san", "rplr_start": "fresh"},
 }
+#: The folds that `start` has featurised, which several tests share.
+_PREPARED = {}
 
 
 def start(table, kind, validation="cross", more=None, **changes):
     corpus, settings, _ = setup(table, **KINDS[kind] | changes)
     settings |= {"validation": validation, "cross_folds": 3} | (more or {})
-    return corpus, settings, start_fitting(prepare_for(corpus, settings), settings)
+    if (key := (corpus.checksum, data_key(settings))) not in _PREPARED:
+        _PREPARED[key] = prepare_for(corpus, settings)
+    return corpus, settings, start_fitting(_PREPARED[key], settings)
 
 
 def by_author(table):
