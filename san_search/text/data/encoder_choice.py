@@ -64,7 +64,7 @@ class Availability:
         return not self.obstacle
 
 
-def meant_encoders(
+def resolve_auto_encoders(
     corpus: Corpus, settings: SplitSettings, asked: Collection[object], device: str, budget: float | None = None
 ) -> tuple[dict[str, str], list[str]]:
     """Return the encoders that `auto` and `auto-second` stand for, as far as they are `asked` for, and notes."""

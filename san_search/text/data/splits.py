@@ -50,7 +50,7 @@ class Split:
     left_out: np.ndarray
 
 
-def as_split(corpus: Corpus, settings: SplitSettings) -> Corpus:
+def with_fold_groups(corpus: Corpus, settings: SplitSettings) -> Corpus:
     """Return the corpus whose `fold_groups` are the rows that these settings keep together."""
     return corpus if settings.near_copies == "together" else corpus.with_exact_copies_only
 
@@ -59,7 +59,7 @@ def split_corpus(corpus: Corpus, settings: SplitSettings) -> Split:
     """Take the data's own split, or else one fold for test, the next for dev, and the rest to train."""
     if settings.fold >= settings.folds:
         raise InputError(f"fold must be at least 0 and below {settings.folds}, not {settings.fold}")
-    corpus = as_split(corpus, settings)
+    corpus = with_fold_groups(corpus, settings)
     part, labelled = corpus.codes("split"), corpus.codes("label") != NONE
     rows = np.flatnonzero(labelled)
     if (part[rows] == NONE).all():

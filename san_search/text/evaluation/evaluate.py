@@ -19,7 +19,7 @@ from san_search.text.data.readers.cells import excerpt, identity
 from san_search.text.data.readers.columns import lookup
 from san_search.text.data.readers.sheet import ONLY_DOMAIN
 from san_search.text.data.readers.sources import open_source
-from san_search.text.data.splits import SplitSettings, as_split
+from san_search.text.data.splits import SplitSettings, with_fold_groups
 from san_search.text.evaluation.assessment import Assessment, assess
 from san_search.text.evaluation.assessment_page import page
 from san_search.text.inference.model import Model, load
@@ -48,7 +48,7 @@ def evaluate(
     target = None if output is None else html_output(output)
     loaded = load(model)
     corpus = _read(loaded, file, ReadOptions.of(reading))
-    corpus = as_split(corpus, pick(SplitSettings, loaded.settings))
+    corpus = with_fold_groups(corpus, pick(SplitSettings, loaded.settings))
     notes: list[str] = []
     rows = _rows_to_score(corpus, notes)
     rows, trained_rows = _without_trained(corpus, rows, Path(model).expanduser(), Store.at(store), notes)

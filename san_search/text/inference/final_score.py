@@ -7,7 +7,7 @@ import numpy as np
 from san_search.analysis.intervals import Bounds
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
-from san_search.text.data.splits import SplitSettings, as_split, repeats, split_corpus
+from san_search.text.data.splits import SplitSettings, repeats, split_corpus, with_fold_groups
 from san_search.text.inference.model import Model
 from san_search.text.methods.calibration import calibration_error
 from san_search.text.training.accuracy import DomainMean, accuracy_interval
@@ -46,7 +46,7 @@ def score_and_mark(model: Model, corpus: Corpus, settings: Settings) -> tuple[Sc
     split, least = split_corpus(corpus, split_settings), split_settings.least_domain_rows
     rows = split.test
     truth, domain = corpus.truth[rows], corpus.codes("domain")[rows]
-    groups = as_split(corpus, split_settings).fold_groups[rows]
+    groups = with_fold_groups(corpus, split_settings).fold_groups[rows]
     probabilities = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain])
     predicted, mean = probabilities.argmax(1), DomainMean(domain, least)
     right = predicted == truth

@@ -10,7 +10,7 @@ from san_search.text.data.cache import file_digest
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.groups import links_by_key
 from san_search.text.data.near_copy_keys import near_copy_keys
-from san_search.text.data.splits import SplitSettings, as_split, split_corpus
+from san_search.text.data.splits import SplitSettings, split_corpus, with_fold_groups
 from san_search.text.inference.folder import VOCABULARY, WEIGHTS, member_folders, read_facts
 
 
@@ -24,7 +24,7 @@ def fingerprint(folder: Path) -> str:
 def trained_hashes(corpus: Corpus, settings: Settings) -> np.ndarray:
     """Return the hashes of the training and dev rows, and the keys by which their near-copies are found."""
     split_settings = pick(SplitSettings, settings)
-    split, corpus = split_corpus(corpus, split_settings), as_split(corpus, split_settings)
+    split, corpus = split_corpus(corpus, split_settings), with_fold_groups(corpus, split_settings)
     rows = np.concatenate([split.train, split.dev])
     if not (corpus.is_text and corpus.joins_near_copies):
         return corpus.copy_hashes[rows]

@@ -7,7 +7,7 @@ from san_search.record.dimensions import Dimension
 from san_search.search.recipe import Start
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
-from san_search.text.data.encoder_choice import meant_encoders
+from san_search.text.data.encoder_choice import resolve_auto_encoders
 from san_search.text.data.idle import COUNTS, RowFacts
 from san_search.text.data.pretrained import full_name
 from san_search.text.data.splits import SplitSettings, split_corpus
@@ -21,7 +21,7 @@ def with_encoders(start: Start, given: Settings, corpus: Corpus) -> tuple[Start,
     named += [point.get("pretrained") for point in start.points if "pretrained" in space]
     named += space.get("pretrained", {}).get("choices", ())
     device = given.get("device") or start.inherited.get("device", "auto")
-    names, notes = meant_encoders(corpus, pick(SplitSettings, given), named, device, start.seconds)
+    names, notes = resolve_auto_encoders(corpus, pick(SplitSettings, given), named, device, start.seconds)
 
     def renamed(values: Settings) -> Settings:
         return values | {key: names.get(it, it) for key, it in values.items() if key == "pretrained"}

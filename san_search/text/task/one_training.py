@@ -12,7 +12,7 @@ from san_search.support.progress import Progress
 from san_search.support.settings import Settings, pick, plain_name
 from san_search.support.user_code import name_of
 from san_search.text.data.corpus import Corpus
-from san_search.text.data.encoder_choice import meant_encoders
+from san_search.text.data.encoder_choice import resolve_auto_encoders
 from san_search.text.data.examples import prepare, without_embeddings
 from san_search.text.data.pretrained import AUTOMATIC
 from san_search.text.data.read_flags import ReadFlags
@@ -97,7 +97,9 @@ def _train(method: str, preset: str, corpus: Corpus, changes: Settings, home: St
     encoder_notes: list[str] = []
     if changes.get("pretrained") in AUTOMATIC:
         split = pick(SplitSettings, check_settings(method, changes))
-        names, encoder_notes = meant_encoders(corpus, split, [changes["pretrained"]], changes.get("device", "auto"))
+        names, encoder_notes = resolve_auto_encoders(
+            corpus, split, [changes["pretrained"]], changes.get("device", "auto")
+        )
         changes = changes | {"pretrained": names[changes["pretrained"]]}
     check_encoder_found(check_settings(method, changes) | {"method": method}, encoder_notes)
     settings = with_all_cores(resolve(method, preset, corpus, changes), changes)

@@ -14,7 +14,7 @@ from san_search.record.winner import winner_of
 from san_search.support.settings import Settings, pick, rules_of
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.features import LEAST_TEXTS
-from san_search.text.data.splits import SplitSettings, as_split, split_corpus
+from san_search.text.data.splits import SplitSettings, split_corpus, with_fold_groups
 from san_search.text.inference.final_score import score_and_mark
 from san_search.text.inference.folder import read_facts
 from san_search.text.inference.model import Model, Trained, save
@@ -96,7 +96,7 @@ def note_test_scores(source: Source, record: Record, key: str) -> None:
     if key not in (tests := record.facts.get("test", {})):
         scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings)
         domains = corpus.codes("domain")[rows].astype(np.int32)
-        groups = as_split(corpus, pick(SplitSettings, settings)).fold_groups[rows].astype(np.int32)
+        groups = with_fold_groups(corpus, pick(SplitSettings, settings)).fold_groups[rows].astype(np.int32)
         record.write_marks(key, Marks(_hashes(corpus, rows), right, domains, groups))
         record.note(test=tests | {key: scores})
 

@@ -10,7 +10,14 @@ from san_search.support.settings import Settings, pick, setting
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.examples import Examples, checked_split, examples_key, featurise
 from san_search.text.data.features import FeatureSettings
-from san_search.text.data.splits import Split, SplitSettings, as_split, assign_folds, given_dev_rows, split_corpus
+from san_search.text.data.splits import (
+    Split,
+    SplitSettings,
+    assign_folds,
+    given_dev_rows,
+    split_corpus,
+    with_fold_groups,
+)
 from san_search.text.methods.ridge import MOST_EXACT_ROWS
 
 #: With more labelled rows than this, dev is large enough to compare candidates, and cross-validation is costly.
@@ -54,7 +61,7 @@ def choose_validation(corpus: Corpus, settings: Settings) -> str:
     author. Random folds would separate them, and would favour a candidate that memorises.
     """
     split_settings = pick(SplitSettings, settings)
-    corpus, split = as_split(corpus, split_settings), split_corpus(corpus, split_settings)
+    corpus, split = with_fold_groups(corpus, split_settings), split_corpus(corpus, split_settings)
     known = np.concatenate([split.train, split.dev])
     keep_dev = (
         len(known) > MOST_CROSS_ROWS
@@ -87,7 +94,7 @@ def prepare_for(corpus: Corpus, settings: Settings, cache: Path | None = None) -
         return TrainingData((featurise(corpus, whole, settings, cache),))
     if pick(SplitSettings, settings).protocol == "leave-one-out":
         raise InputError("protocol=leave-one-out is scored on its target's dev rows; set validation=dev")
-    corpus = as_split(corpus, pick(SplitSettings, settings))
+    corpus = with_fold_groups(corpus, pick(SplitSettings, settings))
     # An empty text is never scored, and here every row is.
     whole = replace(whole, train=whole.train[~corpus.is_empty[whole.train]])
     if _leaves_one_out(settings) and len(whole.train) <= MOST_EXACT_ROWS:
