@@ -1,6 +1,6 @@
 """What a search ends in: a trial, the baseline, or a blend of trials."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from san_search.record.facts import Confirmed, Gain
@@ -55,7 +55,7 @@ class Winner:
 def winner_of(record: Record) -> Winner | None:
     """Return the winner from the last time that the search finished, or None if it never has."""
     if stored := with_winner(record).get("winner"):
-        return Winner(**stored | {"members": tuple(Member(**member) for member in stored["members"])})
+        return replace(Winner(**stored), members=tuple(Member(**member) for member in stored["members"]))
     return None
 
 

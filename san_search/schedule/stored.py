@@ -59,7 +59,7 @@ class Schedule:
 
     def save(self, store: Store) -> None:
         """Write the file. It names each report only by its file name, so that the store can be moved."""
-        stored = {"format": FORMAT} | asdict(self)
+        stored: dict[str, Any] = {"format": FORMAT} | asdict(self)
         for occurrence in stored["occurrences"]:
             if occurrence.get("report"):
                 occurrence["report"] = REPORT

@@ -34,7 +34,7 @@ class SearchSettings:
 
     def of_trial(self, values: Settings) -> Settings:
         """Return all settings of a trial with these hyperparameters, or raise an `InputError` if they conflict."""
-        method = values.get("method", self.defaults["method"])
+        method: str = values.get("method") or self.defaults["method"]
         base, changes = self.by_method[method], training.check_settings(method, training.of_method(method, values))
         wanted = base | changes
         if bool(wanted.get("tuned_layers")) != bool(base.get("tuned_layers")):
