@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ import san_search
 from benchmarks import isolation
 from san_search.execution.ray_session import ray_session
 from san_search.record.store import Store
+from san_search.support.machine import collect_garbage_seldom
 from san_search.support.patching import environment
 from san_search.tracking.connection import tracking_uri
 from tests.helpers import ROOT, TINY, reviews, tiny_transformer, write_space
@@ -50,6 +52,12 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[test for test in items if not is_wanted(test)])
     items[:] = filter(is_wanted, items)
+
+
+def pytest_collection_finish():
+    """Each full collection of garbage would otherwise walk through all of torch."""
+    gc.freeze()
+    collect_garbage_seldom()
 
 
 def pytest_pyfunc_call(pyfuncitem):

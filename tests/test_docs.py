@@ -32,10 +32,10 @@ def test_the_tutorial_goes_from_a_csv_file_to_a_served_model(tmp_path, monkeypat
     assert "Broke after a day,bad," in (tmp_path / "labelled.csv").read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_to_a_file_and_its_heading(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / (name or page.name)
+@pytest.mark.parametrize("doc", PAGES, ids=lambda doc: doc.name)
+def test_every_link_leads_to_a_file_and_its_heading(doc):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", doc.read_text()):
+        target = doc.parent / (name or doc.name)
         assert target.exists(), name
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings], anchor

@@ -28,6 +28,7 @@ def command(tmp_path):
 
 
 @pytest.mark.fault
+@pytest.mark.ci
 def test_ctrl_c_stops_cleanly_and_the_interrupted_trial_ends_as_if_unbroken(command, store):
     # A shell's background jobs, as CI may be, inherit an ignored SIGINT.
     terminal = {"process_group": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}

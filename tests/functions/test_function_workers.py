@@ -15,6 +15,7 @@ from san_search.record.record import Record
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_of_the_module")]
 
 
+@pytest.mark.fault
 def test_the_time_limit_ends_a_hung_search_with_its_best_and_the_rest_can_be_resumed(tmp_path, capsys):
     def train(config):
         while config["solver"] != "quick" and not (tmp_path / "mended").exists():
@@ -31,6 +32,7 @@ def test_the_time_limit_ends_a_hung_search_with_its_best_and_the_rest_can_be_res
     assert san_search.run(space, **asked)["best"]["params"] == {"solver": "stalls"}
 
 
+@pytest.mark.fault
 def test_trial_timeout_fails_a_hung_trial_and_a_pools_children_end_on_their_signal():
     def train(config):
         while config["solver"] == "stalls":
@@ -60,6 +62,7 @@ def test_a_model_that_refers_to_itself_does_not_stay_in_its_worker():
     assert [trial["score"] for trial in trials] == [1] * 12
 
 
+@pytest.mark.fault
 def test_a_training_whose_worker_dies_starts_over_and_its_first_try_does_not_count(store, tmp_path):
     def train(config):
         import time

@@ -146,6 +146,7 @@ class Faulty(TextTrainer):
         super().run_epoch()
 
 
+@pytest.mark.fault
 @on_ray
 def test_a_dead_worker_loses_nothing_and_a_lack_of_memory_fails_one_trial(store, tmp_path, monkeypatch):
     monkeypatch.setattr("san_search.text.task.task.TRAINER", "tests.search.test_run:Faulty")

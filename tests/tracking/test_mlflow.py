@@ -39,6 +39,7 @@ def running(*command, **options):
             os.killpg(process.pid, signal.SIGTERM)
 
 
+@pytest.mark.ci
 def test_the_link_opens_on_the_ranked_trials_and_their_parallel_coordinates(search, page):
     with running(*COMMAND, "ui", "--port", "0", "--store", search.store) as ui:
         page.set_default_timeout(120_000)

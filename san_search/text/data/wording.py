@@ -30,6 +30,8 @@ _FILLED = (
     rf"^(?:{_MARK}*(?:{_FILLERS}|{_FIRST_FILLERS})\b)+({_MARK}+\pL+{_MARK}+\pL)",
     rf"(\pL{_MARK}+\pL+)(?:{_MARK}+(?:{_FILLERS}))+{_MARK}*$",
 )
+#: Those patterns are slow to compile. Each can match only where its hint does.
+_FILLER_HINTS = rf"(?:{_FILLERS}|{_FIRST_FILLERS})\b", _FILLERS
 #: A text's spelling holds at most this many characters.
 SPELLING_LENGTH = 160
 
@@ -71,8 +73,9 @@ def words_of(texts: pa.Array | pa.ChunkedArray) -> Words:
     for pattern, stand_in in ((_ADDRESS, ","), (_OPENING, ""), (_CLOSING, "")):
         plain = pc.replace_substring_regex(plain, pattern, stand_in)
     is_cut = pc.match_substring_regex(plain, rf"\.\.\.{_MARK}*$").to_numpy(zero_copy_only=False)
-    for pattern in _FILLED:
-        plain = pc.replace_substring_regex(plain, pattern, r"\1")
+    for hint, pattern in zip(_FILLER_HINTS, _FILLED, strict=True):
+        if pc.any(pc.match_substring_regex(plain, hint)).as_py():
+            plain = pc.replace_substring_regex(plain, pattern, r"\1")
     ends = np.cumsum(pc.utf8_length(plain).to_numpy() + 1)
     points = np.frombuffer("\n".join(["", *plain.to_pylist(), ""]).encode("utf-32-le"), np.uint32)
     present = np.flatnonzero(np.bincount(points))
