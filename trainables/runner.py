@@ -4,6 +4,7 @@ import contextlib
 import math
 import socket
 import time
+from bdb import BdbQuit
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,9 +15,15 @@ from trainables.trainer import Trainer, explain_failure
 
 
 class Runner:
-    def __init__(self, job: Job, make_trainer: Callable[[], Trainer], transient: tuple[type, ...] = ()) -> None:
-        """Leave making the trainer to the first step. After a `transient` error, another try may succeed."""
+    def __init__(
+        self, job: Job, make_trainer: Callable[[], Trainer], transient: tuple[type, ...] = (), is_debugged: bool = False
+    ) -> None:
+        """Leave making the trainer to the first step. After a `transient` error, another try may succeed.
+
+        Where a user may be debugging it, quitting the debugger stops the search as Ctrl-C does.
+        """
         self._job, self._make_trainer, self._transient = job, make_trainer, transient
+        self._is_debugged = is_debugged
         self._trainer: Trainer | None = None
         self._notes: list[str] = []
         #: How many epochs the driver has, when the last checkpoint was made, and the best merit so far.
@@ -30,6 +37,8 @@ class Runner:
         try:
             report = self._train(self._trainer or self._start(), seconds)
         except (Exception, SystemExit) as error:
+            if isinstance(error, BdbQuit) and self._is_debugged:
+                raise KeyboardInterrupt from None
             # Errors are told by their names, since a worker need not have imported torch.
             kind, text, trainer = type(error).__name__, str(error), self._trainer
             if kind == "AcceleratorError" or "CUDA error" in text:

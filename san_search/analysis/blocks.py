@@ -149,7 +149,7 @@ class Blocks:
 
         It is Wald's test, in which each principal direction of the noise has its own variance, or the pooled one if
         that is larger. If j directions carry all the noise, the statistic is about j times an F with j degrees of
-        dof. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
+        freedom. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
         """
         contrasts = len(self.treatments) - 1
         dof = self._residual_dof / contrasts

@@ -78,6 +78,14 @@ class RowNoise:
         shared = (np.square(np.nansum(self.shifts, -2)).sum(-1) - own) / np.maximum(repeats * (repeats - 1), 1)
         return np.where(repeats > 1, shared.clip(0), own) + self.step**2
 
+    def least_variance(self) -> float:
+        """Return the jackknife variance of one mean over the repeats, which also has the rows that they do not share.
+
+        The spread of the repeats estimates that part too, but a few repeats may agree by chance.
+        """
+        known = self.shifts[~np.isnan(self.shifts).any(-1)]
+        return float(np.square(known.mean(0)).sum()) + self.step**2 if known.size else 0
+
 
 def add_row_error(errors: Any, dof: Any, row_variances: Any, row_dof: float) -> tuple[Any, Any]:
     """Return the errors of seeds and rows together, and their degrees of freedom by Satterthwaite's rule."""

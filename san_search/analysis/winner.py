@@ -6,6 +6,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,9 +54,9 @@ def baseline_gain(record: Record, baseline: Run, finalists: int, seeds: Sequence
     if defaults.state != "COMPLETE":
         return None
     own, others = _baseline_beside(record, baseline, 0, seeds), _confirmations(record, 0)
-    blocks = Blocks(*_table(record, [others, own]))
-    if blocks.usable:
-        return _confirmed_gain(blocks.difference(*(1, 0)[:: objective.sign]), finalists + 1, _tried(record) + 1)
+    scores, rows = _table(record, [others, own])
+    if (blocks := Blocks(scores, rows)).usable:
+        return _confirmed_gain(_lead(blocks, rows, 1, objective.sign), finalists + 1, _tried(record) + 1)
     versus = versus_baseline(record, defaults, baseline, seeds)
     return _without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
 
@@ -98,11 +99,18 @@ def compare(
     if numbers[0] == 0 and 0 in ranking:
         gain = _without_interval(ranking[best] - ranking[0])
         if blocks.usable and best:
-            gain = _confirmed_gain(blocks.difference(*(best, 0)[::sign]), len(numbers) - 1, tried)
+            gain = _confirmed_gain(_lead(blocks, rows, best, sign), len(numbers) - 1, tried)
     candidates: list[Candidate] = [
         {"trial": number, "mean": means.get(place), "repeats": int(done[place])} for place, number in enumerate(numbers)
     ]
     return {"trial": numbers[best], "gain": gain, "candidates": candidates}
+
+
+def _lead(blocks: Blocks, rows: RowNoise | None, place: int, sign: int) -> Estimate:
+    """Estimate by how much a candidate is better than the first, with at least the error that its rows have."""
+    lead = blocks.difference(*(place, 0)[::sign])
+    least = math.sqrt((rows[place] - rows[0]).least_variance()) if rows else 0
+    return replace(lead, error=max(lead.error, least))
 
 
 def _confirmed_gain(lead: Estimate, finalists: int, tried: int) -> Gain:

@@ -61,7 +61,7 @@ class ProcessBackend(Backend):
         try:
             while True:
                 while len(runners) < self._workers and (job := driver.next_job()):
-                    runners[job.key] = Runner(job, partial(self._make_trainer, job))
+                    runners[job.key] = Runner(job, partial(self._make_trainer, job), is_debugged=True)
                 if not runners:
                     return
                 for key in driver.overdue(list(runners)) or self._advance(driver, runners, steps):

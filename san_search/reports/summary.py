@@ -6,6 +6,7 @@ from typing import Any
 
 from san_search.record.files import REPORT
 from san_search.record.record import Record
+from san_search.record.winner import winner_of
 from san_search.reports.results import Overview, Summary
 from san_search.reports.views import view_class
 
@@ -13,6 +14,9 @@ from san_search.reports.views import view_class
 def overview(record: Record, running: bool) -> Overview:
     spec, runs = record.spec, record.runs[record.main_role]
     best = max((run for run in runs if run.state == "COMPLETE"), key=record.merit, default=None)
+    score = best.score if best else None
+    if record.facts.get("state") == "finished" and not running and (winner := winner_of(record)):
+        score = winner.outcome(record)[spec.objective.metric]
     return {
         "name": spec.name,
         "kind": spec.kind,
@@ -25,7 +29,7 @@ def overview(record: Record, running: bool) -> Overview:
         "score_label": spec.objective.label,
         "score_is_percent": spec.objective.percent,
         "trainings": sum(run.state != "RUNNING" for run in runs),
-        "best_score": best.score if best else None,
+        "best_score": score,
     }
 
 

@@ -7,6 +7,7 @@ from mlflow import MlflowClient, MlflowException
 from san_search.record.spec import Spec
 from san_search.tracking.connection import uploads_texts
 from san_search.tracking.logged_model import log_model
+from san_search.tracking.old_runs import drop_second_copy
 from san_search.tracking.tasks import serving_of
 
 #: The parent run's tag that names the model which MLflow has. It is set only after the upload has succeeded.
@@ -31,5 +32,6 @@ def upload_model(client: MlflowClient, parent: str, spec: Spec, folder: Path, st
             f"MLflow has the scores but refused the model ({cause}). A server needs MLflow 3 for that; the "
             "model's folder works without it"
         )
+    drop_second_copy(client, parent)
     client.set_tag(parent, MODEL_KEY, folder.name)
     return None

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from san_search.record.spec import Spec
+from san_search.support.internals.of_mlflow import delete_files
 
 
 def log_axis_name(spec: Spec, key: str) -> str:
@@ -21,3 +23,9 @@ def missing_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """Return what to add to a parent run's tags. Release 0.1.0 named the model that it uploaded only by its trial."""
     is_old = "best_trial" in tags and not tags.keys() & {"folder", "model_key"}
     return {"model_key": f"trial-{tags['best_trial']}"} if is_old else {}
+
+
+def drop_second_copy(client: MlflowClient, parent: str) -> None:
+    """Remove `best_model`, in which releases up to 0.3.0 kept the winner too, once another model has won."""
+    if any(artifact.path == "best_model" for artifact in client.list_artifacts(parent)):
+        delete_files(client, f"{client.get_run(parent).info.artifact_uri}/best_model")

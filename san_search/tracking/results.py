@@ -1,6 +1,7 @@
 """What the parent run gets when a record ends: scores, verdicts, files, and the winner as a model."""
 
 import json
+import math
 import re
 import tempfile
 import time
@@ -43,7 +44,7 @@ def log_results(
         # It describes an earlier winner, and does not apply to the present one.
         client.delete_tag(parent, tag)
     # No member of a blend has earned the blend's scores by itself.
-    own_metrics = logged.model_metrics if len(logged.marks) == 1 else {}
+    own_metrics = logged.model_metrics if len(logged.marks) == 1 else dict.fromkeys(logged.model_metrics)
     for run in (run for run in record if run.key in children):
         if mark := logged.marks.get(run.key):
             own_tags = pointers | {"winner": "true", "mlflow.runName": run_name(run, mark, spec=record.spec)}
@@ -66,9 +67,16 @@ def log_results(
 def _log(
     client: MlflowClient, run_id: str, record: Record, scores: dict[tuple[str, ...], float | None], tags: dict[str, str]
 ) -> None:
-    """Log scores with the time at which the record ended, so that MLflow stores them once however often they come."""
+    """Log the scores that have changed, each as the next step of its metric, since MLflow shows the last step.
+
+    MLflow cannot remove a metric, so one that no longer applies becomes NaN.
+    """
     ended = int(max((run.ended or 0 for run in record), default=time.time()) * 1000)
-    metrics = [Metric(name, score, ended, 0) for name, score in metric_names(scores).items() if score is not None]
+    had, metrics = client.get_run(run_id).data.metrics, []
+    for name, score in metric_names(scores).items():
+        if score != (None if math.isnan(shown := had.get(name, math.nan)) else shown):
+            step = len(client.get_metric_history(run_id, name)) if name in had else 0
+            metrics.append(Metric(name, math.nan if score is None else score, ended, step))
     client.log_batch(run_id, metrics, tags=[RunTag(key, value) for key, value in tags.items()])
 
 

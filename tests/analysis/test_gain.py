@@ -1,35 +1,32 @@
-"""The interval of a gain on the very rows that chose the winner."""
+"""The interval of a winner's gain, where each repeat draws its own dev rows."""
 
 import numpy as np
 import pytest
 
-from san_search.analysis.winner import held_out_gain
-from san_search.support.objective import Objective
+from san_search.analysis.row_noise import RowNoise
+from san_search.analysis.winner import compare
 
-BLOCKS, ROWS, CANDIDATES, SEARCHES = 60, 600, 16, 300
-
-
-def outcome(values):
-    """Return the mean of one value for each row, with its jackknife over equal blocks."""
-    means = values.reshape(BLOCKS, -1).mean(1)
-    shifts = (means.mean() - means) / np.sqrt(BLOCKS * (BLOCKS - 1))
-    return {"score": values.mean(), "jackknife": {"shifts": shifts.tolist(), "blocks": BLOCKS, "step": 1 / ROWS}}
+ROWS, DEV, BLOCKS = 500, 100, 50
 
 
-@pytest.mark.parametrize("mode", ["max", "min"])
-def test_the_best_of_equal_candidates_is_rarely_shown_to_gain(mode):
-    objective, random, shown = Objective("score", mode), np.random.default_rng(0), {1: 0, CANDIDATES: 0}
-    for _ in range(SEARCHES):
-        defaults, *others = (random.random((CANDIDATES + 1, ROWS)) < 0.8).astype(float)
-        best = max(others, key=lambda values: objective.merit(values.mean()))
-        for challengers in shown:
-            shown[challengers] += held_out_gain(outcome(best), outcome(defaults), objective, challengers)["shown"]
-    assert shown[CANDIDATES] < 0.05 * SEARCHES and shown[1] > 0.1 * SEARCHES
+def outcome(right, dev):
+    """Return a training's accuracy on these dev rows, with its jackknife."""
+    score = right[dev].mean()
+    shifts = np.bincount(dev % BLOCKS, right[dev] - score, BLOCKS) / DEV
+    return {"score": score, "jackknife": {"shifts": shifts.tolist(), "blocks": BLOCKS, "step": 1 / ROWS}}
 
 
-def test_a_lower_loss_is_a_positive_gain():
-    losses = np.random.default_rng(0).random(ROWS)
-    gain = held_out_gain(outcome(losses / 2), outcome(losses), Objective("score", "min"), CANDIDATES)
-    assert gain["shown"] and gain["low"] < gain["mean"] == pytest.approx(losses.mean() / 2)
-    fitted = held_out_gain(outcome(losses / 2), outcome(losses), Objective("score", "min"), CANDIDATES, gain["low"])
-    assert fitted == gain | {"low": 0, "shown": False}
+def claims_a_gain(random, repeats):
+    """The two candidates are equally good, and differ on about a tenth of the rows."""
+    easy = random.random(ROWS) < 0.7
+    right = [easy ^ (random.random(ROWS) < 0.05) for _ in range(2)]
+    devs = [random.choice(ROWS, DEV, replace=False) for _ in range(repeats)]
+    outcomes = [[outcome(each, dev) for dev in devs] for each in right]
+    scores = np.array([[it["score"] for it in line] for line in outcomes])
+    return compare([0, 1], [0, 0], scores, rows=RowNoise.of(outcomes))["gain"]["shown"]
+
+
+@pytest.mark.parametrize("repeats", [2, 5])
+def test_repeats_that_agree_by_chance_show_no_gain(repeats):
+    random = np.random.default_rng(0)
+    assert np.mean([claims_a_gain(random, repeats) for _ in range(1000)]) < 0.035

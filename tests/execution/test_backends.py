@@ -1,5 +1,7 @@
 """What both backends do alike, and what the virtual clock adds."""
 
+from bdb import BdbQuit
+
 import pytest
 
 import san_search
@@ -78,3 +80,12 @@ def test_the_environment_runs_a_function_in_this_process_without_mlflow(store, m
     monkeypatch.setenv("SAN_SEARCH_BACKEND", "dask")
     with pytest.raises(san_search.InputError, match="must be ray or process"):
         san_search.run({"x": {"choices": [1, 2]}}, trainable=train, mode="max")
+
+
+def test_quitting_the_debugger_stops_the_search_and_fails_no_trial():
+    def train(config):
+        raise BdbQuit
+
+    with pytest.raises(KeyboardInterrupt):
+        san_search.run({"x": {"choices": [1, 2]}}, trainable=train, mode="max", name="quit")
+    assert [trial["state"] for trial in san_search.show("quit")["trials"]] == ["RUNNING"]

@@ -103,8 +103,7 @@ class SearchView(SearchSentences):
         best, winner = self.winner, winner_of(record)
         assert best and winner
         metrics: dict[tuple[str, ...], Any] = {("winner_score",): best["score"]}
-        if winner.gain:
-            metrics |= {(f"gain_{name}",): dict(winner.gain)[name] for name in ("mean", "low", "high")}
+        metrics |= {(f"gain_{name}",): dict(winner.gain or {}).get(name) for name in ("mean", "low", "high")}
         runs, tags = winner.runs(record), dict[str, str](winner_kind=winner.kind)
         for run in runs:
             prefix = f"best.{run.key}" if len(runs) > 1 else "best"

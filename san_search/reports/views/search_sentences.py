@@ -73,7 +73,7 @@ class SearchSentences(View[SearchSummary]):
         if found["low"] is None or found["high"] is None:
             return f"none shown, as {mean} may be chance; an interval needs two repeats or more"
         low, high = (objective.number(end, "+" if objective.sign > 0 else "") for end in (found["low"], found["high"]))
-        where = "on held-out rows" if self.summary["blend"] else "on fresh seeds"
+        where = "on the rows that both held out" if self.summary["blend"] else "on fresh seeds"
         figures = f"{mean} {where} (95% interval {low} to {high})"
         return figures if found["shown"] else f"none shown, at {figures}"
 

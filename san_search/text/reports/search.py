@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from san_search.record.record import Record
+from san_search.record.record import Record, Run
 from san_search.record.winner import winner_of
 from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
 from san_search.reports.views.search import SearchView
@@ -86,7 +86,10 @@ class TextSearchView(SearchView):
         if not winner or not (folder := record.model(winner.key)).exists():
             return found
         members = member_folders(folder, read_facts(folder))
-        return {key: read_facts(member)["settings"] for key, member in zip(found, members, strict=True)}
+        return {
+            key: read_facts(member)["settings"] | _chosen_penalty(run)
+            for key, member, run in zip(found, members, winner.runs(record), strict=True)
+        }
 
     def leaderboard(self) -> list[list[str]]:
         """Return the leaderboard as a table that begins with its headings."""
@@ -145,7 +148,8 @@ class TextSearchView(SearchView):
             {(name,): it for name, it in best.items() if name.startswith("test_") and "interval" not in name}
         )
         on_test.update({("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()})
-        if sigma := record.runs["trial"][self.best_trial["number"]].outcome.get("sigma"):
+        trial = winner.trial(record) if (winner := winner_of(record)) else None
+        if trial and any((sigma := trial.outcome.get("sigma") or {}).values()):
             logged.files["sigma_histogram.json"] = json.dumps(sigma)
         return logged
 
@@ -158,3 +162,9 @@ class TextSearchView(SearchView):
 
     def _on_test(self, chosen: Chosen) -> str:
         return self.objective.show(dict[str, Any](chosen).get(self.objective.metric.replace("dev", "test")))
+
+
+def _chosen_penalty(run: Run) -> Settings:
+    """Return the penalty of a linear model's best epoch. In its settings, 0 stands for trying several."""
+    best = run.history[run.outcome["best_epoch"]] if run.history else {}
+    return {key: float(f"{best[key]:.12g}") for key in ("penalty", "inverse_penalty") if key in best}

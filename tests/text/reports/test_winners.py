@@ -1,6 +1,7 @@
 """Every view of a search shows the winner's own figures, whether that is a blend or the baseline."""
 
 import json
+import math
 import re
 import shutil
 from pathlib import Path
@@ -19,6 +20,7 @@ from san_search.reports.views import view_of
 from san_search.tracking.mirror import Mirror
 from tests.helpers import TINY, clear
 from tests.playing import planned, train_here
+from tests.tracking.copies import copied
 
 #: Trial 1 reads only the letters inside words, and trial 2 only words and their pairs. Trial 0 reads neither cue.
 SPACE = {
@@ -67,6 +69,7 @@ def test_a_blend_has_its_own_scores_and_gain_and_no_trials_number(searches):
     assert sorted(it["trial"] for it in members) == [1, 2]
     assert all(it["params"] == trials[it["trial"]]["params"] for it in members)
     assert best["score"] == best["dev_accuracy"] == result["blend"]["score"] > max(it["score"] for it in trials)
+    assert result["best_score"] == best["score"]
     assert best["dev_macro_f1"] > max(it["dev_macro_f1"] for it in trials)
     gain = result["gain"]
     assert gain["mean"] == pytest.approx(best["score"] - trials[0]["score"]) and 0 < gain["low"] < gain["mean"]
@@ -76,7 +79,7 @@ def test_the_terminal_and_the_report_show_every_member_and_the_gain(searches, tm
     shown, page = printed("show", "blend", "--store", searches), report_of("blend", searches, tmp_path)
     for text in (shown.partition("\nbest ")[2], page.partition("The members")[2].partition("<h2>")[0]):
         assert "characters=3, ngrams=0" in text and "characters=0, ngrams=2" in text
-    assert all("on held-out rows (95% interval +" in text for text in (shown, page))
+    assert all("on the rows that both held out (95% interval +" in text for text in (shown, page))
     assert "These are the scores of the blend." in page
     settings = dict(re.findall(r"<strong>(trial \d):</strong> (.*)</p>", page))
     assert "characters=3" in settings["trial 1"] and "ngrams=2" in settings["trial 2"]
@@ -92,6 +95,8 @@ def test_a_winning_baseline_borrows_nothing_from_the_best_trial(searches, tmp_pa
     assert set(result["trials"][result["best_trial"]]["params"]) == {"gamma"}
     settings = page.partition("All settings")[2]
     assert "method=linear" in settings and "gamma" not in settings
+    tried = Record(searches / "searches/baseline").runs["baseline"][0].history
+    assert f"inverse_penalty={tried[best['best_epoch']]['inverse_penalty']:g}," in settings
     assert "These are the scores of the linear baseline." in page
 
 
@@ -111,6 +116,22 @@ def test_in_mlflow_a_blend_and_its_members_each_have_only_their_own_scores(searc
         assert member.metrics["best_dev_accuracy"] == result["trials"][number]["score"]
     won = json.loads(Path(mirror.client.download_artifacts(mirror.parent, "settings.json")).read_text())
     assert (won["trial-1"]["characters"], won["trial-2"]["ngrams"]) == (3, 2)
+
+
+def test_in_mlflow_a_new_winner_leaves_nothing_of_the_earlier_one(searches, store):
+    shutil.copytree(searches, store)
+    mirror = copied(store, "baseline")
+    client, parent, gain = mirror.client, mirror.parent, san_search.show("baseline")["gain"]
+    client.log_text(parent, "as an earlier release left it", "best_model/model.json")
+    client.set_tag(parent, "model_key", "trial-1")
+    for name in ("gain_mean", "gain_low"):
+        client.log_metric(parent, name, 7)
+    for _ in range(2):
+        copied(store, "baseline")
+    metrics = client.get_run(parent).data.metrics
+    assert metrics["gain_mean"] == gain["mean"] and gain["low"] is None and math.isnan(metrics["gain_low"])
+    assert len(client.get_metric_history(parent, "gain_mean")) == 3
+    assert not {it.path for it in client.list_artifacts(parent)} & {"best_model", "sigma_histogram.json"}
 
 
 @pytest.mark.parametrize("name", ["blend", "baseline"])
