@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,7 @@ _PREPARED = {}
 _CORPORA = {}
 
 
+@cache
 def reviews(domains=("shop", "mail"), labels=("good", "bad"), labelled=60, unlabeled=30, seed=0, truthful=0.85):
     """A table of distinct short texts, in which two words give the label away most of the time."""
     random, rows = np.random.default_rng(seed), []

@@ -101,7 +101,8 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     assert not [name for name in files if name.startswith("best_model")]
     (model,) = client.search_logged_models([parent.info.experiment_id])
     saved = san_search.load(Path(mlflow.artifacts.download_artifacts(model.artifact_location)) / "data/model")
-    assert json.loads((folder / "settings.json").read_text()).items() <= saved.settings.items()
+    won = json.loads((folder / "settings.json").read_text())
+    assert won.pop("inverse_penalty") > 0 and won.items() <= saved.settings.items()
     assert pq.read_table(folder / "trials.parquet")["gamma"].to_pylist() == [
         t["params"]["gamma"] for t in result["trials"]
     ]

@@ -148,8 +148,7 @@ class TextSearchView(SearchView):
             {(name,): it for name, it in best.items() if name.startswith("test_") and "interval" not in name}
         )
         on_test.update({("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()})
-        trial = winner.trial(record) if (winner := winner_of(record)) else None
-        if trial and any((sigma := trial.outcome.get("sigma") or {}).values()):
+        if sigma := record.runs["trial"][self.best_trial["number"]].outcome.get("sigma"):
             logged.files["sigma_histogram.json"] = json.dumps(sigma)
         return logged
 

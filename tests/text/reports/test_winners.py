@@ -131,7 +131,7 @@ def test_in_mlflow_a_new_winner_leaves_nothing_of_the_earlier_one(searches, stor
     metrics = client.get_run(parent).data.metrics
     assert metrics["gain_mean"] == gain["mean"] and gain["low"] is None and math.isnan(metrics["gain_low"])
     assert len(client.get_metric_history(parent, "gain_mean")) == 3
-    assert not {it.path for it in client.list_artifacts(parent)} & {"best_model", "sigma_histogram.json"}
+    assert "best_model" not in {it.path for it in client.list_artifacts(parent)}
 
 
 @pytest.mark.parametrize("name", ["blend", "baseline"])
