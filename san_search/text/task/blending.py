@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from san_search.analysis.row_noise import JACKKNIFE
 from san_search.analysis.winner import held_out_gain
 from san_search.execution.capabilities import Blending
 from san_search.record.facts import BlendChoice, Gain
@@ -107,7 +108,7 @@ class TextBlending(Blending):
         settings, blocks = own_settings(record, refits[0]), RowBlocks.of(self.source.corpus)
         examples = self.source.examples(settings)
         ours, theirs = (
-            self._scores(record, held) | {"jackknife": blocks.jackknife(held, examples, settings)}
+            self._scores(record, held) | {JACKKNIFE: blocks.jackknife(held, examples, settings)}
             for held in (HeldOut(rows, each.at(rows)) for each in (blended, defaults))
         )
         # Each member was picked from all the trials.
