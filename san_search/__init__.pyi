@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file to import each of them at its first use.
 
 from .cluster.client import Cluster as Cluster
+from .reports.logs import logs as logs
 from .reports.report import report as report
 from .reports.show import show as show
 from .reports.side_by_side import compare as compare
@@ -10,7 +11,10 @@ from .schedule.manage import schedule_list as schedule_list
 from .schedule.manage import schedule_remove as schedule_remove
 from .schedule.occurrences import schedule_now as schedule_now
 from .schedule.occurrences import schedule_tick as schedule_tick
+from .search.replay import replay as replay
 from .search.search import run as run
+from .search.steering import add as add
+from .search.steering import stop as stop
 from .search.sweep import sweep as sweep
 from .support.errors import InputError as InputError
 from .support.errors import SanSearchError as SanSearchError

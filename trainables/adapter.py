@@ -6,6 +6,7 @@ import signal
 import socket
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 import ray
@@ -50,8 +51,10 @@ class TuneAdapter(tune.Trainable):
         collect_garbage_seldom()
         # A forked child would inherit Ray's handler and could survive the signal, so that `Pool.terminate` hangs.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        # A local Ray runs with a HOME of its own.
+        # A local Ray runs with a HOME of its own. A user's function needs its token if it calls Ray.
         if home := os.environ.get("SAN_SEARCH_USER_HOME"):
+            if (token := Path.home() / ".ray/auth_token").exists():
+                os.environ.setdefault("RAY_AUTH_TOKEN_PATH", str(token))
             os.environ["HOME"] = home
         granted = self.trial_resources.required_resources if self.trial_resources else {}
         self.grant = Grant(granted.get("CPU", 1), granted.get("GPU", 0))
@@ -68,7 +71,7 @@ class TuneAdapter(tune.Trainable):
             return
         self.runner.close()
         self.runner = None
-        # A user's model may refer to itself. What the first training imported is spared later collections.
+        # A model may refer to itself. What the first training imported is spared later collections.
         gc.collect()
         if not self.is_warm:
             gc.freeze()

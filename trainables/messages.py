@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from san_search.support.objective import Epoch, Objective, Outcome
 from trainables.storage import Storage
 from trainables.trainer import Work
 
-#: Says whether to stop a training, from its best merit so far, its epochs so far, and its total if that is known.
+#: Says whether to stop a training, from its best merit and its scored epochs so far, and its total if that is known.
 PruneRule = Callable[[float, int, int | None], bool]
 
 
@@ -43,6 +44,8 @@ class Report:
     #: These two come with the last epoch. The files, by name, go into the trial's folder.
     outcome: Outcome | None = None
     files: dict[str, bytes] = field(default_factory=dict)
+    #: Whether the training has stopped itself as hopeless. Its outcome may then have no score.
+    gave_up: bool = False
     failure: str | None = None
     #: Whether another try may end otherwise, as when a GPU's memory ran out.
     may_pass: bool = False
@@ -52,3 +55,13 @@ class Report:
     notes: tuple[str, ...] = ()
     #: What the user should hear about the worker itself.
     warning: str | None = None
+    #: Whether the step has ended in the middle of an epoch, without any new one.
+    is_idle: bool = False
+
+    #: The rest is for the user's own code. This is what it has printed since the last step.
+    output: str = ""
+    #: The files of its own folder, by their paths, which take the place of those sent before. None means no change.
+    own_files: dict[str, bytes] | None = None
+    #: What an Optuna objective has asked for since the last step, as each value with its dimension, and has noted.
+    suggested: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from typing import Any
 
 from trainables.messages import Job, Report
 from trainables.storage import TROUBLE, Storage
-from trainables.trainer import Trainer, explain_failure
+from trainables.trainer import Failed, Trainer, breaks_the_gpu, explain_failure, lacks_memory
 
 
 class Runner:
@@ -28,6 +28,8 @@ class Runner:
         self._notes: list[str] = []
         #: How many epochs the driver has, when the last checkpoint was made, and the best merit so far.
         self._sent, self._saved, self._best = job.known_epochs, 0.0, -math.inf
+        #: How many epochs have been looked at, and how many of those have a score.
+        self._seen, self._scored = 0, 0
 
     def step(self, seconds: float) -> Report:
         """Train for one epoch, or for as many as fill the seconds. An exception is reported as the job's failure.
@@ -39,18 +41,18 @@ class Runner:
         except (Exception, SystemExit) as error:
             if isinstance(error, BdbQuit) and self._is_debugged:
                 raise KeyboardInterrupt from None
-            # Errors are told by their names, since a worker need not have imported torch.
-            kind, text, trainer = type(error).__name__, str(error), self._trainer
-            if kind == "AcceleratorError" or "CUDA error" in text:
+            if breaks_the_gpu(error) and not isinstance(error, Failed):
                 raise
-            no_memory = kind.endswith("MemoryError") or "can't allocate memory" in text
+            is_passing = lacks_memory(error) or isinstance(error, self._transient)
             report = Report(
-                trainer.history[self._sent :] if trainer else [],
-                failure=(trainer.explain(error) if trainer else explain_failure(error))[:500],
-                may_pass=no_memory or isinstance(error, self._transient),
+                self._trainer.history[self._sent :] if self._trainer else [],
+                failure=explain_failure(error)[:500],
+                may_pass=error.may_pass if isinstance(error, Failed) else is_passing,
             )
-        notes, self._notes = tuple(self._notes), []
-        return replace(report, notes=notes, warning=self._trainer.warning if self._trainer else None)
+        report, self._notes = replace(report, notes=tuple(self._notes)), []
+        if not (trainer := self._trainer):
+            return report
+        return replace(trainer.completed(report, self._may_win(report)), warning=trainer.warning)
 
     def close(self) -> None:
         """Release the trainer. Its training has been recorded, so an error here is charged to nobody."""
@@ -61,23 +63,35 @@ class Runner:
 
     def _train(self, trainer: Trainer, seconds: float) -> Report:
         job, until = self._job, time.monotonic() + min(seconds, trainer.checkpoint_seconds)
+        before = len(trainer.history)
         while True:
             trainer.run_epoch()
-            self._best, count = max(self._best, self._merit(trainer.history[-1])), len(trainer.history)
-            pruned = job.prune_rule and job.prune_rule(self._best, count, trainer.total_epochs)
+            count = self._look_at(trainer)
+            pruned = job.prune_rule and self._scored and job.prune_rule(self._best, self._scored, trainer.total_epochs)
             paused = job.pause_at is not None and count >= job.pause_at
             if trainer.done or pruned or paused or time.monotonic() >= until:
                 break
-        report = Report(trainer.history[self._sent :], trainer.total_epochs)
+        report = Report(trainer.history[self._sent :], trainer.total_epochs, is_idle=count == before)
         if trainer.done:
             outcome = trainer.outcome() | {"host": socket.gethostname()}
-            files = trainer.files() if self._merit(outcome) >= job.files_from else {}
-            report = replace(report, outcome=outcome, files=files)
+            report = replace(report, outcome=outcome, gave_up=trainer.gave_up, is_idle=False)
+            report = replace(report, files=trainer.files() if self._may_win(report) else {})
         elif paused or time.monotonic() - self._saved >= trainer.checkpoint_seconds:
             self._saved = time.monotonic()
             report = replace(report, checkpoint=self._store(trainer.checkpoint()), paused=paused)
         self._sent = max(self._sent, count)
         return report
+
+    def _look_at(self, trainer: Trainer) -> int:
+        """Take the new epochs into account, and return how many there are in all."""
+        for epoch in trainer.history[self._seen :]:
+            if self._job.objective.metric in epoch:
+                self._best, self._scored = max(self._best, self._merit(epoch)), self._scored + 1
+        self._seen = len(trainer.history)
+        return self._seen
+
+    def _may_win(self, report: Report) -> bool:
+        return report.outcome is not None and not report.gave_up and self._merit(report.outcome) >= self._job.files_from
 
     def _merit(self, metrics: dict[str, Any]) -> float:
         return self._job.objective.merit(metrics.get(self._job.objective.metric))
@@ -109,5 +123,4 @@ class Runner:
         if job.known_epochs or trainer.history:
             self._notes.append(f"goes on from epoch {len(trainer.history)}")
         self._trainer, self._saved = trainer, time.monotonic()
-        self._best = max(map(self._merit, trainer.history), default=-math.inf)
         return trainer

@@ -4,11 +4,23 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from san_search.support.errors import SanSearchError
 from san_search.support.objective import Epoch, Outcome
 from san_search.support.settings import Settings
+
+if TYPE_CHECKING:
+    from trainables.messages import Report
+
+
+class Failed(SanSearchError):
+    """A training has failed in another process, or has been found to give no score."""
+
+    def __init__(self, reason: str, may_pass: bool = False) -> None:
+        super().__init__(reason)
+        #: Whether another try may end otherwise.
+        self.may_pass = may_pass
 
 
 @dataclass(frozen=True)
@@ -17,6 +29,8 @@ class Grant:
 
     cpus: float = 1
     gpus: float = 0
+    #: Whether it runs in the driver's own process, where a user may be debugging it.
+    is_the_driver: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,8 @@ class Trainer(ABC):
     checkpoint_seconds = math.inf
     #: What the user should hear about this worker.
     warning: str | None = None
+    #: Whether the training, once it is done, has stopped itself as hopeless.
+    gave_up = False
 
     @property
     @abstractmethod
@@ -56,7 +72,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def run_epoch(self) -> None:
-        """Add an epoch to the history, or find that the training is done."""
+        """Add an epoch to the history, or find that the training is done. It may also return early, with neither."""
 
     @abstractmethod
     def outcome(self) -> Outcome:
@@ -73,12 +89,25 @@ class Trainer(ABC):
         """Go back to where the checkpoint was made. Return False, and change nothing, if it cannot be read."""
         return False
 
+    def completed(self, report: "Report", may_win: bool) -> "Report":
+        """Add what only this trainer has to a step's report. `may_win` is true for the end of one of the best."""
+        return report
+
     def close(self) -> None:  # noqa: B027
         """Release what the trainer holds, whether or not the training is done."""
-
-    def explain(self, error: BaseException) -> str:
-        return explain_failure(error)
 
 
 def explain_failure(error: BaseException) -> str:
     return str(error) if isinstance(error, SanSearchError) else f"{type(error).__name__}: {error}"
+
+
+def breaks_the_gpu(error: BaseException) -> bool:
+    """Return whether an error would fail every later training of its process too.
+
+    Errors are told by their names, since a worker need not have imported torch.
+    """
+    return type(error).__name__ == "AcceleratorError" or "CUDA error" in str(error)
+
+
+def lacks_memory(error: BaseException) -> bool:
+    return type(error).__name__.endswith("MemoryError") or "can't allocate memory" in str(error)

@@ -23,7 +23,8 @@ from san_search.support.machine import collect_garbage_seldom
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 # Each command is the function of its name in the module of its name. `--help` lists them in this order.
-COMMANDS = "run sweep show compare ui report reproduce train inspect predict evaluate sync fetch delete doctor"
+SEARCHING = "run sweep show logs add stop replay compare ui report"
+COMMANDS = f"{SEARCHING} reproduce train inspect predict evaluate sync fetch delete doctor"
 for name in COMMANDS.split():
     app.command(cls=Command)(getattr(import_module(f"{__name__}.{name}"), name))
 app.add_typer(schedule.app, name="schedule")

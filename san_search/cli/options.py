@@ -16,6 +16,9 @@ CLUSTER_HELP = "Give the file that started it with `ray up`, or its dashboard's 
 
 Space = Annotated[str, Argument(metavar="SPACE", help=SPACE_HELP)]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model's folder, as printed by `run` or `train`.")]
+Search = Annotated[str, Argument(metavar="NAME", help="The search or sweep.")]
+TRIAL_HELP = "A trial's number, or a training's key such as confirmation-2."
+Trial = Annotated[str, Argument(metavar="TRIAL", help=TRIAL_HELP)]
 Data = Annotated[str | None, Option("--data", metavar="DATA", help=DATA_HELP)]
 Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="Name of the results. Give it again to resume or extend them.")
@@ -73,13 +76,13 @@ def flags(cluster: str | None, store: str | None) -> str:
     return f" --store {shlex.quote(store)}" if store else ""
 
 
-def settings(pairs: list[str] | None) -> dict[str, str]:
-    """Parse the values of `--set`."""
+def settings(pairs: list[str] | None, flag: str = "--set", example: str = "0.001") -> dict[str, str]:
+    """Parse the values of `--set`, or of another flag that takes NAME=VALUE."""
     parsed: dict[str, str] = {}
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(f"--set {pair} needs a value, as in --set learning_rate=0.001")
+            raise InputError(f"{flag} {pair} needs a value, as in {flag} learning_rate={example}")
         if parsed.setdefault(key.strip(), Typed(value.strip())) != value.strip():
-            raise InputError(f"--set gives {key.strip()} two values; give one, or list both as choices in a space")
+            raise InputError(f"{flag} gives {key.strip()} two values; give one, or list both as choices in a space")
     return parsed

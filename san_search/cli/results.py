@@ -13,6 +13,7 @@ def print_result(summary: Summary, store: str | None, cluster: str | None, liste
     from san_search.reports.views import view_of
 
     view = view_of(summary)
+    view.store_flags = flags(cluster, store)
     printed = view.printed(listed)
     print(f"\n{summary['name']}: a {summary['kind']} on {summary['data']}, {summary['state']}\n")
     for headings, *rows in printed.tables:

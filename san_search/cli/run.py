@@ -13,8 +13,8 @@ from san_search.text.data.read_flags import ReadFlags
 @reads_data
 def run(
     space: Annotated[
-        str, Argument(metavar="[SPACE]", help=f"{o.SPACE_HELP} Default: auto.", show_default=False)
-    ] = "auto",
+        str | None, Argument(metavar="[SPACE]", help=f"{o.SPACE_HELP} Default: that of the search NAME, or auto.")
+    ] = None,
     data: o.Data = None,
     trials: Annotated[
         int | None, Option(metavar="N", help="Number of trials, including pruned and failed ones.")
@@ -25,6 +25,10 @@ def run(
     method: o.Method = None,
     preset: o.Preset = None,
     set_: o.Set = None,
+    range_: Annotated[
+        list[str] | None,
+        Option("--range", metavar="KEY=LOW:HIGH", help="Other bounds, or choices with commas. May be repeated."),
+    ] = None,
     repeats: Annotated[
         int | None, Option(metavar="N", help="Trainings on new seeds to confirm each of the best trials. Default: 5.")
     ] = None,
@@ -47,7 +51,8 @@ def run(
     with timed_from_now():
         result = o.on(cluster).run(
             space, data=data, trials=trials, time=time, name=name, method=method, preset=preset,
-            settings=o.settings(set_), repeats=repeats, prune=prune, start_from=start_from,
+            fixed=o.settings(set_), ranges=o.settings(range_, "--range", "0.001:0.1"), repeats=repeats, prune=prune,
+            start_from=start_from,
             trial_timeout=trial_timeout, address=address, store=store, progress=True, **reading,
         )  # fmt: skip
     emit(result, as_json, lambda summary: print_result(summary, store, cluster))

@@ -7,21 +7,21 @@ import shutil
 import tempfile
 import uuid
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from san_search.cluster.dashboard import CONNECTION_ERRORS, Dashboard, Detached
-from san_search.cluster.entrypoint import ANSWER, LINK
+from san_search.cluster.entrypoint import ANSWER, MESSAGE
 from san_search.cluster.packing import Call, shared_tracking
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.cluster.stopper import stopped_afterwards
 from san_search.record import transfer
 from san_search.record.store import Location, Store, check_name, dated_name
 from san_search.schedule.calendar import check_zone
-from san_search.search.spaces import DEFAULT_SPACE, SpaceLike
+from san_search.search.spaces import SpaceLike
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.files import html_output
 from san_search.support.patching import environment
@@ -48,10 +48,10 @@ class Cluster:
             raise InputError(f"{self._given} is not a valid address; give one like http://HOST:{DASHBOARD_PORT}")
         self._ssh = None if direct else ssh_arguments(Path(cluster).expanduser())
 
-    def run(self, space: SpaceLike = DEFAULT_SPACE, **arguments: Any) -> Result:
+    def run(self, space: SpaceLike | None = None, **arguments: Any) -> Result:
         return self._search("run", space, **arguments)
 
-    def sweep(self, space: SpaceLike, **arguments: Any) -> Result:
+    def sweep(self, space: SpaceLike | None = None, **arguments: Any) -> Result:
         return self._search("sweep", space, **arguments)
 
     def reproduce(self, table: str, **arguments: Any) -> Result:
@@ -59,6 +59,18 @@ class Cluster:
 
     def show(self, name: str | None = None, *, store: Location = None) -> Result:
         return self._call("show", {"name": name}, store)["result"]
+
+    def logs(
+        self, name: str, trial: int | str, *, follow: Callable[[str], object] | None = None, store: Location = None
+    ) -> Result:
+        arguments = {"name": name, "trial": trial, "follow": uuid.uuid4().hex if follow else None}
+        return self._call("logs", arguments, store, on_message=follow)["result"]
+
+    def add(self, name: str, params: Mapping[str, Any], *, store: Location = None) -> Result:
+        return self._call("add", {"name": name, "params": params}, store)["result"]
+
+    def stop(self, name: str, trial: int | str | None = None, *, store: Location = None) -> Result:
+        return self._call("stop", {"name": name, "trial": trial}, store)["result"]
 
     def report(self, name: str, output: str | os.PathLike[str] | None = None, *, store: Location = None) -> Result:
         path = None if output is None else html_output(output)
@@ -93,7 +105,7 @@ class Cluster:
                     link = remote._replace(netloc=f"127.0.0.1:{local_port}").geturl()
                 on_ready(link)
 
-            self._call("ui", {"name": name, "port": None if self._ssh else port}, store, on_link=on_link)
+            self._call("ui", {"name": name, "port": None if self._ssh else port}, store, on_message=on_link)
 
     def schedule_add(
         self, name: str, space: str | os.PathLike[str], *, store: Location = None, **arguments: Any
@@ -121,9 +133,8 @@ class Cluster:
     ) -> Result:
         """Run a search, sweep or table. Its name is chosen here, so the user has it even if the connection breaks."""
         what = "table" if function == "reproduce" else "space"
-        name = check_name(
-            arguments.get("name") or dated_name(Path(space).stem if isinstance(space, str | os.PathLike) else "search")
-        )
+        stem = Path(space).stem if isinstance(space, str | os.PathLike) else "search"
+        name = check_name(arguments.get("name") or dated_name(stem))
         arguments = _on_this_cluster(arguments | {what: space, "name": name, "progress": True})
         return self._call(function, arguments, store, progress, f" with --name '{name}'")["result"]
 
@@ -134,7 +145,7 @@ class Cluster:
         store: Location,
         progress: bool = False,
         resume_hint: str | None = None,
-        on_link: Callable[[str], None] | None = None,
+        on_message: Callable[[str], object] | None = None,
     ) -> Result:
         """Run a function on the head, and return its `result` and the `folders` of the records that came back.
 
@@ -148,22 +159,23 @@ class Cluster:
         with Progress(progress, "") as bar, tempfile.TemporaryDirectory() as scratch:
             if resume_hint and os.environ.get("MLFLOW_TRACKING_URI") and not shared_tracking():
                 bar.warn("the head cannot reach your MLFLOW_TRACKING_URI, so it logs into its own store")
+            bar.notes(call.notes)
             sent, received = Path(scratch) / "call.zip", Path(scratch) / "answer.zip"
             call.write(sent, up_to_date)
             bar.status("reaching the cluster")
             with self._dashboard() as address, _advice(resume_hint):
                 jobs = Dashboard(address)
-                if on_link:
+                if on_message:
                     # Take over a server that was left behind when this user's connection was lost.
                     running = jobs.find_running("origin", call.origin)
                 else:
                     running = None if resume_hint is None else _running_job(jobs, call, bar)
                 job = running or f"san-search-{function}-{uuid.uuid4().hex[:10]}"
-                with stopped_afterwards(self._given, job, lambda: jobs.has_ended(job)) if on_link else nullcontext():
+                with stopped_afterwards(self._given, job, lambda: jobs.has_ended(job)) if on_message else nullcontext():
                     if not running:
                         jobs.submit(job, call, sent)
                         bar.say(f"submitted as the job {job}; it goes on if this machine stops")
-                    jobs.follow(job, lambda line: _relay(line, bar, on_link), outlives_client=not on_link)
+                    jobs.follow(job, lambda line: _relay(line, bar, on_message), outlives_client=not on_message)
                 bar.status("fetching the results")
                 if not jobs.download(job, received) or not zipfile.is_zipfile(received):
                     advice = f". To resume, run it again{resume_hint}" if resume_hint else ""
@@ -222,7 +234,7 @@ def _advice(resume_hint: str | None) -> Iterator[None]:
         raise SanSearchError(f"lost the connection to the cluster ({cause}){advice}") from error
 
 
-def _relay(line: str, bar: Progress, on_link: Callable[[str], None] | None) -> None:
+def _relay(line: str, bar: Progress, on_message: Callable[[str], object] | None) -> None:
     """Show a line of the job's log as the local command would have shown it."""
     if count := re.match(r"(\d+)/(\d+) ", line):
         bar.show(line, int(count[1]), int(count[2]))
@@ -230,8 +242,8 @@ def _relay(line: str, bar: Progress, on_link: Callable[[str], None] | None) -> N
         bar.show(line)
     elif line.startswith("warning: "):
         bar.warn(line.removeprefix("warning: "))
-    elif on_link and line.startswith(LINK):
-        on_link(line.removeprefix(LINK))
+    elif on_message and line.startswith(MESSAGE):
+        on_message(json.loads(line.removeprefix(MESSAGE)))
     elif not re.match(r"error: |Running entrypoint|\d{4}-\d\d-\d\d .*Runtime env", line):
         bar.say(line)
 

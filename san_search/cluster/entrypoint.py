@@ -21,16 +21,18 @@ from san_search.cluster.packing import CALL, CORPORA, OBJECTS, PLACE, UPLOADS
 from san_search.record import transfer
 from san_search.record.spec import Spec
 from san_search.record.store import Store
+from san_search.search import provenance
 from san_search.support.errors import InputError, SanSearchError, explain
 from san_search.support.files import atomic, write_bytes
 from san_search.support.progress import Progress
+from san_search.support.settings import Typed
 from san_search.support.user_code import UserCode
 from san_search.text.data.download import cache_folder
 
 #: The file in the answer's archive that holds the result, beside a folder for each record.
 ANSWER = ".answer.json"
-#: The prefix of the log line in which `ui` gives its link.
-LINK = "link: "
+#: The prefix of a log line that holds a text for the caller as JSON: the link of `ui`, or a training's output.
+MESSAGE = "message: "
 KEEP_ANSWERS_SECONDS = 3600
 
 
@@ -82,9 +84,12 @@ def _unpack(folder: Path, store: Store) -> dict[str, Any]:
     for name, content in call["spaces"].items():
         write_bytes(kept / name, json.dumps(content, indent=2, ensure_ascii=False).encode())
     os.environ.update(call["environment"])
+    provenance.sent = call["provenance"]
     if call["code"]:
         # The user's code is imported from the working folder, which a schedule also remembers.
         os.chdir(call["code"])
+        for name in call["executable"]:
+            Path(name).chmod(0o700)
     for path in folder.glob(f"{OBJECTS}/*"):
         UserCode(path.name, path.read_bytes(), None, Path.cwd()).load()
     return call
@@ -96,7 +101,14 @@ def _run(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, l
         name = arguments.get("name")
         return None, [store.existing(name).name] if name else store.names()
     if function == "ui":
-        arguments["on_ready"] = lambda link: print(LINK + link, flush=True)
+        arguments["on_ready"] = _tell
+    if arguments.get("follow"):
+        arguments["follow"] = _tell
+    if function == "add":
+        arguments["params"] = {
+            key: Typed(it) if key in arguments["typed"] else it for key, it in arguments["params"].items()
+        }
+        del arguments["typed"]
     result = getattr(san_search, function)(**arguments, **_earlier_reading(arguments, store), store=store.root)
     if function in ("run", "sweep", "reproduce") and "name" in result:
         return result, [result["name"]]
@@ -104,6 +116,10 @@ def _run(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, l
         return result, [each["sweep"] for each in result["ran"] if not each["error"]]
     ended = function == "show" and result.get("state", "running") != "running"
     return result, [arguments["name"]] if ended or function == "report" else []
+
+
+def _tell(text: str) -> None:
+    print(MESSAGE + json.dumps(text), flush=True)
 
 
 def _earlier_reading(arguments: dict[str, Any], store: Store) -> dict[str, Any]:

@@ -13,14 +13,18 @@ from urllib.parse import urlsplit
 
 from san_search import __version__
 from san_search.cluster.uploads import digest_of, folder_name
+from san_search.functions.kind import FUNCTION
+from san_search.functions.recipe import FunctionRecipe
 from san_search.record.secrets import SENT, variable_of
 from san_search.record.store import ON_HEAD
 from san_search.search.flags import Flags
+from san_search.search.provenance import origin
+from san_search.search.ranges import range_text
 from san_search.search.spaces import FROM_PYTHON, load_space
 from san_search.support import user_code
 from san_search.support.errors import InputError
 from san_search.support.masking import masked, masked_names, secrets_in
-from san_search.support.settings import Settings, as_meant
+from san_search.support.settings import Settings, Typed, as_meant
 from san_search.text.task import local_files
 from san_search.tracking.connection import given_uri
 
@@ -34,7 +38,7 @@ TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_
 #: The variables that apply on the head too, whichever MLflow it logs to.
 FORWARDED = ("SAN_SEARCH_UPLOAD_TEXTS", "SAN_SEARCH_TRACKING")
 #: The functions that never use MLflow, and so are sent without its credentials.
-UNTRACKED = ("show", "report", "fetch", "schedule_list", "schedule_remove")
+UNTRACKED = ("show", "report", "fetch", "logs", "add", "stop", "schedule_list", "schedule_remove")
 
 
 class Call:
@@ -51,6 +55,10 @@ class Call:
         self._objects: dict[str, bytes] = {}
         self._modules: dict[str, Path] = {}
         self._secrets: dict[str, Any] = {}
+        #: The files of the user's code whose commit and uncommitted changes the search records.
+        self._tracked: list[Path] = []
+        #: What the user should hear about their space, which reaches the head as one of ours.
+        self.notes: list[str] = []
         given = self.arguments
         command = masked({key: user_code.name_of(it) for key, it in given.items()})
         #: Identifies the command, its user, machine and working folder, whatever its files hold.
@@ -58,14 +66,22 @@ class Call:
         given |= {key: self._code(given[key], key) for key in ("method", "trainable") if key in given}
         if "data" in given:
             given["data"] = self._data(given["data"])
-        is_text = self._space() if "space" in given else True
-        if "settings" in given:
-            if is_text:
-                settings = local_files.send_settings(given["settings"], self._send)
-            else:
-                # JSON would turn what was typed as a number into a string.
-                settings = {key: as_meant(value) for key, value in given["settings"].items()}
-            given["settings"] = self._masked(settings)
+        if "space" not in given and "command" in given:
+            raise InputError("a command needs a space")
+        is_text = (
+            self._space()
+            if "space" in given
+            else not given.keys() & FUNCTION.markers
+            and bool(given.keys() & {"data", "start_from"} or function != "run")
+        )
+        for key in given.keys() & {"settings", "fixed"}:
+            # JSON would turn what was typed as a number into a string.
+            settings = {name: it if is_text else as_meant(it) for name, it in given[key].items()}
+            given[key] = self._masked(local_files.send_settings(settings, self._send) if is_text else settings)
+        if "ranges" in given:
+            given["ranges"] = {key: range_text(key, it) for key, it in given["ranges"].items()}
+        if "params" in given:
+            given["typed"] = [key for key, it in given["params"].items() if isinstance(it, Typed)]
         self._code_folder = self._send(CODE, self._modules) if self._modules else None
 
     @property
@@ -77,6 +93,9 @@ class Call:
         """Write the archive. `known` holds the digests of the records that the head need not send back."""
         call: dict[str, Any] = {"version": __version__, "function": self.function, "arguments": self.arguments}
         call |= {"known": known, "spaces": self._spaces, "code": self._code_folder}
+        call["executable"] = [name for name, file in self._modules.items() if os.access(file, os.X_OK)]
+        is_search = self.function in ("run", "sweep", "reproduce")
+        call["provenance"] = origin(self._tracked, self._secrets.values()) if is_search else {}
         variables = call["environment"] = {name: os.environ[name] for name in FORWARDED if name in os.environ}
         if self.function not in UNTRACKED:
             variables |= shared_tracking()
@@ -107,9 +126,8 @@ class Call:
                 if self.function == "schedule_add":
                     raise InputError(f"a schedule imports {name} each time; move it into a module")
                 self._objects[name] = user_code.UserCode.of(name, found).pickled
-            for top in user_code.sources(name):
-                for file in top.rglob("*.py") if top.is_dir() else [top]:
-                    self._modules[str(file.relative_to(top.parent))] = file
+            self._modules |= user_code.files_of(user_code.sources(name))
+            self._tracked += user_code.files_of(user_code.own_code(name)).values()
         return name
 
     def _masked(self, settings: Settings) -> Settings:
@@ -122,14 +140,18 @@ class Call:
     def _space(self) -> bool:
         """Add the space, and the files and code that it names. Return whether it trains a text model."""
         given = self.arguments
-        named = {key: given[key] for key in ("method", "trainable", "metric", "mode", "resources") if key in given}
+        named = {key: given[key] for key in ("method", *FUNCTION.flags) if key in given}
         space = load_space(given["space"], Flags.of(**named))
         content, is_text = space.as_written(), space.task == "text"
         if is_text:
             for method in local_files.methods_of(content):
                 self._code(method, "method")
+        elif isinstance(space.recipe, FunctionRecipe) and space.recipe.command:
+            self._modules |= (program := space.recipe.program()).travelling()
+            self._tracked += program.files().values()
         else:
             self._code(content["trainable"], "trainable", space.recipe.folder)
+        self.notes += space.notes
         if content.get("data") and "data" not in given:
             content["data"] = self._data(content["data"])
         elif content.get("data"):

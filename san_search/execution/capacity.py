@@ -28,6 +28,7 @@ class Capacity:
             self._wait("a worker to join, since the head takes no trainings")
             time.sleep(LOOK_SECONDS)
         self.resources = task.resources(self._machines.possible(), on_a_free_gpu)
+        progress.notes(task.resource_notes(self.resources))
         self._planned = slots(self._machines.planned, self.resources)
         self._looked = -float("inf")
         self.look()

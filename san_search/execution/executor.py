@@ -1,16 +1,17 @@
 """Runs a plan's trainings on a backend, and writes what they report into the record."""
 
 import math
+import shlex
 from collections import defaultdict, deque
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from san_search.execution.backend import Backend
 from san_search.execution.plan import Plan
 from san_search.execution.time_limit import Interrupted
 from san_search.execution.watch import Watch
-from san_search.record.record import Run
+from san_search.record.record import Record, Run
 from san_search.record.trial_folder import CHECKPOINT
 from san_search.reports.words import assignments
 from san_search.support.errors import InputError, SanSearchError
@@ -26,6 +27,7 @@ TRIES = 3
 MACHINE_LOSS = 0.25
 #: With this many failures and no success, the rest would fail too.
 FAILURES_TO_GIVE_UP = 4
+STOPPED = "it was stopped by hand"
 
 
 @dataclass
@@ -37,6 +39,8 @@ class _Active:
     #: When a worker took it up, and when that worker last reported.
     started: float | None = None
     heard: float | None = None
+    #: What the user's code has noted about it.
+    attributes: dict[str, Any] = field(default_factory=dict)
 
 
 class Executor:
@@ -52,7 +56,11 @@ class Executor:
         self.record.drop_spent_checkpoints()
         self.active: dict[str, _Active] = {}
         self.tries: dict[str, float] = defaultdict(float)
+        #: The most epochs that each unfinished training has had. One that gets further has all of its tries again.
+        self._furthest: dict[str, int] = defaultdict(int)
         self.failures: list[Run] = []
+        #: Whether the user has asked for the whole work to stop.
+        self.is_stopped = False
         place, spec = self.task.checkpoint_storage, self.record.spec
         self.storage = Storage(place, spec.id, self.record.copy_id, tuple(spec.earlier_copies)) if place else None
         self.watch, self.timeout = Watch(), self.record.facts.get("trial_timeout", math.inf)
@@ -60,8 +68,9 @@ class Executor:
 
     def has_work(self) -> bool:
         """Return whether a training could start now. If none can at first, the backend is not needed."""
-        if self.limit.clock() >= self.plan.last_moment():
+        if self._must_stop() or self.limit.clock() >= self.plan.last_moment():
             return False
+        self._end_as_asked(running_too=False)
         if not self.waiting and (run := self.plan.next_run(self.backend.workers)):
             self.waiting.append(run)
         if not self.waiting and self.suspects:
@@ -72,7 +81,7 @@ class Executor:
         """Train all that the plan asks for. The backend must have been started."""
         if self.storage:
             self.storage.open()
-        with self.limit.interrupted_at(self.plan.last_moment()):
+        with self.limit.interrupted_at(self.plan.last_moment(), self._must_stop):
             self.backend.find_workers(self.task, self.progress)
         self._prepare()
         self.backend.run(self)
@@ -95,26 +104,23 @@ class Executor:
 
     def take(self, key: str, report: Report) -> bool:
         active, now = self.active[key], self.limit.clock()
-        run, folder = active.run, self.record.files(active.run)
-        self.watch.heard(self.plan.schedule(run), 0 if active.heard is None else now - active.heard)
-        active.started, active.heard = now if active.started is None else active.started, now
-        self._pass_on(run, report)
-        for epoch in report.epochs:
-            self.record.add_epoch(run, epoch)
-            if self.task.RESUMES:
-                self.tries.pop(key, None)
+        active.started = now if active.started is None else active.started
+        if not report.is_idle:
+            self.watch.heard(self.plan.schedule(active.run), 0 if active.heard is None else now - active.heard)
+            active.heard, active.alive = now, True
+        self._pass_on(active.run, report)
+        run = active.run = self._store(active.run, report)
+        active.attributes |= report.attributes
+        if len(run.history) > self._furthest[key]:
+            self._furthest[key], self.tries[key] = len(run.history), 0
         if report.failure is not None:
             self._fail(key, report.failure, 1 if report.may_pass else TRIES)
         elif report.outcome is not None:
-            for name, content in report.files.items():
-                folder.write(name, content)
-            self._end(self.active.pop(key).run, "COMPLETE", report.outcome)
-        elif self._is_pruned(run, report.total_epochs):
-            self._end(self.active.pop(key).run, "PRUNED", self.task.best_of(run.history))
+            self._end(run, "PRUNED" if report.gave_up else "COMPLETE", report.outcome)
+        elif report.epochs and self._is_pruned(run, report.total_epochs):
+            self._end(run, "PRUNED", self._best_of(run))
         else:
-            active.alive, active.share_done = True, len(run.history) / (report.total_epochs or math.inf)
-            if report.checkpoint:
-                folder.write(CHECKPOINT, report.checkpoint)
+            active.share_done = len(run.history) / (report.total_epochs or math.inf)
             if report.paused:
                 self.plan.on_pause(self.active.pop(key).run)
         slowest = max((self.plan.seconds_left(it.run, it.share_done) for it in self.active.values()), default=0)
@@ -125,8 +131,12 @@ class Executor:
         self._fail(key, reason, MACHINE_LOSS if with_machine else 1)
 
     def overdue(self, running: Collection[str]) -> list[str]:
-        """Return the trainings that have run into `trial_timeout`, or that the time limit sets aside."""
+        """Return the trainings that have run into `trial_timeout`, or that the time limit or the user stops."""
         now, before = self.limit.clock(), list(self.active)
+        self._end_as_asked(running_too=True)
+        if self._must_stop():
+            for key in list(self.active):
+                self.plan.on_cutoff(self.active.pop(key).run)
         for key, active in list(self.active.items()):
             if key in running and active.started is None:
                 active.started = active.heard = now
@@ -145,13 +155,13 @@ class Executor:
             return
         plan, foreseen = self.plan, self.plan.foreseen()
         if self.limit.is_set:
-            with self.limit.interrupted_at(plan.last_moment()):
+            with self.limit.interrupted_at(plan.last_moment(), self._must_stop):
                 preparation.prepare(foreseen[:1], self.backend.spread, self.progress)
 
         def in_time(function: Any, batches: Any) -> Any:
             results = self.backend.spread(function, batches)
             while True:
-                with self.limit.interrupted_at(plan.preparation_cutoff()):
+                with self.limit.interrupted_at(plan.preparation_cutoff(), self._must_stop):
                     if (result := next(results, None)) is None:
                         return
                 yield result
@@ -159,10 +169,32 @@ class Executor:
         try:
             preparation.prepare(foreseen, in_time, self.progress)
         except Interrupted:
-            plan.on_unprepared()
+            if not self.is_stopped:
+                plan.on_unprepared()
+
+    def _must_stop(self) -> bool:
+        self.is_stopped = self.is_stopped or self.record.requests.has_stop()
+        return self.is_stopped
+
+    def _end_as_asked(self, running_too: bool) -> None:
+        """End the trainings that the user has stopped. A trial keeps its best score so far, as a pruned one does."""
+        for request in self.record.requests.waiting("end"):
+            if request.content in self.active and not running_too:
+                continue
+            runs = [self.active[request.content].run] if request.content in self.active else []
+            for queue in (self.waiting, self.suspects):
+                runs += (found := [run for run in queue if run.key == request.content])
+                for run in found:
+                    queue.remove(run)
+            for run in runs:
+                if run.role == "trial":
+                    self._end(run, "PRUNED", self._best_of(run) | {"reason": STOPPED})
+                else:
+                    self._end(run, "FAIL", {"reason": STOPPED})
+            request.remove()
 
     def _job(self, run: Run) -> Job:
-        if not self.task.RESUMES:
+        if not self.task.RESUMES_EXACTLY:
             self.record.start_over(run)
         with self.limit.interrupted_at(self.plan.cutoff(run)):
             work = self.plan.work(run)
@@ -175,7 +207,7 @@ class Executor:
             known_epochs=len(run.history),
             files_from=self.plan.files_from(run),
             prune_rule=self.plan.prune_rule(run),
-            pause_at=self.plan.pause_at(run) if self.task.RESUMES else None,
+            pause_at=self.plan.pause_at(run) if self.task.RESUMES_EXACTLY else None,
             storage=self.storage,
         )
 
@@ -190,10 +222,28 @@ class Executor:
         for note in report.notes:
             self.progress.say(f"{run.role} {run.number} {note}")
 
+    def _store(self, run: Run, report: Report) -> Run:
+        """Write all that a step has left into the record, and return the training as it then stands."""
+        folder, spec = self.record.files(run), self.record.spec
+        if report.suggested and spec.learns_space and run.role == "trial":
+            run = self.record.learn(run, {key: it for key, it in report.suggested.items() if key not in spec.fixed})
+        if report.output:
+            folder.output.append(report.output)
+        for epoch in report.epochs:
+            self.record.add_epoch(run, epoch)
+        for name, content in (report.files | ({CHECKPOINT: report.checkpoint} if report.checkpoint else {})).items():
+            folder.write(name, content)
+        if report.own_files is not None:
+            folder.replace_own_files(report.own_files, durable=report.outcome is not None)
+        return run
+
     def _is_pruned(self, run: Run, total_epochs: int | None) -> bool:
-        objective, rule = self.record.spec.objective, self.plan.prune_rule(run)
-        merits = (objective.merit(epoch[objective.metric]) for epoch in run.history)
-        return bool(rule and rule(max(merits), len(run.history), total_epochs))
+        rule = self.plan.prune_rule(run)
+        merits = self.record.spec.objective.merits(run.history) if rule else []
+        return bool(rule and merits and rule(max(merits), len(merits), total_epochs))
+
+    def _best_of(self, run: Run) -> Outcome:
+        return self.task.best_of(run.history) if self.record.spec.objective.merits(run.history) else {}
 
     def _set_aside(self, run: Run, silence: float = 0) -> None:
         silent = f", after {silence:,.0f} s without a result" if silence >= 1 else ""
@@ -205,33 +255,38 @@ class Executor:
 
     def _fail(self, key: str, reason: str, tries: float) -> None:
         """Charge a training with so many tries, and queue it again if it has any left."""
-        run = self.active.pop(key).run
         self.tries[key] += tries
         if self.tries[key] < TRIES:
-            self.waiting.append(run)
+            self.waiting.append(self.active.pop(key).run)
         else:
-            self._end(run, "FAIL", {"reason": reason})
+            self._end(self.active[key].run, "FAIL", {"reason": reason})
 
     def _end(self, run: Run, state: str, outcome: Outcome) -> None:
         if state == "FAIL":
             outcome = {"reason": mask_text(outcome["reason"], self.task.secrets.values())}
+        if (active := self.active.pop(run.key, None)) and active.attributes:
+            outcome = outcome | {"user_attrs": active.attributes}
+        self.tries.pop(run.key, None)
+        self._furthest.pop(run.key, None)
         run = self.record.finish(run, state, outcome)
         self.plan.on_end(run)
         if self.storage:
             self.storage.delete(run.key)
-        if state != "FAIL":
+        if state != "FAIL" or outcome["reason"] == STOPPED:
             return
         self.failures.append(run)
         self.progress.say(f"{run.role} {run.number} failed: {outcome['reason']}")
         hope = any(each.state == "COMPLETE" for each in self.record.runs[self.record.main_role])
         hope = hope or any(each.alive and each.run.role == run.role for each in self.active.values())
         if len(self.failures) >= FAILURES_TO_GIVE_UP and not hope:
-            raise all_failed(self.failures[0])
+            raise all_failed(self.record, self.failures[0])
 
 
 def _named(run: Run) -> str:
     return f"{run.role} {run.number}" + (f" ({assignments(run.params)})" if run.params else "")
 
 
-def all_failed(first: Run) -> SanSearchError:
-    return SanSearchError(f"every training failed; {first.role} {first.number} with: {first.outcome['reason']}")
+def all_failed(record: Record, first: Run) -> SanSearchError:
+    command = shlex.join(["san-search", "logs", record.spec.name, first.key])
+    logs = f"\nFor all that it printed, run: {command}" if record.files(first).output else ""
+    return SanSearchError(f"every training failed; {first.role} {first.number} with: {first.outcome['reason']}{logs}")

@@ -38,7 +38,7 @@ class Plan(ABC):
         return seconds_to_end(run, share_done)
 
     def work(self, run: Run) -> Work:
-        return self.task.work(revealed(self.record.settings_of(run), self.task.secrets))
+        return self.task.work(self.record.spec, run, revealed(self.record.settings_of(run), self.task.secrets))
 
     def schedule(self, run: Run) -> tuple[object, ...]:
         return schedule_of(self.record, self.task, run)
@@ -82,6 +82,9 @@ class Plan(ABC):
 
     def on_cutoff(self, run: Run) -> None:  # noqa: B027
         """Handle a run that was set aside. It stays unfinished in the record, and goes on when that is resumed."""
+
+    def on_stop(self) -> None:  # noqa: B027
+        """Handle the user's request to stop. No further training is asked for."""
 
     def on_pause(self, run: Run) -> None:  # noqa: B027
         """Handle a run that has paused. It resumes from its checkpoint when `next_run` returns it again."""

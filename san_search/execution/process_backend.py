@@ -37,7 +37,7 @@ class ProcessBackend(Backend):
     def __init__(
         self, workers: int = 1, clock: VirtualClock | None = None, make_trainer: Callable[[Job], Trainer] | None = None
     ) -> None:
-        self._workers, self._clock, self._grant = workers, clock, Grant()
+        self._workers, self._clock, self._grant = workers, clock, Grant(is_the_driver=True)
         self._make_trainer = make_trainer or (lambda job: job.work.make_trainer(self._grant))
 
     @property
@@ -50,7 +50,7 @@ class ProcessBackend(Backend):
 
     def find_workers(self, task: Task, progress: Progress) -> None:
         """Give a training as many CPUs as it would get from Ray. It sees the GPUs that this process sees."""
-        self._grant = Grant(task.cpus)
+        self._grant = Grant(task.cpus, is_the_driver=True)
 
     def spread(self, function: Callable[[Any, Grant], Any], batches: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         return ((place, function(batch, self._grant)) for place, batch in enumerate(batches))

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from san_search.execution.capabilities import Baseline, Blending, Preparation, Publishing
+from san_search.record.record import Run
 from san_search.record.spec import Spec
+from san_search.support import user_code
 from san_search.support.objective import Epoch, Outcome
 from san_search.support.settings import Settings
 from trainables.trainer import Work
@@ -20,8 +22,9 @@ OnGpu = Callable[[Callable[[], Any]], Any]
 class Task(ABC):
     """Holds the data or the code that one record trains on. A `Recipe` builds it."""
 
-    #: Whether an unfinished training continues from its checkpoint. If not, it starts over.
-    RESUMES: ClassVar[bool] = True
+    #: Whether a training that resumes repeats the epochs after its checkpoint exactly, and can pause at any epoch.
+    #: If not, the record forgets its epochs, and the worker sends those that its checkpoint has.
+    RESUMES_EXACTLY: ClassVar[bool] = True
     #: The settings that decide a training's length and its stages. If there are none, any hyperparameter may.
     SCHEDULE: ClassVar[tuple[str, ...]] = ()
     #: The settings that are seeds. The first seeds the training, and any others choose its validation data.
@@ -60,13 +63,21 @@ class Task(ABC):
     def resources(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
         """Return the resources for one training, or raise an `InputError` if no machine has them."""
 
+    def resource_notes(self, resources: Resources) -> list[str]:
+        """Return what the user should know about the resources that were chosen for them."""
+        return []
+
+    def code_files(self) -> dict[str, Path]:
+        """Return the files of the user's own code, by the names under which a record keeps their checksums."""
+        return user_code.files_of(path for path in self.code if not user_code.is_installed(path))
+
     @abstractmethod
-    def work(self, settings: Settings) -> Work:
-        """Return what a worker needs for a training with these settings."""
+    def work(self, spec: Spec, run: Run, settings: Settings) -> Work:
+        """Return what a worker needs for a training, which has these settings."""
 
     @abstractmethod
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
-        """Return the outcome of a training that was stopped early."""
+        """Return the outcome of a training that was stopped early, after at least one scored epoch."""
 
     def settings_for(self, spec: Spec, values: Settings) -> Settings:
         """Return all settings of a training with these hyperparameters, or raise an `InputError` if they conflict."""

@@ -53,18 +53,27 @@ class TimeLimit:
         return self.deadline + max(GRACE_SHARE * self.seconds, GRACE_SECONDS)
 
     @contextmanager
-    def interrupted_at(self, moment: float) -> Iterator[None]:
-        """Raise `Interrupted` in the block at that moment. Only the main thread can be interrupted, in real time."""
+    def interrupted_at(self, moment: float, or_when: Callable[[], bool] | None = None) -> Iterator[None]:
+        """Raise `Interrupted` in the block at that moment, or within a second of the condition's coming true.
+
+        Only the main thread can be interrupted, and only in real time.
+        """
         is_main = threading.current_thread() is threading.main_thread()
-        if math.isinf(moment) or not is_main or isinstance(self.clock, VirtualClock):
+        if (math.isinf(moment) and not or_when) or not is_main or isinstance(self.clock, VirtualClock):
             yield
             return
 
+        def set_timer() -> tuple[float, float]:
+            seconds = max(moment - self.clock(), 0.001)
+            return signal.setitimer(signal.ITIMER_REAL, min(seconds, 1) if or_when else seconds)
+
         def interrupt(*_: object) -> None:
-            raise Interrupted
+            if not or_when or or_when() or self.clock() >= moment:
+                raise Interrupted
+            set_timer()
 
         handler = signal.signal(signal.SIGALRM, interrupt)
-        timer = signal.setitimer(signal.ITIMER_REAL, max(moment - self.clock(), 0.001))
+        timer = set_timer()
         try:
             yield
         finally:

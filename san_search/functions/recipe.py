@@ -1,4 +1,4 @@
-"""Checks a request to search the user's own function, and builds its task."""
+"""Checks a request to search the user's own code, and builds its task."""
 
 import json
 import math
@@ -6,22 +6,24 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Self
 
+from san_search.functions.code import Code
+from san_search.functions.command import Command, check_placeholders, words_of
 from san_search.functions.kind import FunctionKeys
 from san_search.functions.task import FunctionTask
-from san_search.functions.trainer import stored_name
+from san_search.functions.worker.metrics import stored_name
 from san_search.record.dimensions import Dimension, middle
 from san_search.record.spec import Spec
 from san_search.search.flags import Flags
 from san_search.search.recipe import Recipe, Setup, Start, Written
 from san_search.support import user_code
 from san_search.support.errors import InputError, unknown
-from san_search.support.nesting import hoisted, nested
-from san_search.support.objective import Objective
+from san_search.support.nesting import by_dotted_names, hoisted, nested
+from san_search.support.objective import Mode, Objective
 from san_search.support.settings import SWITCH_WORDS, Rule, Settings, as_meant
 
-Mode = Literal["min", "max"]
+MODES: dict[str, Mode] = {"min": "min", "minimize": "min", "max": "max", "maximize": "max"}
 SEED = Rule(0, least=0, below=2**32)
 AMOUNTS = {"cpu": Rule(1.0, least=0.001), "gpu": Rule(0.0, least=0)}
 
@@ -29,70 +31,131 @@ AMOUNTS = {"cpu": Rule(1.0, least=0.001), "gpu": Rule(0.0, least=0)}
 @dataclass(frozen=True, kw_only=True)
 class FunctionRecipe(Recipe):
     CHANGEABLE_KEYS = ("resources",)
-    NESTS = True
+    NESTS, SETTINGS_FIX, PREPARES_CHOICES = True, False, False
 
+    #: One of these two is empty.
     trainable: str
+    command: list[str]
     metric: str
     mode: Mode
     resources: dict[str, float]
+    stop: dict[str, float]
 
     @classmethod
     def parse(cls, written: Written, flags: Flags) -> tuple[Self, None]:
-        keys = FunctionKeys.model_validate({**written.own, **flags.options})
-        if not user_code.is_name(keys.trainable):
+        # A function from Python takes the place of a W&B sweep's program.
+        own = {key: it for key, it in written.own.items() if key != "command" or "trainable" not in flags.options}
+        keys = FunctionKeys.model_validate({**own, **flags.options})
+        if keys.trainable and keys.command:
+            raise InputError("give trainable or command, not both")
+        if not user_code.is_name(keys.trainable) and "command" not in {**own, **flags.options}:
             raise InputError(f"trainable must be MODULE:FUNCTION, as in my_module:train, not {keys.trainable!r}")
-        if (mode := keys.mode.lower()) not in ("min", "max"):
-            raise InputError("with trainable, mode must be min or max: is a lower or a higher score better?")
+        if keys.mode.lower() not in MODES:
+            what = "trainable" if keys.trainable else "command"
+            raise InputError(f"with {what}, mode must be min or max: is a lower or a higher score better?")
         if "seed" in written.space:
             raise InputError("space: seed cannot be searched; give it under settings")
         _check_settings(dict.fromkeys(written.space))
         recipe = cls(
             trainable=keys.trainable,
+            command=[] if keys.trainable else words_of(keys.command),
             metric=keys.metric or "score",
-            mode=cast(Mode, mode),
+            mode=MODES[keys.mode.lower()],
             settings=_check_settings(written.settings),
             resources=_check_resources(keys.resources),
-            folder=None if "trainable" in flags.options else written.folder,
+            stop=keys.stop,
+            folder=None if flags.among("trainable", "command") else written.folder,
         )
         return recipe, None
 
     @property
     def stem(self) -> str:
-        return self.trainable.rpartition(":")[2]
+        script = next((word for word in self.command if word.endswith(".py")), "program")
+        return self.trainable.rpartition(":")[2] or Path(script).stem
+
+    @property
+    def needs_space(self) -> bool:
+        return bool(self.command)
 
     def as_written(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in FunctionKeys.model_fields}
+        return {key: value for key in FunctionKeys.model_fields if (value := getattr(self, key))}
 
     def check_changes(self, flags: Flags, space: Mapping[str, Dimension], stored: Settings) -> Settings:
         return _check_settings(flags.settings)
 
     def begin(self, start: Start, cache: Path) -> tuple[FunctionTask, Setup]:
-        task, space = self._task(), start.space
+        space = start.space
         given = self.settings | start.inherited | hoisted(start.flags.settings, space)
-        settings = {"seed": 0} | {key: middle(dimension) for key, dimension in space.items()} | given
+        code = (
+            self.program("seed" in given)
+            if self.command
+            else Code(self.trainable, self.folder, bool(space or start.fixed))
+        )
+        if code.interface == "class" and not (space or start.fixed):
+            raise InputError(f"{self.trainable} needs a space, as in space: {{lr: {{low: 0.001, high: 0.1}}}}")
+        defaults = {key: middle(dimension) for key, dimension in space.items()}
+        encoded = {key: json.dumps(it) for key, it in given.items() if _stands_as_text(space.get(key, {}), it)}
+        settings = {"seed": 0} | defaults | given | encoded
         for key in space:
             _check_default(key, settings[key], space[key])
-        nested(settings)  # This refuses a dotted name that has no place.
+        # `nested` refuses a dotted name that has no place.
+        check_placeholders(self.command, [*settings, *by_dotted_names(nested(settings))])
+        notes, is_objective = (
+            _notes(space, settings, given) + self._notes_on(code, start),
+            code.interface == "objective",
+        )
+        if is_objective and start.earlier:
+            # A sweep varies what the best trial asked for.
+            space = {key: it for key, it in start.earlier.space.items() if start.is_search or key in given} | space
+        task = self._task(code)
         return task, Setup(
             objective=task.objective,
-            reported=["metrics"],
+            reported=["metrics", "user_attrs"] if is_objective else ["metrics"],
             data=task.facts,
             settings=settings,
             space=space,
-            seeded_trials=[{key: value for key, value in point.items() if key in space} for point in start.points],
-            notes=_notes(space, settings, given),
+            seeded_trials=[
+                {key: it for key, it in each.items() if key in space or is_objective} for each in start.points
+            ],
+            notes=notes,
+            learns_space=is_objective and start.is_search,
         )
 
     def resume(self, flags: Flags, spec: Spec, cache: Path) -> tuple[FunctionTask, list[str]]:
         """Warn of a changed function and go on, since the change may fix what made its trials fail."""
-        task = self._task()
+        options = spec.data["options"]
+        if self.command:
+            return self._task(self.program(options["takes_seed"])), []
+        if not (options.get("is_importable", True) or user_code.is_given(self.trainable) or self.folder):
+            raise InputError(f"{self.trainable} cannot be imported, so pass it from Python as trainable")
+        home = Path(options["home"]) if options.get("home") and not user_code.is_loaded(self.trainable) else None
+        task = self._task(Code(self.trainable, self.folder or home, True, options.get("interface", "function")))
         if task.facts["checksum"] != spec.data["checksum"]:
             task.warnings = [f"{self.trainable} has changed since {spec.name} began, so old scores may not compare"]
         return task, []
 
-    def _task(self) -> FunctionTask:
-        objective = Objective(stored_name(self.metric), self.mode, self.metric)
-        return FunctionTask(self.trainable, self.folder, objective, self.resources)
+    def program(self, takes_seed: bool = False) -> Command:
+        return Command(self.command, self.folder, takes_seed)
+
+    def _task(self, code: Code | Command) -> FunctionTask:
+        return FunctionTask(
+            code, Objective(stored_name(self.metric), self.mode, self.metric), self.resources, self.stop
+        )
+
+    def _notes_on(self, code: Code | Command, start: Start) -> list[str]:
+        if isinstance(code, Command) and not code.gets_seed:
+            return [
+                "the program gets no seed, so repeats show its noise only if it draws its own; give seed under settings"
+            ]
+        if code.interface == "class" and not self.stop:
+            return ["a training ends when step returns done: True; for a limit, give stop: {training_iteration: N}"]
+        if code.interface == "objective" and start.earlier:
+            return [f"the space is the one that {start.earlier.name} has asked for"]
+        return []
+
+
+def _stands_as_text(dimension: Dimension, value: Any) -> bool:
+    return bool(dimension.get("encoded")) and isinstance(value, list | dict)
 
 
 def _notes(space: Mapping[str, Dimension], settings: Settings, given: Settings) -> list[str]:
@@ -138,7 +201,7 @@ def _check_default(key: str, value: Any, dimension: Dimension) -> None:
 
 
 def _check_resources(given: Mapping[str, Any]) -> dict[str, float]:
-    amounts = {"cpu": 1.0}
+    amounts = {}
     for kind, amount in given.items():
         if (kind := kind.lower()) not in AMOUNTS:
             raise InputError(f"resources: {unknown('resource', kind, AMOUNTS)}")

@@ -1,17 +1,17 @@
-"""The user's own function as a task. It takes one dict of values, and returns a score or metrics."""
+"""The user's own code as a task."""
 
-import contextlib
-import hashlib
-import inspect
+import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from san_search.execution.task import OnGpu, Resources, Task
-from san_search.functions.trainer import best_of
-from san_search.record.spec import DataFacts
-from san_search.support import user_code
+from san_search.functions.code import Code
+from san_search.functions.command import Command
+from san_search.functions.worker.calls import Suggestions, Training
+from san_search.functions.worker.metrics import best_of
+from san_search.record.dimensions import decoded
+from san_search.record.record import Run
+from san_search.record.spec import DataFacts, Spec
 from san_search.support.errors import InputError
 from san_search.support.nesting import nested
 from san_search.support.objective import Epoch, Objective, Outcome
@@ -20,47 +20,61 @@ from trainables.trainer import Work
 
 
 class FunctionTask(Task):
-    RESUMES = False
-    WITHOUT_GPU = "with no gpu under resources"
+    RESUMES_EXACTLY = False
+    WITHOUT_GPU = "with gpu: 0 under resources"
 
-    def __init__(self, name: str, folder: Path | None, objective: Objective, resources: Mapping[str, float]) -> None:
-        """Import the function. The user has just named it, since a stored record alone never leads here."""
-        function = user_code.resolve(name, "trainable", folder)
-        _check_function(name, function)
-        self.function, self.code = user_code.UserCode.of(name, function), user_code.sources(name)
-        self.objective = objective
-        self.amounts = {kind.upper(): amount for kind, amount in resources.items() if amount}
-        self.cpus = self.amounts["CPU"]
-        self.seeks_gpu = "GPU" in self.amounts
-        self.facts = DataFacts(name=name, rows=0, checksum=_digest(function), source=None, options={})
+    def __init__(
+        self, code: Code | Command, objective: Objective, resources: Mapping[str, float], stop: dict[str, float]
+    ) -> None:
+        self._code, self.code, self.objective, self._stop = code, code.modules, objective, stop
+        self._asked = {"cpu": 1.0} | code.own_resources() | dict(resources)
+        self.cpus, self.seeks_gpu = self._asked["cpu"], self._asked.get("gpu") != 0
+        self.facts = DataFacts(name=code.name, rows=0, checksum=code.checksum(), source=None, options=code.options)
 
     def resources(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
-        if not any(all(each.get(kind, 0) >= amount for kind, amount in self.amounts.items()) for each in machines):
-            asked = " and ".join(f"{amount:g} {kind}" for kind, amount in self.amounts.items())
-            most = " and ".join(f"{max(it.get(kind, 0) for it in machines):g} {kind}" for kind in self.amounts)
+        """Return what was asked for. Code that says nothing of GPUs gets one if a machine can give it."""
+        amounts = {kind.upper(): amount for kind, amount in self._asked.items() if amount}
+        # Ray takes Apple's chip for a GPU, which cannot be divided.
+        if "gpu" not in self._asked and sys.platform != "darwin" and _fits(amounts | {"GPU": 1}, machines):
+            return amounts | {"GPU": 1}
+        if not _fits(amounts, machines):
+            asked = " and ".join(f"{amount:g} {kind}" for kind, amount in amounts.items())
+            most = " and ".join(f"{max(it.get(kind, 0) for it in machines):g} {kind}" for kind in amounts)
             raise InputError(f"resources: a training asks for {asked}, and the largest machine has {most}; lower it")
-        return self.amounts
+        return amounts
 
-    def work(self, settings: Settings) -> Work:
-        trainer = "san_search.functions.trainer:FunctionTrainer"
-        return Work(trainer, nested(settings), (self.function, self.objective))
+    def resource_notes(self, resources: Resources) -> list[str]:
+        advice = "four share one with resources: {gpu: 0.25}, and none is used with gpu: 0"
+        return (
+            [f"each training has a GPU of its own; {advice}"] if "GPU" in resources and "gpu" not in self._asked else []
+        )
+
+    def code_files(self) -> dict[str, Path]:
+        return self._code.files()
+
+    def work(self, spec: Spec, run: Run, settings: Settings) -> Work:
+        if self._code.interface == "objective":
+            config, suggestions = settings, _suggestions(spec, run, settings)
+        else:
+            config = nested({key: decoded(spec.space.get(key, {}), value) for key, value in settings.items()})
+            suggestions = Suggestions()
+        training = Training(
+            config, self.objective, spec.name, run.key, run.place.get("trial", run.number), self._stop,
+            not self.seeks_gpu, suggestions,
+        )  # fmt: skip
+        return Work(self._code.TRAINER, vars(training), (self._code.sent,))
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return best_of(history, self.objective)
 
 
-def _check_function(name: str, function: Any) -> None:
-    if not callable(function) or inspect.isclass(function) or inspect.iscoroutinefunction(function):
-        raise InputError(f"the trainable {name} must be a plain function or a generator that takes one dict")
-    try:
-        inspect.signature(function).bind({})
-    except TypeError as error:
-        raise InputError(f"the trainable {name} must take one argument, the dict of values ({error})") from None
+def _fits(amounts: Resources, machines: list[Resources]) -> bool:
+    return any(all(each.get(kind, 0) >= amount for kind, amount in amounts.items()) for each in machines)
 
 
-def _digest(function: Any) -> str:
-    """Return a hash of the function's source and of a partial's arguments, if Python can find the source."""
-    bound = repr((function.args, function.keywords)) if isinstance(function, partial) else ""
-    with contextlib.suppress(OSError, TypeError):
-        return hashlib.sha256((inspect.getsource(getattr(function, "func", function)) + bound).encode()).hexdigest()
-    return "unknown"
+def _suggestions(spec: Spec, run: Run, settings: Settings) -> Suggestions:
+    """Return an objective's values. The user's own, and those that a training has had before, are given exactly."""
+    is_sampled = run.role == "trial" and "origin" not in run.place and run.number > 0
+    exact = {key: it for key, it in run.proposed.items() if not is_sampled or key in spec.declared}
+    fixed = {key: settings[key] for key in spec.fixed if key in settings}
+    return Suggestions(exact | fixed | run.params, run.proposed, draws=is_sampled)

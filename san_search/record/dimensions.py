@@ -1,9 +1,12 @@
 """The values that one hyperparameter may take."""
 
+import contextlib
+import json
 import math
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
+import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 
@@ -15,8 +18,26 @@ class Dimension(TypedDict, total=False):
     high: float
     log: bool
     step: float
-    #: The hyperparameter takes effect only where each of these other settings has one of the listed values.
-    when: dict[str, list[Any]]
+    #: The hyperparameter takes effect only where each of these other settings has one of the listed values, or a
+    #: value from the `low` to the `high` that a mapping gives.
+    when: dict[str, Any]
+    #: Whether some of the choices are JSON texts, each of which stands for a list or a dict.
+    encoded: bool
+
+
+def decoded(dimension: Dimension, value: Any) -> Any:
+    """Return a value as the training gets it."""
+    if dimension.get("encoded") and isinstance(value, str) and value.startswith(("[", "{")):
+        with contextlib.suppress(ValueError):
+            return json.loads(value)
+    return value
+
+
+def allows(condition: list[Any] | Mapping[str, float], value: Any) -> bool:
+    """Return whether a value meets one part of a `when`."""
+    if isinstance(condition, list):
+        return value in condition
+    return is_number(value) and condition.get("low", value) <= value <= condition.get("high", value)
 
 
 def in_effect(space: Mapping[str, Dimension], settings: Mapping[str, Any]) -> list[str]:
@@ -24,7 +45,7 @@ def in_effect(space: Mapping[str, Dimension], settings: Mapping[str, Any]) -> li
     found: list[str] = []
     for key, dimension in space.items():
         when = dimension.get("when", {})
-        if all(settings.get(it) in when[it] and (it in found or it not in space) for it in when):
+        if all(allows(when[it], settings.get(it)) and (it in found or it not in space) for it in when):
             found.append(key)
     return found
 
@@ -64,6 +85,34 @@ def nearest(dimension: Dimension, value: Any) -> Any:
     low, step = dimension["low"], dimension.get("step") or isinstance(dimension["low"], int)
     value = min(max(value, low), dimension["high"]) if is_number(value) else low
     return round(low + round((value - low) / step) * step, 12) if step else value
+
+
+def covering(known: Dimension, other: Dimension) -> Dimension:
+    """Return the least dimension that holds the values of both. An objective's ranges may differ between trials."""
+    if "choices" in known and "choices" in other:
+        return {"choices": list(dict.fromkeys([*known["choices"], *other["choices"]]))}
+    kinds = [(type(it.get("low")), it.get("log"), it.get("step")) for it in (known, other)]
+    if kinds[0] != kinds[1]:
+        return other
+    return known | {"low": min(known["low"], other["low"]), "high": max(known["high"], other["high"])}
+
+
+def at_random(dimension: Dimension, random: np.random.Generator) -> Any:
+    if "choices" in dimension:
+        return dimension["choices"][random.integers(len(dimension["choices"]))]
+    low, high = dimension["low"], dimension["high"]
+    value = np.exp(random.uniform(np.log(low), np.log(high))) if dimension["log"] else random.uniform(low, high)
+    return rounded(nearest(dimension, float(value)), distribution(dimension))
+
+
+def rounded(value: Any, distribution: BaseDistribution) -> Any:
+    """Return a drawn value with three significant digits."""
+    if not isinstance(distribution, FloatDistribution) or distribution.single():
+        return value
+    # A narrow range, such as 0.99 to 0.999, needs more digits to keep a hundred values.
+    extra = max(0, int(np.log10(max(abs(value), 1e-300) / (distribution.high - distribution.low)) + 0.5))
+    digits = 12 if distribution.step else 3 + extra
+    return min(max(float(f"{value:.{digits}g}"), distribution.low), distribution.high)
 
 
 def middle(dimension: Dimension) -> Any:

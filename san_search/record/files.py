@@ -7,6 +7,8 @@ from san_search.support.files import write_bytes
 
 #: The names of a record's outputs. `PLOTS` is a folder of PNG files.
 REPORT, PLOTS, TRIALS_TABLE = "report.html", "plots", "trials.parquet"
+#: The uncommitted changes to the user's code at the record's start, as git shows them.
+CODE_CHANGES = "uncommitted.diff"
 #: The report as MLflow gets it.
 REPORT_WITHOUT_TEXTS = "report-without-texts.html"
 

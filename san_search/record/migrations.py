@@ -1,6 +1,6 @@
-"""All that is needed only to open and resume the searches of formats 1 to 3.
+"""All that is needed only to open and resume the searches of formats 1 to 4.
 
-A reader changes nothing on disk, so an older search opens in a read-only store. Its first writer marks it as format 4,
+A reader changes nothing on disk, so an older search opens in a read-only store. Its first writer marks it as format 5,
 which makes earlier releases refuse it, and then moves its files. The rest of its spec stays as it was written, and is
 migrated whenever it is read: the secrets that formats 1 and 2 hold are needed to mask the failures in their journals.
 """
@@ -17,6 +17,7 @@ from san_search.support.files import atomic
 from san_search.support.masking import mask_text, masked, secrets_in
 from san_search.support.objective import Outcome
 
+FORMAT = 5
 #: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
 BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}
 OLD_CHECKPOINTS = "checkpoints"
@@ -38,10 +39,10 @@ def masked_outcome(outcome: Outcome, old_secrets: list[Any]) -> Outcome:
 
 
 def upgrade(folder: Path) -> None:
-    """Bring a record's folder to format 4. Only its writer may call this. After an interruption, call it again."""
+    """Bring a record's folder to the present format, as its writer. After an interruption, call this again."""
     stored = json.loads((folder / SPEC_FILE).read_bytes())
-    if stored["format"] < 4:
-        _mark_as_format_4(folder, stored)
+    if stored["format"] < FORMAT:
+        _mark_as_present(folder, stored)
     for old, name in OLD_FOLDERS.items():
         for path in folder.glob(f"{old}/*.safetensors"):
             (folder / TRIALS / path.stem).mkdir(parents=True, exist_ok=True)
@@ -50,10 +51,11 @@ def upgrade(folder: Path) -> None:
             (folder / old).rmdir()
 
 
-def _mark_as_format_4(folder: Path, stored: dict[str, Any]) -> None:
+def _mark_as_present(folder: Path, stored: dict[str, Any]) -> None:
     # A new file gives a new `copy_id`, under which `checkpoint_storage` has nothing. Formats 1 and 2 used no such id.
     copies = [copy_id(folder), ""] if stored["format"] < 3 else [copy_id(folder)]
-    marked = stored | {"format": 4, "begun_in_format": stored["format"], "earlier_copies": copies}
+    marked = {"begun_in_format": stored["format"]} | stored
+    marked |= {"format": FORMAT, "earlier_copies": [*copies, *stored.get("earlier_copies", ())]}
     before = (folder / SPEC_FILE).stat()
     with atomic(folder / SPEC_FILE) as draft:
         draft.write_text(json.dumps(marked, indent=2))

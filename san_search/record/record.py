@@ -5,13 +5,14 @@ One process writes, holding the folder's lock. Any number may read meanwhile.
 
 import fcntl
 import os
+import re
 import shutil
 import socket
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
 
@@ -20,7 +21,7 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from san_search.record.dimensions import holds
+from san_search.record.dimensions import Dimension, covering, distribution, holds
 from san_search.record.facts import Facts
 from san_search.record.files import Files
 from san_search.record.history import History, drop_torn_line
@@ -28,6 +29,7 @@ from san_search.record.journal import open_journal
 from san_search.record.marks import Marks
 from san_search.record.migrations import masked_outcome, upgrade
 from san_search.record.mlflow_copy import Links, read_links
+from san_search.record.requests import Requests
 from san_search.record.spec import Spec
 from san_search.record.store import copy_id, is_record
 from san_search.record.trial_folder import CHECKPOINT, TRIALS, TrialFolder
@@ -47,6 +49,10 @@ JOURNAL, HISTORY, LOCK, HOLDER = "optuna.journal", "history.jsonl", "lock", "hol
 MOST_STEPS = 100
 
 
+class Held(InputError):
+    """Another process is writing the record."""
+
+
 class Place(TypedDict, total=False):
     """Where a training stands in its plan."""
 
@@ -54,6 +60,8 @@ class Place(TypedDict, total=False):
     trial: int
     #: The number of the repeat, counted from 1. The trainings of one repeat share their seeds.
     repeat: int
+    #: `added` for a trial that the user has queued by hand, and `listed` for an objective's trial from `start`.
+    origin: str
     #: The hyperparameter that a sweep's point varies, or None at its base.
     varied: str | None
     #: A cell's method, and its target domain.
@@ -80,6 +88,8 @@ class Run:
     history: list[Epoch]
     started: float
     ended: float | None
+    #: The values that an objective's trial is offered. Its `params` are those that it has asked for.
+    proposed: Settings = field(default_factory=dict)
 
     @property
     def seconds(self) -> float:
@@ -96,7 +106,7 @@ class Record:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.folder, self.spec = folder, Spec.load(folder)
         #: What is made from the record for its readers, such as the report and its plots.
-        self.outputs = Files(folder)
+        self.outputs, self.requests = Files(folder), Requests(folder)
         storage = self._storage = open_journal(folder / JOURNAL)
         # A role that was added after the record began has no study.
         stored = optuna.get_all_study_names(storage)
@@ -121,12 +131,14 @@ class Record:
 
     def refresh(self) -> None:
         """Read what the writer has added. The history is read last, so that an ended run has all of its epochs."""
-        for role, study in self.studies.items():
-            known = self.runs[role]
-            for trial in study.get_trials(deepcopy=False):
+        # The space is read after the trials, so that it has each of their hyperparameters.
+        trials = {role: study.get_trials(deepcopy=False) for role, study in self.studies.items()}
+        added, self.spec = self.spec.added, replace(self.spec, **self.facts.get("revised", {}))
+        for role, known in self.runs.items():
+            for trial in trials.get(role, ()):
                 if trial.number == len(known):
                     known.append(self._run(role, trial))
-                elif known[trial.number].state == "RUNNING":
+                elif known[trial.number].state == "RUNNING" or added != self.spec.added:
                     known[trial.number] = self._run(role, trial)
         self._history.refresh()
 
@@ -153,13 +165,22 @@ class Record:
 
     def emptied(self) -> "Record":
         """Remove every training, and return the record with its spec and budget. A new id gives it new MLflow runs."""
-        facts = dict(self.facts)
+        facts = {name: value for name, value in self.facts.items() if name != "revised"}
         write_bytes(self.folder / HISTORY, b"")
         for role in self.studies:
             optuna.delete_study(study_name=role, storage=self._storage)
-        record = Record.create(self.folder, replace(self.spec, id=uuid.uuid4().hex))
+        record = Record.create(self.folder, replace(self.spec, id=uuid.uuid4().hex, added={}))
         record.note(**facts)
         return record
+
+    def find(self, given: int | str) -> Run:
+        """Return the training of a key such as `confirmation-2`, or the trial or the sweep's point of a number."""
+        key = re.sub(r"[\s_-]+", "-", str(given).strip().lower())
+        key = f"{self.main_role}-{int(key)}" if key.isdecimal() else key
+        if found := next((run for run in self if run.key == key), None):
+            return found
+        have = [f"{role}-0 to {role}-{len(runs) - 1}" for role, runs in self.runs.items() if runs]
+        raise InputError(f"{self.spec.name} has no {key}; it has {', '.join(have) or 'no trainings yet'}")
 
     def merit(self, run: Run) -> float:
         """Return a key that sorts trainings from worst to best."""
@@ -169,13 +190,22 @@ class Record:
         for name, value in facts.items():
             self.studies[self.main_role].set_user_attr(name, value)
 
+    def revise(self, **fields: Any) -> None:
+        """Change the spec's fields that describe its space. The earlier trials had a new hyperparameter's default."""
+        if new := [key for key in fields.get("space", ()) if key not in self.spec.space and not self.spec.learns_space]:
+            fields["added"] = self.spec.added | dict.fromkeys(new, len(self.runs["trial"]))
+        self.note(revised=self.facts.get("revised", {}) | fields)
+        self.refresh()
+
     def settings_of(self, run: Run) -> Settings:
         return self.spec.settings | run.params | run.changes
 
     def add(self, role: Role, params: Settings, changes: Settings | None = None, **place: Any) -> Run:
         """Start a training with chosen values. The sampler learns from those that lie inside the space."""
+        attributes: dict[str, Any] = {"params": params, "changes": changes or {}, "place": place}
+        if role == "trial" and self.spec.learns_space:
+            attributes, params = attributes | {"params": {}, "proposed": params}, {}
         inside, distributions = self._inside(params), self.spec.distributions
-        attributes = {"params": params, "changes": changes or {}, "place": place}
         self.studies[role].add_trial(
             optuna.trial.create_trial(
                 state=TrialState.RUNNING,
@@ -190,16 +220,33 @@ class Record:
         self, draw: Callable[[optuna.Study, FrozenTrial], tuple[Settings, Settings]], number: int | None = None
     ) -> Run:
         """Start a trial with the params and changes that `draw` gives, or complete one whose start was cut short."""
-        study, distributions = self.studies["trial"], self.spec.distributions
+        study = self.studies["trial"]
         number = study.ask().number if number is None else number
         trial = self._id("trial", number)
         params, changes = draw(study, self._storage.get_trial(trial))
+        if self.spec.learns_space:
+            self._storage.set_trial_user_attr(trial, "proposed", params)
+            return self._update("trial", number)
         if changes or self._storage.get_trial_user_attrs(trial).get("changes"):
             self._storage.set_trial_user_attr(trial, "changes", changes)
         self._storage.set_trial_user_attr(trial, "params", params)
-        for key, value in self._inside(params).items():
-            self._storage.set_trial_param(trial, key, distributions[key].to_internal_repr(value), distributions[key])
+        self._tell_optuna(trial, self._inside(params), self.spec.space)
         return self._update("trial", number)
+
+    def learn(self, trial: Run, suggested: dict[str, tuple[Any, Dimension]]) -> Run:
+        """Store the values that an objective's trial has asked for, and widen the space to their dimensions."""
+        space, declared = dict(self.spec.space), self.spec.declared
+        for key, (_, dimension) in suggested.items():
+            if key not in declared:
+                space[key] = covering(space.get(key, dimension), dimension)
+        if space != self.spec.space:
+            self.revise(space=space)
+        stored, values = self._id("trial", trial.number), {key: value for key, (value, _) in suggested.items()}
+        self._storage.set_trial_user_attr(stored, "params", trial.params | values)
+        self._tell_optuna(
+            stored, self._inside({key: it for key, it in values.items() if key not in trial.params}), space
+        )
+        return self._update("trial", trial.number)
 
     def add_epoch(self, run: Run, epoch: Epoch) -> None:
         self._history.append(run.key, epoch | {"time": time.time()})
@@ -248,8 +295,17 @@ class Record:
     def _marks(self, key: str) -> Path:
         return self.folder / "marks" / f"{key}.safetensors"
 
+    def _tell_optuna(self, trial: int, params: Settings, space: dict[str, Dimension]) -> None:
+        for key, value in params.items():
+            # Optuna refuses choices or a scale that have changed. The attribute `params` has the value all the same.
+            with suppress(ValueError):
+                each = distribution(space[key])
+                self._storage.set_trial_param(trial, key, each.to_internal_repr(value), each)
+
     def _inside(self, params: Settings) -> Settings:
-        return {key: value for key, value in params.items() if holds(self.spec.space[key], value)}
+        return {
+            key: value for key, value in params.items() if key in self.spec.space and holds(self.spec.space[key], value)
+        }
 
     def _id(self, role: Role, number: int) -> int:
         return self._storage.get_trial_id_from_study_id_trial_number(self._study_ids[role], number)
@@ -262,18 +318,23 @@ class Record:
     def _run(self, role: Role, trial: FrozenTrial) -> Run:
         stored, ended = trial.user_attrs, trial.datetime_complete
         outcome = masked_outcome(stored.get("outcome", {}), self.spec.old_secrets) if ended else {}
+        params, changes = stored.get("params", trial.params), stored.get("changes", {})
+        if role == "trial" and (later := [key for key, count in self.spec.added.items() if trial.number < count]):
+            had = self.spec.settings | changes
+            params = params | {key: had[key] for key in later if key in had}
         return Run(
             role,
             trial.number,
             trial.state.name,
-            params=stored.get("params", trial.params),
-            changes=stored.get("changes", {}),
+            params=params,
+            changes=changes,
             place=stored.get("place", {}),
             outcome=outcome,
             score=outcome.get(self.spec.objective.metric),
             history=self._history.epochs[f"{role}-{trial.number}"],
             started=trial.datetime_start.timestamp() if trial.datetime_start else self.spec.created,
             ended=ended.timestamp() if ended else None,
+            proposed=stored.get("proposed", {}),
         )
 
 
@@ -285,7 +346,7 @@ def writing(folder: Path) -> Iterator[None]:
         lock = filelock.FileLock(folder / LOCK).acquire(timeout=1)
     except filelock.Timeout:
         holder = (folder / HOLDER).read_text() if (folder / HOLDER).exists() else "another process"
-        raise InputError(f"{folder.name} is being run by {holder}; wait for it, or give another --name") from None
+        raise Held(f"{folder.name} is being run by {holder}; wait for it, or give another --name") from None
     with lock:
         for draft in [*folder.glob(f"*/{DRAFT}*"), *folder.glob(f"{TRIALS}/*/{DRAFT}*")]:
             shutil.rmtree(draft)
@@ -294,6 +355,8 @@ def writing(folder: Path) -> Iterator[None]:
             # This refuses a damaged spec and a newer format, before anything of the record is changed.
             Spec.load(folder)
             upgrade(folder)
+        # A request to stop was meant for the writer before this one.
+        Requests(folder).withdraw_stop()
         for name in (JOURNAL, HISTORY):
             drop_torn_line(folder / name)
         yield

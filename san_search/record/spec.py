@@ -1,4 +1,4 @@
-"""What a search or a sweep is, fixed when it starts."""
+"""What a search or a sweep is. It is stored once, and the record keeps later changes of its space."""
 
 import json
 import time
@@ -10,14 +10,13 @@ from typing import Any, Literal, TypedDict
 from optuna.distributions import BaseDistribution
 
 from san_search.record.dimensions import Dimension, distribution
-from san_search.record.migrations import migrated
+from san_search.record.migrations import FORMAT, migrated
 from san_search.record.store import SPEC_FILE
 from san_search.support.errors import InputError
 from san_search.support.files import check_format, write_bytes
 from san_search.support.objective import Objective
 from san_search.support.settings import Settings
 
-FORMAT = 4
 Kind = Literal["search", "sweep", "table"]
 
 
@@ -29,8 +28,23 @@ class DataFacts(TypedDict):
     checksum: str
     #: A built-in name or an absolute path. It is None for a table given from Python.
     source: str | None
-    #: The flags with which it was read.
+    #: The flags with which it was read, or how the user's code is called.
     options: dict[str, Any]
+
+
+class Provenance(TypedDict, total=False):
+    """Who began a record, and with which code. Formats before 5 have none of it."""
+
+    user: str
+    host: str
+    #: The working folder.
+    folder: str
+    #: The git commit of the user's code, and those of its tracked files that had uncommitted changes.
+    commit: str | None
+    uncommitted: list[str]
+    #: The checksum of each file of the user's code, and the version of each installed package.
+    code: dict[str, str]
+    packages: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,15 @@ class Spec:
     seeds_used: int = 0
     notes: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
+    #: Whether the code itself asks for its hyperparameters, as an Optuna objective does. `space` then grows with them.
+    learns_space: bool = False
+    #: The settings that `--set` has fixed.
+    fixed: list[str] = field(default_factory=list)
+    #: What `--range` has given for each hyperparameter.
+    ranges: dict[str, str] = field(default_factory=dict)
+    #: For each hyperparameter that was added to the space later, the number of trials before that.
+    added: dict[str, int] = field(default_factory=dict)
     created: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     #: Only `migrations` fills these two, and `save` writes neither: the secrets that an older file holds in plain
@@ -72,6 +95,11 @@ class Spec:
     @property
     def distributions(self) -> dict[str, BaseDistribution]:
         return {key: distribution(dimension) for key, dimension in self.space.items()}
+
+    @property
+    def declared(self) -> set[str]:
+        """Return the hyperparameters whose values the user has named in a space or by `--range`."""
+        return {*self.space_content.get("space", ()), *self.ranges}
 
     def save(self, folder: Path) -> None:
         stored = {key: value for key, value in asdict(self).items() if key not in ("old_secrets", "earlier_copies")}

@@ -12,6 +12,7 @@ from san_search.record.files import REPORT
 from san_search.record.migrations import OLD_CHECKPOINTS
 from san_search.record.mlflow_copy import COPY_LOCK
 from san_search.record.record import HISTORY, HOLDER, JOURNAL, LOCK, is_held
+from san_search.record.requests import REQUESTS
 from san_search.record.store import OWN_ID_FILE, Store, check_name, is_record
 from san_search.record.trial_folder import CHECKPOINT, TRIALS
 from san_search.support.files import DRAFT
@@ -65,7 +66,7 @@ def _is_copied(inside: Path) -> bool:
     top, *below = inside.parts
     if top == TRIALS:
         return below[1:] != [CHECKPOINT]
-    return top not in (LOCK, HOLDER, COPY_LOCK, OLD_CHECKPOINTS)
+    return top not in (LOCK, HOLDER, COPY_LOCK, OLD_CHECKPOINTS, REQUESTS)
 
 
 def _may_replace(folder: Path, journal: bytes) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 from san_search.record.facts import Confirmed, Gain
 from san_search.record.old_results import with_winner
 from san_search.record.record import Record, Run
+from san_search.record.trial_folder import TRIMMED
 from san_search.support.objective import Outcome
 
 
@@ -57,6 +58,24 @@ def winner_of(record: Record) -> Winner | None:
     if stored := with_winner(record).get("winner"):
         return replace(Winner(**stored), members=tuple(Member(**member) for member in stored["members"]))
     return None
+
+
+def holder_of_files(record: Record, trial: Run) -> Run:
+    """Return the trial, or its last confirmation if the trial's files were deleted when it lost earlier."""
+    repeats = [run for run in record.runs["confirmation"] if run.place["trial"] == trial.number]
+    if TRIMMED in record.files(trial) and repeats:
+        last = max(repeats, key=lambda run: run.place["repeat"])
+        return last if last.state == "COMPLETE" and TRIMMED not in record.files(last) else trial
+    return trial
+
+
+def keep_only_the_winners_files(record: Record) -> None:
+    """Delete the losers' checkpoints, and their files beyond the limit."""
+    best = best_trial_of(record)
+    kept = holder_of_files(record, best).key if best else None
+    for run in record:
+        if run.key != kept and run.state != "RUNNING":
+            record.files(run).trim()
 
 
 def confirmed_of(record: Record) -> Confirmed | None:

@@ -3,6 +3,7 @@
 import base64
 import os
 from dataclasses import replace
+from urllib.parse import quote
 
 from san_search.record.files import PLOTS, REPORT, REPORT_WITHOUT_TEXTS
 from san_search.record.record import Record, is_held
@@ -32,7 +33,7 @@ def write_report(record: Record) -> None:
     record.outputs.write(REPORT, _render(record, page, running=False))
     write_report_without_texts(record, page)
     for name, picture in page.pictures.items():
-        record.outputs.write(f"{PLOTS}/{name}.png", picture)
+        record.outputs.write(f"{PLOTS}/{quote(name, safe='')[:200]}.png", picture)
 
 
 def write_report_without_texts(record: Record, page: Page | None = None) -> None:

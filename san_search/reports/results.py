@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from san_search.analysis.intervals import Bounds
     from san_search.record.dimensions import Dimension
     from san_search.record.facts import Candidate, Changes, Gain, Standing, VersusBaseline
+    from san_search.record.spec import Provenance
     from san_search.reports.advice import AdvisedFinding
 
 
@@ -18,13 +19,14 @@ class _Scored(TypedDict):
     #: The objective at its best epoch.
     score: float | None
     best_epoch: int | None
-    #: Why it failed.
+    #: Why it failed, or that it was stopped by hand.
     reason: str | None
     host: str | None
     epochs: int
     seconds: float
     #: Its place in the plan.
     trial: NotRequired[int]
+    origin: NotRequired[str]
     repeat: NotRequired[int]
     varied: NotRequired[str | None]
     column: NotRequired[str]
@@ -39,6 +41,8 @@ class _Scored(TypedDict):
     device: NotRequired[str | None]
     #: Of a user's function: all the numbers that it gave at its best epoch.
     metrics: NotRequired[dict[str, float] | None]
+    #: Of an Optuna objective: what it gave to `set_user_attr`.
+    user_attrs: NotRequired[Settings | None]
     #: Of a table's cell: what was measured, by the table's row.
     measured: NotRequired[dict[str, float] | None]
 
@@ -57,6 +61,8 @@ class Chosen(_Scored, total=False):
     #: The winner has a number only if it is a trial, or a blend of one trial.
     number: Required[int | None]
     model: Required[str | None]
+    #: The folder of the files and the checkpoints that the user's own code has left, if there are any.
+    folder: str | None
     test_accuracy: float | None
     test_macro_f1: float | None
     test_log_loss: float | None
@@ -116,6 +122,7 @@ class Summary(Overview):
     settings: Settings
     space: dict[str, "Dimension"]
     notes: list[str]
+    provenance: "Provenance"
     #: The command that starts the same work anew.
     command: str
     report: str | None
@@ -140,6 +147,10 @@ class SearchSummary(Summary):
     models_scored_on_test: int
     #: The hyperparameters whose best value lies at the edge of its range.
     at_edge: list[str]
+    #: For those of them that can be widened, the command that does so and goes on.
+    widening: dict[str, str]
+    #: The values of the trials that `add` has queued and that have not started.
+    queued: list[Settings]
 
 
 class SweepSummary(Summary):

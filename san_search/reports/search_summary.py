@@ -1,17 +1,16 @@
 """What a search's result has beyond any record's: its trials, its winner and its baseline."""
 
-import math
 from typing import Any, cast
 
 from san_search.analysis.winner import best_baseline
-from san_search.record.dimensions import numbers_of
 from san_search.record.record import Record, Run
-from san_search.record.winner import Winner, best_trial_of, confirmed_of, winner_of
+from san_search.record.winner import Winner, best_trial_of, confirmed_of, holder_of_files, winner_of
+from san_search.reports.edges import Rules, edges, widening
 from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
 from san_search.reports.rows import row
 
 
-def search_summary(summary: Summary, record: Record) -> SearchSummary:
+def search_summary(summary: Summary, record: Record, rules: Rules | None = None) -> SearchSummary:
     """Return a search's result. While the search is being extended, its earlier winner is left out."""
     trials = record.runs["trial"]
     leader = max((run for run in trials if run.state == "COMPLETE"), key=record.merit, default=None)
@@ -29,19 +28,29 @@ def search_summary(summary: Summary, record: Record) -> SearchSummary:
         "leaderboard": [],
         "models_scored_on_test": sum(not key.startswith("baseline") for key in record.facts.get("test", {})),
         "at_edge": [],
+        "widening": {},
+        "queued": [request.content for request in record.requests.waiting("add")],
     }
+    if leader and found["best"]:
+        found["best"]["folder"] = _folder(record, leader)
     if summary["state"] != "finished" or not (winner := winner_of(record)) or not (trial := best_trial_of(record)):
         return found
-    found["best"] = _published(record, _winner_row(record, winner), winner.kind, winner.key)
+    found["best"] = best = _published(record, _winner_row(record, winner), winner.kind, winner.key)
+    best["folder"] = _folder(record, holder_of_files(record, trial)) if winner.kind == "trial" else None
     found["best_trial"], found["gain"] = trial.number, winner.gain
     if winner.members:
         found["blend"] = _blend(record, winner)
     if confirmed := confirmed_of(record):
         found["candidates"], found["versus_baseline"] = confirmed["candidates"], confirmed["versus_baseline"]
-        found["at_edge"] = _edges(record, trial)
+        found["at_edge"] = list(sides := edges(record, trial))
+        found["widening"] = widening(record, sides, rules)
         if baseline := best_baseline(record):
             found["baseline"] = _published(record, dict(row(record, baseline)), "baseline", baseline.key)
     return found
+
+
+def _folder(record: Record, run: Run) -> str | None:
+    return str(folder) if (folder := record.files(run).own_files) else None
 
 
 def _winner_row(record: Record, winner: Winner) -> dict[str, Any]:
@@ -69,15 +78,3 @@ def _blend(record: Record, winner: Winner) -> BlendSummary:
         ],
         "score": winner.blend_outcome[record.spec.objective.metric],
     }
-
-
-def _edges(record: Record, run: Run) -> list[str]:
-    """Return the hyperparameters whose value lies in the outer twentieth of its range, unless it is the default."""
-    found = []
-    for key, value in run.params.items() if run.number else ():
-        dimension = record.spec.space[key]
-        if len(values := set(numbers_of(dimension))) >= (3 if "choices" in dimension else 2):
-            low, high, value = map(math.log if dimension.get("log") else float, (min(values), max(values), value))
-            if not 0.05 < (value - low) / (high - low) < 0.95:
-                found.append(key)
-    return found

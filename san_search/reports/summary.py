@@ -42,6 +42,7 @@ def summarize(record: Record, running: bool = False) -> Any:
         "settings": spec.settings,
         "space": spec.space,
         "notes": spec.notes,
+        "provenance": spec.provenance,
         "command": command(record),
         "report": str(record.outputs.path(REPORT)) if REPORT in record.outputs else None,
         **record.links,
@@ -59,6 +60,7 @@ def command(record: Record) -> str:
     if timeout := facts.get("trial_timeout"):
         budget["trial-timeout"] = f"{timeout:g}s"
     flags = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
+    flags += [word for key, text in record.spec.ranges.items() for word in ("--range", f"{key}={text}")]
     return shlex.join(
         ["san-search", *record.spec.arguments, *flags, *([] if facts.get("prune", True) else ["--no-prune"])]
     )

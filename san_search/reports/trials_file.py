@@ -17,7 +17,7 @@ def write_trials(record: Record) -> None:
 def trials_table(record: Record) -> bytes:
     """Return the file with a column for each hyperparameter. Another column of the same name becomes `trial_NAME`."""
     rows = [dict(row(record, run)) for run in record.runs[record.main_role]]
-    own = [key for key in rows[0] if key not in ("params", "metrics")]
+    own = [key for key in rows[0] if key not in ("params", "metrics", "user_attrs")]
     columns = {f"trial_{key}" if key in record.spec.space else key: [each[key] for each in rows] for key in own}
     for key in record.spec.space:
         values = [run.params.get(key) for run in record.runs[record.main_role]]

@@ -35,8 +35,9 @@ def axis_label(objective: Objective) -> str:
     return f"{objective.label} (%)" if objective.percent else objective.label
 
 
-def at_edge(key: str, best: Any) -> str:
-    return f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
+def at_edge(key: str, best: Any, command: str | None = None) -> str:
+    found = f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
+    return f"{found}. To widen it, run: {command}" if command else found
 
 
 def changes(found: "Changes") -> list[str]:

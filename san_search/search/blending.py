@@ -35,6 +35,10 @@ class Blender(Finisher):
         best = (run for runs in families.values() for run in runs[:CANDIDATES_PER_FAMILY])
         return sorted(best, key=lambda run: run.number)
 
+    @property
+    def takes_more_trials(self) -> bool:  # type: ignore[override]
+        return self._too_slow is None
+
     def next_run(self) -> Run | None:
         if self.standings.running or not self.candidates():
             return None
@@ -111,7 +115,7 @@ class Blender(Finisher):
         failed = {number: run for number, run in self._refits().items() if run.state == "FAIL"}
         candidates = [run for run in self.candidates() if run.number not in failed]
         if not candidates:
-            raise all_failed(next(iter(failed.values())))
+            raise all_failed(self.record, next(iter(failed.values())))
         candidates = [run for run in candidates if run.number not in (self._too_slow or ())] or candidates
         stored = self.record.facts.get("blend")
         if not stored or stored["candidates"] != [run.number for run in candidates]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from san_search.record.dimensions import Dimension, is_number
+from san_search.record.dimensions import Dimension, allows, holds, is_number, nearest
 from san_search.search.ranges import check_value
 from san_search.support.errors import InputError, unknown
 from san_search.support.nesting import flattened
@@ -45,9 +45,12 @@ def with_conditions(
 
 
 def check_start(
-    given: list[Any], dimensions: Mapping[str, Dimension], rules: Rules, name: Callable[[str], str]
+    given: list[Any], dimensions: Mapping[str, Dimension], rules: Rules, name: Callable[[str], str], takes_any: bool
 ) -> list[Settings]:
-    """Check a `start` list. Each entry sets some of the hyperparameters, and the others keep their defaults."""
+    """Check a `start` list. Each entry sets some of the hyperparameters, and the others keep their defaults.
+
+    An objective `takes_any` name, since its hyperparameters are not known yet.
+    """
     points = []
     for number, entry in enumerate(given, 1):
         try:
@@ -55,9 +58,9 @@ def check_start(
                 raise InputError("expected names and values, as in {learning_rate: 0.01}")
             point = {name(key): value for key, value in flattened(entry).items()}
             for key, value in point.items():
-                if key not in dimensions:
+                if key not in dimensions and not takes_any:
                     raise InputError(unknown("hyperparameter", key, dimensions))
-                if not rules and "low" in dimensions[key] and not is_number(value):
+                if not rules and "low" in dimensions.get(key, {}) and not is_number(value):
                     point[key] = Rule(dimensions[key]["low"]).check(key, value)
             points.append({key: check_value(key, value, rules[key] if rules else None) for key, value in point.items()})
         except InputError as error:
@@ -65,18 +68,38 @@ def check_start(
     return points
 
 
-def _values(key: str, given: Any, dimensions: Mapping[str, Dimension], rules: Rules, known: list[str]) -> list[Any]:
-    """Check the values that a condition allows for one setting."""
+def _values(key: str, given: Any, dimensions: Mapping[str, Dimension], rules: Rules, known: list[str]) -> Any:
+    """Check what a condition allows for one setting: some values, or the bounds of whole numbers."""
     if key not in known:
         raise InputError(unknown("setting", key, known))
+    dimension = dimensions.get(key, {})
+    if isinstance(dimension.get("low"), float):
+        raise InputError(f"{key} is a range of fractions; a condition can only name choices or whole numbers")
+    if isinstance(given, Mapping) and given:
+        bounds: dict[str, Any] = {
+            str(end).lower(): Rule(1).check(f"{key}.{end}", value) for end, value in given.items()
+        }
+        if dimension and not any(allows(bounds, it) for it in _telling_values(dimension, bounds)):
+            raise InputError(f"{key} is never within {dict(given)}")
+        return bounds
     values = [
         check_value(key, it, rules[key] if rules else None) for it in (given if isinstance(given, list) else [given])
     ]
     if not values:
         raise InputError(f"{key} needs a value, or a list of values")
-    if key in dimensions and "choices" not in dimensions[key]:
-        raise InputError(f"{key} is a range; a condition can only name a hyperparameter that has choices")
-    for value in values if key in dimensions else ():
-        if value not in dimensions[key]["choices"]:
-            raise InputError(f"{key} is never {value}; its choices are {dimensions[key]['choices']}")
+    for value in values if dimension else ():
+        if not holds(dimension, value):
+            has = dimension.get("choices") or f"{dimension['low']} to {dimension['high']}"
+            raise InputError(
+                f"{key} is never {value}; its {'choices' if 'choices' in dimension else 'values'} are {has}"
+            )
     return values
+
+
+def _telling_values(dimension: Dimension, bounds: Mapping[str, Any]) -> list[Any]:
+    """Return values of the dimension, one of which lies within the bounds if any does."""
+    return dimension.get("choices") or [nearest(dimension, it) for it in (*bounds.values(), dimension["low"])]
+
+
+def is_bounds(given: Mapping[Any, Any]) -> bool:
+    return bool(given) and {str(key).lower() for key in given} <= {"low", "high"}

@@ -8,6 +8,7 @@ from san_search.analysis.winner import baseline_gain, baseline_repeats, best_bas
 from san_search.execution.task import Task
 from san_search.record.facts import Confirmed
 from san_search.record.record import Record, Run
+from san_search.record.trial_folder import TRIMMED
 from san_search.record.winner import Winner, best_trial_of
 from san_search.search.budget import Budget
 from san_search.search.finisher import Finisher
@@ -79,6 +80,9 @@ class Confirmation(Finisher):
 
     def files_from(self, run: Run) -> float:
         ranked = self.standings.ranked
+        if run.role == "confirmation" and run.place["repeat"] == self.repeats:
+            # A trial that lost before the search was extended may win now, and this training's files then stand in.
+            return -math.inf if TRIMMED in self.record.files(self.standings.trials[run.place["trial"]]) else math.inf
         if "repeat" in run.place:
             return math.inf
         if run.role == "baseline" or run.number == 0 or len(ranked) < MOST_FINALISTS:

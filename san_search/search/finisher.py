@@ -14,6 +14,8 @@ class Finisher(ABC):
 
     #: What the progress line says once the trials have ended.
     stage = ""
+    #: Whether a trial that starts now can still be part of the result.
+    takes_more_trials = True
 
     def __init__(self, record: Record, task: Task, standings: Standings, budget: Budget) -> None:
         self.record, self.task, self.standings, self.budget = record, task, standings, budget

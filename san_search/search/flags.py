@@ -9,15 +9,20 @@ from san_search.support.user_code import name_of
 
 @dataclass(frozen=True)
 class Flags:
-    #: The values of `--set`.
+    #: The values of `--set`, or of `settings` and `fixed` in Python.
     settings: Mapping[str, Any] = field(default_factory=dict)
     #: The other flags that were given. Each belongs to a `TaskKind`, whose recipe reads it.
     options: Mapping[str, Any] = field(default_factory=dict)
+    #: Those of the settings that are not to be searched.
+    fixed: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any] | None = None, **options: Any) -> Self:
+    def of(
+        cls, settings: Mapping[str, Any] | None = None, fixed: Mapping[str, Any] | None = None, **options: Any
+    ) -> Self:
         """Collect keyword arguments. None means "not given", and a function or a class is replaced by its name."""
-        return cls(settings or {}, {key: name_of(value) for key, value in options.items() if value is not None})
+        given = {key: name_of(value) for key, value in options.items() if value is not None}
+        return cls({**(settings or {}), **(fixed or {})}, given, tuple(fixed or ()))
 
     def among(self, *keys: str) -> dict[str, Any]:
         """Return those of the named options that were given."""

@@ -4,21 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib import metadata
 from typing import Any, ClassVar
 
-from san_search import __version__
 from san_search.execution.backend import Backend, choose_backend
 from san_search.execution.executor import Executor, all_failed
 from san_search.execution.plan import Plan
 from san_search.execution.task import Task
 from san_search.execution.time_limit import Interrupted, OutOfTime
-from san_search.record.record import Record, writing
+from san_search.record.record import Held, Record, writing
 from san_search.record.spec import Kind, Spec
 from san_search.record.store import Store, check_name, is_record, new_dated_folder, remove_record
 from san_search.reports.report import write_report
 from san_search.reports.summary import summarize
 from san_search.reports.trials_file import write_trials
+from san_search.search import provenance
+from san_search.search.revision import Revision, apply_revisions
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
@@ -56,6 +56,14 @@ class Request(ABC):
     def plan(self, record: Record, task: Task, progress: Progress) -> Plan:
         """Note the budget in the record, and plan what is left of it."""
 
+    def revision(self, spec: Spec) -> Revision:
+        """Return the changes that this request makes to the space of a stored record."""
+        return Revision()
+
+    def steer(self, record: Record) -> bool:
+        """Pass the request on to the process that is running the record. Return False if it has nothing to pass."""
+        return False
+
     def stored(self) -> Record | None:
         folder = None if self.name is None else self.store.folder_of(check_name(self.name))
         return Record(folder) if folder and is_record(folder) else None
@@ -80,7 +88,12 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
     if folder and is_record(folder):
         with writing(folder):
             record = Record(folder)
-            task = request.resume(record.spec)
+            apply_revisions(record)
+            revision = request.revision(record.spec)
+            task = request.resume(replace(record.spec, **revision.fields))
+            task.warnings = provenance.changes_since(record.spec, task) or task.warnings
+            progress.notes(revision.notes)
+            revision.apply(record)
             if record.has_only_failed:
                 progress.say(f"every training of {name} had failed, so it starts over")
                 record = record.emptied()
@@ -91,13 +104,22 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
     with writing(folder):
         if is_record(folder):
             raise InputError(f"{name} was started by another process just now; give another --name")
-        spec = replace(spec, name=folder.name, experiment=request.experiment or folder.name, versions=_versions())
-        yield request.plan(Record.create(folder, spec), task, progress)
+        spec = replace(spec, name=folder.name, experiment=request.experiment or folder.name)
+        yield request.plan(Record.create(folder, provenance.recorded(spec, task, folder)), task, progress)
 
 
 def carry_out(request: Request, address: str | None, shown: bool) -> Any:
     """Train what is left with MLflow following, conclude, write the report, and return the summary of its kind."""
-    backend = choose_backend(address)
+    try:
+        return _carry_out(request, choose_backend(address), shown)
+    except Held:
+        if not ((record := request.stored()) and request.steer(record)):
+            raise
+    Progress(False, "").warn(f"{record.spec.name} is running, and takes the changed space from its next trial on")
+    return summarize(record, running=True)
+
+
+def _carry_out(request: Request, backend: Backend, shown: bool) -> Any:
     with Progress(shown, "trainings") as progress, opened(request, progress) as plan:
         record, spec = plan.record, plan.record.spec
         progress.say(f"{spec.kind} {spec.name} on {spec.data['name']}")
@@ -106,12 +128,18 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
             progress.warn(warning)
         record.note(state="stopped")
         with ExitStack() as stack:
-            _train(plan, request.store, backend, progress, stack)
+            executor = Executor(plan, backend, progress)
+            _train(executor, request.store, stack)
+            if executor.is_stopped:
+                plan.on_stop()
+                progress.warn(f"it was stopped by hand; to go on, run the same command with --name '{spec.name}'")
             if not plan.has_result():
+                if executor.is_stopped:
+                    return summarize(record)
                 raise _why_no_result(plan)
             progress.status("concluding")
             plan.conclude()
-            for remark in plan.remarks():
+            for remark in () if executor.is_stopped else plan.remarks():
                 progress.warn(remark)
             record.note(state="finished")
             write_trials(record)
@@ -120,11 +148,11 @@ def carry_out(request: Request, address: str | None, shown: bool) -> Any:
         return summarize(record)
 
 
-def _train(plan: Plan, store: Store, backend: Backend, progress: Progress, stack: ExitStack) -> None:
+def _train(executor: Executor, store: Store, stack: ExitStack) -> None:
     """Train what is left. MLflow follows from the moment that the backend is up until the `stack` closes."""
+    plan, backend, progress = executor.plan, executor.backend, executor.progress
     record, is_new = plan.record, not any(plan.record)
     with ExitStack() as session, suppress(Interrupted):
-        executor = Executor(plan, backend, progress)
         try:
             if has_work := executor.has_work():
                 with _advising(record), plan.limit.interrupted_at(plan.last_moment()):
@@ -144,7 +172,9 @@ def _why_no_result(plan: Plan) -> SanSearchError:
     runs, name = list(plan.record), plan.record.spec.name
     failed = [run for run in runs if run.state == "FAIL"]
     if failed and (len(failed) == len(runs) or plan.limit.clock() < plan.closing_time()):
-        return all_failed(failed[0])
+        return all_failed(plan.record, failed[0])
+    if runs and all(run.state == "PRUNED" for run in runs):
+        return SanSearchError(f"every trial was pruned, so there is no winner; give '{name}' more --trials")
     advice = f"to go on, give it more --time with --name '{name}', and --trial-timeout if trainings hang"
     return OutOfTime(f"the time ended before there was a result; {advice}")
 
@@ -166,8 +196,3 @@ def _ending(record: Record) -> Iterator[None]:
     except SanSearchError as error:
         record.note(state="stopped" if isinstance(error, OutOfTime) else "failed")
         raise
-
-
-def _versions() -> dict[str, str]:
-    libraries = "torch", "ray", "optuna", "mlflow", "numpy"
-    return {"san-search": __version__} | {name: metadata.version(name) for name in libraries}

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from san_search.execution.task import Task
-from san_search.record.dimensions import in_effect
+from san_search.record.dimensions import at_random, in_effect
 from san_search.record.spec import Spec
-from san_search.search.sampler import at_random
 from san_search.support.errors import InputError
 from san_search.support.settings import Settings
 
@@ -36,6 +35,8 @@ class Points:
     def settle(self, values: Settings) -> Point:
         """Return the point of these values, or raise an `InputError` if they conflict. Missing ones take defaults."""
         spec, task = self.spec, self.task
+        if spec.learns_space:
+            return Point(values, {})
         # A hyperparameter with a condition and one choice is the way to fix a setting for some of the trials.
         choices = {key: it.get("choices", []) for key, it in spec.space.items() if "when" in it}
         pinned = {key: each[0] for key, each in choices.items() if len(each) == 1}

@@ -1,12 +1,14 @@
 """One hyperparameter of a space, checked against its setting's rule. A user's function has no rules."""
 
+import contextlib
+import json
 import math
 from collections.abc import Mapping
 from typing import Any, cast
 
-from san_search.record.dimensions import Dimension
+from san_search.record.dimensions import Dimension, decoded, is_number
 from san_search.support.errors import InputError, unknown
-from san_search.support.settings import SWITCH_WORDS, Rule
+from san_search.support.settings import SWITCH_WORDS, Rule, Typed, as_meant
 
 KEYS = ("low", "high", "log", "step", "choices", "when")
 
@@ -46,18 +48,67 @@ def _choices(key: str, given: Mapping[str, Any], rule: Rule | None) -> Dimension
     if not isinstance(given["choices"], list | tuple) or not given["choices"]:
         raise InputError("choices must be a list of at least one value")
     values = [check_value(key, value, rule) for value in given["choices"]]
+    is_encoded = any(isinstance(value, list | tuple | dict) for value in given["choices"])
     if len(set(values)) < len(set(map(repr, values))):
         raise InputError("two choices are equal, as 1, 1.0 and true are; name them, and look them up in your function")
-    return {"choices": list(dict.fromkeys(values))}
+    return (
+        {"choices": list(dict.fromkeys(values)), "encoded": True}
+        if is_encoded
+        else {"choices": list(dict.fromkeys(values))}
+    )
+
+
+def as_written(dimension: Dimension) -> dict[str, Any]:
+    """Return a hyperparameter as a space gives it."""
+    written: dict[str, Any] = {key: value for key, value in dimension.items() if key != "encoded"}
+    return (
+        written | {"choices": [decoded(dimension, it) for it in written["choices"]]}
+        if "choices" in written
+        else written
+    )
+
+
+def range_text(key: str, given: Any) -> str:
+    """Return what `--range` would say for a pair of bounds or a list of choices."""
+    if isinstance(given, tuple):
+        return ":".join(map(str, given))
+    if not isinstance(given, str | list):
+        raise InputError(f"ranges: give {key} a pair of bounds as (low, high), or a list of choices")
+    return given if isinstance(given, str) else json.dumps(given, default=str)
+
+
+def from_text(key: str, text: str, known: Dimension | None, rules: Mapping[str, Rule] | None) -> Dimension:
+    """Read `LOW:HIGH`, `LOW:HIGH:log`, or choices with commas. A range keeps the scale and the step that it had."""
+    known, parts = known or {}, [as_meant(Typed(part.strip())) for part in text.split(":")]
+    given: dict[str, Any]
+    if isinstance(listed := as_meant(Typed(text)), list):
+        given = {"choices": listed}
+    elif len(parts) > 1 and (is_number(parts[0]) or "choices" not in known):
+        if parts[2:] not in ([], ["log"]):
+            raise InputError(f"--range {key}={text}: write LOW:HIGH, LOW:HIGH:log, or choices with commas")
+        kept = {"log": True} if parts[2:] else {part: it for part, it in known.items() if part in ("log", "step")}
+        given = {"low": parts[0], "high": parts[1], **kept}
+    else:
+        given = {"choices": [_typed_choice(part.strip(), known) for part in text.split(",")]}
+    dimension = check_dimension(key, given, rules, known.get("low"))
+    return dimension | {"when": known["when"]} if "when" in known else dimension
+
+
+def _typed_choice(text: str, known: Dimension) -> Any:
+    return text if text in known.get("choices", ()) else as_meant(Typed(text))
 
 
 def check_value(key: str, value: Any, rule: Rule | None) -> Any:
     if rule:
         return rule.check(key, value)
+    if isinstance(value, list | tuple | dict):
+        # Optuna and MLflow take no such value, so its JSON text stands for it.
+        with contextlib.suppress(TypeError, ValueError):
+            return json.dumps(value, allow_nan=False)
     value = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(value, int | float | str | None) or (isinstance(value, float) and not math.isfinite(value)):
         raise InputError(
-            f"a choice must be a number, a text, true, false or null, not {repr(value)[:40]}; "
+            f"a choice must be a number, a text, true, false, null or a list of those, not {repr(value)[:40]}; "
             "give each such value a name, and look it up in your function"
         )
     return value

@@ -67,6 +67,7 @@ class Setup:
     arguments: list[str] = field(default_factory=list)
     preset: str = ""
     given: Settings = field(default_factory=dict)
+    learns_space: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +82,10 @@ class Recipe(ABC):
     SETTING_FLAGS: ClassVar[tuple[str, ...]] = ()
     #: Whether a group of hyperparameters in a space reaches the training as a nested dict.
     NESTS: ClassVar[bool] = False
+    #: Whether any setting that the caller gives takes its hyperparameter out of the space, as a `fixed` one does.
+    SETTINGS_FIX: ClassVar[bool] = True
+    #: Whether the task prepares for each of a hyperparameter's choices, so that none can be added while it runs.
+    PREPARES_CHOICES: ClassVar[bool] = True
 
     #: The space's `settings`, checked.
     settings: Settings
@@ -96,6 +101,11 @@ class Recipe(ABC):
     def stem(self) -> str:
         """Return what a record is named after if its space has no name."""
         return "search"
+
+    @property
+    def needs_space(self) -> bool:
+        """Return False if the code may ask for its hyperparameters itself."""
+        return True
 
     def stored_flags(self, spec: Spec) -> Settings:
         """Return the values that `SETTING_FLAGS` have in a stored record."""

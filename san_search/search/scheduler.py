@@ -5,6 +5,7 @@ from functools import partial
 
 from san_search.execution.plan import schedule_of
 from san_search.execution.task import Task
+from san_search.record.dimensions import Dimension
 from san_search.record.record import Record, Run
 from san_search.search.pruning import Pruner
 from trainables.messages import PruneRule
@@ -37,12 +38,16 @@ class PruningScheduler(Scheduler):
 
     def __init__(self, record: Record, task: Task) -> None:
         self._objective, self._schedule = record.spec.objective, partial(schedule_of, record, task)
-        self._pruners: dict[object, Pruner] = defaultdict(partial(Pruner, {} if task.SCHEDULE else record.spec.space))
+        #: The hyperparameters that may change a training's length. An objective shows them only as it runs.
+        self._unknown: dict[str, Dimension] = {}
+        self._space = (lambda: {}) if task.SCHEDULE else (lambda: record.spec.space)
+        self._pruners: dict[object, Pruner] = defaultdict(partial(Pruner, self._unknown))
 
     def prune_rule(self, trial: Run) -> PruneRule | None:
+        self._unknown |= self._space()
         return self._pruners[self._schedule(trial)].rule(trial.params)
 
     def on_end(self, trial: Run) -> None:
         if trial.state == "COMPLETE":
-            merits = [self._objective.merit(epoch[self._objective.metric]) for epoch in trial.history]
-            self._pruners[self._schedule(trial)].add(merits, trial.params)
+            self._unknown |= self._space()
+            self._pruners[self._schedule(trial)].add(self._objective.merits(trial.history), trial.params)

@@ -1,8 +1,9 @@
 """A search, from its arguments to its plan."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from san_search.execution.task import Task
@@ -16,10 +17,13 @@ from san_search.reports.results import SearchSummary
 from san_search.search.arguments import MAX_TRIALS, budget_start, check_search_budget, check_timeout
 from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
+from san_search.search.provenance import where_it_began
+from san_search.search.ranges import from_text, range_text
 from san_search.search.recipe import Start
+from san_search.search.revision import Revision, revision_of
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
-from san_search.search.spaces import DEFAULT_SPACE, SpaceLike, load_space
+from san_search.search.spaces import SpaceLike, load_space, space_of
 from san_search.search.task_kinds import check_keywords
 from san_search.support.errors import InputError
 from san_search.support.progress import Progress
@@ -33,7 +37,7 @@ SEEDED_TRIALS = 5
 
 
 def run(
-    space: SpaceLike = DEFAULT_SPACE,
+    space: SpaceLike | None = None,
     *,
     data: Any = None,
     trials: int | None = None,
@@ -43,10 +47,14 @@ def run(
     method: str | type | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
-    trainable: str | Callable[[Settings], Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    ranges: Mapping[str, str | tuple[Any, ...] | list[Any]] | None = None,
+    trainable: str | Callable[[Any], Any] | None = None,
+    command: str | Sequence[str] | None = None,
     metric: str | None = None,
     mode: str | None = None,
     resources: Mapping[str, float] | None = None,
+    stop: Mapping[str, float] | None = None,
     repeats: int | None = None,
     prune: bool | None = None,
     start_from: str | None = None,
@@ -57,24 +65,37 @@ def run(
 ) -> SearchSummary:
     """Run, resume or extend a search, and return what `run --json` prints.
 
-    `space` is a shipped name, a YAML file, or a dict with the content of such a file or with its ranges alone. `data`
-    is a built-in corpus, a file, a folder or a table. `time` and `trial_timeout` are in seconds, or a text such as
-    `1h30m`. `trainable`, `metric`, `mode` and `resources` take the place of the space's keys of those names.
+    `space` is a shipped name, a YAML file, or a dict with the content of such a file, with its ranges alone, or with a
+    space of Ray Tune. Without it, a stored search of this `name` goes on with its own. `data` is a built-in corpus, a
+    file, a folder or a table. `time` and `trial_timeout` are in seconds, or a text such as `1h30m`.
+
+    For your own code, `settings` gives values and the defaults of hyperparameters, as it does in a space. `fixed` takes
+    hyperparameters out of the space, as `--set` does, and for a text model `settings` does so too. `ranges` gives a
+    hyperparameter other bounds as `(low, high)`, or a list of choices.
+
+    `trainable`, `command`, `metric`, `mode`, `resources` and `stop` take the place of the space's keys of those names.
     `reading` says how to read the data, as in `text="review"`.
     """
     started, (trials, repeats, seconds) = budget_start(), check_search_budget(trials, repeats, time)
     name = name if name is None else check_name(name)
     check_keywords(run, reading)
     asked = Flags.of(
-        settings, data=data, method=method, preset=preset, **reading,
-        trainable=trainable, metric=metric, mode=mode, resources=resources,
+        settings, fixed, data=data, method=method, preset=preset, **reading,
+        trainable=trainable, command=command, metric=metric, mode=mode, resources=resources, stop=stop,
     )  # fmt: skip
-    request = SearchRequest(
-        store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
-        trials=trials, seconds=seconds, repeats=repeats, prune=prune, started=started,
-        trial_timeout=check_timeout(trial_timeout),
-    )  # fmt: skip
-    return carry_out(request, address, progress)
+    home = Store.at(store)
+    stored = Record(home.folder_of(name)) if space is None and name and home.has(name) else None
+    if stored and stored.spec.kind != "search":
+        raise InputError(f"{name} is a {stored.spec.kind}, not a search; give another --name")
+    # The user's code is imported, and reads its files, from where the search began.
+    with where_it_began(stored.spec) if stored and not asked.options else nullcontext():
+        request = SearchRequest(
+            store=home, name=name, space=space_of(stored, asked) if stored else load_space(space, asked), asked=asked,
+            start_from=start_from, trials=trials, seconds=seconds, repeats=repeats, prune=prune, started=started,
+            trial_timeout=check_timeout(trial_timeout),
+            ranges={key: range_text(key, given) for key, given in (ranges or {}).items()},
+        )  # fmt: skip
+        return carry_out(request, address, progress)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,14 +106,35 @@ class SearchRequest(SpaceRequest):
     seconds: float | None = None
     repeats: int | None = None
     prune: bool | None = None
+    #: The values of `--range`.
+    ranges: Mapping[str, str] = field(default_factory=dict)
 
     def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
-        return [key for key in space if key in changes]
+        return [key for key in space if key in (changes if self.space.recipe.SETTINGS_FIX else self.asked.fixed)]
+
+    def with_ranges(self, space: dict[str, Dimension]) -> dict[str, Dimension]:
+        named = {self.space.recipe.setting_name(key): text for key, text in self.ranges.items()}
+        return space | {key: from_text(key, text, space.get(key), self.space.rules) for key, text in named.items()}
+
+    def revision(self, spec: Spec) -> Revision:
+        return revision_of(self, spec) if (spec.kind, spec.task) == (self.KIND, self.space.task) else Revision()
+
+    def steer(self, record: Record) -> bool:
+        if not (revision := self.revision(record.spec)).fields:
+            return False
+        self.resume(replace(record.spec, **revision.fields))
+        space = revision.fields.get("space", {})
+        changed = [key for key, it in space.items() if "choices" in it and it != record.spec.space.get(key)]
+        if changed and self.space.recipe.PREPARES_CHOICES:
+            raise InputError(f"the choices of {changed[0]} cannot change while it runs; stop it first")
+        revision.send(record, self.trials)
+        return True
 
     def start(self, start: Start) -> Start:
         return replace(start, points=self.space.start, is_search=True, seconds=self.seconds)
 
     def complete(self, spec: Spec, old: Record | None) -> Spec:
+        spec = replace(spec, ranges={self.space.recipe.setting_name(key): it for key, it in self.ranges.items()})
         return replace(spec, seeded_trials=[*_best_values(old, spec), *spec.seeded_trials]) if old else spec
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SearchPlan:
@@ -106,7 +148,10 @@ class SearchRequest(SpaceRequest):
             progress.warn("a blend is chosen on held-out predictions, so --repeats has no effect")
         repeats = facts.get("repeats", space.repeats) if self.repeats is None else self.repeats
         record.note(
-            trials=max((trials or MAX_TRIALS) if record.spec.space else 1, len(record.runs["trial"])),
+            trials=max(
+                (trials or MAX_TRIALS) if record.spec.space or record.spec.learns_space else 1,
+                len(record.runs["trial"]),
+            ),
             space_trials=space.trials,
             seconds=seconds,
             repeats=0 if task.blending else repeats,

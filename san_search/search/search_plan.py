@@ -4,23 +4,24 @@ from san_search.execution.plan import Plan
 from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.record.record import Record, Run
+from san_search.record.winner import keep_only_the_winners_files
 from san_search.search.blending import Blender
 from san_search.search.budget import Budget
 from san_search.search.confirmation import Confirmation
 from san_search.search.point_sampler import PointSampler
+from san_search.search.revision import apply_revisions
 from san_search.search.scheduler import PruningScheduler, Scheduler
 from san_search.search.standings import Standings
 from san_search.support.settings import Settings
 from trainables.messages import PruneRule
+from trainables.trainer import Work
 
 
 class SearchPlan(Plan):
     def __init__(self, record: Record, task: Task, limit: TimeLimit = NO_LIMIT) -> None:
         super().__init__(record, task, limit)
         self.trials, self.standings = record.runs["trial"], Standings(record)
-        self.sampler = PointSampler(record, task)
-        # A trial that is far from the best alone may still help a blend.
-        self.scheduler = PruningScheduler(record, task) if record.facts["prune"] and not task.blending else Scheduler()
+        self._follow_space()
         self.budget = Budget(record, task, self.standings, limit)
         self.finisher = (Blender if task.blending else Confirmation)(record, task, self.standings, self.budget)
         self._trials_before, self._is_used_up = len(self.trials), False
@@ -37,6 +38,14 @@ class SearchPlan(Plan):
     def next_run(self, workers: int) -> Run | None:
         budget, finisher, count = self.budget, self.finisher, len(self.trials)
         budget.workers = workers
+        if apply_revisions(self.record):
+            self._follow_space()
+            budget.trials = budget.asked_for = max(self.record.facts["trials"], count)
+        if count and finisher.takes_more_trials and (trial := self.sampler.queued_trial()):
+            if count >= budget.trials:
+                budget.trials = count + 1
+                self.record.note(trials=max(budget.trials, self.record.facts["trials"]))
+            return trial
         if 0 < count < budget.trials and self.limit.clock() >= self._trials_cutoff():
             budget.end_trials()
         if count and (run := self.scheduler.resume() or finisher.early_run()):
@@ -56,6 +65,12 @@ class SearchPlan(Plan):
     def foreseen(self) -> list[Settings]:
         return self.sampler.foreseen(self.budget.trials)
 
+    def work(self, run: Run) -> Work:
+        if "origin" in run.place:
+            # This fails a hand-picked trial whose values conflict.
+            self.task.settings_for(self.record.spec, run.params)
+        return super().work(run)
+
     def prune_rule(self, run: Run) -> PruneRule | None:
         return self.scheduler.prune_rule(run) if self._is_sampled(run) else None
 
@@ -70,6 +85,8 @@ class SearchPlan(Plan):
 
     def on_end(self, run: Run) -> None:
         if run.role == "trial":
+            self.sampler.on_end(run)
+            self.scheduler.on_end(run)
             self._count(run)
             kept = self.finisher.kept_trials()
             for number in self._with_files - kept:
@@ -82,6 +99,10 @@ class SearchPlan(Plan):
 
     def on_unprepared(self) -> None:
         self.budget.end_trials()
+
+    def on_stop(self) -> None:
+        if self.limit.is_set:
+            self.budget.end_trials()
 
     def closing_time(self) -> float:
         return self.budget.closing_time()
@@ -110,6 +131,7 @@ class SearchPlan(Plan):
 
     def conclude(self) -> None:
         self.finisher.conclude()
+        keep_only_the_winners_files(self.record)
         if self.task.publishing:
             self.task.publishing.review(self.record)
 
@@ -123,17 +145,27 @@ class SearchPlan(Plan):
             remarks.append(f"the time allowed no new trial, as {cause}; give more --time, or --trials")
         elif count < min(listed, self.budget.asked_for):
             remarks.append(f"the time allowed {count} of the {listed} listed trials; give it more with --name")
+        if queued := len(self.record.requests.waiting("add")):
+            remarks.append(f"{queued} queued trials have not run; they do when you run it again with its --name")
         return remarks + self.finisher.remarks()
+
+    def _follow_space(self) -> None:
+        """Make the parts that depend on the space, from the trials so far."""
+        record, task = self.record, self.task
+        self.sampler = PointSampler(record, task)
+        # A trial that is far from the best alone may still help a blend.
+        self.scheduler = PruningScheduler(record, task) if record.facts["prune"] and not task.blending else Scheduler()
+        for trial in self.trials:
+            self.scheduler.on_end(trial)
 
     def _count(self, trial: Run) -> None:
         self.standings.add(trial)
-        self.scheduler.on_end(trial)
         self.budget.on_end(trial)
         self._with_files.add(trial.number)
 
     def _is_sampled(self, run: Run) -> bool:
-        """Return whether the scheduler may stop the run. Trial 0 and the listed trials always run to their end."""
-        return run.role == "trial" and run.number >= len(self.sampler.listed)
+        """Return whether the scheduler may stop the run. The trials that the user chose always run to their end."""
+        return run.role == "trial" and self.sampler.is_sampled(run)
 
     def _trials_cutoff(self, trial: Run | None = None) -> float:
         moment = self.finisher.trials_cutoff(trial)

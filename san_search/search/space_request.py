@@ -42,6 +42,10 @@ class SpaceRequest(Request):
         """Return the hyperparameters that `--set` takes out of the space."""
         return []
 
+    def with_ranges(self, space: dict[str, Dimension]) -> dict[str, Dimension]:
+        """Return the space with what `--range` changes."""
+        return space
+
     def inherited(self, old: Record) -> Settings:
         """Return the settings of the training in `--from` that this record repeats, if it repeats one."""
         return {}
@@ -63,9 +67,13 @@ class SpaceRequest(Request):
         """Return the flags that were given and that decide settings as `--set` does."""
         return self.asked.among(*self.space.recipe.SETTING_FLAGS)
 
+    def earlier(self) -> Record | None:
+        """Return the record that this one starts from."""
+        return Record(self.store.existing(self.start_from)) if self.start_from else None
+
     def describe(self) -> tuple[Spec, Task]:
         space = self.space
-        old = Record(self.store.existing(self.start_from)) if self.start_from else None
+        old = self.earlier()
         if old and old.spec.task != space.task:
             raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
         inherited = self.inherited(old) if old else {}
@@ -73,21 +81,29 @@ class SpaceRequest(Request):
         set_now = changes | self.setting_flags
         fixed = self.fixed(space.dimensions, set_now)
         varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
+        varied = self.with_ranges(varied)
         start = Start(replace(self.asked, settings=changes), varied, old.spec if old else None, inherited, fixed)
         task, setup = recipe.begin(self.start(start), self.store.cache)
         task.secrets = find_secrets(setup.settings, secrets, self.store)
-        flags = as_flags(self.setting_flags | {"from": self.start_from}, changes)
+        # `--set` would take a hyperparameter out of a search's space, where the caller only gave its default.
+        typed = {key: value for key, value in changes.items() if key not in varied or self.KIND != "search"}
+        flags = as_flags(self.setting_flags | {"from": old and old.spec.name}, typed)
         shown = {key: "none" if set_now[key] == "" else set_now[key] for key in fixed}
         setup = replace(
             setup,
             arguments=[COMMANDS[self.KIND], space.source, *setup.arguments, *flags],
-            notes=[*setup.notes, *(f"{key} is set to {value}, so it is not searched" for key, value in shown.items())],
+            notes=[
+                *space.notes,
+                *setup.notes,
+                *(f"{key} is set to {value}, so it is not searched" for key, value in shown.items()),
+            ],
         )
         spec = Spec(
             kind=self.KIND,
             space_source=space.source,
-            space_content=self._stored_content(),
+            space_content=self.stored_content(),
             task=space.task,
+            fixed=list(self.asked.fixed),
             seeds_used=old.spec.seeds_used + MAX_REPEATS if old else 0,
             **vars(setup),
         )
@@ -127,9 +143,9 @@ class SpaceRequest(Request):
         if self.space.shipped and self.space.source == spec.space_source:
             return []
         ignored = dict.fromkeys(self.space.recipe.CHANGEABLE_KEYS)
-        return _differences(spec.space_content | ignored, self._stored_content() | ignored)
+        return _differences(spec.space_content | ignored, self.stored_content() | ignored)
 
-    def _stored_content(self) -> dict[str, Any]:
+    def stored_content(self) -> dict[str, Any]:
         """Return the space as a spec stores it: without its budget, its machine settings and its secrets."""
         content, machine = self.space.as_written(), self.space.recipe.MACHINE_SETTINGS
         content["settings"] = masked({key: it for key, it in content["settings"].items() if key not in machine})

@@ -1,8 +1,9 @@
 """Search spaces: shipped, in the user's YAML file, or given as a dict. Each is checked before anything starts."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,18 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from san_search.record.dimensions import Dimension
+from san_search.record.record import Record
 from san_search.search.arguments import MAX_REPEATS, MAX_TRIALS, check_timeout
-from san_search.search.conditions import check_start, with_conditions
+from san_search.search.conditions import check_start, is_bounds, with_conditions
 from san_search.search.flags import Flags
-from san_search.search.ranges import check_dimension
+from san_search.search.ranges import as_written, check_dimension
 from san_search.search.recipe import Recipe, Written
-from san_search.search.task_kinds import kind_for, task_kinds
+from san_search.search.task_kinds import kind_for, task_kinds, translated
 from san_search.search.yaml_text import read_yaml
 from san_search.support.errors import InputError, unknown
 from san_search.support.masking import secrets_in
 from san_search.support.nesting import flattened, hoisted
-from san_search.support.settings import Settings
+from san_search.support.settings import Rule, Settings
 from san_search.support.user_code import name_of
 
 MAX_BYTES = 100_000
@@ -42,7 +44,7 @@ class _Content(BaseModel):
     repeats: int = Field(5, ge=0, le=MAX_REPEATS)
     seeds: int = Field(5, ge=2, le=MAX_REPEATS)
     trial_timeout: float | str | None = None
-    space: dict[str, Any] = Field(min_length=1)
+    space: dict[str, Any] = {}
     start: list[Any] = []
 
 
@@ -61,6 +63,10 @@ class Space:
     seeds: int
     #: In seconds.
     trial_timeout: float | None
+    #: The rule of each setting, or None if any goes.
+    rules: Mapping[str, Rule] | None = None
+    #: What another tool's space says that we do not take, or take in another way.
+    notes: Sequence[str] = ()
 
     @property
     def shipped(self) -> bool:
@@ -74,7 +80,8 @@ class Space:
     def as_written(self) -> dict[str, Any]:
         """Return the content of a file that says the same, with absolute paths."""
         budget = {key: getattr(self, key) for key in BUDGET_KEYS}
-        points = {"space": self.dimensions} | ({"start": self.start} if self.start else {})
+        space = {key: as_written(dimension) for key, dimension in self.dimensions.items()}
+        points = {"space": space} | ({"start": self.start} if self.start else {})
         return self.recipe.as_written() | {"settings": self.recipe.settings} | budget | points
 
 
@@ -83,26 +90,56 @@ def shipped_names() -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
-def load_space(space: SpaceLike, flags: Flags | None = None) -> Space:
+def load_space(space: SpaceLike | None, flags: Flags | None = None) -> Space:
     """Read and check a space. The `flags` may take the place of some of its keys."""
+    flags = flags or Flags()
+    if space is None:
+        space = {} if kind_for(flags.options).markers else DEFAULT_SPACE
     if isinstance(space, Mapping):
-        only_ranges = "space" not in space and (
-            all(isinstance(value, Mapping) for value in space.values()) or not space.keys() & _known_keys()
-        )
-        where, source, found = "the space", FROM_PYTHON, {"space": space} if only_ranges else space
-    elif isinstance(space, str) and space in shipped_names():
-        where, source = space, space
-        found = read_yaml(space, resources.files("search_spaces").joinpath(f"{space}.yaml").read_bytes())
-    else:
-        path = _checked_path(space)
-        where, source, found = str(space), str(path.resolve()), read_yaml(str(space), path.read_bytes())
+        return _checked("the space", FROM_PYTHON, space, flags)
+    if isinstance(space, str) and space in shipped_names():
+        text = resources.files("search_spaces").joinpath(f"{space}.yaml").read_bytes()
+        return _checked(space, space, read_yaml(space, text), flags)
+    path = _checked_path(space)
+    return _checked(str(space), str(path.resolve()), read_yaml(str(space), path.read_bytes()), flags)
+
+
+def space_of(record: Record, flags: Flags) -> Space:
+    """Return a stored search's or sweep's space: from its file if that still trains the same, or else as stored."""
+    spec = record.spec
+    if spec.space_source in shipped_names():
+        return load_space(spec.space_source, flags)
+    budget = {"trials": record.facts.get("space_trials")}
+    stored = _checked(spec.name, spec.space_source, spec.space_content | budget, flags)
+    with suppress(InputError):
+        if spec.space_source != FROM_PYTHON and _training(current := load_space(spec.space_source)) == _training(
+            stored
+        ):
+            return load_space(spec.space_source, flags) if flags.options else current
+    return stored
+
+
+def _training(space: Space) -> dict[str, Any]:
+    return space.recipe.as_written() | dict.fromkeys(space.recipe.CHANGEABLE_KEYS)
+
+
+def _checked(where: str, source: str, found: Any, flags: Flags) -> Space:
     try:
-        return _parse(source, found, flags or Flags())
+        found, notes = translated(found)
+        if source == FROM_PYTHON and _has_only_ranges(found):
+            found = {"space": found}
+        return replace(_parse(source, found, flags), notes=notes)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from None
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def _has_only_ranges(space: Mapping[str, Any]) -> bool:
+    has_our_keys = space.keys() & _known_keys()
+    are_ranges = all(isinstance(it, Mapping) for it in space.values()) and not space.keys() & {"settings", "resources"}
+    return "space" not in space and (are_ranges or not has_our_keys)
 
 
 def _checked_path(name: Any) -> Path:
@@ -140,14 +177,17 @@ def _parse(source: str, found: Any, flags: Flags) -> Space:
     named = [*space, *(str(key) for when in conditions.values() if isinstance(when, Mapping) for key in when)]
     settings = hoisted(_renamed(groups | content.settings, setting_name), named)
     recipe, rules = kind.recipe.parse(Written(source, own, settings, space), flags)
+    if not space and recipe.needs_space:
+        raise InputError("space: it needs at least one hyperparameter, as in space: {lr: {low: 0.001, high: 0.1}}")
     dimensions = {key: check_dimension(key, given, rules, recipe.settings.get(key)) for key, given in space.items()}
     dimensions = with_conditions(dimensions, conditions, rules, recipe.settings, setting_name)
-    start = check_start(content.start, dimensions, rules, setting_name)
+    start = check_start(content.start, dimensions, rules, setting_name, takes_any=not space)
     for point in [*start, *({key: it} for key, each in dimensions.items() for it in each.get("choices", ()))]:
         for key in secrets_in(point):
             raise InputError(f"space.{key} holds a secret, which would be stored; give it under settings, or rename it")
     timeout = check_timeout(content.trial_timeout)
-    return Space(source, kind.name, recipe, dimensions, start, content.trials, content.repeats, content.seeds, timeout)
+    budget = content.trials, content.repeats, content.seeds, timeout
+    return Space(source, kind.name, recipe, dimensions, start, *budget, rules)
 
 
 def _is_group(given: Mapping[Any, Any]) -> bool:
@@ -159,7 +199,7 @@ def _condition(given: Any) -> Any:
     """Return the `when` of a hyperparameter that has not been checked yet, or None."""
     parts = given.items() if isinstance(given, Mapping) else ()
     when = next((value for part, value in parts if str(part).lower() == "when"), None)
-    return flattened(when) if isinstance(when, Mapping) else when
+    return flattened(when, lambda inner: bool(inner) and not is_bounds(inner)) if isinstance(when, Mapping) else when
 
 
 def _renamed(given: Mapping[Any, Any], name: Callable[[Any], str]) -> dict[str, Any]:

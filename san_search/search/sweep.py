@@ -1,7 +1,7 @@
 """A sensitivity sweep, from its arguments to its plan."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def sweep(
-    space: SpaceLike,
+    space: SpaceLike | None = None,
     *,
     data: Any = None,
     seeds: int | str | None = None,
@@ -43,10 +43,12 @@ def sweep(
     method: str | type | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
-    trainable: str | Callable[[Settings], Any] | None = None,
+    trainable: str | Callable[[Any], Any] | None = None,
+    command: str | Sequence[str] | None = None,
     metric: str | None = None,
     mode: str | None = None,
     resources: Mapping[str, float] | None = None,
+    stop: Mapping[str, float] | None = None,
     start_from: str | None = None,
     address: str | None = None,
     store: Location = None,
@@ -64,7 +66,7 @@ def sweep(
     check_keywords(sweep, reading)
     asked = Flags.of(
         settings, data=data, method=method, preset=preset, **reading,
-        trainable=trainable, metric=metric, mode=mode, resources=resources,
+        trainable=trainable, command=command, metric=metric, mode=mode, resources=resources, stop=stop,
     )  # fmt: skip
     request = SweepRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
@@ -83,6 +85,17 @@ class SweepRequest(SpaceRequest):
     tolerance: float | None = None
     #: The name of an earlier sweep to compare it with.
     previous: str | None = None
+
+    def earlier(self) -> Record | None:
+        """Return the search in `--from`. Without that or a space, take the objective's newest finished one."""
+        if self.start_from or self.space.dimensions:
+            return super().earlier()
+        same = self.space.recipe.as_written().get("trainable")
+        for folder in map(self.store.folder_of, reversed(self.store.names())):
+            spec = Spec.load(folder)
+            if spec.learns_space and spec.data["name"] == same and best_trial_of(record := Record(folder)):
+                return record
+        raise InputError(f"a sweep of {same} takes its space from a search; run one first, or add a space")
 
     def inherited(self, old: Record) -> Settings:
         if self.setting_flags:

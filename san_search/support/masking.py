@@ -42,6 +42,12 @@ _FORMS = [
     r"()\b(?:sk-|hf_|ghp_|github_pat_|glpat-|xox[bp]-)(?=[\w-]*[A-Z])[\w-]{20,}",
 ]
 _IN_TEXT = re.compile("|".join(_FORMS))
+#: A name with a text in quotes, or with a plain word that ends a line of YAML.
+_ASSIGNED = re.compile(
+    r"""\b(?P<name>[\w-]{1,60})['"\]]{,2}(?:: ?\w{1,20})?(?:(?P<code> ?[=:,] ?['"])|: (?=[^\s'"(]+$))"""
+    r"""(?P<value>(?(code)[^'"\n]|\S){4,})""",
+    re.M,
+)
 #: A shorter secret is masked only where it stands as a word of its own, and a shorter variable is not masked at all.
 _SHORT = 8
 
@@ -57,6 +63,12 @@ def mask_text(text: str, secrets: Iterable[object] = ()) -> str:
     for form in sorted(forms - {"", MASK}, key=len, reverse=True):
         text = re.sub(re.escape(form) if len(form) >= _SHORT else rf"(?<!\w){re.escape(form)}(?!\w)", MASK, text)
     return _mask_forms(text)
+
+
+def mask_code(text: str, secrets: Iterable[object] = ()) -> str:
+    """Mask as `mask_text` does, and also each value that source code or YAML assigns to a secret's name."""
+    assigned = [found["value"] for found in _ASSIGNED.finditer(text) if _is_secret(found["name"], found["value"])]
+    return mask_text(text, [*secrets, *assigned])
 
 
 def masked(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,17 @@ def nested(settings: Settings) -> Settings:
     return config
 
 
+def by_dotted_names(config: Settings) -> Settings:
+    """Return each value of what `nested` gave once, under its dotted name."""
+    return flattened(
+        {
+            key: it
+            for key, it in config.items()
+            if not isinstance(config.get(key.partition(".")[0]), dict) or "." not in key
+        }
+    )
+
+
 def _entry(holder: Any, part: str) -> Any:
     if isinstance(holder, list):
         return holder[int(part)] if part.isdecimal() and int(part) < len(holder) else None

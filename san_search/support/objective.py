@@ -1,5 +1,6 @@
 """What trainings are ranked by: a metric's name and direction, and how its values are shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -34,6 +35,10 @@ class Objective:
     def merit(self, score: float | None) -> float:
         """Return a key that sorts scores from worst to best. A missing score is the worst."""
         return -float("inf") if score is None else self.sign * score
+
+    def merits(self, history: Sequence[Epoch]) -> list[float]:
+        """Return the merit of each epoch that has a score."""
+        return [self.merit(epoch[self.metric]) for epoch in history if self.metric in epoch]
 
     def show(self, score: float | None) -> str:
         """Format a score, or a dash for a missing one."""

@@ -19,6 +19,19 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def variables(given: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables during the block. What the block itself does to other variables stays."""
+    before = {name: os.environ[name] for name in given if name in os.environ}
+    os.environ.update(given)
+    try:
+        yield
+    finally:
+        for name in given:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
     """Give an existing attribute another value during the block."""
     before = getattr(owner, name)

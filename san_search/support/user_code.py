@@ -1,6 +1,7 @@
 """A user's own function or class: its name, how it is imported, and how it reaches other processes."""
 
 import importlib
+import importlib.machinery
 import io
 import linecache
 import marshal
@@ -10,8 +11,8 @@ import pkgutil
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from types import CodeType
 from typing import Any
 
 from san_search.support.errors import InputError
+from san_search.support.patching import replaced
 
 #: The functions and classes that were passed as objects, by name. A notebook's function cannot be imported.
 _given: dict[str, Any] = {}
@@ -35,13 +37,20 @@ def name_of(code: Any) -> Any:
     """Register a function or a class, and return the name by which `resolve` finds it. Return anything else as is."""
     if not callable(code):
         return code
+    code = _unwrapped(code)
     inner = code.func if isinstance(code, partial) else code
     inner = inner if hasattr(inner, "__name__") else type(inner)
-    name = f"{inner.__module__}:{re.sub(r'[^0-9A-Za-z_]', '', inner.__name__)}"
+    name = re.sub(r"[^\w.:]", "", f"{inner.__module__}:{inner.__name__}")
     # A partial or an instance must not pass for the function or the class that it was made of.
     name += "" if inner is code else "_object"
     _given[name] = code
     return name
+
+
+def is_given(name: str) -> bool:
+    """Return whether this process has the object without an import."""
+    module, _, attribute = name.partition(":")
+    return name in _given or hasattr(sys.modules.get(module), attribute)
 
 
 def is_loaded(name: str) -> bool:
@@ -52,7 +61,9 @@ def is_loaded(name: str) -> bool:
 def is_importable(name: str) -> bool:
     """Return whether another process would find the same object by this name."""
     module, _, attribute = name.partition(":")
-    return module != "__main__" and (name not in _given or getattr(sys.modules[module], attribute, 0) is _given[name])
+    return module != "__main__" and (
+        name not in _given or getattr(sys.modules.get(module), attribute, 0) is _given[name]
+    )
 
 
 def resolve(name: str, what: str, folder: Path | None = None) -> Any:
@@ -65,8 +76,9 @@ def resolve(name: str, what: str, folder: Path | None = None) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        with _first_on_path(folder, name):
-            return pkgutil.resolve_name(name)
+        # A module that parses its arguments as it is imported must not see ours, nor print into our result.
+        with _first_on_path(folder, name), replaced(sys, "argv", [name]), redirect_stdout(sys.stderr):
+            return _unwrapped(pkgutil.resolve_name(name))
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot import the {what} {name}: {type(error).__name__}: {error}") from error
 
@@ -81,7 +93,50 @@ def sources(name: str) -> list[Path]:
     homes = {Path.cwd()} if module == "__main__" else set()
     homes |= {top.parent} if top and not is_installed(top) else set()
     imported = (_top_path(each) for each in list(sys.modules) if "." not in each and each not in NEVER_SENT)
-    return sorted({path for path in imported if path and path.parent in homes})
+    found = {path for path in imported if path and path.parent in homes}
+    return sorted(found | {path for path in reached_from(found, homes) if path.parent in homes})
+
+
+def home_of(name: str) -> Path | None:
+    """Return the folder from which the object's module was imported."""
+    return top.parent if (top := _top_path(re.split("[.:]", name)[0])) else None
+
+
+def own_code(name: str) -> list[Path]:
+    """Return the object's module or package and those that it imports, also later, unless they are installed ones."""
+    top = _top_path(re.split("[.:]", name)[0])
+    if top is None or not top.exists():
+        return sources(name)
+    return [] if is_installed(top) else sorted(reached_from([top], [top.parent, Path.cwd()]))
+
+
+def reached_from(tops: Iterable[Path], homes: Iterable[Path]) -> set[Path]:
+    """Return these modules and packages, and the user's own that an import statement in any of them leads to."""
+    found, folders = set(waiting := list(tops)), [str(home) for home in homes]
+    while waiting:
+        for name in {it for file in files_of([waiting.pop()]).values() for it in _imports(file)} - set(NEVER_SENT):
+            spec = importlib.machinery.PathFinder.find_spec(name, [*folders, *sys.path])
+            places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+            path = _top_path(name) or next((Path(it).absolute() for it in places if it), None)
+            if path and path not in found and path.exists() and not is_installed(path):
+                found.add(path)
+                waiting.append(path)
+    return found
+
+
+def files_of(tops: Iterable[Path]) -> dict[str, Path]:
+    """Return the Python files of these modules and packages, by their paths from the folder that holds each."""
+    files = ((top, file) for top in tops for file in (sorted(top.rglob("*.py")) if top.is_dir() else [top]))
+    return {file.relative_to(top.parent).as_posix(): file for top, file in files}
+
+
+def _imports(file: Path) -> set[str]:
+    """Return the top-level names that the file imports anywhere. Parsing a large package would take seconds."""
+    with suppress(OSError):
+        statements = re.findall(r"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", file.read_text(errors="replace"), re.M)
+        names = {name for one, several in statements for name in re.findall(r"(?:^|, *)(\w+)", one or several)}
+        return names - sys.stdlib_module_names
+    return set()
 
 
 @contextmanager
@@ -126,10 +181,7 @@ class UserCode:
         except Exception as error:
             advice = "create such objects inside it, or move it into a module"
             raise InputError(f"{name} cannot be sent to a worker ({error}); {advice}") from error
-        top = _top_path(re.split("[.:]", name)[0])
-        return UserCode(
-            name, pickled, top and top.parent, Path.cwd(), tuple(str(Path(it).absolute()) for it in sys.path)
-        )
+        return UserCode(name, pickled, home_of(name), Path.cwd(), tuple(str(Path(it).absolute()) for it in sys.path))
 
     def load(self) -> Any:
         """Return the object on a worker, after adopting the driver's working folder and path where they exist."""
@@ -162,6 +214,12 @@ def _with_lines(marshalled: bytes, lines: list[str]) -> CodeType:
     code = marshal.loads(marshalled)
     linecache.cache[code.co_filename] = (0, None, lines, code.co_filename)
     return code
+
+
+def _unwrapped(code: Any) -> Any:
+    """Take off the wrappers of Ray Tune. Code that has any has imported it already."""
+    is_tunes = str(getattr(code, "__module__", "")).startswith("ray.tune.")
+    return pkgutil.resolve_name("san_search.support.internals.of_tune:unwrapped")(code) if is_tunes else code
 
 
 def _top_path(name: str) -> Path | None:

@@ -50,13 +50,24 @@ def axis(spec: Spec, key: str) -> str:
     dimension = spec.space[key]
     numbers, default = numbers_of(dimension), spec.settings.get(key, 1)
     if not numbers or not is_number(default) or min(*numbers, default) <= 0:
-        return key
-    return log_axis_name(spec, key) if dimension.get("log", max(numbers) >= 100 * min(numbers)) else key
+        return param_name(key)
+    is_log = dimension.get("log", max(numbers) >= 100 * min(numbers))
+    return log_axis_name(spec, param_name(key)) if is_log else param_name(key)
+
+
+def param_name(key: str) -> str:
+    """Return a name that MLflow takes. An objective may call a hyperparameter anything."""
+    return key if re.fullmatch(r"\w[\w. -]{,199}", key) else _safe(key)
 
 
 def params(spec: Spec, run: Run) -> Settings:
-    logs = {axis(spec, key): value for key, value in run.params.items() if axis(spec, key) != key and value > 0}
-    return run.params | {name: round(math.log10(value), 3) for name, value in logs.items()} | run.changes
+    own = {param_name(key): value for key, value in run.params.items()}
+    logs = {axis(spec, key): it for key, it in run.params.items() if is_number(it) and it > 0}
+    return own | {name: round(math.log10(it), 3) for name, it in logs.items() if name not in own} | run.changes
+
+
+def user_tags(run: Run) -> dict[str, str]:
+    return {f"user_attrs.{_safe(name)}": str(it)[:5000] for name, it in run.outcome.get("user_attrs", {}).items()}
 
 
 def epoch_metrics(spec: Spec, run: Run, start: int) -> Iterator[Metric]:

@@ -1,7 +1,7 @@
 """MLflow's copy of one record: a parent run, and a child for each training. It can be made again from nothing."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import filelock
@@ -9,6 +9,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+from san_search.record.files import CODE_CHANGES
 from san_search.record.mlflow_copy import write_links
 from san_search.record.record import Record, Run
 from san_search.record.spec import Spec
@@ -24,6 +25,8 @@ from san_search.tracking.view import view_path, view_tag
 
 STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
 PARENT_STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+#: The artifacts that hold what a training printed, and the versions of the packages.
+OUTPUT, PACKAGES = "output.log", "packages.txt"
 
 
 @dataclass
@@ -74,6 +77,8 @@ class Mirror:
         fixed |= {"preset": self.spec.preset} if self.spec.preset else {}
         tags = old_runs.missing_tags(self.client.get_run(self.parent).data.tags)
         self._log(self.parent, params=fixed, tags=tags | {FOLDER: str(record.folder.resolve())})
+        if self.copied[PARENT].status != "FINISHED":
+            self._log_provenance()
         self.view: tuple[str, str] | None = None
         self._set_view()
         # Without this, the UI guesses whether the experiment is one of generative AI.
@@ -84,6 +89,7 @@ class Mirror:
     def copy(self, live: bool) -> None:
         """Send MLflow what it lacks. Unless the search is `live`, its unfinished runs are marked KILLED."""
         self.record.refresh()
+        self.spec = replace(self.record.spec, id=self.spec.id)
         for run in self.record:
             copied = self.copied.get(run.key)
             if (copied.status not in ("FINISHED", "FAILED")) if copied else (run.history or run.ended):
@@ -115,14 +121,24 @@ class Mirror:
             if run.state == "FAIL":
                 is_whole = uploads_texts() or not has_texts(self.record)
                 tags["reason"] = (run if is_whole else run_without_texts(run)).outcome["reason"]
-            params = entries.params(self.spec, run) if copied.epochs is None else {}
+            tags |= entries.user_tags(run)
+            # An objective may ask for more values as it goes on.
+            params = entries.params(self.spec, run) if copied.epochs is None or self.spec.learns_space else {}
             metrics = [
                 *entries.epoch_metrics(self.spec, run, copied.epochs or 0),
                 *entries.best_metrics(self.spec, run),
             ]
             self._log(copied.id, metrics, params, tags | {"mlflow.runName": name})
             copied.epochs = len(run.history)
+        if status not in ("RUNNING", copied.status) and (output := self.record.files(run).output):
+            self.client.log_text(copied.id, output.read(), OUTPUT)
         self._set_status(copied, status, run.ended)
+
+    def _log_provenance(self) -> None:
+        if packages := self.spec.provenance.get("packages"):
+            self.client.log_text(self.parent, "".join(f"{name}=={it}\n" for name, it in packages.items()), PACKAGES)
+        if CODE_CHANGES in self.record.outputs:
+            self.client.log_artifact(self.parent, str(self.record.outputs.path(CODE_CHANGES)))
 
     def _experiment(self, name: str, artifacts: str | None) -> str:
         found = self.client.get_experiment_by_name(name)
@@ -158,6 +174,8 @@ class Mirror:
         } | tags
         if key == PARENT:
             tags |= {"seed": spec.settings["seed"]} | {f"version.{part}": it for part, it in spec.versions.items()}
+        origin = {"mlflow.user": spec.provenance.get("user"), "mlflow.source.git.commit": spec.provenance.get("commit")}
+        tags |= {tag: value for tag, value in origin.items() if value}
         texts = {tag: str(value) for tag, value in tags.items()}
         run = self.client.create_run(self.experiment, int(started * 1000), texts, name)
         self.copied[key] = _Copied(run.info.run_id, "RUNNING", texts.get("begun"))

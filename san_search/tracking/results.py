@@ -19,7 +19,7 @@ from san_search.reports.summary import summarize
 from san_search.reports.trials_file import trials_table
 from san_search.reports.views import view_of
 from san_search.tracking.connection import uploads_texts
-from san_search.tracking.entries import metric_names, run_name
+from san_search.tracking.entries import metric_names, param_name, run_name
 from san_search.tracking.model_upload import upload_model
 
 
@@ -34,7 +34,8 @@ def log_results(
     view = view_of(summarize(record))
     logged, had = view.logged(record), client.get_run(parent).data.tags
     model = record.model(logged.model_key) if logged.model_key else None
-    tags = logged.tags | {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
+    tags = {param_name(name): it for name, it in logged.tags.items()}
+    tags |= {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
     pointers = {"parent_run": parent}
     if model:
         tags["model"] = str(model)

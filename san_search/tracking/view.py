@@ -5,7 +5,7 @@ import json
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.reports.rows import common_space
-from san_search.tracking.entries import BEST_OF_PRUNED, axis, best_name
+from san_search.tracking.entries import BEST_OF_PRUNED, axis, best_name, param_name
 
 
 def view_tag_name(spec: Spec) -> str:
@@ -24,7 +24,7 @@ def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
         "searchFilter": f"tags.search_id = '{spec.id}' and tags.role = '{role}'",
         "orderByKey": f"metrics.`{score}`",
         "orderByAsc": spec.objective.mode == "min",
-        "selectedColumns": [*scores, *(f"params.`{key}`" for key in spec.space), "tags.`state`"],
+        "selectedColumns": [*scores, *(f"params.`{param_name(key)}`" for key in spec.space), "tags.`state`"],
         "runsExpanded": {parent: True},
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,

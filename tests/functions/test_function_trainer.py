@@ -3,21 +3,8 @@
 import numpy as np
 import pytest
 
-from san_search.functions.trainer import FunctionTrainer, stored_name
-from san_search.support.objective import Objective
-from san_search.support.user_code import UserCode
-from trainables.trainer import Grant
-
-
-def trainer_of(function, metric="loss"):
-    objective = Objective(stored_name(metric), "min", metric)
-    return FunctionTrainer({"x": 2, "list": [1]}, Grant(), UserCode.of("__main__:train", function), objective)
-
-
-def finished(trainer):
-    while not trainer.done:
-        trainer.run_epoch()
-    return trainer
+from tests.functions.training import finished, trainer_of
+from trainables.trainer import Failed
 
 
 def test_a_number_a_dict_and_a_generator():
@@ -30,6 +17,17 @@ def test_a_number_a_dict_and_a_generator():
     trainer = finished(trainer_of(epochs))
     assert trainer.outcome() == {"loss": 1, "best_epoch": 1, "metrics": {"loss": 1, "reported_epoch": 2}}
     assert [epoch["epoch"] for epoch in trainer.history] == [0, 1, 2]
+
+
+def test_an_epoch_without_the_metric_is_not_scored():
+    trainer = finished(trainer_of(lambda config: iter([{"train": 9}, {"loss": 2}, {"train": 0}, {"loss": 3}, {}])))
+    assert (trainer.outcome()["loss"], trainer.outcome()["best_epoch"], len(trainer.history)) == (2, 1, 5)
+
+
+@pytest.mark.parametrize("metric", ["dev/loss", "dev.loss"])
+def test_nested_metrics_are_flattened(metric):
+    outcome = finished(trainer_of(lambda config: {"dev": {"loss": 1, "by": {"a": 2}}}, metric)).outcome()
+    assert outcome["metrics"] == {metric: 1, metric.replace("loss", f"by{metric[3]}a"): 2}
 
 
 def test_a_metric_may_have_a_name_that_an_epoch_has_too():
@@ -66,7 +64,7 @@ def test_a_mistake_is_told_with_the_users_own_line(tmp_path, body, reason, line)
     (path := tmp_path / "mine.py").write_text(text := f"import json, sys\ndef train(config):\n    x = 1\n    {body}\n")
     exec(compile(text, path, "exec"), names := {"__name__": "__main__"})
     trainer = trainer_of(names["train"])
-    with pytest.raises((Exception, SystemExit)) as caught:
+    with pytest.raises(Failed) as caught:
         finished(trainer)
-    told = trainer.explain(caught.value)
+    told = str(caught.value)
     assert told.startswith(reason) and told.endswith(f"(mine.py, line {line}: {text.splitlines()[line - 1].strip()})")

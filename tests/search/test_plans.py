@@ -128,15 +128,15 @@ def test_from_seeds_a_search_with_the_best_trials_and_a_sweep_with_the_winner(st
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"high": 0.8}, "space.gamma.high was 1.0, and is now 0.8"),
+        ({"key": "dropout"}, "space.gamma was .*, and is now not given"),
         ({"data": reviews(labelled=61)}, "the data was .* 180 rows.* is now .* 182 rows"),
         ({"settings": {"dropout": 0.123}}, "dropout was .*, and is now 0.123"),
         ({"kind": "sweep"}, "is a search, not a sweep"),
     ],
 )
 def test_a_change_under_an_old_name_is_refused_with_the_difference(store, tmp_path, change, message):
-    def open_it(kind="search", high=1, **rest):
-        with planned(store, write_space(tmp_path / "s.yaml", {"gamma": {"low": 0.5, "high": high}}), kind, **rest):
+    def open_it(kind="search", key="gamma", **rest):
+        with planned(store, write_space(tmp_path / "s.yaml", {key: {"low": 0.5, "high": 0.9}}), kind, **rest):
             pass
 
     open_it()

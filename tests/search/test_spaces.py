@@ -57,7 +57,7 @@ def test_a_space_reads_the_same_however_it_was_saved(tmp_path, content):
         ("trainable: a:b\nspace: {x: {choices: [1]}}", "mode must be min or max"),
         ("trainable: train.py\nmode: min\nspace: {x: {choices: [1]}}", "trainable must be MODULE:FUNCTION"),
         (f"{OWN}data: demo\nspace: {{x: {{choices: [1]}}}}", "data is for text models"),
-        (f"{OWN}space: {{x: {{choices: [[1, 2]]}}}}", "give each such value a name"),
+        (f"{OWN}space: {{x: {{choices: [[1, .nan]]}}}}", "give each such value a name"),
         (f"{OWN}space: {{seed: {{choices: [1]}}}}", "seed cannot be searched"),
         (f"{OWN}resources: {{gpus: 1}}\nspace: {{x: {{choices: [1]}}}}", "did you mean 'gpu'"),
         (f"{OWN}resources: {{gpu: 1.5}}\nspace: {{x: {{choices: [1]}}}}", "a share of one or a whole number"),

@@ -70,7 +70,8 @@ class SearchView(SearchSentences):
                 objective.show(repeated[it["number"]]) if it["number"] in repeated else "" for it in shown
             ]
         # With conditions, most cells of a column for each hyperparameter would be empty.
-        if any("when" in dimension for dimension in summary["space"].values()):
+        is_ragged = any(it["params"].keys() != summary["space"].keys() for it in shown if "user_attrs" in it)
+        if is_ragged or any("when" in dimension for dimension in summary["space"].values()):
             values = {"values": [words.assignments(trial["params"]) for trial in shown]}
         else:
             values = {

@@ -78,19 +78,27 @@ class SearchSentences(View[SearchSummary]):
         return figures if found["shown"] else f"none shown, at {figures}"
 
     def warnings(self) -> list[str]:
-        return [words.at_edge(key, self.best_trial["params"][key]) for key in self.summary["at_edge"]]
+        commands = {
+            key: command + (self.store_flags if command.startswith("san-search") else "")
+            for key, command in self.summary["widening"].items()
+        }
+        return [
+            words.at_edge(key, self.best_trial["params"][key], commands.get(key)) for key in self.summary["at_edge"]
+        ]
 
     def facts(self) -> Iterator[tuple[str, str]]:
         """Yield the labelled lines that the terminal shows below the tables."""
         summary, best = self.summary, self.winner
         states = [trial["state"] for trial in summary["trials"]]
         yield "trials", ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(sorted(states)))
-        if failed := [trial for trial in summary["trials"] if trial["reason"]]:
+        if failed := [trial for trial in summary["trials"] if trial["state"] == "FAIL"]:
             yield "first failure", f"trial {failed[0]['number']}: {failed[0]['reason']}"
+        if queued := summary["queued"]:
+            yield "queued", "; ".join(map(words.assignments, queued))
         if best is None:
             return
         if unfinished := [f"trial {it['number']}" for it in summary["trials"] if it["state"] == "RUNNING"]:
-            yield "unfinished", f"{', '.join(unfinished)}, for which the time ran out"
+            yield "unfinished", f"{', '.join(unfinished)}, which go on if it is resumed"
         if blend := summary["blend"]:
             yield "best", self.describe_blend(blend)
             yield from (("", _with_values(summary["trials"][member["trial"]])) for member in blend["members"])
@@ -106,6 +114,8 @@ class SearchSentences(View[SearchSummary]):
             yield "compared", versus
         if model := best["model"]:
             yield "model", model
+        if folder := best.get("folder"):
+            yield "files", folder
 
     def _score_and_fresh_mean(self, best: Chosen) -> str:
         """Return the score that chose the winner, which is optimistic, and its mean on fresh seeds if it has one."""

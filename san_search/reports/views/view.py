@@ -57,6 +57,8 @@ class View(ABC, Generic[Kind]):
 
     def __init__(self, summary: Kind) -> None:
         self.summary, self.objective = summary, objective_of(summary)
+        #: What a printed command needs to find the same store.
+        self.store_flags = ""
 
     @staticmethod
     @abstractmethod

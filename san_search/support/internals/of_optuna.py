@@ -1,5 +1,6 @@
 """A TPE sampler that overrides private methods of Optuna's."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ class BoundedTPESampler(TPESampler):
     Stock TPE ignores failed trials, so the region in which they lie looks unexplored and attracts it. Here they count
     among the bad trials, and a candidate whose nearest trial has failed is taken only if there is no other.
     """
+
+    #: Returns a trial's values in the place of those that Optuna has stored.
+    values_of: Callable[[FrozenTrial], dict[str, Any]] | None = None
+
+    def _get_params(self, trial: FrozenTrial, study: Study) -> dict[str, Any]:
+        return self.values_of(trial) if self.values_of else super()._get_params(trial, study)
 
     def _build_parzen_estimator(
         self, study: Study, search_space: dict[str, BaseDistribution], trials: list[FrozenTrial], handle_below: bool

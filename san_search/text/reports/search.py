@@ -8,10 +8,11 @@ from typing import Any
 from san_search.record.record import Record, Run
 from san_search.record.winner import winner_of
 from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
+from san_search.reports.search_summary import search_summary
 from san_search.reports.views.search import SearchView
 from san_search.reports.views.view import Logged, Page, Printed
 from san_search.reports.words import seconds
-from san_search.support.settings import Settings
+from san_search.support.settings import Rule, Settings
 from san_search.text.reports import words
 from san_search.text.reports.pairing import paired
 from san_search.text.reports.trainings import domain_table, method_pictures
@@ -29,7 +30,7 @@ class TextSearchView(SearchView):
 
     @staticmethod
     def complete(summary: Summary, record: Record) -> SearchSummary:
-        found = SearchView.complete(summary, record)
+        found = search_summary(summary, record, _rules)
         for chosen in filter(None, (found["best"], found["baseline"])):
             chosen.setdefault("test_accuracy", None)
         if blend := found["blend"]:
@@ -161,6 +162,13 @@ class TextSearchView(SearchView):
 
     def _on_test(self, chosen: Chosen) -> str:
         return self.objective.show(dict[str, Any](chosen).get(self.objective.metric.replace("dev", "test")))
+
+
+def _rules() -> dict[str, Rule]:
+    """Import the rules only when they are needed, since that imports torch."""
+    from san_search.text.training.settings import built_in_rules
+
+    return built_in_rules()
 
 
 def _chosen_penalty(run: Run) -> Settings:

@@ -20,6 +20,7 @@ class TextKeys(BaseModel):
 TEXT = TaskKind(
     name="text",
     recipe_name="san_search.text.task.recipe:TextRecipe",
+    rules_name="san_search.text.training.settings:built_in_rules",
     keys=TextKeys.model_fields,
     flags=("data", "method", "preset", "metric", *READ_FLAGS),
     belonging="is for text models",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from san_search.record.dimensions import Dimension
+from san_search.record.dimensions import Dimension, allows
 from san_search.search.recipe import Start
 from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
@@ -77,7 +77,7 @@ def _why_idle(
     when, reasons = space[key].get("when", {}), []
     for settings in (it for it in by_method.values() if key in it):
         fixed = {name: value for name, value in settings.items() if name not in space or name == "method"}
-        if all(fixed.get(name) in when[name] for name in when if name in fixed or name not in space):
+        if all(allows(when[name], fixed.get(name)) for name in when if name in fixed or name not in space):
             reasons.append(idle_settings(fixed, facts).get(key))
     return None if None in reasons else next(iter(reasons), "")
 

@@ -131,6 +131,8 @@ class TextRecipe(Recipe):
         methods = _methods(spec.settings["method"], spec.space, spec.seeded_trials)
         for name in methods[1:]:
             check_allowed(name, spec.name, "name it under method in the space")
+        if any(str(name).startswith("auto") for name in spec.space.get("pretrained", {}).get("choices", ())):
+            raise InputError("a stored search has its encoders; to add one to pretrained, write each by its name")
         search = SearchSettings(source.corpus, spec.settings, spec.preset, spec.given, methods)
         task = TextTask(source, search, {**self.settings, **flags.settings}, _tunings(spec.space, spec.seeded_trials))
         if source.facts["checksum"] == spec.data["checksum"]:

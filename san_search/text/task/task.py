@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from san_search.execution.task import OnGpu, Resources, Task
+from san_search.record.record import Run
 from san_search.record.spec import Spec
 from san_search.support import user_code
 from san_search.support.errors import InputError
@@ -75,7 +76,7 @@ class TextTask(Task):
         kinds = [Kind(it, partial(self.source.examples, without_embeddings(it)), self._sent(it)) for it in each]
         return training_resources(kinds, machines, on_gpu)
 
-    def work(self, settings: Settings) -> Work:
+    def work(self, spec: Spec, run: Run, settings: Settings) -> Work:
         return Work(TRAINER, settings | self.machine, (self.source.data(settings), self._blocks, *self._sent(settings)))
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:

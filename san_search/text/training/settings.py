@@ -46,6 +46,10 @@ def rules(method: str) -> dict[str, Rule]:
     return rules_of(*method_class(method).PARTS) | LOOP_AND_SPLIT
 
 
+def built_in_rules() -> dict[str, Rule]:
+    return {key: rule for method in METHODS for key, rule in rules(method).items()}
+
+
 def of_method(method: str, given: Mapping[str, Any]) -> Settings:
     """Return those of the given settings that the method has."""
     known = rules(method)

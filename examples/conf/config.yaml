@@ -1,0 +1,3 @@
+epochs: 5
+optimizer:
+  lr: 0.01

@@ -1,0 +1,2 @@
+trainable: optuna_objective:objective
+mode: max

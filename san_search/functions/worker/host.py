@@ -1,0 +1,59 @@
+"""The process in which a worker calls the user's function, one training after another."""
+
+import gc
+import os
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+from multiprocessing.connection import Connection
+
+import psutil
+
+from san_search.functions.worker.calls import Event, Result
+from san_search.functions.worker.session import Session
+from san_search.functions.worker.tune_session import answer_for_the_worker
+from san_search.support.machine import collect_garbage_seldom
+
+#: The process is replaced once it holds half as much again as after its first training, and at least this much more.
+SLACK = {"memory": 200e6, "GPU memory": 200e6, "files": 100, "threads": 100}
+
+
+def serve(descriptor: int) -> None:
+    """Receive the user's code, and then run each call that arrives."""
+    os.set_inheritable(descriptor, False)
+    connection, lock, usual = Connection(descriptor), threading.Lock(), None
+    collect_garbage_seldom()
+    answer_for_the_worker()
+
+    def tell(event: Event) -> bool:
+        with lock:
+            connection.send(event)
+            return connection.recv() if isinstance(event, Result) else True
+
+    with suppress(EOFError, ConnectionError):
+        code = connection.recv()
+        if b"_object_ref_deserializer" in code.pickled:
+            # The function holds what `ray.put` gave, which only a process of that Ray can unpack.
+            import_module("ray").init(log_to_driver=False, configure_logging=False)
+        while True:
+            ended = Session(connection.recv(), tell).run(code)
+            # A user's model may refer to itself. What the first training imported is spared later collections.
+            gc.collect()
+            if usual is None:
+                gc.freeze()
+            held = _held()
+            usual = usual or held
+            leaks = any(held[kind] > usual[kind] + max(usual[kind] / 2, slack) for kind, slack in SLACK.items())
+            tell(replace(ended, is_spent=ended.is_spent or leaks))
+
+
+def _held() -> dict[str, float]:
+    process, cuda = psutil.Process(), sys.modules.get("torch.cuda")
+    return {
+        "memory": process.memory_info().rss,
+        "GPU memory": cuda.memory_allocated() if cuda and cuda.is_initialized() else 0,
+        "files": process.num_fds(),
+        "threads": process.num_threads(),
+    }
