@@ -4,11 +4,14 @@ import contextlib
 import math
 import socket
 import time
+import traceback
 from bdb import BdbQuit
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from san_search.support.errors import SanSearchError
+from san_search.support.masking import mask_text
 from trainables.messages import Job, Report
 from trainables.storage import TROUBLE, Storage
 from trainables.trainer import Failed, Trainer, breaks_the_gpu, explain_failure, lacks_memory
@@ -48,6 +51,9 @@ class Runner:
                 self._trainer.history[self._sent :] if self._trainer else [],
                 failure=explain_failure(error)[:500],
                 may_pass=error.may_pass if isinstance(error, Failed) else is_passing,
+                output=""
+                if isinstance(error, SanSearchError)
+                else mask_text("".join(traceback.format_exception(error))),
             )
         report, self._notes = replace(report, notes=tuple(self._notes)), []
         if not (trainer := self._trainer):

@@ -2,6 +2,7 @@ import argparse
 import itertools
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,14 +13,14 @@ from pathlib import Path
 from benchmarks import faults, isolation
 from benchmarks.faults import checks
 from benchmarks.faults.driver import Driver
-from benchmarks.faults.injection import FAULTS, OF_FILES, OF_NODES, SIGNALS, STOPPING, Stage
-from benchmarks.faults.searches import KINDS
+from benchmarks.faults.injection import FAULTS, OF_NODES, SIGNALS, STOPPING, Stage
+from benchmarks.faults.searches import KINDS, OWN_CODE
 from benchmarks.faults.services import Nodes, Tracking, wait_for
 from san_search.record.record import Record
 from san_search.record.store import SPEC_FILE
 
 #: In the arguments of a local Ray's processes, of any training, and of the copy to MLflow.
-LEFTOVERS = f"{tempfile.gettempdir()}/san-", "ray::TuneAdapter", "tracking.copier"
+LEFTOVERS = f"{tempfile.gettempdir()}/san-", "ray::TuneAdapter", "functions.worker", "tracking.copier"
 
 
 def inject(names: list[str], stage: Stage) -> dict:
@@ -64,8 +65,11 @@ def run(names: list[str], chance: random.Random, folder: Path, search: str) -> N
     checks.check_mlflow(driver.folder, tracking.direct)
     print(f"{len(names)} faults: {', '.join(f'{count} {name}' for name, count in sorted(Counter(names).items()))}")
     print(f"{trials} trials of the {search} search, none lost, doubled or failed, and no run left RUNNING in MLflow")
-    if not driver.resumes:
+    if search in OWN_CODE:
         checks.check_function(driver.folder)
+        continued = len(re.findall("goes on from epoch [1-9]", "".join(driver.said)))
+        assert continued or not driver.resumes or "worker-dies" not in names, "no training went on from a checkpoint"
+        print(f"{continued} times a training went on from a checkpoint, and each has the scores of one unbroken call")
         return
     interrupted, continued = checks.check_interrupted(driver.folder, "".join(driver.said))
     assert continued or "worker-dies" not in names, "no training went on from a checkpoint"
@@ -91,7 +95,7 @@ def main() -> None:
                 sys.exit(code)
         return
     chance, (search,) = random.Random(given.seed), given.searches
-    kinds = [kind for kind in given.kinds if search != "function" or kind not in OF_FILES]
+    kinds = [kind for kind in given.kinds if search not in OWN_CODE or kind not in OWN_CODE[search][1]]
     decks = (chance.sample(kinds, len(kinds)) for _ in itertools.count())
     with tempfile.TemporaryDirectory(dir=Path.home(), ignore_cleanup_errors=True) as folder:
         try:

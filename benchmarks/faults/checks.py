@@ -63,12 +63,16 @@ def check_interrupted(folder: Path, said: str) -> tuple[int, int]:
 
 
 def check_function(folder: Path) -> None:
-    """Check that each training has the scores of one call, however often it started over."""
+    """Check that each training has the scores of one call, however often it was interrupted."""
     record = Record(folder)
     for run in record:
         scores = [epoch["score"] for epoch in run.history]
         assert scores == searches.scores(record.settings_of(run))[: len(scores)], run.key
         assert run.state == "PRUNED" or len(scores) == searches.FUNCTION_EPOCHS, run.key
+    if record.spec.data["name"].endswith("checkpoints"):
+        best = san_search.show(folder.name, store=folder.parents[1])["best"]
+        assert list(folder.glob("trials/*/files/checkpoint_last")) == [Path(best["folder"], "checkpoint_last")]
+        assert Path(best["folder"], "checkpoint_last/next").read_text() == str(searches.FUNCTION_EPOCHS)
 
 
 def check_model(folder: Path) -> None:

@@ -154,5 +154,3 @@ STOPPING = SIGNALS | {
 OF_NODES: dict[str, Fault] = {"node-dies": node_dies, "node-cut-off": node_is_cut_off}
 FAULTS = STOPPING | OF_NODES | {"worker-dies": worker_dies, "twice": started_twice}
 FAULTS |= {f"mlflow-{mood}": partial(mlflow_is, mood) for mood in ("down", "slow", "refusing")}
-#: A user's function has neither checkpoints nor features.
-OF_FILES = ("checkpoint-cut", "cache-cut")

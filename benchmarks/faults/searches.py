@@ -1,12 +1,15 @@
 """The kinds of search that the faults are aimed at."""
 
 import random
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-KINDS = ("plain", "blend", "finetune", "function")
+KINDS = ("plain", "blend", "finetune", "function", "tune")
+#: The kinds that train the user's own code, each with its function here and the faults that find no file to cut.
+OWN_CODE = {"function": ("train", ("checkpoint-cut", "cache-cut")), "tune": ("train_with_checkpoints", ("cache-cut",))}
 SMALL = {"shared_size": 8, "private_size": 4, "max_epoch_steps": 8, "checkpoint_seconds": 0.1}
 BAGS = SMALL | {"first_hidden": 16, "second_hidden": 8, "max_features": 300, "warmup_epochs": 8, "rplr_epochs": 16}
 SPACE = {"lambda_rplr": {"low": 0.01, "high": 2, "log": True}, "gamma": {"low": 0.5, "high": 1}}
@@ -14,8 +17,8 @@ FUNCTION_EPOCHS = 20
 
 
 def space_of(kind: str, folder: Path) -> dict[str, Any]:
-    if kind == "function":
-        return {"trainable": f"{__name__}:train", "mode": "max", "space": SPACE, "repeats": 0}
+    if kind in OWN_CODE:
+        return {"trainable": f"{__name__}:{OWN_CODE[kind][0]}", "mode": "max", "space": SPACE, "repeats": 0}
     settings = BAGS | ({"blend": 3, "cross_folds": 2} if kind == "blend" else {})
     if kind == "finetune":
         from benchmarks.tiny import save_tiny_transformer
@@ -37,3 +40,15 @@ def train(config: dict[str, Any]) -> Iterator[float]:
     for score in scores(config):
         time.sleep(0.15)
         yield score
+
+
+def train_with_checkpoints(config: dict[str, Any]) -> None:
+    """Report the same scores through Tune, with a checkpoint at every second epoch."""
+    from ray import tune
+
+    first = int(Path(checkpoint.path, "next").read_text()) if (checkpoint := tune.get_checkpoint()) else 0
+    for epoch, score in list(enumerate(scores(config)))[first:]:
+        time.sleep(0.15)
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            Path(folder, "next").write_text(str(epoch + 1))
+            tune.report({"score": score}, checkpoint=tune.Checkpoint.from_directory(folder) if epoch % 2 else None)

@@ -17,7 +17,7 @@ def logs(
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Print what a training of your own code has printed."""
+    """Print a training's output, and its traceback if it failed."""
     pieces: list[str] = []
     result = o.on(cluster).logs(
         name, trial, follow=(pieces.append if as_json else _show) if follow else None, store=store

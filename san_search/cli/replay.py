@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from san_search.search.replay import Replayed
 
 
-def replay(name: o.Search, trial: o.Trial, store: o.Store = None, as_json: o.Json = False) -> None:
+def replay(name: o.Search, trial: o.Trial, data: o.Data = None, store: o.Store = None, as_json: o.Json = False) -> None:
     """Run one training again in this process, where a debugger works."""
-    emit(san_search.replay(name, trial, store=store), as_json, _print)
+    emit(san_search.replay(name, trial, data=data, store=store), as_json, _print)
 
 
 def _print(result: "Replayed") -> None:

@@ -14,7 +14,7 @@ def stop(
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """End a running search with the result that it has, or end one trial."""
+    """End a running search with its result so far, or one trial."""
     result = o.on(cluster).stop(name, trial, store=store)
     what = f"{result['training']} of {name}" if result["training"] else name
     if result["had_ended"]:

@@ -115,6 +115,9 @@ class Executor:
             self._furthest[key], self.tries[key] = len(run.history), 0
         if report.failure is not None:
             self._fail(key, report.failure, 1 if report.may_pass else TRIES)
+        elif report.gave_up and run.role != "trial":
+            # Repeats and a sweep's points are compared by whole scores.
+            self._end(run, "FAIL", {"reason": "it raised TrialPruned"})
         elif report.outcome is not None:
             self._end(run, "PRUNED" if report.gave_up else "COMPLETE", report.outcome)
         elif report.epochs and self._is_pruned(run, report.total_epochs):

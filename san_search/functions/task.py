@@ -12,6 +12,7 @@ from san_search.functions.worker.metrics import best_of
 from san_search.record.dimensions import decoded
 from san_search.record.record import Run
 from san_search.record.spec import DataFacts, Spec
+from san_search.search.arguments import MAX_TRIALS
 from san_search.support.errors import InputError
 from san_search.support.nesting import nested
 from san_search.support.objective import Epoch, Objective, Outcome
@@ -26,7 +27,7 @@ class FunctionTask(Task):
     def __init__(
         self, code: Code | Command, objective: Objective, resources: Mapping[str, float], stop: dict[str, float]
     ) -> None:
-        self._code, self.code, self.objective, self._stop = code, code.modules, objective, stop
+        self.source, self.code, self.objective, self._stop = code, code.modules, objective, stop
         self._asked = {"cpu": 1.0} | code.own_resources() | dict(resources)
         self.cpus, self.seeks_gpu = self._asked["cpu"], self._asked.get("gpu") != 0
         self.facts = DataFacts(name=code.name, rows=0, checksum=code.checksum(), source=None, options=code.options)
@@ -50,19 +51,21 @@ class FunctionTask(Task):
         )
 
     def code_files(self) -> dict[str, Path]:
-        return self._code.files()
+        return self.source.files()
 
     def work(self, spec: Spec, run: Run, settings: Settings) -> Work:
-        if self._code.interface == "objective":
+        if self.source.interface == "objective":
             config, suggestions = settings, _suggestions(spec, run, settings)
         else:
             config = nested({key: decoded(spec.space.get(key, {}), value) for key, value in settings.items()})
             suggestions = Suggestions()
+        # Code may name its files by a trial's number, so no repeat or point of a sweep has the number of a trial.
+        number = run.number if run.role == "trial" else MAX_TRIALS + run.number
         training = Training(
-            config, self.objective, spec.name, run.key, run.place.get("trial", run.number), self._stop,
+            config, self.objective, spec.name, run.key, number, self._stop,
             not self.seeks_gpu, suggestions,
         )  # fmt: skip
-        return Work(self._code.TRAINER, vars(training), (self._code.sent,))
+        return Work(self.source.TRAINER, vars(training), (self.source.sent,))
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return best_of(history, self.objective)

@@ -163,13 +163,14 @@ class Record:
         failed = self.facts.get("state") == "failed" and any(run.state == "FAIL" for run in runs)
         return failed and all(run.state == "FAIL" or (run.state == "RUNNING" and not run.history) for run in runs)
 
-    def emptied(self) -> "Record":
-        """Remove every training, and return the record with its spec and budget. A new id gives it new MLflow runs."""
+    def emptied(self, spec: Spec) -> "Record":
+        """Remove every training, and return the record with this spec and its budget. It gets new MLflow runs."""
         facts = {name: value for name, value in self.facts.items() if name != "revised"}
         write_bytes(self.folder / HISTORY, b"")
+        shutil.rmtree(self.folder / TRIALS, ignore_errors=True)
         for role in self.studies:
             optuna.delete_study(study_name=role, storage=self._storage)
-        record = Record.create(self.folder, replace(self.spec, id=uuid.uuid4().hex, added={}))
+        record = Record.create(self.folder, replace(spec, id=uuid.uuid4().hex, added={}))
         record.note(**facts)
         return record
 

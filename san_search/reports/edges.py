@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from san_search.record.dimensions import Dimension, numbers_of
+from san_search.record.dimensions import Dimension, is_number, numbers_of
 from san_search.record.record import Record, Run
 from san_search.support.errors import InputError
 from san_search.support.settings import Rule
@@ -22,7 +22,7 @@ def edges(record: Record, run: Run) -> dict[str, int]:
     found = {}
     for key, value in run.params.items() if run.number else ():
         dimension = record.spec.space[key]
-        if len(values := set(numbers_of(dimension))) >= (3 if "choices" in dimension else 2):
+        if is_number(value) and len(values := set(numbers_of(dimension))) >= (3 if "choices" in dimension else 2):
             scale = math.log if dimension.get("log") and value > 0 else float
             low, high, value = map(scale, (min(values), max(values), value))
             if not 0.05 < (share := (value - low) / (high - low)) < 0.95:

@@ -174,8 +174,9 @@ def _short(setting: Any) -> str:
 def _scale(key: str, dimension: Dimension, runs: Sequence[Run]) -> tuple[Callable[[Run], float], dict[float, str]]:
     """Return a function that places a run from 0 to 1 along a hyperparameter, or at NaN, and the ticks' labels."""
     seen = dict.fromkeys(run.params[key] for run in runs if key in run.params)
-    if "choices" in dimension:
-        values = list(dict.fromkeys([*dimension["choices"], *seen]))
+    # A range may have taken the place of choices that were words.
+    if "choices" in dimension or not all(map(is_number, seen)):
+        values = list(dict.fromkeys([*dimension.get("choices", ()), *seen]))
         values = sorted(values) if all(map(is_number, values)) else values
         places = dict(zip(values, np.linspace(0, 1, len(values)).tolist(), strict=True))
         return lambda run: places[run.params[key]] if key in run.params else np.nan, {

@@ -96,7 +96,7 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
             revision.apply(record)
             if record.has_only_failed:
                 progress.say(f"every training of {name} had failed, so it starts over")
-                record = record.emptied()
+                record = record.emptied(provenance.recorded(record.spec, task, folder))
             yield request.plan(record, task, progress)
         return
     spec, task = request.describe()

@@ -52,6 +52,7 @@ def recorded(spec: Spec, task: Task, folder: Path) -> Spec:
     """Return a new record's spec with its provenance, and write the uncommitted changes into its folder."""
     files, packages = task.code_files(), _packages()
     found = dict(sent) or origin(files.values(), task.secrets.values())
+    Files(folder).remove(CODE_CHANGES)
     if diff := found.pop("diff"):
         Files(folder).write(CODE_CHANGES, diff.encode())
     provenance = Provenance(**found, folder=str(Path.cwd()), code=_checksums(files), packages=packages)  # type: ignore[typeddict-item]

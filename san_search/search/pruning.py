@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from san_search.record.dimensions import Dimension
+from san_search.record.dimensions import Dimension, is_number
 
 #: No trial is stopped until this many have run to their end.
 WHOLE_TRIALS = 6
@@ -62,7 +62,7 @@ class Pruner:
         del self._best[MODELS:]
         for key in self._unknown.keys() & params.keys():
             known = self._curves.get((key, params[key]))
-            if known is None and "choices" not in self._unknown[key]:
+            if known is None and "choices" not in self._unknown[key] and is_number(params[key]):
                 insort(self._values[key], params[key])
             if known is None or curve[-1] > known[-1]:
                 self._curves[key, params[key]] = curve
@@ -91,7 +91,7 @@ class Pruner:
         if (key, value) in self._curves:
             return [self._curves[key, value]]
         values = self._values[key]
-        if not values or not values[0] < value < values[-1]:
+        if not values or not is_number(value) or not values[0] < value < values[-1]:
             return []
         above = bisect(values, value)
         return [self._curves[key, each] for each in values[above - 1 : above + 1]]

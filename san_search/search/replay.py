@@ -43,21 +43,27 @@ class Replayed(TypedDict):
 
 
 def replay(
-    name: str, trial: int | str, *, trainable: Callable[[Any], Any] | None = None, store: Location = None
+    name: str,
+    trial: int | str,
+    *,
+    trainable: Callable[[Any], Any] | None = None,
+    data: Any = None,
+    store: Location = None,
 ) -> Replayed:
     """Run a training again from its start, and say whether it ends the same. The record does not change.
 
     `trial` is a trial's number, or any training's key such as `confirmation-2`. A pruned one runs as far as it came.
-    Give `trainable` if it was a function of a script or a notebook, which cannot be imported.
+    Give `trainable` if it was a function of a script or a notebook, which cannot be imported, and `data` if a text
+    model's data was a table or has moved.
     """
     home = Store.at(store)
-    record, flags = Record(home.existing(name)), Flags.of(trainable=trainable)
+    record, flags = Record(home.existing(name)), Flags.of(trainable=trainable, data=data)
     spec, run = record.spec, record.find(trial)
     if spec.kind == "table":
         raise InputError(f"{name} is a table; only the trainings of a search or a sweep can be replayed")
     folder = TrialFolder(record.folder / REPLAYS / run.key)
     shutil.rmtree(folder.path(""), ignore_errors=True)
-    with redirect_stdout(sys.stderr), nullcontext() if trainable else provenance.where_it_began(spec):
+    with redirect_stdout(sys.stderr), nullcontext() if flags.options else provenance.where_it_began(spec):
         recipe = space_of(record, flags).recipe
         task, differences = recipe.resume(flags, spec, home.cache)
         for warning in differences + provenance.changes_since(spec, task):

@@ -115,11 +115,10 @@ class Mirror:
         if run.key not in self.copied:
             tags = {"role": run.role, "mlflow.parentRunId": self.parent, "seed": self.record.settings_of(run)["seed"]}
             self._create(run.key, name, run.started, {**tags, **run.place, "begun": begun})
-        copied = self.copied[run.key]
+        copied, is_whole = self.copied[run.key], uploads_texts() or not has_texts(self.record)
         if copied.epochs != len(run.history) or copied.status != status:
             tags = {"state": run.state}
             if run.state == "FAIL":
-                is_whole = uploads_texts() or not has_texts(self.record)
                 tags["reason"] = (run if is_whole else run_without_texts(run)).outcome["reason"]
             tags |= entries.user_tags(run)
             # An objective may ask for more values as it goes on.
@@ -130,7 +129,7 @@ class Mirror:
             ]
             self._log(copied.id, metrics, params, tags | {"mlflow.runName": name})
             copied.epochs = len(run.history)
-        if status not in ("RUNNING", copied.status) and (output := self.record.files(run).output):
+        if is_whole and status not in ("RUNNING", copied.status) and (output := self.record.files(run).output):
             self.client.log_text(copied.id, output.read(), OUTPUT)
         self._set_status(copied, status, run.ended)
 

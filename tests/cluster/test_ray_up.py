@@ -12,6 +12,7 @@ import pytest
 
 import san_search
 from benchmarks import isolation
+from san_search.record.record import Record
 from tests.cluster.lab import HOME, Lab
 from tests.helpers import ROOT, clear, example_method, wait_for
 
@@ -110,3 +111,53 @@ def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     assert san_search.show("far", store=laptop / "store")["best"]["model"] == str(winner)
     model, rows = san_search.load(winner), clear(unlabeled=0, seed=1)
     assert (np.array(model.predict(rows["text"])) == rows["label"].to_numpy()).mean() > 0.7
+
+
+TUNED = """
+import pathlib, socket, time
+from ray import tune
+
+def train(config):
+    import part
+    print("on", socket.gethostname())
+    pathlib.Path("state").mkdir()
+    pathlib.Path("state/host").write_text(socket.gethostname())
+    time.sleep(1)
+    tune.report({"score": part.BONUS[socket.gethostname()] + config["x"]}, checkpoint=tune.Checkpoint("state"))
+    time.sleep(999 * (config["x"] < 0))
+"""
+
+
+def test_the_users_code_leaves_its_files_from_a_worker_without_a_shared_disk_and_is_steered(lab):
+    def command(*words):
+        return json.loads(lab.run(*COMMAND, *words, *THERE)[0])
+
+    laptop, head = lab.home("laptop"), lab.home("head") / "san-search-store"
+    (laptop / "tuned.py").write_text(TUNED)
+    (laptop / "part.py").write_text("BONUS = {'head': 0, 'worker': 10}")
+    (laptop / "main.py").write_text("import part, socket; print(f'score={part.BONUS[socket.gethostname()]}')")
+    space = {"mode": "max", "repeats": 0, "space": {"x": {"low": 0, "high": 1}}}
+    (laptop / "tuned.yaml").write_text(json.dumps(space | {"trainable": "tuned:train", "trials": 9999}))
+    (laptop / "main.yaml").write_text(json.dumps(space | {"command": "python main.py", "trials": 20}))
+    lab.run("ray", "up", "--yes", FILE)
+
+    def trials():
+        return Record(head / "searches/far").runs["trial"] if (head / "searches/far/search.json").exists() else []
+
+    search = lab.start(*COMMAND, "run", f"{HOME}/tuned.yaml", "--name", "far", *THERE)
+    wait_for(lambda: any(it.outcome.get("host") == "worker" for it in trials()) or search.poll() is not None)
+    assert command("add", "far", "x=-1")["running"]
+    number = str(wait_for(lambda: [it.number for it in trials() if it.params == {"x": -1} and it.history])[0])
+    follower = lab.start(*COMMAND, "logs", "far", number, "--follow", "--cluster", FILE)
+    assert follower.stdout.readline().startswith("on ")
+    assert command("stop", "far", number)["state"] == "PRUNED" and follower.wait(60) == 0
+    assert command("stop", "far")["state"] == "finished"
+    best = json.loads(search.communicate(timeout=120)[0])["best"]
+    assert (laptop / Path(best["folder"]).relative_to(HOME) / "checkpoint_last/host").read_text() == "worker"
+    assert command("logs", "far", str(best["number"]))["output"] == "on worker\n"
+
+    more = str(len(trials()) + 2)
+    widened = command("run", "--name", "far", "--range", "x=50:60", "--trials", more)
+    assert widened["best"]["params"]["x"] >= 50 and widened["provenance"]["host"] == "laptop"
+    assert {trial["score"] for trial in command("run", f"{HOME}/main.yaml")["trials"]} == {0, 10}
+    lab.run("ray", "down", "--yes", FILE)

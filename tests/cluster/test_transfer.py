@@ -99,7 +99,7 @@ def project(folder, score):
 
 def test_each_schedule_runs_its_own_code_though_one_tick_runs_them_all(call, tmp_path, monkeypatch):
     def carry_out(request, address, shown):
-        scores[request.experiment] = request.describe()[1].function.load()({})
+        scores[request.experiment] = request.describe()[1].source.sent.code.load()({})
         return {"changes": None, "report": None, "link": None, "parameters": {}}
 
     scores = {}
@@ -113,7 +113,7 @@ def test_each_schedule_runs_its_own_code_though_one_tick_runs_them_all(call, tmp
 def test_a_search_resumes_with_a_mended_function(call, tmp_path, monkeypatch):
     def run(space, store, **_):
         with planned(store, space, data=False) as plan:
-            seen.append((plan.record.spec.id, plan.task.function.load()({})))
+            seen.append((plan.record.spec.id, plan.task.source.sent.code.load()({})))
         return {}
 
     seen = []
@@ -126,7 +126,7 @@ def test_a_search_resumes_with_a_mended_function(call, tmp_path, monkeypatch):
 def test_secrets_reach_the_heads_driver_and_stay_in_none_of_its_files(call, tmp_path, monkeypatch):
     def run(space, store, settings, **_):
         with planned(store, space, data=False, settings=settings) as plan:
-            seen.append(plan.work(plan.next_run(1)).settings)
+            seen.append(plan.work(plan.next_run(1)).settings["config"])
         return {}
 
     seen, space = [], project(tmp_path / "a", 1)

@@ -1,6 +1,7 @@
 """A local Ray that is told that it has GPUs."""
 
 import os
+import time
 from functools import partial
 
 import pytest
@@ -44,9 +45,26 @@ def test_batches_are_spread_over_gpus_and_one_whose_worker_dies_is_made_again(st
 
 
 @pytest.mark.ray
-def test_a_function_gets_the_resources_that_its_space_names():
+def test_code_that_names_no_gpu_gets_one_of_its_own_and_zero_hides_them(tmp_path):
     def train(config):
-        return {"score": config["x"], **ray.get_runtime_context().get_assigned_resources()}
+        (tmp_path / f"card-{os.environ['CUDA_VISIBLE_DEVICES']}").touch()
+        while config["waits"] and len(list(tmp_path.glob("card-*"))) < 2:
+            time.sleep(0.05)
+        return 1
+
+    asked = {"trainable": train, "mode": "max", "repeats": 0, "trial_timeout": 120}
+    san_search.run({"x": {"choices": [1, 2]}}, settings={"waits": True}, **asked)
+    assert {path.name for path in tmp_path.glob("card-*")} == {"card-0", "card-1"}
+    san_search.run({"x": {"choices": [1]}}, settings={"waits": False}, resources={"gpu": 0}, **asked)
+    assert (tmp_path / "card-").exists()
+
+
+@pytest.mark.ray
+def test_a_function_gets_the_resources_that_its_space_names():
+    stored = ray.put(1)
+
+    def train(config):
+        return {"score": config["x"] * ray.get(stored), **ray.get_runtime_context().get_assigned_resources()}
 
     asked = {"trainable": train, "mode": "max", "trials": 1}
     result = san_search.run({"x": {"choices": [1]}}, resources={"cpu": 5, "gpu": 0.5}, **asked)

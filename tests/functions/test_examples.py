@@ -1,5 +1,6 @@
 """Each example, run as its first line says, and public examples of Ray's as they are installed."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -53,3 +54,12 @@ def test_rays_own_examples_run_unchanged():
     trainable = tune.with_resources(xgboost_example.train_breast_cancer, {"cpu": 1})
     result = san_search.run(space, trainable=trainable, metric="test-logloss", **asked | {"mode": "min"})
     assert Path(result["best"]["folder"], "checkpoint_last", xgboost_example.CHECKPOINT_FILENAME).exists()
+
+
+@pytest.mark.parametrize("page", ["ray-tune.md", "optuna.md"])
+def test_the_first_example_of_each_tools_page(page, tmp_path):
+    (script := tmp_path / "first.py").write_text(
+        re.search("```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+    )
+    result = runpy.run_path(str(script))["result"]
+    assert result["state"] == "finished" and result["best"]["score"] <= result["trials"][0]["score"]

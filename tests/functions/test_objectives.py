@@ -89,6 +89,18 @@ def test_an_objective_may_prune_itself_or_fail_and_keeps_its_values():
     assert failed["params"] == {"shape": "(3, 3, 3)"} and "a search has one objective" in failed["reason"]
 
 
+def test_a_repeat_that_prunes_itself_gives_no_score():
+    def objective(trial):
+        trial.report(9 * (trial.number >= 100_000), 0)
+        if trial.study.user_attrs["seed"] == 2:
+            raise optuna.TrialPruned
+        return trial.suggest_float("x", 0, 1)
+
+    result = san_search.run(trainable=objective, mode="max", trials=2, repeats=2)
+    assert [it["state"] for it in result["confirmations"]] == ["COMPLETE", "FAIL"] * 2
+    assert all(it["mean"] <= 1 for it in result["candidates"])
+
+
 def test_defaults_fixed_values_added_trials_and_wider_ranges_reach_an_objective():
     def objective(trial):
         assert trial.study.user_attrs["seed"] == 0

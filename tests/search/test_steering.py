@@ -102,6 +102,12 @@ def test_a_new_hyperparameter_without_a_default_is_not_claimed_for_the_earlier_t
     assert {it["score"] for it in result["confirmations"] if it["trial"] == 0} == {0.5}
 
 
+def test_a_range_may_take_the_place_of_words(run):
+    run(8, {"space": {"x": UNIT, "kind": {"choices": ["a", "c"]}}})
+    result = run(14, ranges={"kind": (1, 9)}, changes={"space": {"x": UNIT, "kind": {"choices": ["a", "c"]}}})
+    assert result["best"]["params"]["kind"] == "c" and set(values(result, "kind")[8:]) <= set(range(1, 10))
+
+
 def test_the_warning_about_an_edge_gives_a_command_that_widens_the_range(run, store, tmp_path):
     changes = {"space": {"x": {"low": 2.0, "high": 4.0}}, "settings": {"x": 3}, "start": [{"x": 4}]}
     run(3, changes)
@@ -140,7 +146,7 @@ def test_a_text_search_takes_a_new_method_a_wider_range_and_a_hand_picked_trial(
     san_search.add("t", {"Dropout": 0.05})
     result = run(["san", "plain"], 0.9, 9)
     assert "plain" in values(result, "method") and result["trials"][2]["params"]["dropout"] == 0.05
-    assert result["best"]["test_accuracy"] and san_search.replay("t", 1)["same"]
+    assert result["best"]["test_accuracy"] and san_search.replay("t", 1, data=reviews())["same"]
 
 
 @pytest.mark.ray

@@ -13,7 +13,7 @@ import psutil
 
 from san_search.functions.worker.calls import Event, Result
 from san_search.functions.worker.session import Session
-from san_search.functions.worker.tune_session import answer_for_the_worker
+from san_search.support.internals.of_tune_session import answer_for_the_worker, holds_references
 from san_search.support.machine import collect_garbage_seldom
 
 #: The process is replaced once it holds half as much again as after its first training, and at least this much more.
@@ -25,7 +25,7 @@ def serve(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     connection, lock, usual = Connection(descriptor), threading.Lock(), None
     collect_garbage_seldom()
-    answer_for_the_worker()
+    answer_for_the_worker(lambda session: session.granted)
 
     def tell(event: Event) -> bool:
         with lock:
@@ -34,8 +34,7 @@ def serve(descriptor: int) -> None:
 
     with suppress(EOFError, ConnectionError):
         code = connection.recv()
-        if b"_object_ref_deserializer" in code.pickled:
-            # The function holds what `ray.put` gave, which only a process of that Ray can unpack.
+        if holds_references(code.pickled):
             import_module("ray").init(log_to_driver=False, configure_logging=False)
         while True:
             ended = Session(connection.recv(), tell).run(code)

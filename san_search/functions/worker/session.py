@@ -14,10 +14,12 @@ from pkgutil import resolve_name
 from types import FrameType
 from typing import Any
 
-from san_search.functions.worker import places, tune_session
+from san_search.functions.worker import places
 from san_search.functions.worker.calls import MOST_EPOCHS, Call, Ended, Event, Result, Resumed
 from san_search.functions.worker.metrics import BadResult, flat, numbers_in
+from san_search.functions.worker.tune_session import TuneSession
 from san_search.functions.worker.workspace import variables_of
+from san_search.support.internals.of_tune_session import set_session
 from san_search.support.masking import mask_text, secrets_in
 from san_search.support.patching import replaced, variables
 from san_search.support.user_code import UserCode
@@ -55,7 +57,8 @@ class Session:
                 stack.enter_context(variables({"TUNE_ORIG_WORKING_DIR": str(Path.cwd())}))
                 if self.call.enters_folder:
                     os.chdir(self.call.folder)
-                stack.enter_context(tune_session.answering(self))
+                set_session(TuneSession(self))
+                stack.callback(set_session, None)
                 caller = CALLERS.get(self.call.interface)
                 resolve_name(caller)(self, function) if caller else self._call_function(function)
         except Stopped:

@@ -70,7 +70,13 @@ class UserTrainer(Trainer):
         checkpoint = workspace.new_checkpoint(self._history, at_once=is_last) if can_go_on else None
         self.warning = workspace.warning or self.warning
         notes, self._notes = (*report.notes, *self._notes), []
-        return replace(report, output=self.output.take(is_last), own_files=files, checkpoint=checkpoint, notes=notes)
+        return replace(
+            report,
+            output=self.output.take(is_last) + report.output,
+            own_files=files,
+            checkpoint=checkpoint,
+            notes=notes,
+        )
 
     def close(self) -> None:
         self.workspace.remove()
