@@ -202,6 +202,9 @@ def _pickled(code: Any) -> bytes:
         def reducer_override(self, obj: Any) -> Any:
             if isinstance(obj, CodeType):
                 return _with_lines, (marshal.dumps(obj), lines(obj.co_filename))
+            if (ray := sys.modules.get("ray")) and isinstance(obj, ray.ObjectRef):
+                # Outside Ray's own messages a reference loses its owner, so the value travels in its place.
+                return ray.put, (ray.get(obj),)
             return super().reducer_override(obj)
 
     lines, file = cache(linecache.getlines), io.BytesIO()

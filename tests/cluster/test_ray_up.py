@@ -123,7 +123,8 @@ def train(config):
     pathlib.Path("state").mkdir()
     pathlib.Path("state/host").write_text(socket.gethostname())
     time.sleep(1)
-    tune.report({"score": part.BONUS[socket.gethostname()] + config["x"]}, checkpoint=tune.Checkpoint("state"))
+    score = part.BONUS[socket.gethostname()] + config["x"]
+    tune.report({"score": score}, checkpoint=tune.Checkpoint.from_directory("state"))
     time.sleep(999 * (config["x"] < 0))
 """
 

@@ -6,14 +6,13 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from multiprocessing.connection import Connection
 
 import psutil
 
 from san_search.functions.worker.calls import Event, Result
 from san_search.functions.worker.session import Session
-from san_search.support.internals.of_tune_session import answer_for_the_worker, holds_references
+from san_search.support.internals.of_tune_session import answer_for_the_worker
 from san_search.support.machine import collect_garbage_seldom
 
 #: The process is replaced once it holds half as much again as after its first training, and at least this much more.
@@ -34,8 +33,6 @@ def serve(descriptor: int) -> None:
 
     with suppress(EOFError, ConnectionError):
         code = connection.recv()
-        if holds_references(code.pickled):
-            import_module("ray").init(log_to_driver=False, configure_logging=False)
         while True:
             ended = Session(connection.recv(), tell).run(code)
             # A user's model may refer to itself. What the first training imported is spared later collections.

@@ -52,4 +52,5 @@ def in_words(place: tuple[str, int] | None) -> str:
 
 def _is_users(filename: str) -> bool:
     path = Path(filename)
-    return not (path.is_relative_to(OURS) or is_installed(path) or path.suffix == ".pyx" or filename[:7] == "<frozen")
+    is_compiled = path.suffix in (".pyx", ".pxi") or filename.startswith("<frozen")
+    return not (path.is_relative_to(OURS) or is_installed(path) or is_compiled)

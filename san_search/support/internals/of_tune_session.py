@@ -33,11 +33,6 @@ def answer_for_the_worker(granted: Callable[[Any], Mapping[str, float]]) -> None
     wrapt.register_post_import_hook(patch, "ray")
 
 
-def holds_references(pickled: bytes) -> bool:
-    """Return whether a pickle holds what `ray.put` gave, which only a process of that Ray can unpack."""
-    return b"_object_ref_deserializer" in pickled
-
-
 def _install(module: ModuleType | None) -> None:
     if module:
         vars(module)["_session"] = _current
