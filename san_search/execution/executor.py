@@ -232,8 +232,7 @@ class Executor:
             run = self.record.learn(run, {key: it for key, it in report.suggested.items() if key not in spec.fixed})
         if report.output:
             folder.output.append(report.output)
-        for epoch in report.epochs:
-            self.record.add_epoch(run, epoch)
+        self.record.add_epochs(run, *report.epochs)
         for name, content in (report.files | ({CHECKPOINT: report.checkpoint} if report.checkpoint else {})).items():
             folder.write(name, content)
         if report.own_files is not None:

@@ -26,19 +26,24 @@ class History:
                 self._read += len(line)
                 self._take(json.loads(line))
 
-    def append(self, key: str, epoch: Epoch) -> None:
-        """Store an epoch, unless it is stored already because the training fell back to a checkpoint."""
-        if epoch["epoch"] == len(self.epochs[key]):
-            self._write({"run": key} | epoch)
+    def append(self, key: str, epochs: list[Epoch]) -> None:
+        """Store epochs, except those that are stored already because the training fell back to a checkpoint."""
+        new: list[Epoch] = []
+        for epoch in epochs:
+            if epoch["epoch"] == len(self.epochs[key]) + len(new):
+                new.append({"run": key} | epoch)
+        if new:
+            self._write(new)
 
     def restart(self, key: str) -> None:
         """Record that a training starts over, which discards its epochs so far."""
-        self._write({"run": key, "restart": True})
+        self._write([{"run": key, "restart": True}])
 
-    def _write(self, entry: Epoch) -> None:
-        append(self._path, line := json.dumps(entry).encode() + b"\n")
-        self._read += len(line)
-        self._take(entry)
+    def _write(self, entries: list[Epoch]) -> None:
+        append(self._path, lines := "".join(json.dumps(entry) + "\n" for entry in entries).encode())
+        self._read += len(lines)
+        for entry in entries:
+            self._take(entry)
 
     def _take(self, entry: Epoch) -> None:
         epochs = self.epochs[entry.pop("run")]

@@ -18,6 +18,7 @@ from typing import Any, Literal, TypedDict, cast
 
 import filelock
 import optuna
+from optuna.storages.journal import JournalStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
@@ -25,7 +26,7 @@ from san_search.record.dimensions import Dimension, covering, distribution, hold
 from san_search.record.facts import Facts
 from san_search.record.files import Files
 from san_search.record.history import History, drop_torn_line
-from san_search.record.journal import open_journal
+from san_search.record.journal import Journal
 from san_search.record.marks import Marks
 from san_search.record.migrations import masked_outcome, upgrade
 from san_search.record.mlflow_copy import Links, read_links
@@ -107,7 +108,8 @@ class Record:
         self.folder, self.spec = folder, Spec.load(folder)
         #: What is made from the record for its readers, such as the report and its plots.
         self.outputs, self.requests = Files(folder), Requests(folder)
-        storage = self._storage = open_journal(folder / JOURNAL)
+        self._journal = Journal(folder / JOURNAL)
+        storage = self._storage = JournalStorage(self._journal)
         # A role that was added after the record began has no study.
         stored = optuna.get_all_study_names(storage)
         roles = [role for role in ROLES[self.spec.kind] if role in stored]
@@ -121,7 +123,7 @@ class Record:
     @staticmethod
     def create(folder: Path, spec: Spec) -> "Record":
         """Start a record. The spec is written last, since a folder without one is no record yet."""
-        storage = open_journal(folder / JOURNAL)
+        storage = JournalStorage(Journal(folder / JOURNAL))
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         direction = StudyDirection.MAXIMIZE if spec.objective.mode == "max" else StudyDirection.MINIMIZE
         for role in ROLES[spec.kind]:
@@ -249,8 +251,8 @@ class Record:
         )
         return self._update("trial", trial.number)
 
-    def add_epoch(self, run: Run, epoch: Epoch) -> None:
-        self._history.append(run.key, epoch | {"time": time.time()})
+    def add_epochs(self, run: Run, *epochs: Epoch) -> None:
+        self._history.append(run.key, [epoch | {"time": time.time()} for epoch in epochs])
 
     def start_over(self, run: Run) -> None:
         if run.history:
@@ -258,15 +260,16 @@ class Record:
 
     def finish(self, run: Run, state: str, outcome: Outcome) -> Run:
         trial, score = self._id(run.role, run.number), outcome.get(self.spec.objective.metric)
-        self._storage.set_trial_user_attr(trial, "outcome", outcome)
         curve = {
             it["epoch"]: it.get(self.spec.objective.metric) for it in run.history[:: len(run.history) // MOST_STEPS + 1]
         }
         # TPE ranks a pruned trial by its last value, which must therefore be its best.
         curve |= {len(run.history) - 1: score} if state == "PRUNED" else {}
-        for step, value in curve.items():
-            if value is not None and run.role == self.main_role:
-                self._storage.set_trial_intermediate_value(trial, step, value)
+        with self._journal.batch():
+            self._storage.set_trial_user_attr(trial, "outcome", outcome)
+            for step, value in curve.items():
+                if value is not None and run.role == self.main_role:
+                    self._storage.set_trial_intermediate_value(trial, step, value)
         # Optuna wants a value for every complete trial. A refit has no held-out rows, so it takes its trial's.
         score = self.runs["trial"][run.place["trial"]].score if run.role == "refit" else score
         self.studies[run.role].tell(run.number, score if state == "COMPLETE" else None, TrialState[state])

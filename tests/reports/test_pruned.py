@@ -17,7 +17,7 @@ def searched(store, name, part_score):
         for gamma, dropout in np.random.default_rng(0).uniform(0.01, 0.9, (30, 2)).tolist():
             run = plan.record.add("trial", {"gamma": gamma, "dropout": dropout})
             score = part_score(dropout) if gamma < 0.4 else 0.89 + dropout / 100
-            plan.record.add_epoch(run, {"epoch": 0, "seconds": 1.0, "dev_accuracy": score})
+            plan.record.add_epochs(run, {"epoch": 0, "seconds": 1.0, "dev_accuracy": score})
             plan.record.finish(run, "PRUNED" if gamma < 0.4 else "COMPLETE", {"dev_accuracy": score})
     return plan.record
 

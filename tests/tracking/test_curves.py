@@ -24,7 +24,7 @@ def mirrored(plan, store):
 def trained(plan, epochs, state=None):
     record, run = plan.record, plan.next_run(1)
     for number, metrics in enumerate(epochs):
-        record.add_epoch(run, {"epoch": number, "seconds": 1.0, **metrics})
+        record.add_epochs(run, {"epoch": number, "seconds": 1.0, **metrics})
     if state:
         record.finish(run, state, {"reason": "it broke"} if state == "FAIL" else plan.task.best_of(run.history))
     return run
@@ -78,7 +78,7 @@ def test_a_training_that_starts_over_shows_only_its_last_try(store):
         plan.record.start_over(run)
         mirror.copy(live=True)
         assert not curve(mirror, run, "loss")
-        plan.record.add_epoch(run, {"epoch": 0, "seconds": 1.0, "loss": 5.0})
+        plan.record.add_epochs(run, {"epoch": 0, "seconds": 1.0, "loss": 5.0})
         plan.record.finish(run, "COMPLETE", plan.task.best_of(run.history))
         mirror = mirrored(plan, store)
     assert curve(mirror, run, "loss") == curve(mirror, run, "best_loss") == [(0, 5)]

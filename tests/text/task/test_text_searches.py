@@ -157,7 +157,7 @@ def test_auto_second_alone_is_the_second_encoder_in_a_search_and_in_a_training(s
 
 def test_the_time_left_covers_a_long_trial_and_its_refit(store, capsys):
     with planned(store, "auto", trials=1) as plan:
-        plan.record.add_epoch(trial := plan.next_run(1), {"epoch": 0, "seconds": 80.0, "dev_accuracy": 0.5})
+        plan.record.add_epochs(trial := plan.next_run(1), {"epoch": 0, "seconds": 80.0, "dev_accuracy": 0.5})
         refit = plan.record.add("refit", {}, {}, trial=0)
         assert plan.seconds_left(refit, 0) == 100
         bar = Progress(True, "trainings")
