@@ -29,7 +29,11 @@ _SHELL_WORDS = {"|", "||", "&&", ";", ">", ">>", "<", "&", "2>&1"}
 def words_of(command: str | list[Any]) -> list[str]:
     """Split a command as a shell would, and refuse what only a shell could do."""
     try:
-        words = shlex.split(command) if isinstance(command, str) else list(map(as_text, command))
+        words = (
+            shlex.split(command.replace("\N{NO-BREAK SPACE}", " "))
+            if isinstance(command, str)
+            else list(map(as_text, command))
+        )
     except ValueError as error:
         raise InputError(f"command: {str(error).lower()}") from None
     if any(isinstance(word, dict) for word in command):

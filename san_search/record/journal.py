@@ -32,7 +32,8 @@ class Journal(JournalFileBackend):
     @contextmanager
     def batch(self) -> Iterator[None]:
         """Write the block's changes at once, at its end. Within it, the storage does not show them."""
-        self._batch = logs = []
+        logs: list[dict[str, Any]] = []
+        self._batch = logs
         try:
             yield
         finally:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from functools import cached_property
 
 from san_search.analysis.winner import baseline_gain, baseline_repeats, best_baseline, choose_winner, versus_baseline
@@ -9,7 +10,7 @@ from san_search.execution.task import Task
 from san_search.record.facts import Confirmed
 from san_search.record.record import Record, Run
 from san_search.record.trial_folder import TRIMMED
-from san_search.record.winner import Winner, best_trial_of
+from san_search.record.winner import Winner, best_trial_of, keep_only_the_winners_files
 from san_search.search.budget import Budget
 from san_search.search.finisher import Finisher
 from san_search.search.seeds import repeat_seeds, repeats_redraw_data
@@ -72,6 +73,12 @@ class Confirmation(Finisher):
                 self.task.publishing.publish(record, each)
         record.note(confirmed=Confirmed(trial=trial.number, candidates=choice["candidates"], versus_baseline=versus))
         winner.save(record)
+        ended = Counter(run.place["trial"] for run in record.runs["confirmation"] if run.state != "RUNNING")
+        # While a finalist lacks some of its repeats, any other may still win when the search is resumed.
+        if len(self.standings.trials) == 1 or all(
+            ended[it.number] >= record.facts["repeats"] for it in self.candidates()
+        ):
+            keep_only_the_winners_files(record)
 
     def remarks(self) -> list[str]:
         if self.repeats < (wanted := self.record.facts["repeats"]):

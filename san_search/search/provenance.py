@@ -21,6 +21,8 @@ from san_search.support.masking import mask_code
 
 #: The uncommitted changes are cut after this many characters.
 MOST_CHARACTERS = 1_000_000
+#: A command may name its data, whose changes would quote rows.
+DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl")
 #: The libraries whose versions are also tags in MLflow.
 TAGGED = ("torch", "ray", "optuna", "mlflow", "numpy")
 #: On a cluster's head, this is what `origin` gave on the machine that sent the job.
@@ -29,7 +31,7 @@ sent: dict[str, Any] = {}
 
 def origin(files: Iterable[Path], secrets: Iterable[object] = ()) -> dict[str, Any]:
     """Return the user, the machine, and the commit and the uncommitted `diff` of the repository that has the files."""
-    paths = [path.resolve() for path in files]
+    paths = [path.resolve() for path in files if path.suffix not in DATA_SUFFIXES]
     folders = dict.fromkeys([*(path.parent for path in paths), *([] if paths else [Path.cwd()])])
     root = next(filter(None, (_git(folder, "rev-parse", "--show-toplevel") for folder in folders)), "").strip()
     found: dict[str, Any] = {

@@ -4,7 +4,6 @@ from san_search.execution.plan import Plan
 from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.record.record import Record, Run
-from san_search.record.winner import keep_only_the_winners_files
 from san_search.search.blending import Blender
 from san_search.search.budget import Budget
 from san_search.search.confirmation import Confirmation
@@ -131,7 +130,6 @@ class SearchPlan(Plan):
 
     def conclude(self) -> None:
         self.finisher.conclude()
-        keep_only_the_winners_files(self.record)
         if self.task.publishing:
             self.task.publishing.review(self.record)
 

@@ -118,6 +118,19 @@ def test_a_trial_that_lost_and_wins_after_an_extension_has_a_checkpoint():
     assert best["params"] == {"x": 2} == state_in(f"{best['folder']}/checkpoint_last")
 
 
+def test_a_search_that_is_stopped_among_its_repeats_keeps_the_checkpoints_of_all_finalists(store):
+    def train(config):
+        if (config["x"], config["seed"]) == (1, 2) and not (store / "stopped").exists():
+            (store / "stopped").touch()
+            Record(store / "searches/early").requests.send_stop()
+        report({"score": config["x"] * (1 if config["seed"] < 2 else -9)}, x=config["x"])
+
+    asked = {"trainable": train, "mode": "max", "name": "early", "repeats": 3}
+    assert san_search.run({"x": {"choices": [0, 1]}}, **asked)["best"]["params"] == {"x": 1}
+    best = san_search.run({"x": {"choices": [0, 1]}}, **asked)["best"]
+    assert best["params"] == {"x": 0} == state_in(f"{best['folder']}/checkpoint_last")
+
+
 def test_done_and_stop_end_a_function_that_would_go_on_for_ever():
     def train(config):
         for epoch in range(10**9):

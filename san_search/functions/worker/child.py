@@ -33,11 +33,9 @@ def guarded_folder() -> Path:
 
 
 class Child:
-    def __init__(
-        self, command: Sequence[str], variables: Mapping[str, str], scratch: Path | None, **options: Any
-    ) -> None:
-        """Start it. `scratch` is the `guarded_folder`, if there is one, and the options are those of `Popen`."""
-        self._mark = f"{scratch}/{uuid.uuid4().hex}"
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str], **options: Any) -> None:
+        """Start it, with the options of `Popen`."""
+        self._mark = f"{guarded_folder()}/{uuid.uuid4().hex}"
         variables = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", **os.environ, **variables, MARK: self._mark}
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         self.process = subprocess.Popen(command, env=variables, start_new_session=True, bufsize=0, **options)

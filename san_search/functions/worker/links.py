@@ -14,7 +14,7 @@ from typing import ClassVar, TextIO
 from greenlet import getcurrent, greenlet
 
 from san_search.functions.worker.calls import Call, Ended, Event, Result
-from san_search.functions.worker.child import Child, guarded_folder
+from san_search.functions.worker.child import Child
 from san_search.functions.worker.output import STDOUT, Output
 from san_search.support.user_code import UserCode
 
@@ -47,9 +47,7 @@ class _Host:
         ours, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-P", "-c", HOST, str(theirs.fileno()), *sys.path]
-            self.child = Child(
-                command, _our_ray(), guarded_folder(), pass_fds=[theirs.fileno()], stderr=subprocess.STDOUT
-            )
+            self.child = Child(command, _our_ray(), pass_fds=[theirs.fileno()], stderr=subprocess.STDOUT)
         self.code, self.connection = code, Connection(ours.detach())
         self.child.also_wake_for(self.connection)
         self.send(code)

@@ -34,7 +34,7 @@ PASSING = ("out of memory", "MemoryError", "CUDA error")
 @dataclass(frozen=True)
 class Program:
     words: list[str]
-    #: The driver's folder in which it runs, and a copy of its code for a machine that lacks that folder.
+    #: The driver's folder in which it runs, and a copy of its code for a machine that lacks the first of those files.
     folder: Path
     files: dict[str, bytes] = field(default_factory=dict)
     #: Whether it gets `seed` as it gets any other value.
@@ -95,7 +95,7 @@ class ProgramTrainer(UserTrainer):
         variables = variables_of(self.training, workspace.folder) | _launcher_variables()
         variables |= {"SAN_SEARCH_CHECKPOINT": str(self._live), "WANDB_SWEEP_PARAM_PATH": str(for_wandb)}
         try:
-            return Child(command, variables, self.scratch, cwd=self._working_folder())
+            return Child(command, variables, cwd=self._working_folder())
         except (OSError, ValueError) as error:
             raise Failed(
                 self.output.masked(f"cannot start {command[0]}: {getattr(error, 'strerror', error)}")
@@ -103,7 +103,7 @@ class ProgramTrainer(UserTrainer):
 
     def _working_folder(self) -> Path:
         program = self._program
-        if program.folder.is_dir() and all((program.folder / name).exists() for name in program.files):
+        if program.folder.is_dir() and all((program.folder / name).exists() for name in list(program.files)[:1]):
             return program.folder
         (copy := self.workspace.root / "code").mkdir()
         for name, content in program.files.items():

@@ -22,8 +22,8 @@ WAIT_SECONDS = 0.5
 class UserTrainer(Trainer):
     def __init__(self, settings: dict[str, Any], grant: Grant) -> None:
         self.training, self.grant = Training(**settings), grant
-        self.scratch = None if grant.is_the_driver else guarded_folder()
-        self.workspace, self.output = Workspace(self.scratch), Output(secrets_in(self.training.config).values())
+        self.workspace = Workspace(None if grant.is_the_driver else guarded_folder())
+        self.output = Output(secrets_in(self.training.config).values())
         self._history: list[Epoch] = []
         #: The epochs before the restored checkpoint. They count once the code is known to go on from there.
         self.earlier: list[Epoch] = []
