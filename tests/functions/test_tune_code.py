@@ -120,10 +120,10 @@ def test_a_trial_that_lost_and_wins_after_an_extension_has_a_checkpoint():
 
 def test_a_search_that_is_stopped_among_its_repeats_keeps_the_checkpoints_of_all_finalists(store):
     def train(config):
-        if (config["x"], config["seed"]) == (1, 2) and not (store / "stopped").exists():
+        if (config["x"], config["seed"]) == (1, 3) and not (store / "stopped").exists():
             (store / "stopped").touch()
             Record(store / "searches/early").requests.send_stop()
-        report({"score": config["x"] * (1 if config["seed"] < 2 else -9)}, x=config["x"])
+        report({"score": config["x"] * (1 if config["seed"] < 3 else -9)}, x=config["x"])
 
     asked = {"trainable": train, "mode": "max", "name": "early", "repeats": 3}
     assert san_search.run({"x": {"choices": [0, 1]}}, **asked)["best"]["params"] == {"x": 1}
