@@ -18,6 +18,8 @@ def _print(result: "Replayed") -> None:
         return f"failed: {reason}" if reason else "no score" if score is None else repr(score)
 
     different = "not the same; see whether the code has changed, and whether it draws all that is random from its seed"
+    if result["recorded_state"] == "RUNNING":
+        different = "the recorded training has not ended, so there is nothing to compare"
     facts(
         [
             ("recorded", ending(result["recorded_score"], result["recorded_reason"])),

@@ -9,6 +9,7 @@ import uuid
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -61,10 +62,16 @@ class Cluster:
         return self._call("show", {"name": name}, store)["result"]
 
     def logs(
-        self, name: str, trial: int | str, *, follow: Callable[[str], object] | None = None, store: Location = None
+        self,
+        name: str,
+        trial: int | str,
+        *,
+        follow: Callable[[str], object] | bool | None = None,
+        store: Location = None,
     ) -> Result:
         arguments = {"name": name, "trial": trial, "follow": uuid.uuid4().hex if follow else None}
-        return self._call("logs", arguments, store, on_message=follow)["result"]
+        on_message = partial(print, end="", flush=True) if follow is True else follow or None
+        return self._call("logs", arguments, store, on_message=on_message)["result"]
 
     def add(self, name: str, params: Mapping[str, Any], *, store: Location = None) -> Result:
         return self._call("add", {"name": name, "params": params}, store)["result"]

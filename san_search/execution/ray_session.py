@@ -71,7 +71,7 @@ def ray_session(address: str | None, code: Sequence[Path] = ()) -> Iterator[Path
                 # With these two, Ray listens on loopback alone.
                 stack.enter_context(environment({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}))
                 stack.enter_context(of_ray.single_machine())
-            with _own_signals():
+            with _own_signals(), of_ray.parameters_kept():
                 _join(address, code) if address else _start(folder)
         yield folder
 

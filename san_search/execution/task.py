@@ -48,6 +48,8 @@ class Task(ABC):
     repeat_seeds: Sequence[str] = SEEDS
     #: Modules that workers on other machines need a copy of.
     code: Sequence[Path] = ()
+    #: A checksum of code that no file holds, such as a notebook's function.
+    code_checksum = ""
     #: The values of the settings that the record holds masked, by their dotted names.
     secrets: Mapping[str, Any] = {}
     #: Warnings to show when the record is resumed.

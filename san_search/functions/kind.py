@@ -16,6 +16,7 @@ class FunctionKeys(BaseModel):
     mode: str = ""
     resources: dict[str, Any] = {}
     stop: dict[str, float] = {}
+    reuse_actors: bool = True
 
 
 FUNCTION = TaskKind(

@@ -13,7 +13,7 @@ from san_search.functions.command import Command, check_placeholders, words_of
 from san_search.functions.kind import FunctionKeys
 from san_search.functions.task import FunctionTask
 from san_search.functions.worker.metrics import stored_name
-from san_search.record.dimensions import Dimension, middle
+from san_search.record.dimensions import Dimension, encode, middle
 from san_search.record.spec import Spec
 from san_search.search.flags import Flags
 from san_search.search.recipe import Recipe, Setup, Start, Written
@@ -30,7 +30,7 @@ AMOUNTS = {"cpu": Rule(1.0, least=0.001), "gpu": Rule(0.0, least=0)}
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionRecipe(Recipe):
-    CHANGEABLE_KEYS = ("resources",)
+    CHANGEABLE_KEYS = ("resources", "reuse_actors")
     NESTS, SETTINGS_FIX, PREPARES_CHOICES = True, False, False
 
     #: One of these two is empty.
@@ -40,6 +40,7 @@ class FunctionRecipe(Recipe):
     mode: Mode
     resources: dict[str, float]
     stop: dict[str, float]
+    reuse_actors: bool
 
     @classmethod
     def parse(cls, written: Written, flags: Flags) -> tuple[Self, None]:
@@ -64,6 +65,7 @@ class FunctionRecipe(Recipe):
             settings=_check_settings(written.settings),
             resources=_check_resources(keys.resources),
             stop=keys.stop,
+            reuse_actors=keys.reuse_actors,
             folder=None if flags.among("trainable", "command") else written.folder,
         )
         return recipe, None
@@ -78,7 +80,8 @@ class FunctionRecipe(Recipe):
         return bool(self.command)
 
     def as_written(self) -> dict[str, Any]:
-        return {key: value for key in FunctionKeys.model_fields if (value := getattr(self, key))}
+        fields = FunctionKeys.model_fields.items()
+        return {key: value for key, field in fields if (value := getattr(self, key)) != field.default}
 
     def check_changes(self, flags: Flags, space: Mapping[str, Dimension], stored: Settings) -> Settings:
         return _check_settings(flags.settings)
@@ -94,7 +97,7 @@ class FunctionRecipe(Recipe):
         if code.interface == "class" and not (space or start.fixed):
             raise InputError(f"{self.trainable} needs a space, as in space: {{lr: {{low: 0.001, high: 0.1}}}}")
         defaults = {key: middle(dimension) for key, dimension in space.items()}
-        encoded = {key: json.dumps(it) for key, it in given.items() if _stands_as_text(space.get(key, {}), it)}
+        encoded = {key: encode(it) for key, it in given.items() if _stands_as_text(space.get(key, {}), it)}
         settings = {"seed": 0} | defaults | given | encoded
         for key in space:
             _check_default(key, settings[key], space[key])
@@ -139,7 +142,11 @@ class FunctionRecipe(Recipe):
 
     def _task(self, code: Code | Command) -> FunctionTask:
         return FunctionTask(
-            code, Objective(stored_name(self.metric), self.mode, self.metric), self.resources, self.stop
+            code,
+            Objective(stored_name(self.metric), self.mode, self.metric),
+            self.resources,
+            self.stop,
+            self.reuse_actors,
         )
 
     def _notes_on(self, code: Code | Command, start: Start) -> list[str]:
@@ -175,12 +182,14 @@ def _check_settings(given: Mapping[str, Any]) -> Settings:
     """Check that the names can be those of MLflow's params and of plots, and that the values can be stored as JSON."""
     checked = {}
     for key, value in given.items():
-        if not isinstance(key, str) or not re.fullmatch(r"\w[\w.-]{0,99}", key):
-            raise InputError(f"{key!r} cannot be a setting's name; use letters, digits and . _ -")
+        if not isinstance(key, str) or not re.fullmatch(r"\w[\w./-]{0,99}", key):
+            raise InputError(f"{key!r} cannot be a setting's name; use letters, digits and . _ - /")
         try:
             checked[key] = json.loads(json.dumps(as_meant(value), allow_nan=False, default=_as_json))
         except (TypeError, ValueError):
             raise InputError(f"settings: {key} must be a finite number, a text, or a list or dict of those") from None
+    if checked.get("seed", 0) is None:
+        del checked["seed"]
     if "seed" in checked:
         checked["seed"] = SEED.check("seed", checked["seed"])
     return checked

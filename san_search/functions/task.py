@@ -7,6 +7,7 @@ from pathlib import Path
 from san_search.execution.task import OnGpu, Resources, Task
 from san_search.functions.code import Code
 from san_search.functions.command import Command
+from san_search.functions.tune_space import as_given
 from san_search.functions.worker.calls import Suggestions, Training
 from san_search.functions.worker.metrics import best_of
 from san_search.record.dimensions import decoded
@@ -25,12 +26,19 @@ class FunctionTask(Task):
     WITHOUT_GPU = "with gpu: 0 under resources"
 
     def __init__(
-        self, code: Code | Command, objective: Objective, resources: Mapping[str, float], stop: dict[str, float]
+        self,
+        code: Code | Command,
+        objective: Objective,
+        resources: Mapping[str, float],
+        stop: dict[str, float],
+        reuses: bool,
     ) -> None:
         self.source, self.code, self.objective, self._stop = code, code.modules, objective, stop
+        self._reuses = reuses
         self._asked = {"cpu": 1.0} | code.own_resources() | dict(resources)
         self.cpus, self.seeks_gpu = self._asked["cpu"], self._asked.get("gpu") != 0
-        self.facts = DataFacts(name=code.name, rows=0, checksum=code.checksum(), source=None, options=code.options)
+        self.code_checksum = code.checksum()
+        self.facts = DataFacts(name=code.name, rows=0, checksum=self.code_checksum, source=None, options=code.options)
 
     def resources(self, machines: list[Resources], on_gpu: OnGpu) -> Resources:
         """Return what was asked for. Code that says nothing of GPUs gets one if a machine can give it."""
@@ -57,13 +65,13 @@ class FunctionTask(Task):
         if self.source.interface == "objective":
             config, suggestions = settings, _suggestions(spec, run, settings)
         else:
-            config = nested({key: decoded(spec.space.get(key, {}), value) for key, value in settings.items()})
+            config = nested({key: decoded(spec.space.get(key, {}), as_given(it)) for key, it in settings.items()})
             suggestions = Suggestions()
         # Code may name its files by a trial's number, so no repeat or point of a sweep has the number of a trial.
         number = run.number if run.role == "trial" else MAX_TRIALS + run.number
         training = Training(
             config, self.objective, spec.name, run.key, number, self._stop,
-            not self.seeks_gpu, suggestions,
+            not self.seeks_gpu, self._reuses, suggestions,
         )  # fmt: skip
         return Work(self.source.TRAINER, vars(training), (self.source.sent,))
 

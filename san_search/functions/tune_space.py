@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from san_search.functions.distributions import around, fractions, multiples, normal_note, whole_numbers
-from san_search.record.dimensions import is_number
+from san_search.record.dimensions import decode, encode, is_number
 from san_search.support.errors import InputError
 
 #: The function of `tune.sample_from` is called this often. If it gives few values, they are its choices.
 DRAWS, MOST_CHOICES = 1000, 32
+#: A constant that JSON would change, such as a tuple, is stored as a dict with its Python literal under this key.
+LITERAL = "$literal"
 _ABSENT = object()
 
 
@@ -19,11 +21,18 @@ def translate(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]] | No
     is_inside = isinstance(given.get("space"), Mapping)
     if not _is_varied(space := given["space"] if is_inside else given):
         return None
-    found = _Translation()
+    found = _Translation(is_inside)
     constants = found.constants(space, "")
     settings = constants | (given.get("settings") or {} if is_inside else {})
     translated = {**(given if is_inside else {}), "space": found.dimensions, "settings": settings}
     return translated, normal_note(found.normal) + found.notes
+
+
+def as_given(setting: Any) -> Any:
+    """Return a stored setting with the constants that it stands for."""
+    if isinstance(setting, dict):
+        return decode(setting[LITERAL]) if LITERAL in setting else {key: as_given(it) for key, it in setting.items()}
+    return list(map(as_given, setting)) if isinstance(setting, list) else setting
 
 
 def _is_domain(value: Any) -> bool:
@@ -38,7 +47,8 @@ def _is_varied(value: Any) -> bool:
 
 
 class _Translation:
-    def __init__(self) -> None:
+    def __init__(self, may_have_ours: bool) -> None:
+        self._may_have_ours = may_have_ours
         self.dimensions: dict[str, Any] = {}
         self.normal: list[str] = []
         self.notes: list[str] = []
@@ -47,6 +57,16 @@ class _Translation:
         """Take the hyperparameters out of a value, under their dotted names, and return what is left."""
         prefix = f"{name}." if name else ""
         is_ours = isinstance(value, Mapping) and name and ("choices" in value or {"low", "high"} <= value.keys())
+        is_ours = is_ours and self._may_have_ours
+        if name == "seed" and _is_domain(value):
+            self.notes.append("seed is not searched; the best trials are repeated on new seeds")
+            found = self._dimension(name, value)
+            return found["choices"][0] if "choices" in found else max(int(found["low"]), 0)
+        has_other_keys = isinstance(value, Mapping) and not all(isinstance(key, str) for key in value)
+        if (has_other_keys or isinstance(value, tuple)) and not _is_varied(value) and (text := encode(value)):
+            return {LITERAL: text}
+        if has_other_keys and _is_varied(value):
+            raise InputError(f"{name or 'it'}: a dict that holds a distribution needs texts as its keys")
         if _is_domain(value) or is_ours:
             self.dimensions[name] = value if is_ours else self._dimension(name, value)
             return _ABSENT

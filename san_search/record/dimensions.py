@@ -1,9 +1,11 @@
 """The values that one hyperparameter may take."""
 
+import ast
 import contextlib
 import json
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
@@ -21,15 +23,30 @@ class Dimension(TypedDict, total=False):
     #: The hyperparameter takes effect only where each of these other settings has one of the listed values, or a
     #: value from the `low` to the `high` that a mapping gives.
     when: dict[str, Any]
-    #: Whether some of the choices are JSON texts, each of which stands for a list or a dict.
+    #: Whether some of the choices are texts that stand for a list, a tuple or a dict, which Optuna does not take.
     encoded: bool
 
 
+def encode(value: Any) -> str | None:
+    """Return a text from which `decode` gives the very value: its JSON, or else its Python literal."""
+    for write in (partial(json.dumps, allow_nan=False), repr):
+        with contextlib.suppress(TypeError, ValueError, SyntaxError):
+            if decode(text := write(value)) == value:
+                return text
+    return None
+
+
+def decode(text: str) -> Any:
+    with contextlib.suppress(ValueError):
+        return json.loads(text)
+    return ast.literal_eval(text)
+
+
 def decoded(dimension: Dimension, value: Any) -> Any:
-    """Return a value as the training gets it."""
-    if dimension.get("encoded") and isinstance(value, str) and value.startswith(("[", "{")):
-        with contextlib.suppress(ValueError):
-            return json.loads(value)
+    """Return a hyperparameter's value as the training gets it."""
+    if dimension.get("encoded") and isinstance(value, str) and value.startswith(("[", "{", "(")):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return decode(value)
     return value
 
 

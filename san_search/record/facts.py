@@ -117,6 +117,8 @@ class Facts(TypedDict, total=False):
     trial_timeout: float
     #: The keys of the trainings that had reported nothing when the time ran out.
     silent: list[str]
+    #: A digest of the user's code as its last start found it.
+    code: str
     #: The fields of the spec that have changed with its space. `Record.spec` has them already.
     revised: dict[str, Any]
     #: Read these two through `record.winner`, which knows the earlier formats too.

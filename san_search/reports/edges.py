@@ -30,12 +30,12 @@ def edges(record: Record, run: Run) -> dict[str, int]:
     return found
 
 
-def widening(record: Record, sides: Mapping[str, int], rules: Rules | None) -> dict[str, str]:
+def widening(record: Record, run: Run, sides: Mapping[str, int], rules: Rules | None) -> dict[str, str]:
     """Return the command for each range that its setting's rule lets grow on that side."""
     spec, commands, trials = record.spec, {}, len(record.runs["trial"])
     trials += max(trials // 2, FEWEST_MORE_TRIALS)
     for key, side in sides.items():
-        if not (values := _widened(spec.space[key], side, rules().get(key) if rules else None)):
+        if not (values := _widened(spec.space[key], run.params[key], side, rules().get(key) if rules else None)):
             continue
         is_range = "low" in spec.space[key]
         if spec.data["options"].get("is_importable", True):
@@ -48,9 +48,10 @@ def widening(record: Record, sides: Mapping[str, int], rules: Rules | None) -> d
     return commands
 
 
-def _widened(dimension: Dimension, side: int, rule: Rule | None) -> list[Any] | None:
-    """Return the new bounds or choices. They stop at 0 and at 1 before they pass them, as few settings may."""
-    values = sorted(numbers_of(dimension))
+def _widened(dimension: Dimension, best: float, side: int, rule: Rule | None) -> list[Any] | None:
+    """Return the new bounds or choices. A bound stops at 0 or at 1 before a later widening passes it."""
+    values = sorted({*numbers_of(dimension), best})
+    values = values if "choices" in dimension else [values[0], values[-1]]
     edge, inner = (values[-1], values[-2]) if side > 0 else (values[0], values[1])
     is_whole, step = all(isinstance(it, int) for it in values), dimension.get("step")
     if dimension.get("log") or ("choices" in dimension and values[0] > 0 and values[-1] >= 4 * values[0]):

@@ -20,18 +20,20 @@ class Logs(TypedDict):
     output: str
 
 
-def logs(name: str, trial: int | str, *, follow: Callable[[str], object] | None = None, store: Location = None) -> Logs:
+def logs(
+    name: str, trial: int | str, *, follow: Callable[[str], object] | bool | None = None, store: Location = None
+) -> Logs:
     """Return what a training has printed, with its traceback if it raised.
 
     `trial` is a trial's number, or any training's key such as `confirmation-2`. With `follow`, the output goes to that
-    function piece by piece, until the training or the search ends.
+    function, or for True to standard output, until the training or the search ends.
     """
     record = Record(folder := Store.at(store).existing(name))
     output = record.files(run := record.find(trial)).output
     while follow:
         goes_on = run.state == "RUNNING" and is_held(folder)
         if text := output.read():
-            follow(text)
+            print(text, end="", flush=True) if follow is True else follow(text)
         if not goes_on:
             break
         time.sleep(POLL_SECONDS)

@@ -43,7 +43,7 @@ def search_summary(summary: Summary, record: Record, rules: Rules | None = None)
     if confirmed := confirmed_of(record):
         found["candidates"], found["versus_baseline"] = confirmed["candidates"], confirmed["versus_baseline"]
         found["at_edge"] = list(sides := edges(record, trial))
-        found["widening"] = widening(record, sides, rules)
+        found["widening"] = widening(record, trial, sides, rules)
         if baseline := best_baseline(record):
             found["baseline"] = _published(record, dict(row(record, baseline)), "baseline", baseline.key)
     return found

@@ -36,8 +36,10 @@ def axis_label(objective: Objective) -> str:
 
 
 def at_edge(key: str, best: Any, command: str | None = None) -> str:
-    found = f"the best {key}, {value(best)}, lies at the edge of its range; a wider range may hold a better one"
-    return f"{found}. To widen it, run: {command}" if command else found
+    found = (
+        f"the best {key}, {value(best)}, lies at the edge of its range or beyond; a wider range may hold a better one"
+    )
+    return f"{found}. If it may take such values, run: {command}" if command else found
 
 
 def changes(found: "Changes") -> list[str]:

@@ -126,7 +126,7 @@ def _carry_out(request: Request, backend: Backend, shown: bool) -> Any:
         progress.notes(spec.notes)
         for warning in plan.task.warnings:
             progress.warn(warning)
-        record.note(state="stopped")
+        record.note(state="stopped", code=provenance.code_digest(plan.task))
         with ExitStack() as stack:
             executor = Executor(plan, backend, progress)
             _train(executor, request.store, stack)

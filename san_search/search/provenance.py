@@ -77,6 +77,10 @@ def changes_since(spec: Spec, task: Task) -> list[str]:
     return warnings
 
 
+def code_digest(task: Task) -> str:
+    return hashlib.sha256(repr((_checksums(task.code_files()), task.code_checksum)).encode()).hexdigest()[:16]
+
+
 def where_it_began(spec: Spec) -> AbstractContextManager[object]:
     """Enter the working folder of a record's start, if this machine has it."""
     folder = spec.provenance.get("folder")

@@ -1,12 +1,11 @@
 """One hyperparameter of a space, checked against its setting's rule. A user's function has no rules."""
 
-import contextlib
 import json
 import math
 from collections.abc import Mapping
 from typing import Any, cast
 
-from san_search.record.dimensions import Dimension, decoded, is_number
+from san_search.record.dimensions import Dimension, encode, is_number, numbers_of
 from san_search.support.errors import InputError, unknown
 from san_search.support.settings import SWITCH_WORDS, Rule, Typed, as_meant
 
@@ -25,7 +24,7 @@ def check_dimension(key: str, given: Any, rules: Mapping[str, Rule] | None, defa
             raise InputError("expected {low: …, high: …} or {choices: […]}; one fixed value goes under settings")
         given = {str(part).lower(): value for part, value in given.items()}
         for part in given:
-            if part not in KEYS:
+            if part not in (*KEYS, "encoded"):
                 raise InputError(unknown("key", part, KEYS))
         given.pop("when", None)
         return _choices(key, given, rule) if "choices" in given else _range(key, given, rule or _rule(given, default))
@@ -43,28 +42,18 @@ def _rule(given: Mapping[str, Any], default: Any) -> Rule:
 
 
 def _choices(key: str, given: Mapping[str, Any], rule: Rule | None) -> Dimension:
-    if len(given) > 1:
+    if given.keys() - {"choices", "encoded"}:
         raise InputError("give choices or a range, not both")
     if not isinstance(given["choices"], list | tuple) or not given["choices"]:
         raise InputError("choices must be a list of at least one value")
     values = [check_value(key, value, rule) for value in given["choices"]]
-    is_encoded = any(isinstance(value, list | tuple | dict) for value in given["choices"])
+    is_encoded = given.get("encoded") or any(isinstance(value, list | tuple | dict) for value in given["choices"])
     if len(set(values)) < len(set(map(repr, values))):
         raise InputError("two choices are equal, as 1, 1.0 and true are; name them, and look them up in your function")
     return (
         {"choices": list(dict.fromkeys(values)), "encoded": True}
         if is_encoded
         else {"choices": list(dict.fromkeys(values))}
-    )
-
-
-def as_written(dimension: Dimension) -> dict[str, Any]:
-    """Return a hyperparameter as a space gives it."""
-    written: dict[str, Any] = {key: value for key, value in dimension.items() if key != "encoded"}
-    return (
-        written | {"choices": [decoded(dimension, it) for it in written["choices"]]}
-        if "choices" in written
-        else written
     )
 
 
@@ -90,6 +79,8 @@ def from_text(key: str, text: str, known: Dimension | None, rules: Mapping[str, 
         given = {"low": parts[0], "high": parts[1], **kept}
     else:
         given = {"choices": [_typed_choice(part.strip(), known) for part in text.split(",")]}
+        if known and numbers_of(known) and not all(map(is_number, given["choices"])):
+            raise InputError(f"--range {key}={text}: {key} is a number; write LOW:HIGH, or numbers with commas")
     dimension = check_dimension(key, given, rules, known.get("low"))
     return dimension | {"when": known["when"]} if "when" in known else dimension
 
@@ -101,10 +92,8 @@ def _typed_choice(text: str, known: Dimension) -> Any:
 def check_value(key: str, value: Any, rule: Rule | None) -> Any:
     if rule:
         return rule.check(key, value)
-    if isinstance(value, list | tuple | dict):
-        # Optuna and MLflow take no such value, so its JSON text stands for it.
-        with contextlib.suppress(TypeError, ValueError):
-            return json.dumps(value, allow_nan=False)
+    if isinstance(value, list | tuple | dict) and (text := encode(value)):
+        return text
     value = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(value, int | float | str | None) or (isinstance(value, float) and not math.isfinite(value)):
         raise InputError(

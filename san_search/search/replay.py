@@ -34,6 +34,7 @@ class Replayed(TypedDict):
     #: The score now, or None with the `reason` of its failure.
     score: float | None
     reason: str | None
+    recorded_state: str
     recorded_score: float | None
     recorded_reason: str | None
     #: Whether it has the same score, or has failed for the same reason.
@@ -78,6 +79,7 @@ def replay(
         "training": run.key,
         "score": score,
         "reason": reason,
+        "recorded_state": run.state,
         "recorded_score": run.score,
         "recorded_reason": recorded,
         "same": run.state != "RUNNING" and (score, reason) == (run.score, recorded),
@@ -87,7 +89,7 @@ def replay(
 
 def _train(task: Task, work: Work, run: Run, objective: Objective, folder: TrialFolder) -> Outcome:
     job = Job(run.key, work, objective, checkpoint=None, known_epochs=0, files_from=-math.inf)
-    runner = Runner(job, partial(work.make_trainer, Grant(task.cpus, is_the_driver=True)))
+    runner = Runner(job, partial(work.make_trainer, Grant(task.cpus, is_the_driver=True)), is_debugged=True)
     history: list[dict[str, Any]] = []
     try:
         while True:

@@ -60,11 +60,13 @@ def revision_of(request: "SearchRequest", spec: Spec) -> Revision:
     dimensions = {key: space.dimensions[key] for key in edited}
     # Each hyperparameter must follow those that its condition names, as it does in the space that was read.
     order = [key for key in (*(space.dimensions if edited else ()), *spec.space) if key in spec.space | dimensions]
-    revised = request.with_ranges({key: (spec.space | dimensions)[key] for key in order})
+    given = request.checked(spec.settings)[1]
+    revised = request.with_ranges(
+        {key: (spec.space | dimensions)[key] for key in order}, spec.settings | new["settings"] | given
+    )
     added = [key for key in revised if key not in spec.space]
     _check_added(added, revised, spec)
 
-    given = request.checked(spec.settings)[1]
     had, now = hoisted(old["settings"], added), hoisted(new["settings"], added)
     gained = {key: it for key, it in now.items() if key not in had and (key in added or it == {})}
     settings = gained | {key: it for key, it in hoisted(given, added).items() if key in added}
@@ -80,10 +82,13 @@ def revision_of(request: "SearchRequest", spec: Spec) -> Revision:
         "ranges": ranges | {space.recipe.setting_name(key): text for key, text in request.ranges.items()},
     }
     points = [point for point in new.get("start", ()) if point not in old.get("start", ())]
+    notes = _notes(spec, revised, [key for key in added if key not in fields["settings"] and not spec.learns_space])
+    if outlasting := [f"{key}={text}" for key, text in ranges.items() if key not in request.ranges]:
+        notes.append(f"an earlier --range still holds: {', '.join(outlasting)}; give another to change it")
     return Revision(
         {name: value for name, value in fields.items() if value != getattr(spec, name)},
         [{key: it for key, it in point.items() if key in revised or spec.learns_space} for point in points],
-        _notes(spec, revised, [key for key in added if key not in fields["settings"] and not spec.learns_space]),
+        notes,
     )
 
 

@@ -17,7 +17,7 @@ from san_search.reports.results import SearchSummary
 from san_search.search.arguments import MAX_TRIALS, budget_start, check_search_budget, check_timeout
 from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
-from san_search.search.provenance import where_it_began
+from san_search.search.provenance import code_digest, where_it_began
 from san_search.search.ranges import from_text, range_text
 from san_search.search.recipe import Start
 from san_search.search.revision import Revision, revision_of
@@ -25,7 +25,8 @@ from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space, space_of
 from san_search.search.task_kinds import check_keywords
-from san_search.support.errors import InputError
+from san_search.support.errors import InputError, unknown
+from san_search.support.nesting import hoisted
 from san_search.support.progress import Progress
 from san_search.support.settings import Settings
 
@@ -55,6 +56,7 @@ def run(
     mode: str | None = None,
     resources: Mapping[str, float] | None = None,
     stop: Mapping[str, float] | None = None,
+    reuse_actors: bool | None = None,
     repeats: int | None = None,
     prune: bool | None = None,
     start_from: str | None = None,
@@ -73,7 +75,7 @@ def run(
     hyperparameters out of the space, as `--set` does, and for a text model `settings` does so too. `ranges` gives a
     hyperparameter other bounds as `(low, high)`, or a list of choices.
 
-    `trainable`, `command`, `metric`, `mode`, `resources` and `stop` take the place of the space's keys of those names.
+    The arguments from `trainable` to `reuse_actors` take the place of the space's keys of those names.
     `reading` says how to read the data, as in `text="review"`.
     """
     started, (trials, repeats, seconds) = budget_start(), check_search_budget(trials, repeats, time)
@@ -82,6 +84,7 @@ def run(
     asked = Flags.of(
         settings, fixed, data=data, method=method, preset=preset, **reading,
         trainable=trainable, command=command, metric=metric, mode=mode, resources=resources, stop=stop,
+        reuse_actors=reuse_actors,
     )  # fmt: skip
     home = Store.at(store)
     stored = Record(home.folder_of(name)) if space is None and name and home.has(name) else None
@@ -112,8 +115,14 @@ class SearchRequest(SpaceRequest):
     def fixed(self, space: dict[str, Dimension], changes: Settings) -> list[str]:
         return [key for key in space if key in (changes if self.space.recipe.SETTINGS_FIX else self.asked.fixed)]
 
-    def with_ranges(self, space: dict[str, Dimension]) -> dict[str, Dimension]:
+    def with_ranges(self, space: dict[str, Dimension], settings: Settings) -> dict[str, Dimension]:
         named = {self.space.recipe.setting_name(key): text for key, text in self.ranges.items()}
+        # Without rules, a misspelt name would become a hyperparameter. A new objective has shown none yet.
+        for key in named if space and self.space.rules is None else ():
+            if key not in space and key not in hoisted(settings, [key]):
+                raise InputError(
+                    f"--range: {unknown('hyperparameter', key, space)} (a new one needs a default under settings)"
+                )
         return space | {key: from_text(key, text, space.get(key), self.space.rules) for key, text in named.items()}
 
     def revision(self, spec: Spec) -> Revision:
@@ -122,7 +131,10 @@ class SearchRequest(SpaceRequest):
     def steer(self, record: Record) -> bool:
         if not (revision := self.revision(record.spec)).fields:
             return False
-        self.resume(replace(record.spec, **revision.fields))
+        task = self.resume(replace(record.spec, **revision.fields))
+        if code_digest(task) != record.facts.get("code"):
+            advice = f"run san-search stop '{record.spec.name}', and then this command again"
+            raise InputError(f"{record.spec.name} is running with other code than you have now; {advice}")
         space = revision.fields.get("space", {})
         changed = [key for key, it in space.items() if "choices" in it and it != record.spec.space.get(key)]
         if changed and self.space.recipe.PREPARES_CHOICES:

@@ -143,6 +143,9 @@ class SearchPlan(Plan):
             remarks.append(f"the time allowed no new trial, as {cause}; give more --time, or --trials")
         elif count < min(listed, self.budget.asked_for):
             remarks.append(f"the time allowed {count} of the {listed} listed trials; give it more with --name")
+        for trial in self.trials[self._trials_before :]:
+            if "origin" in trial.place and (unused := trial.proposed.keys() - trial.params.keys()):
+                remarks.append(f"trial {trial.number} never asked for the {', '.join(sorted(unused))} that you gave it")
         if queued := len(self.record.requests.waiting("add")):
             remarks.append(f"{queued} queued trials have not run; they do when you run it again with its --name")
         return remarks + self.finisher.remarks()

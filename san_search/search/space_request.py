@@ -42,8 +42,8 @@ class SpaceRequest(Request):
         """Return the hyperparameters that `--set` takes out of the space."""
         return []
 
-    def with_ranges(self, space: dict[str, Dimension]) -> dict[str, Dimension]:
-        """Return the space with what `--range` changes."""
+    def with_ranges(self, space: dict[str, Dimension], settings: Settings) -> dict[str, Dimension]:
+        """Return the space with what `--range` changes, which may also name one of the settings."""
         return space
 
     def inherited(self, old: Record) -> Settings:
@@ -81,7 +81,7 @@ class SpaceRequest(Request):
         set_now = changes | self.setting_flags
         fixed = self.fixed(space.dimensions, set_now)
         varied = {key: dimension for key, dimension in space.dimensions.items() if key not in fixed}
-        varied = self.with_ranges(varied)
+        varied = self.with_ranges(varied, recipe.settings | changes)
         start = Start(replace(self.asked, settings=changes), varied, old.spec if old else None, inherited, fixed)
         task, setup = recipe.begin(self.start(start), self.store.cache)
         task.secrets = find_secrets(setup.settings, secrets, self.store)

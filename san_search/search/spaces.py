@@ -15,7 +15,7 @@ from san_search.record.record import Record
 from san_search.search.arguments import MAX_REPEATS, MAX_TRIALS, check_timeout
 from san_search.search.conditions import check_start, is_bounds, with_conditions
 from san_search.search.flags import Flags
-from san_search.search.ranges import as_written, check_dimension
+from san_search.search.ranges import check_dimension
 from san_search.search.recipe import Recipe, Written
 from san_search.search.task_kinds import kind_for, task_kinds, translated
 from san_search.search.yaml_text import read_yaml
@@ -80,8 +80,7 @@ class Space:
     def as_written(self) -> dict[str, Any]:
         """Return the content of a file that says the same, with absolute paths."""
         budget = {key: getattr(self, key) for key in BUDGET_KEYS}
-        space = {key: as_written(dimension) for key, dimension in self.dimensions.items()}
-        points = {"space": space} | ({"start": self.start} if self.start else {})
+        points = {"space": self.dimensions} | ({"start": self.start} if self.start else {})
         return self.recipe.as_written() | {"settings": self.recipe.settings} | budget | points
 
 

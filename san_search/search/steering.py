@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
-from san_search.record.dimensions import Dimension, is_number
+from san_search.record.dimensions import Dimension, in_effect, is_number
 from san_search.record.record import Record, is_held
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
@@ -49,6 +49,10 @@ def add(name: str, params: Mapping[str, Any], *, store: Location = None) -> Adde
     spec = record.spec
     values = dict(_checked(spec, key, value) for key, value in flattened(params).items())
     whole = {key: it for key, it in (spec.settings | values).items() if key in spec.space}
+    active = in_effect(spec.space, spec.settings | values)
+    if idle := [key for key in values if key in spec.space and key not in active]:
+        raise InputError(f"{idle[0]} has an effect only when {spec.space[idle[0]]['when']}; give such values too")
+    whole = {key: it for key, it in whole.items() if key in active}
     for run in record.runs["trial"]:
         if run.state != "FAIL" and run.params == whole:
             raise InputError(f"trial {run.number} of {name} has these values already")

@@ -49,6 +49,7 @@ def sweep(
     mode: str | None = None,
     resources: Mapping[str, float] | None = None,
     stop: Mapping[str, float] | None = None,
+    reuse_actors: bool | None = None,
     start_from: str | None = None,
     address: str | None = None,
     store: Location = None,
@@ -67,6 +68,7 @@ def sweep(
     asked = Flags.of(
         settings, data=data, method=method, preset=preset, **reading,
         trainable=trainable, command=command, metric=metric, mode=mode, resources=resources, stop=stop,
+        reuse_actors=reuse_actors,
     )  # fmt: skip
     request = SweepRequest(
         store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,

@@ -44,7 +44,8 @@ _FORMS = [
 _IN_TEXT = re.compile("|".join(_FORMS))
 #: A name with a text in quotes, or with a plain word that ends a line of YAML.
 _ASSIGNED = re.compile(
-    r"""\b(?P<name>[\w-]{1,60})['"\]]{,2}(?:: ?\w{1,20})?(?:(?P<code> ?[=:,] ?['"])|: (?=[^\s'"(]+$))"""
+    r"""\b(?P<name>[\w-]{1,60})['"\]]{,2}(?:: ?\w{1,20})?"""
+    r"""(?:(?P<code> *[=:,][ (]*(?:\n[-+ ]\s*)?[rbf]?['"]{1,3})|: (?=[^\s'"(]+$))"""
     r"""(?P<value>(?(code)[^'"\n]|\S){4,})""",
     re.M,
 )

@@ -57,7 +57,7 @@ def axis(spec: Spec, key: str) -> str:
 
 def param_name(key: str) -> str:
     """Return a name that MLflow takes. An objective may call a hyperparameter anything."""
-    return key if re.fullmatch(r"\w[\w. -]{,199}", key) else _safe(key)
+    return key if len(key) <= 200 and re.fullmatch(r"\w[\w. -]*(/\w[\w. -]*)*", key) else _safe(key)
 
 
 def params(spec: Spec, run: Run) -> Settings:

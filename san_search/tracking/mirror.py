@@ -73,7 +73,9 @@ class Mirror:
             # The results and the link to the search belong to this run.
             self.client.restore_run(self.parent)
             self.copied[PARENT] = _Copied(self.parent, "")
-        fixed = {key: value for key, value in self.spec.settings.items() if key not in self.spec.space}
+        fixed = {
+            entries.param_name(key): value for key, value in self.spec.settings.items() if key not in self.spec.space
+        }
         fixed |= {"preset": self.spec.preset} if self.spec.preset else {}
         tags = old_runs.missing_tags(self.client.get_run(self.parent).data.tags)
         self._log(self.parent, params=fixed, tags=tags | {FOLDER: str(record.folder.resolve())})

@@ -1,10 +1,12 @@
 """What a training leaves: its output, its files, its provenance, and a way to run it again."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import FunctionType, SimpleNamespace
 
 import mlflow
 import pytest
@@ -14,6 +16,7 @@ from san_search.functions.worker.output import STDOUT, Output
 from san_search.record import output_log
 from san_search.record.output_log import OutputLog
 from san_search.support import kept_files, user_code
+from san_search.support.masking import mask_code
 from tests.functions.training import UNIT, finished, project, trainer_of
 from tests.helpers import cli
 from trainables.messages import Report
@@ -21,6 +24,8 @@ from trainables.trainer import Failed
 
 SPACE = {"trainable": "mine:train", "mode": "max", "repeats": 0, "space": {"x": UNIT}, "settings": {"x": 0.5}}
 KEY = "made-up-key-12345"
+#: A function with only these globals travels without this module, which would import torch.
+NEEDED = ("sys", "os", "logging", "subprocess", "Path", "SimpleNamespace")
 
 
 @pytest.fixture(autouse=True)
@@ -52,9 +57,17 @@ def test_output_and_traceback_are_kept_masked_and_reach_mlflow(store, tmp_path):
 def test_a_secret_that_arrives_in_two_pieces_is_masked():
     output = Output([KEY])
     output.add(STDOUT, f"one\nkey {KEY[:9]}".encode())
-    first = output.take(is_last=False)
-    output.add(STDOUT, f"{KEY[9:]}\nwaiting".encode())
-    assert [first, output.take(False), output.take(False), output.take(True)] == ["one\n", "key ***\n", "waiting", ""]
+    assert [output.take(is_last=False), output.take(is_last=False)] == ["one\n", "key "]
+    output.add(STDOUT, f"{KEY[9:]}\nwaiting for it".encode())
+    assert [output.take(False), output.take(False), output.take(True)] == ["***\n", "waiting for ", "it"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ['+SECRET_KEY   = "{}"', '+API_KEY = (\n+    "{}"\n+)', "-os.environ['HF_TOKEN'] = '{}'", "+  password: {}"],
+)
+def test_a_secret_in_changed_code_is_masked(form):
+    assert mask_code(form.format(KEY) + "\n+name = 'as-it-is'") == form.format("***") + "\n+name = 'as-it-is'"
 
 
 def test_a_long_output_keeps_its_start_and_its_end_also_for_a_follower(tmp_path, monkeypatch):
@@ -111,6 +124,39 @@ def test_a_process_is_kept_between_trainings_until_it_leaks():
     processes = [it["loss"] for it in found]
     assert len(set(processes[:4])) == 1 and processes[4] != processes[0]
     assert (found[0]["hidden"], found[0]["flags"]) == (1, 0)
+
+
+def starts_once(config):
+    if vars(sys).setdefault("started", config) is not config:
+        raise RuntimeError("it has been initialised already")
+
+
+def leaves_a_log(config):
+    logging.basicConfig(filename=Path(os.environ["SAN_SEARCH_TRIAL_FOLDER"], "log"))
+
+
+def leaves_a_process(config):
+    vars(sys)["helper"] = subprocess.Popen(["sleep", "999"])
+
+
+def leaves_a_run(config):
+    sys.modules["wandb"] = SimpleNamespace(run=config)
+
+
+@pytest.mark.parametrize("step", [starts_once, leaves_a_log, leaves_a_process, leaves_a_run, id])
+def test_no_training_inherits_the_state_that_another_has_left(step):
+    step = step if step is id else FunctionType(step.__code__, {name: globals()[name] for name in NEEDED})
+
+    def train(config):
+        step(config)
+        return os.getpid()
+
+    def run():
+        trainer = finished(trainer_of(train, here=False, reuses_process=step is not id))
+        trainer.close()
+        return trainer.outcome()["loss"]
+
+    assert len({run(), run(), run()}) == 3
 
 
 def test_a_module_that_parses_its_arguments_sees_none_of_ours(tmp_path, monkeypatch):

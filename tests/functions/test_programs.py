@@ -53,6 +53,9 @@ def test_hydra_reads_back_the_very_value(value):
         ("\x1b[32mloss=.5.\x1b[0m", {"loss": 0.5}),
         ("val_loss=2 val/loss=3", {"val_loss": 2, "val/loss": 3}),
         (" 50%|##  | 5/10 [00:01<00:01, 4it/s, loss=0.1]", {}),
+        ("loss=1,235.50 speed=31.2it/s a=0,5", {"loss": 1235.5}),
+        ("12it [00:01, 4.0it/s, loss=0.1]", {}),
+        ('{"loss": "mse", "lr": 1}', {"lr": 1}),
         ("Namespace(loss=0, lr=1)", {}),
         ("--loss=1 loss=mse version=1.2.3 loss=1x", {}),
     ],
@@ -75,7 +78,7 @@ def test_a_program_gets_its_values_without_a_shell_and_leaves_its_output_and_fil
     ("source", "message"),
     [
         ("print('loss=1')", r'printed no score, only loss\. .*wandb.log.*: print\(json.dumps\(\{"score": float'),
-        ("import sys; print('score=1', file=sys.stderr)", "printed no score"),
+        ("import sys; print('score=1', file=sys.stderr)", "printed no score. We cannot hear standard error"),
         ("print('score=1'); 1 / 0", "exited with code 1: ZeroDivisionError: division by zero\nFor all that it printed"),
         ("print('score=nan', end='')", "the program printed NaN as 'score'"),
         ("import os; os.abort()", r"was ended by signal 6 \(Aborted\)"),

@@ -13,7 +13,6 @@ import san_search
 from san_search.record.record import Record
 from san_search.search.flags import Flags
 from san_search.search.spaces import load_space
-from tests.functions.training import UNIT
 
 ONE = {"x": {"choices": [1]}}
 
@@ -180,8 +179,27 @@ def test_constants_lists_and_nesting_reach_the_function_as_tune_would_give_them(
     assert result["best"]["params"]["net.sizes"] == "[8, 4]"
 
 
+def test_tuples_and_other_keys_stay_what_they_are_also_when_the_search_is_resumed():
+    constants = {"weights": {0: 1, 1: 5}, "net/size": {"kernel": (3, 3)}, "clip": {"low": 0, "high": 1}}
+
+    def train(config):
+        return config["grams"] in ((1, 1), (1, 2)) and config.items() >= (constants | {"seed": 4}).items()
+
+    space = constants | {"grams": tune.choice([(1, 1), (1, 2)]), "seed": tune.grid_search([4, 5])}
+    for trials in (1, 2):
+        result = san_search.run(space, trainable=train, mode="max", trials=trials, repeats=0, name="exact")
+    assert [trial["score"] for trial in result["trials"]] == [1, 1]
+
+
+@pytest.mark.ray
+def test_a_trainable_with_parameters_outlives_the_ray_of_its_first_search():
+    trainable = tune.with_parameters(lambda config, rows: len(rows), rows=[1, 2, 3])
+    assert san_search.run(ONE, trainable=trainable, mode="max", name="twice")["best"]["score"] == 3
+    assert san_search.replay("twice", 0, trainable=trainable)["same"]
+
+
 def test_what_a_space_cannot_hold_is_refused_by_name():
     with pytest.raises(san_search.InputError, match="b: sample_from reads other values"):
-        space_of({"a": UNIT, "b": tune.sample_from(lambda config: config["a"])})
+        space_of({"a": tune.uniform(0, 1), "b": tune.sample_from(lambda config: config["a"])})
     with pytest.raises(san_search.InputError, match=r"space\.act: .* give each such value a name"):
         space_of({"act": tune.choice([abs, round])})

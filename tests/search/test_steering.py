@@ -102,6 +102,23 @@ def test_a_new_hyperparameter_without_a_default_is_not_claimed_for_the_earlier_t
     assert {it["score"] for it in result["confirmations"] if it["trial"] == 0} == {0.5}
 
 
+@pytest.mark.parametrize(
+    ("ranges", "message"), [({"xx": "0:2"}, "did you mean 'x'"), ({"x": "0.1-0.8"}, "x is a number; write LOW:HIGH")]
+)
+def test_a_mistyped_range_changes_nothing(run, ranges, message):
+    space = run(1)["space"]
+    with pytest.raises(san_search.InputError, match=message):
+        run(ranges=ranges)
+    assert san_search.show("s")["space"] == space
+
+
+def test_a_value_whose_condition_does_not_hold_is_not_added(run):
+    run(1, {"space": {"x": {"low": 1, "high": 3}, "y": UNIT | {"when": {"x": {"low": 3}}}}, "settings": {"x": 1}})
+    with pytest.raises(san_search.InputError, match="y has an effect only when"):
+        san_search.add("s", {"x": 2, "y": 0.1})
+    assert san_search.add("s", {"x": 3, "y": 0.1})["params"] == {"x": 3, "y": 0.1}
+
+
 def test_a_range_may_take_the_place_of_words(run):
     run(8, {"space": {"x": UNIT, "kind": {"choices": ["a", "c"]}}})
     result = run(14, ranges={"kind": (1, 9)}, changes={"space": {"x": UNIT, "kind": {"choices": ["a", "c"]}}})
@@ -111,7 +128,9 @@ def test_a_range_may_take_the_place_of_words(run):
 def test_the_warning_about_an_edge_gives_a_command_that_widens_the_range(run, store, tmp_path):
     changes = {"space": {"x": {"low": 2.0, "high": 4.0}}, "settings": {"x": 3}, "start": [{"x": 4}]}
     run(3, changes)
-    command = re.search("To widen it, run: san-search (.*)", cli("show", "s", "--store", store).stdout)[1]
+    command = re.search("If it may take such values, run: san-search (.*)", cli("show", "s", "--store", store).stdout)[
+        1
+    ]
     assert command == f"run --name s --range x=2.0:6.0 --trials 13 --store {store}"
     result = json.loads(cli(*shlex.split(command), "--json", cwd="/").stdout)
     assert result["best"]["params"]["x"] > 4 and "--range x=2.0:6.0" in result["command"]
@@ -165,6 +184,9 @@ def test_a_running_search_is_steered_followed_and_stopped(store, tmp_path):
                 assert san_search.stop("s", 1)["state"] == "PRUNED" and follower.wait(60) == 0
             assert trials()[1].score == 0.75
             assert san_search.add("s", {"x": -3})["running"]
+            (source := tmp_path / "steered.py").write_text(source.read_text() + "EDITED = 1\n")
+            assert "running with other code" in cli("run", "--name", "s", "--range", "x=5:6").stderr
+            source.write_text(source.read_text().removesuffix("EDITED = 1\n"))
             assert san_search.run(name="s", ranges={"x": (5, 6)})["state"] == "running"
             wait_for(lambda: {-3} < {it.score for it in trials() if it.score and not 0 <= it.score < 5})
             assert san_search.stop("s")["state"] == "finished" and search.wait(60) == 0

@@ -1,9 +1,11 @@
 """What a worker asks of the user's code, and what it hears back."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from san_search.functions.worker.metrics import stored_name
 from san_search.support.objective import Objective
 from san_search.support.settings import Settings
 
@@ -38,7 +40,12 @@ class Training:
     #: The training ends once any of these metrics, or `training_iteration` or `time_total_s`, has reached its value.
     stop: dict[str, float] = field(default_factory=dict)
     hides_gpus: bool = False
+    #: Whether the process may go on to call the function for another training.
+    reuses_process: bool = True
     suggestions: Suggestions = field(default_factory=Suggestions)
+
+    def has_reached_stop(self, numbers: dict[str, float]) -> bool:
+        return any(numbers.get(stored_name(name), -math.inf) >= limit for name, limit in self.stop.items())
 
 
 @dataclass(frozen=True)
@@ -95,11 +102,13 @@ class Ended:
     failure: str | None = None
     #: Whether another try may end otherwise.
     may_pass: bool = False
+    #: Whether it raised an exception, which what an earlier training left in the process may have caused.
+    raised: bool = False
     #: Whether the code stopped itself as hopeless.
     pruned: bool = False
     #: The user's line that gave the last result, as words that can end a message.
     place: str = ""
-    #: Whether the process must not be used again, because it leaks or its GPU has failed.
+    #: Whether the process must not be used again, because it leaks, holds state, or its GPU has failed.
     is_spent: bool = False
 
 

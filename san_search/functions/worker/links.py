@@ -1,6 +1,7 @@
 """The two places in which a trainer runs the user's function: a process of its own, or the calling one."""
 
 import io
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from typing import ClassVar, TextIO
 
 from greenlet import getcurrent, greenlet
 
-from san_search.functions.worker.calls import Call, Ended, Event, Result
+from san_search.functions.worker.calls import Call, Ended, Event, Result, Resumed
 from san_search.functions.worker.child import Child
 from san_search.functions.worker.output import STDOUT, Output
 from san_search.support.user_code import UserCode
@@ -42,13 +43,15 @@ class _Host:
 
     #: The one that waits for this worker's next training.
     idle: ClassVar["_Host | None"] = None
+    #: The code that has been seen to fail in a used process and to work in a new one.
+    single_use: ClassVar[UserCode | None] = None
 
     def __init__(self, code: UserCode) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-P", "-c", HOST, str(theirs.fileno()), *sys.path]
             self.child = Child(command, _our_ray(), pass_fds=[theirs.fileno()], stderr=subprocess.STDOUT)
-        self.code, self.connection = code, Connection(ours.detach())
+        self.code, self.connection, self.is_used = code, Connection(ours.detach()), False
         self.child.also_wake_for(self.connection)
         self.send(code)
 
@@ -84,9 +87,33 @@ class ProcessLink(Link):
         self._host, self._output = _Host.take(code), output
         self._is_waiting, self._goes_on = False, True
         self._ended: Ended | None = None
+        #: Whether it has given a result, and whether it is being tried again.
+        self._call, self._has_begun, self._is_retried = call, False, False
         self._host.send(call)
 
     def next_event(self, seconds: float) -> Event | None:
+        """Code may be unable to start twice in one process. If it raises in a used one, it is tried in a new one."""
+        event = self._receive(seconds)
+        has_raised = isinstance(event, Ended) and event.raised
+        if has_raised and self._host.is_used and not self._has_begun:
+            self._retry()
+            return None
+        if isinstance(event, Result | Resumed):
+            self._has_begun = True
+        if self._is_retried and isinstance(event, Result):
+            _Host.single_use = self._host.code
+        return event
+
+    def _retry(self) -> None:
+        self._host.end()
+        self._output.add(STDOUT, b"[An earlier training ran in that process, so this one is tried in a new one.]\n")
+        if not self._call.checkpoint:
+            shutil.rmtree(self._call.folder, ignore_errors=True)
+            self._call.folder.mkdir(exist_ok=True)
+        self._host, self._ended, self._is_retried = _Host(self._host.code), None, True
+        self._host.send(self._call)
+
+    def _receive(self, seconds: float) -> Event | None:
         host, deadline = self._host, time.monotonic() + seconds
         if self._is_waiting:
             self._is_waiting = False
@@ -109,9 +136,10 @@ class ProcessLink(Link):
         # Only a function that waits can be told to stop.
         deadline, self._goes_on = time.monotonic() + (TIDYING_SECONDS if self._is_waiting else 0), False
         while not self._ended and (left := deadline - time.monotonic()) > 0:
-            self.next_event(left)
-        if self._ended and not self._ended.is_spent:
-            _Host.idle = self._host
+            self._receive(left)
+        is_reusable = self._call.training.reuses_process and self._host.code != _Host.single_use
+        if is_reusable and self._ended and not self._ended.is_spent:
+            _Host.idle, self._host.is_used = self._host, True
         else:
             self._host.end()
 

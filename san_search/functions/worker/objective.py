@@ -19,6 +19,8 @@ from san_search.support.masking import masked, secrets_in
 
 #: A longer value of `set_user_attr` is not recorded.
 MOST_ATTRIBUTE_CHARACTERS = 10_000
+#: A shorter choice is a word, whatever its hyperparameter is called.
+SHORTEST_SECRET = 12
 
 
 def call_objective(session: Session, objective: Callable[[optuna.Trial], Any]) -> None:
@@ -48,20 +50,20 @@ class _Sampler(optuna.samplers.RandomSampler):
         self._session, self._training = session, session.training
 
     def sample_independent(self, study: Any, trial: Any, param_name: str, param_distribution: BaseDistribution) -> Any:
-        if param_name == "seed":
-            raise SanSearchError(
-                'seed cannot be searched; read trial.study.user_attrs["seed"], or give it another name'
-            )
         dimension = _dimension(param_distribution)
-        value = self._value(param_name, dimension)
+        is_seed = param_name == "seed"
+        # The seed is not searched, and changes between repeats.
+        random = np.random.default_rng(self._training.config["seed"]) if is_seed else None
+        value = at_random(dimension, random) if random else self._value(param_name, dimension)
         if isinstance(param_distribution, CategoricalDistribution):
             choice = param_distribution.choices[index := dimension["choices"].index(value)]
             value = dimension["choices"][index]
         else:
             value = choice = round(value) if isinstance(param_distribution, IntDistribution) else float(value)
-        if any(secrets_in({param_name: it}) for it in dimension.get("choices", ())):
+        if any(len(str(it)) >= SHORTEST_SECRET and secrets_in({param_name: it}) for it in dimension.get("choices", ())):
             raise SanSearchError(f"{param_name} holds a secret, which would be stored; rename it")
-        self._session.tell(Suggested(param_name, value, dict(dimension)))
+        if not is_seed:
+            self._session.tell(Suggested(param_name, value, dict(dimension)))
         return choice
 
     def _value(self, name: str, dimension: Dimension) -> Any:

@@ -39,11 +39,12 @@ class Output:
         return text[:cut]
 
     def take(self, is_last: bool) -> str:
-        """Return the masked output since the last call. An unfinished line comes once nothing more is added to it."""
+        """Return the masked output since the last call. An unfinished line that rests comes without its last word."""
         if is_last or not self._is_fresh:
             for stream, line in self.open_lines.items():
-                self._keep(line[self._passed[stream] :])
-                self._passed[stream] = len(line)
+                cut = len(line) if is_last else line.rfind(" ") + 1
+                self._keep(line[self._passed[stream] : cut])
+                self._passed[stream] = max(cut, self._passed[stream])
         text = self._start + self._end
         if self._left_out:
             start, end = re.sub(r"\S{1,500}\Z", "", self._start[-500:]), re.sub(r"\A\S{1,500}", "", self._end)

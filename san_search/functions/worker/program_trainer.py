@@ -50,7 +50,9 @@ class ProgramTrainer(UserTrainer):
         self._live, self._copied = self.workspace.root / "checkpoint", dict[str, int]()
         self._results: deque[dict[str, Any]] = deque()
         self._last_lines: deque[str] = deque(maxlen=60)
+        #: The other metrics that it has printed, and whether the objective has shown on standard error.
         self._other_names: dict[str, None] = {}
+        self._is_on_stderr = False
 
     def run_epoch(self) -> None:
         self._child = child = self._child or self._start()
@@ -126,6 +128,8 @@ class ProgramTrainer(UserTrainer):
         for line in (it.rpartition("\r")[2] for it in text.replace("\r\n", "\n").split("\n")):
             if line.strip():
                 self._last_lines.append(line.strip())
+            if stream != STDOUT and not self._is_on_stderr and label in line:
+                self._is_on_stderr = label in metrics_in(line, label)
             if stream == STDOUT and (given := metrics_in(line, label)):
                 if label in given:
                     self._results.append(given)
@@ -142,7 +146,7 @@ class ProgramTrainer(UserTrainer):
             raise Failed(self.output.masked(f"the program printed {str(error).partition(';')[0]}")) from None
         if stop:
             spent = {"training_iteration": len(self.history), "time_total_s": sum(it["seconds"] for it in self.history)}
-            self._done = any((metrics | spent).get(name, -float("inf")) >= limit for name, limit in stop.items())
+            self._done = self.training.has_reached_stop(metrics | spent)
         if self._done or (self._saving.is_due() and not self._results):
             self._copy_checkpoint(child)
 
@@ -174,7 +178,8 @@ class ProgramTrainer(UserTrainer):
             label, others = self.training.objective.label, ", ".join(list(self._other_names)[:10])
             line = f"print(json.dumps({{{json.dumps(label)}: float(value)}}))"
             only = f", only {others}" if others else ""
-            raise Failed(f"the program printed no {label}{only}. We cannot hear wandb.log; add this line: {line}")
+            unheard = "standard error, where logging writes" if self._is_on_stderr else "wandb.log or a progress bar"
+            raise Failed(f"the program printed no {label}{only}. We cannot hear {unheard}; add this line: {line}")
         self._copy_checkpoint(child)
         self._done = True
 

@@ -19,6 +19,7 @@ from san_search.functions.worker.calls import MOST_EPOCHS, Call, Ended, Event, R
 from san_search.functions.worker.metrics import BadResult, flat, numbers_in
 from san_search.functions.worker.tune_session import TuneSession
 from san_search.functions.worker.workspace import variables_of
+from san_search.support.errors import SanSearchError
 from san_search.support.internals.of_tune_session import set_session
 from san_search.support.masking import mask_text, secrets_in
 from san_search.support.patching import replaced, variables
@@ -68,7 +69,9 @@ class Session:
         except (Exception, SystemExit) as error:
             traceback.print_exception(type(error), error, places.users_traceback(error))
             may_pass = lacks_memory(error) or breaks_the_gpu(error)
-            return Ended(self._explain(error), may_pass, is_spent=may_pass)
+            return Ended(
+                self._explain(error), may_pass, raised=not isinstance(error, SanSearchError), is_spent=may_pass
+            )
         return Ended(pruned=self.is_pruned, place=places.in_words(self._place))
 
     def result_of(self, function: Callable[[Any], Any], argument: Any) -> Any:
@@ -97,9 +100,11 @@ class Session:
 
     def has_reached_stop(self, given: dict[str, Any]) -> bool:
         """Return whether `stop` applies to the values of the epoch that is about to be handed over."""
+        if not self.training.stop:
+            return False
         spent = {"training_iteration": self.epochs + 1, "time_total_s": time.monotonic() - self._started}
-        values = given | spent
-        return any(name in values and values[name] >= limit for name, limit in self.training.stop.items())
+        values = numbers_in(given, self.training.objective.label) | spent
+        return self.training.has_reached_stop(values)
 
     def last_checkpoint(self) -> Path | None:
         """Return the last checkpoint. Code that asks for it before its first result goes on from there."""

@@ -102,6 +102,12 @@ def single_machine() -> AbstractContextManager[None]:
     return replaced(ray_constants, "ENABLE_RAY_CLUSTER", False)
 
 
+def parameters_kept() -> AbstractContextManager[None]:
+    """Stop `ray.init` from moving the values of `tune.with_parameters` into a Ray that ends with this search."""
+    others = [it for it in worker._post_init_hooks if "_ParameterRegistry" not in getattr(it, "__qualname__", "")]
+    return replaced(worker, "_post_init_hooks", others)
+
+
 def no_sigterm_handler() -> AbstractContextManager[None]:
     """Stop `ray.init` from replacing this process's SIGTERM handler."""
     return replaced(utils, "set_sigterm_handler", lambda handler: None)
