@@ -272,7 +272,8 @@ class Record:
                     self._storage.set_trial_intermediate_value(trial, step, value)
         # Optuna wants a value for every complete trial. A refit has no held-out rows, so it takes its trial's.
         score = self.runs["trial"][run.place["trial"]].score if run.role == "refit" else score
-        self.studies[run.role].tell(run.number, score if state == "COMPLETE" else None, TrialState[state])
+        # `Study.tell` would do the same, and copy the whole trial besides.
+        self._storage.set_trial_state_values(trial, TrialState[state], None if score is None else [float(score)])
         self.files(run).remove(CHECKPOINT)
         return self._update(run.role, run.number)
 

@@ -53,7 +53,8 @@ class Saved:
 
 class Workspace:
     def __init__(self, parent: Path | None) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="san-trial-", dir=parent))
+        self._scratch = tempfile.TemporaryDirectory(prefix="san-trial-", dir=parent, ignore_cleanup_errors=True)
+        self.root = Path(self._scratch.name)
         self.folder = self.root / FILES
         self.folder.mkdir()
         self.last: Saved | None = None
@@ -127,7 +128,7 @@ class Workspace:
         return _read(self._whole()) or ({} if self._sent else None)
 
     def remove(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
+        self._scratch.cleanup()
 
     def _checkpoints_in_folder(self) -> list[str]:
         return [name for name in (LAST_CHECKPOINT, BEST_CHECKPOINT) if (self.folder / name).is_dir()]

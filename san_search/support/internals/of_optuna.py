@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import TPESampler
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
@@ -25,8 +25,22 @@ class BoundedTPESampler(TPESampler):
     #: Returns a trial's values in the place of those that Optuna has stored.
     values_of: Callable[[FrozenTrial], dict[str, Any]] | None = None
 
-    def _get_params(self, trial: FrozenTrial, study: Study) -> dict[str, Any]:
-        return self.values_of(trial) if self.values_of else super()._get_params(trial, study)
+    def _get_internal_repr(
+        self, trials: list[FrozenTrial], search_space: dict[str, BaseDistribution], study: Study
+    ) -> Points:
+        if not self.values_of:
+            return super()._get_internal_repr(trials, search_space, study)
+        rows = [values for values in map(self.values_of, trials) if search_space.keys() <= values.keys()]
+        return {
+            key: np.array(
+                [
+                    it.to_internal_repr(row[key]) if isinstance(it, CategoricalDistribution) else row[key]
+                    for row in rows
+                ],
+                float,
+            )
+            for key, it in search_space.items()
+        }
 
     def _build_parzen_estimator(
         self, study: Study, search_space: dict[str, BaseDistribution], trials: list[FrozenTrial], handle_below: bool
