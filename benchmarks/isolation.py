@@ -13,7 +13,8 @@ ip link set lo up
 export HOME=$(mktemp -d) {INSIDE}=1
 export RAY_TMPDIR=$HOME RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=
 export AWS_EC2_METADATA_DISABLED=true MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI=
-trap 'rm -rf "$HOME"' EXIT
+# A Ray that still runs may write a file meanwhile, which is no failure of the command.
+trap 'rm -rf "$HOME" || true' EXIT
 echo {{}} >~/ray_bootstrap_config.yaml
 (umask 077; mkdir ~/.ray; head -c 32 /dev/urandom | sha256sum | cut -c -64 >~/.ray/auth_token)
 "$@"
