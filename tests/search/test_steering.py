@@ -1,6 +1,7 @@
 """Hand-picked trials, stops and changed spaces, while a search runs and afterwards."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -168,7 +169,22 @@ def test_a_text_search_takes_a_new_method_a_wider_range_and_a_hand_picked_trial(
     assert result["best"]["test_accuracy"] and san_search.replay("t", 1, data=reviews())["same"]
 
 
-@pytest.mark.ray
+def test_a_search_hears_of_a_queued_trial_a_stopped_trial_and_its_own_stop_between_epochs(store):
+    def train(config):
+        requests, key = Record(store / "searches/s").requests, os.environ["SAN_SEARCH_TRIAL"]
+        yield config["x"]
+        {"trial-0": lambda: san_search.add("s", {"x": 7}), "trial-1": lambda: requests.send("end", key)}.get(
+            key, requests.send_stop
+        )()
+        yield 0
+        yield 1
+
+    result = san_search.run({"x": UNIT}, trainable=train, mode="max", name="s")
+    assert [trial["state"] for trial in result["trials"]] == ["COMPLETE", "PRUNED", "RUNNING"]
+    assert (result["trials"][1]["score"], result["best"]["number"], result["confirmations"]) == (7, 0, [])
+
+
+@pytest.mark.fault
 def test_a_running_search_is_steered_followed_and_stopped(store, tmp_path):
     def trials():
         return Record(store / "searches/s").runs["trial"] if (store / "searches/s/search.json").exists() else []
