@@ -8,17 +8,28 @@ from pathlib import Path
 
 from benchmarks.driver import toy_request, train
 from benchmarks.sleeping import EPOCHS, WORKERS
+from san_search.execution import ray_backend
 from san_search.execution.executor import Executor
 from san_search.execution.ray_backend import RayBackend
 from san_search.execution.ray_session import ray_session
 from san_search.record.store import Store
 from san_search.search.lifecycle import opened
+from san_search.support.patching import replaced
 from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
-from trainables.adapter import STEP_SECONDS
+from trainables import adapter
+from trainables.adapter import STEP_SECONDS, TuneAdapter
 from trainables.messages import Report
 
 WINDOW_SECONDS = 45
+
+
+class EpochByEpoch(TuneAdapter):
+    """Makes every epoch a result of its own."""
+
+    def setup(self, config: dict) -> None:
+        adapter.STEP_SECONDS = 0
+        super().setup(config)
 
 
 class Measured(Executor):
@@ -53,6 +64,7 @@ def main() -> None:
         store = Store(Path(folder))
         with (
             opened(toy_request("benchmarks.sleeping:sleep", 100_000, store), quiet) as plan,
+            replaced(ray_backend, "TuneAdapter", EpochByEpoch),
             contextlib.suppress(TimeoutError),
             copying_to_mlflow(plan.record.folder, store, quiet),
         ):

@@ -7,15 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import trainables.adapter
-
 WORKERS, EPOCHS, SLEEP_SECONDS = 64, 60, 0.05
 
 
 def sleep(config: dict[str, Any]) -> Iterator[dict[str, float]]:
     """Wait for all workers to start, which busy ones would delay on a small machine, and then report epochs."""
-    # Every epoch is then a result of its own.
-    trainables.adapter.STEP_SECONDS = 0
     (arrived := Path(os.environ["SLEEPERS"])).joinpath(str(os.getpid())).touch()
     while len(list(arrived.iterdir())) < WORKERS:
         time.sleep(1)
