@@ -121,7 +121,7 @@ class Executor:
         elif report.outcome is not None:
             self._end(run, "PRUNED" if report.gave_up else "COMPLETE", report.outcome)
         elif report.epochs and self._is_pruned(run, report.total_epochs):
-            self._end(run, "PRUNED", self._best_of(run))
+            self._end(run, "PRUNED", self.task.best_so_far(self.record.spec, run.history))
         else:
             active.share_done = len(run.history) / (report.total_epochs or math.inf)
             if report.paused:
@@ -191,7 +191,7 @@ class Executor:
                     queue.remove(run)
             for run in runs:
                 if run.role == "trial":
-                    self._end(run, "PRUNED", self._best_of(run) | {"reason": STOPPED})
+                    self._end(run, "PRUNED", self.task.best_so_far(self.record.spec, run.history) | {"reason": STOPPED})
                 else:
                     self._end(run, "FAIL", {"reason": STOPPED})
             request.remove()
@@ -243,9 +243,6 @@ class Executor:
         rule = self.plan.prune_rule(run)
         merits = self.record.spec.objective.merits(run.history) if rule else []
         return bool(rule and merits and rule(max(merits), len(merits), total_epochs))
-
-    def _best_of(self, run: Run) -> Outcome:
-        return self.task.best_of(run.history) if self.record.spec.objective.merits(run.history) else {}
 
     def _set_aside(self, run: Run, silence: float = 0) -> None:
         silent = f", after {silence:,.0f} s without a result" if silence >= 1 else ""

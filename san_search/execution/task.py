@@ -81,6 +81,10 @@ class Task(ABC):
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         """Return the outcome of a training that was stopped early, after at least one scored epoch."""
 
+    def best_so_far(self, spec: Spec, history: Sequence[Epoch]) -> Outcome:
+        """Return the outcome of a training that was stopped at any point. It is empty if no epoch has a score."""
+        return self.best_of(history) if spec.objective.merits(history) else {}
+
     def settings_for(self, spec: Spec, values: Settings) -> Settings:
         """Return all settings of a training with these hyperparameters, or raise an `InputError` if they conflict."""
         return spec.settings | values

@@ -233,7 +233,7 @@ class Record:
         if changes or self._storage.get_trial_user_attrs(trial).get("changes"):
             self._storage.set_trial_user_attr(trial, "changes", changes)
         self._storage.set_trial_user_attr(trial, "params", params)
-        self._tell_optuna(trial, self._inside(params), self.spec.space)
+        self._tell_optuna(trial, params)
         return self._update("trial", number)
 
     def learn(self, trial: Run, suggested: dict[str, tuple[Any, Dimension]]) -> Run:
@@ -246,9 +246,7 @@ class Record:
             self.revise(space=space)
         stored, values = self._id("trial", trial.number), {key: value for key, (value, _) in suggested.items()}
         self._storage.set_trial_user_attr(stored, "params", trial.params | values)
-        self._tell_optuna(
-            stored, self._inside({key: it for key, it in values.items() if key not in trial.params}), space
-        )
+        self._tell_optuna(stored, {key: it for key, it in values.items() if key not in trial.params})
         return self._update("trial", trial.number)
 
     def add_epochs(self, run: Run, *epochs: Epoch) -> None:
@@ -300,11 +298,11 @@ class Record:
     def _marks(self, key: str) -> Path:
         return self.folder / "marks" / f"{key}.safetensors"
 
-    def _tell_optuna(self, trial: int, params: Settings, space: dict[str, Dimension]) -> None:
-        for key, value in params.items():
+    def _tell_optuna(self, trial: int, params: Settings) -> None:
+        for key, value in self._inside(params).items():
             # Optuna refuses choices or a scale that have changed. The attribute `params` has the value all the same.
             with suppress(ValueError):
-                each = distribution(space[key])
+                each = distribution(self.spec.space[key])
                 self._storage.set_trial_param(trial, key, each.to_internal_repr(value), each)
 
     def _inside(self, params: Settings) -> Settings:

@@ -91,7 +91,7 @@ def opened(request: Request, progress: Progress) -> Iterator[Plan]:
             apply_revisions(record)
             revision = request.revision(record.spec)
             task = request.resume(replace(record.spec, **revision.fields))
-            task.warnings = provenance.changes_since(record.spec, task) or task.warnings
+            task.warnings = provenance.changes_since(record.spec, task)
             progress.notes(revision.notes)
             revision.apply(record)
             if record.has_only_failed:

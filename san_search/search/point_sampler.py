@@ -83,8 +83,10 @@ class PointSampler:
         run, placed = self._trials[trial.number], {}
         for key, value in ((run.proposed if run.state == "RUNNING" else {}) | run.params).items():
             dimension = self._space.get(key, {"choices": []})
-            if holds(dimension, value) or ("low" in dimension and key in trial.params and is_number(value)):
-                placed[key] = value if holds(dimension, value) else nearest(dimension, value)
+            if holds(dimension, value):
+                placed[key] = value
+            elif "low" in dimension and key in trial.params and is_number(value):
+                placed[key] = nearest(dimension, value)
         if run.state != "RUNNING":
             self._placed[trial.number] = placed
         return placed

@@ -50,11 +50,8 @@ def _choices(key: str, given: Mapping[str, Any], rule: Rule | None) -> Dimension
     is_encoded = given.get("encoded") or any(isinstance(value, list | tuple | dict) for value in given["choices"])
     if len(set(values)) < len(set(map(repr, values))):
         raise InputError("two choices are equal, as 1, 1.0 and true are; name them, and look them up in your function")
-    return (
-        {"choices": list(dict.fromkeys(values)), "encoded": True}
-        if is_encoded
-        else {"choices": list(dict.fromkeys(values))}
-    )
+    dimension: Dimension = {"choices": list(dict.fromkeys(values))}
+    return dimension | {"encoded": True} if is_encoded else dimension
 
 
 def range_text(key: str, given: Any) -> str:

@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 from san_search.execution.task import Task
 from san_search.record.record import Record, Run
 from san_search.record.secrets import find_secrets
+from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
 from san_search.record.trial_folder import TrialFolder
 from san_search.search import provenance
@@ -18,7 +19,7 @@ from san_search.search.flags import Flags
 from san_search.search.spaces import space_of
 from san_search.support.errors import InputError
 from san_search.support.masking import revealed, secrets_in
-from san_search.support.objective import Objective, Outcome
+from san_search.support.objective import Outcome
 from san_search.support.progress import Progress
 from trainables.messages import Job
 from trainables.runner import Runner
@@ -71,7 +72,7 @@ def replay(
             Progress(False, "").warn(warning)
         secrets = find_secrets(spec.settings, secrets_in(recipe.settings), home)
         work = task.work(spec, run, revealed(record.settings_of(run), secrets))
-        outcome = _train(task, work, run, spec.objective, folder)
+        outcome = _train(task, work, run, spec, folder)
     score, reason = outcome.get(spec.objective.metric), outcome.get("reason")
     recorded = run.outcome.get("reason") if run.state == "FAIL" else None
     return {
@@ -87,8 +88,8 @@ def replay(
     }
 
 
-def _train(task: Task, work: Work, run: Run, objective: Objective, folder: TrialFolder) -> Outcome:
-    job = Job(run.key, work, objective, checkpoint=None, known_epochs=0, files_from=-math.inf)
+def _train(task: Task, work: Work, run: Run, spec: Spec, folder: TrialFolder) -> Outcome:
+    job = Job(run.key, work, spec.objective, checkpoint=None, known_epochs=0, files_from=-math.inf)
     runner = Runner(job, partial(work.make_trainer, Grant(task.cpus, is_the_driver=True)), is_debugged=True)
     history: list[dict[str, Any]] = []
     try:
@@ -99,6 +100,6 @@ def _train(task: Task, work: Work, run: Run, objective: Objective, folder: Trial
             if report.failure is not None or report.outcome is not None:
                 return {"reason": report.failure} if report.outcome is None else report.outcome
             if run.state == "PRUNED" and len(history) >= len(run.history):
-                return task.best_of(history) if objective.merits(history) else {}
+                return task.best_so_far(spec, history)
     finally:
         runner.close()
