@@ -1,6 +1,6 @@
 """All that passes between the driver and a worker. Workers need no shared disk, and never open the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,8 +27,8 @@ class Job:
     files_from: float
     #: The rule as it stood at the start. A step ends at once where it applies, and the driver then decides.
     prune_rule: PruneRule | None = None
-    #: The training pauses, with a checkpoint, once it has this many epochs.
-    pause_at: int | None = None
+    #: A step also ends at these numbers of scored epochs, with a checkpoint if there can be one.
+    looks: Collection[int] = ()
     #: Where checkpoints go in place of the driver.
     storage: Storage | None = None
 
@@ -40,7 +40,9 @@ class Report:
     epochs: list[Epoch] = field(default_factory=list)
     total_epochs: int | None = None
     checkpoint: bytes | None = None
-    paused: bool = False
+    #: Whether the step has ended at one of the job's `looks`, and whether the training could go on from exactly here.
+    is_look: bool = False
+    can_pause: bool = False
     #: These two come with the last epoch. The files, by name, go into the trial's folder.
     outcome: Outcome | None = None
     files: dict[str, bytes] = field(default_factory=dict)

@@ -72,23 +72,25 @@ class Runner:
         before = len(trainer.history)
         while True:
             trainer.run_epoch()
-            count = self._look_at(trainer)
+            scored, count = self._scored, self._count_epochs(trainer)
             pruned = job.prune_rule and self._scored and job.prune_rule(self._best, self._scored, trainer.total_epochs)
-            paused = job.pause_at is not None and count >= job.pause_at
-            if trainer.done or pruned or paused or time.monotonic() >= until:
+            is_look = self._scored > scored and self._scored in job.looks
+            if trainer.done or pruned or is_look or time.monotonic() >= until:
                 break
         report = Report(trainer.history[self._sent :], trainer.total_epochs, is_idle=count == before)
         if trainer.done:
             outcome = trainer.outcome() | {"host": socket.gethostname()}
             report = replace(report, outcome=outcome, gave_up=trainer.gave_up, is_idle=False)
             report = replace(report, files=trainer.files() if self._may_win(report) else {})
-        elif paused or time.monotonic() - self._saved >= trainer.checkpoint_seconds:
-            self._saved = time.monotonic()
-            report = replace(report, checkpoint=self._store(trainer.checkpoint()), paused=paused)
+        else:
+            report = replace(report, is_look=is_look, can_pause=is_look and trainer.checkpoint_seconds < math.inf)
+            if report.can_pause or time.monotonic() - self._saved >= trainer.checkpoint_seconds:
+                self._saved = time.monotonic()
+                report = replace(report, checkpoint=self._store(trainer.checkpoint()))
         self._sent = max(self._sent, count)
         return report
 
-    def _look_at(self, trainer: Trainer) -> int:
+    def _count_epochs(self, trainer: Trainer) -> int:
         """Take the new epochs into account, and return how many there are in all."""
         for epoch in trainer.history[self._seen :]:
             if self._job.objective.metric in epoch:

@@ -6,12 +6,14 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from san_search.analysis.blocks import ALPHA, Blocks, Estimate
+from san_search.analysis.blocks import Blocks, Estimate
+from san_search.analysis.gain import challengers, lead_of, with_interval, without_interval
+from san_search.analysis.racing import share_at
 from san_search.analysis.row_noise import RowNoise
+from san_search.analysis.steady import steady_trials
 from san_search.record.facts import Candidate, Choice, Gain, VersusBaseline
 from san_search.record.record import Record, Run
 from san_search.support.objective import Objective, Outcome
@@ -20,12 +22,27 @@ from san_search.support.objective import Objective, Outcome
 def choose_winner(record: Record, candidates: list[Run]) -> Choice:
     """Return the best `trial`, its `gain` over trial 0, and the `candidates` with their means over the repeats."""
     numbers, firsts = [run.number for run in candidates], [run.score or 0 for run in candidates]
-    scores, rows = _table(record, [_confirmations(record, number) for number in numbers])
-    return compare(numbers, firsts, scores, record.spec.objective.sign, rows, _tried(record))
+    (scores, rows), steady = table_of(record, candidates), steady_trials(record, candidates)
+    ended = {run.place["trial"] for run in record.runs["confirmation"] if run.state in ("COMPLETE", "FAIL")} | steady
+    challenger = max((run for run in candidates if run.number), key=record.merit, default=candidates[0])
+    if challenger.number not in ended:
+        # The repeats of the others must not push aside the best trial, for which there was no time.
+        scores, rows = _table(record, [{} for _ in candidates])
+    is_raced = record.facts.get("racing", False)
+    choice = compare(numbers, firsts, scores, record.spec.objective.sign, rows, tried(record), is_raced)
+    for each in choice["candidates"]:
+        if each["trial"] in steady and each["repeats"]:
+            each |= {"steady": True, "repeats": sum(it == each["trial"] for it in _repeated(record))}
+    return choice
+
+
+def table_of(record: Record, candidates: list[Run]) -> tuple[np.ndarray, RowNoise]:
+    """Return the candidates' scores as [candidate, repeat], and the noise of their rows."""
+    return _table(record, [_confirmations(record, run.number) for run in candidates])
 
 
 def best_baseline(record: Record) -> Run | None:
-    firsts = (run for run in record.runs["baseline"] if run.state == "COMPLETE" and "repeat" not in run.place)
+    firsts = (run for run in record.runs["baseline"] if record.may_win(run) and "repeat" not in run.place)
     return max(firsts, key=record.merit, default=None)
 
 
@@ -51,28 +68,27 @@ def versus_baseline(record: Record, trial: Run, baseline: Run, seeds: Sequence[s
 def baseline_gain(record: Record, baseline: Run, finalists: int, seeds: Sequence[str]) -> Gain | None:
     """Return the baseline's gain over trial 0. Its interval counts it as one more challenger beside the finalists."""
     defaults, objective = record.runs["trial"][0], record.spec.objective
-    if defaults.state != "COMPLETE":
+    if not record.may_win(defaults):
         return None
     own, others = _baseline_beside(record, baseline, 0, seeds), _confirmations(record, 0)
     scores, rows = _table(record, [others, own])
     if (blocks := Blocks(scores, rows)).usable:
-        return _confirmed_gain(_lead(blocks, rows, 1, objective.sign), finalists + 1, _tried(record) + 1)
+        lead, share = lead_of(blocks, rows, 1, objective.sign), share_at(len(own)) if record.facts.get("racing") else 1
+        return with_interval(lead, challengers(lead, finalists + 1, tried(record) + 1) / share)
     versus = versus_baseline(record, defaults, baseline, seeds)
-    return _without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
+    return without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
 
 
-def held_out_gain(
-    winner: Outcome, defaults: Outcome, objective: Objective, challengers: int, optimism: float = 0
-) -> Gain:
+def held_out_gain(winner: Outcome, defaults: Outcome, objective: Objective, rivals: int, optimism: float = 0) -> Gain:
     """Return the gain of one set of predictions over another, from their scores and jackknives on the same rows.
 
-    Those rows also chose the winner, so the interval is widened for the challengers that it was chosen from. Its
+    Those rows also chose the winner, so the interval is widened for the rivals that it was chosen from. Its
     lower end falls further by the `optimism` that is expected from fitting the winner's parameters to those rows.
     """
     rows = RowNoise.of([[winner], [defaults]])
     error = math.sqrt((rows[0] - rows[1]).variance())
     lead = Estimate(objective.sign * (winner[objective.metric] - defaults[objective.metric]), error, rows.dof)
-    return _with_interval(lead, challengers, optimism)
+    return with_interval(lead, rivals, optimism)
 
 
 def compare(
@@ -82,10 +98,12 @@ def compare(
     sign: int = 1,
     rows: RowNoise | None = None,
     tried: int = 1,
+    is_raced: bool = False,
 ) -> Choice:
     """Pick the best candidate. `scores` is [candidate, repeat], and `sign` is −1 where lower is better.
 
     Of equals the first wins, which is the defaults. `tried` is the number of trials that the candidates came from.
+    If the repeats were raced, the interval allows for the looks at them.
     """
     blocks, done = Blocks(scores, rows), (~np.isnan(scores)).sum(1)
     if blocks.usable:
@@ -97,49 +115,31 @@ def compare(
     best = max(ranking, key=lambda place: (2 * done[place] > done.max(), float(f"{ranking[place]:.12g}")))
     gain: Gain | None = None
     if numbers[0] == 0 and 0 in ranking:
-        gain = _without_interval(ranking[best] - ranking[0])
+        gain = without_interval(ranking[best] - ranking[0])
         if blocks.usable and best:
-            gain = _confirmed_gain(_lead(blocks, rows, best, sign), len(numbers) - 1, tried)
+            lead, share = lead_of(blocks, rows, best, sign), share_at(min(done[0], done[best])) if is_raced else 1
+            gain = with_interval(lead, challengers(lead, len(numbers) - 1, tried) / share)
     candidates: list[Candidate] = [
         {"trial": number, "mean": means.get(place), "repeats": int(done[place])} for place, number in enumerate(numbers)
     ]
     return {"trial": numbers[best], "gain": gain, "candidates": candidates}
 
 
-def _lead(blocks: Blocks, rows: RowNoise | None, place: int, sign: int) -> Estimate:
-    """Estimate by how much a candidate is better than the first, with at least the error that its rows have."""
-    lead = blocks.difference(*(place, 0)[::sign])
-    least = math.sqrt((rows[place] - rows[0]).least_variance()) if rows else 0
-    return replace(lead, error=max(lead.error, least))
-
-
-def _confirmed_gain(lead: Estimate, finalists: int, tried: int) -> Gain:
-    """Widen the interval for the number of challengers, so that it holds for the one that was picked.
-
-    Fresh seeds do not undo a trial's chance fit to the rows. So as far as the error comes from the rows, all the trials
-    that were tried count as challengers.
-    """
-    return _with_interval(lead, finalists * max(tried / finalists, 1) ** ((lead.row_error / lead.error) ** 2))
-
-
-def _with_interval(lead: Estimate, challengers: float, optimism: float = 0) -> Gain:
-    found = lead.interval(ALPHA / challengers)
-    low = found["low"] - optimism
-    return {"mean": found["mean"], "low": low, "high": found["high"], "shown": low > 0}
-
-
-def _without_interval(mean: float) -> Gain:
-    return {"mean": mean, "low": None, "high": None, "shown": False}
-
-
-def _tried(record: Record) -> int:
+def tried(record: Record) -> int:
+    """Return how many trials the finalists were picked from."""
     return sum(run.score is not None for run in record.runs["trial"][1:])
 
 
 def _confirmations(record: Record, trial: int) -> dict[int, Run]:
-    """Return a trial's confirmations that have a score, by repeat."""
+    """Return a trial's confirmations that have a score, by repeat. A steady trial stands in for all of its own."""
+    if steady_trials(record, [first := record.runs["trial"][trial]]):
+        return dict.fromkeys(range(1, record.facts["repeats"] + 1), first)
     own = (run for run in record.runs["confirmation"] if run.place["trial"] == trial and run.score is not None)
     return {run.place["repeat"]: run for run in own if run.place["repeat"] <= record.facts["repeats"]}
+
+
+def _repeated(record: Record) -> list[int]:
+    return [run.place["trial"] for run in record.runs["confirmation"]]
 
 
 def _baseline_beside(record: Record, baseline: Run, trial: int, seeds: Sequence[str]) -> dict[int, Run]:

@@ -76,13 +76,15 @@ def flags(cluster: str | None, store: str | None) -> str:
     return f" --store {shlex.quote(store)}" if store else ""
 
 
-def settings(pairs: list[str] | None, flag: str = "--set", example: str = "0.001") -> dict[str, str]:
+def settings(
+    pairs: list[str] | None, flag: str = "--set", example: str = "0.001", name: str = "learning_rate"
+) -> dict[str, str]:
     """Parse the values of `--set`, or of another flag that takes NAME=VALUE."""
     parsed: dict[str, str] = {}
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(f"{flag} {pair} needs a value, as in {flag} learning_rate={example}")
+            raise InputError(f"{flag} {pair} needs a value, as in {flag} {name}={example}")
         if parsed.setdefault(key.strip(), Typed(value.strip())) != value.strip():
             raise InputError(f"{flag} gives {key.strip()} two values; give one, or list both as choices in a space")
     return parsed

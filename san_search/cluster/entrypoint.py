@@ -22,6 +22,7 @@ from san_search.record import transfer
 from san_search.record.spec import Spec
 from san_search.record.store import Store
 from san_search.search import provenance
+from san_search.search.goals import as_list
 from san_search.support.errors import InputError, SanSearchError, explain
 from san_search.support.files import atomic, write_bytes
 from san_search.support.progress import Progress
@@ -127,9 +128,10 @@ def _earlier_reading(arguments: dict[str, Any], store: Store) -> dict[str, Any]:
 
     An edited file has a new path on the head, so the search would not recognise it by itself.
     """
-    if not (arguments.get("start_from") and arguments.get("data")):
+    named = [name for name in as_list(arguments.get("start_from") or []) if store.has(name)]
+    if not (named and arguments.get("data")):
         return {}
-    data = Spec.load(store.existing(arguments["start_from"])).data
+    data = Spec.load(store.folder_of(named[0])).data
     was, now = Path(data["source"] or ""), Path(arguments["data"])
     same_file = was.name == now.name and was.parent.parent == now.parent.parent == store.uploads
     return data["options"] if same_file and not data["options"].keys() & arguments.keys() else {}

@@ -1,7 +1,7 @@
 """What a task may offer beyond what every task does. Each is an attribute of `Task` that is None by default."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from san_search.record.facts import BlendChoice
@@ -43,6 +43,10 @@ class Publishing(ABC):
     @abstractmethod
     def publish(self, record: Record, run: Run) -> None:
         """Save a chosen training as a model, and score it."""
+
+    @abstractmethod
+    def keep_out(self, record: Record, earlier: Callable[[], Mapping[str, Record | None]]) -> None:
+        """Keep the rows on which the earlier searches chose out of this one's test score. A missing one is None."""
 
     @abstractmethod
     def review(self, record: Record) -> None:

@@ -16,7 +16,7 @@ from san_search.record.trial_folder import CHECKPOINT
 from san_search.reports.words import assignments
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.masking import mask_text
-from san_search.support.objective import Outcome
+from san_search.support.objective import Outcome, metric_of
 from san_search.support.progress import Progress
 from trainables.messages import Job, Report
 from trainables.storage import Storage
@@ -41,6 +41,8 @@ class _Active:
     heard: float | None = None
     #: What the user's code has noted about it.
     attributes: dict[str, Any] = field(default_factory=dict)
+    #: The number of epochs with which it was paused before this job, or 0.
+    paused_at: int = 0
 
 
 class Executor:
@@ -71,8 +73,13 @@ class Executor:
         if self._must_stop() or self.limit.clock() >= self.plan.last_moment():
             return False
         self._end_as_asked(running_too=False)
-        if not self.waiting and (run := self.plan.next_run(self.backend.workers)):
-            self.waiting.append(run)
+        while not self.waiting:
+            if run := self.plan.next_run(self.backend.workers):
+                self.waiting.append(run)
+            for paused in (given_up := self.plan.given_up()):
+                self._end(paused, "PRUNED", self.plan.stopped_outcome(paused))
+            if not given_up:
+                break
         if not self.waiting and self.suspects:
             self.waiting.append(self.suspects.popleft())
         return bool(self.waiting)
@@ -91,6 +98,7 @@ class Executor:
     def next_job(self) -> Job | None:
         while self.has_work():
             run = self.waiting.popleft()
+            paused_at = len(run.history) if self.record.is_paused(run) else 0
             try:
                 job = self._job(run)
             except Interrupted:
@@ -98,7 +106,7 @@ class Executor:
             except InputError as error:
                 self._end(run, "FAIL", {"reason": str(error)})
             else:
-                self.active[run.key] = _Active(run)
+                self.active[run.key] = _Active(run, paused_at=paused_at)
                 return job
         return None
 
@@ -108,7 +116,7 @@ class Executor:
         if not report.is_idle:
             self.watch.heard(self.plan.schedule(active.run), 0 if active.heard is None else now - active.heard)
             active.heard, active.alive = now, True
-        self._pass_on(active.run, report)
+        self._pass_on(active, report)
         run = active.run = self._store(active.run, report)
         active.attributes |= report.attributes
         if len(run.history) > self._furthest[key]:
@@ -119,15 +127,19 @@ class Executor:
             # Repeats and a sweep's points are compared by whole scores.
             self._end(run, "FAIL", {"reason": "it raised TrialPruned"})
         elif report.outcome is not None:
-            self._end(run, "PRUNED" if report.gave_up else "COMPLETE", report.outcome)
+            self._end(run, "PRUNED", report.outcome) if report.gave_up else self._complete(run, report.outcome)
         elif report.epochs and self._is_pruned(run, report.total_epochs):
-            self._end(run, "PRUNED", self.task.best_so_far(self.record.spec, run.history))
-        else:
+            self._end(run, "PRUNED", self.plan.stopped_outcome(run))
+        elif not report.is_look or self.plan.goes_on(run, report):
             active.share_done = len(run.history) / (report.total_epochs or math.inf)
-            if report.paused:
-                self.plan.on_pause(self.active.pop(key).run)
+        elif report.can_pause and self.plan.pauses(run):
+            self.record.set_paused(run, True)
+            self.plan.on_pause(self.active.pop(key).run)
+        else:
+            self._end(run, "PRUNED", self.plan.stopped_outcome(run))
         slowest = max((self.plan.seconds_left(it.run, it.share_done) for it in self.active.values()), default=0)
-        self.progress.update(*self.plan.progress(), sum(it.share_done for it in self.active.values()), slowest)
+        under_way = self.plan.under_way(sum(it.share_done for it in self.active.values()))
+        self.progress.update(*self.plan.progress(), under_way, slowest)
         return key in self.active
 
     def lose(self, key: str, reason: str, with_machine: bool) -> None:
@@ -189,16 +201,18 @@ class Executor:
                 runs += (found := [run for run in queue if run.key == request.content])
                 for run in found:
                     queue.remove(run)
-            for run in runs:
+            for run in runs or (it for it in self.record if it.key == request.content and self.record.is_paused(it)):
                 if run.role == "trial":
-                    self._end(run, "PRUNED", self.task.best_so_far(self.record.spec, run.history) | {"reason": STOPPED})
+                    self._end(run, "PRUNED", self.plan.stopped_outcome(run) | {"reason": STOPPED})
                 else:
                     self._end(run, "FAIL", {"reason": STOPPED})
             request.remove()
 
     def _job(self, run: Run) -> Job:
-        if not self.task.RESUMES_EXACTLY:
+        looks, is_exact = self.plan.looks(run), self.task.RESUMES_EXACTLY
+        if not (is_exact or self.record.is_paused(run)):
             self.record.start_over(run)
+        self.record.set_paused(run, False)
         with self.limit.interrupted_at(self.plan.cutoff(run)):
             work = self.plan.work(run)
         folder = self.record.files(run)
@@ -207,14 +221,14 @@ class Executor:
             work,
             self.record.spec.objective,
             checkpoint=folder.read(CHECKPOINT) if CHECKPOINT in folder else None,
-            known_epochs=len(run.history),
+            known_epochs=len(run.history) if is_exact else 0,
             files_from=self.plan.files_from(run),
             prune_rule=self.plan.prune_rule(run),
-            pause_at=self.plan.pause_at(run) if self.task.RESUMES_EXACTLY else None,
+            looks=looks,
             storage=self.storage,
         )
 
-    def _pass_on(self, run: Run, report: Report) -> None:
+    def _pass_on(self, active: _Active, report: Report) -> None:
         """Tell the user what the worker has to say."""
         if report.refusal:
             advice = "give it access, or go through the head with --set checkpoint_storage="
@@ -223,7 +237,8 @@ class Executor:
             self._warned.add(report.warning)
             self.progress.warn(report.warning)
         for note in report.notes:
-            self.progress.say(f"{run.role} {run.number} {note}")
+            if not active.paused_at or note != f"goes on from epoch {active.paused_at}":
+                self.progress.say(f"{active.run.role} {active.run.number} {note}")
 
     def _store(self, run: Run, report: Report) -> Run:
         """Write all that a step has left into the record, and return the training as it then stands."""
@@ -232,6 +247,8 @@ class Executor:
             run = self.record.learn(run, {key: it for key, it in report.suggested.items() if key not in spec.fixed})
         if report.output:
             folder.output.append(report.output)
+        if not self.task.RESUMES_EXACTLY and _starts_over(run, report):
+            self.record.start_over(run)
         self.record.add_epochs(run, *report.epochs)
         for name, content in (report.files | ({CHECKPOINT: report.checkpoint} if report.checkpoint else {})).items():
             folder.write(name, content)
@@ -260,6 +277,17 @@ class Executor:
         else:
             self._end(self.active[key].run, "FAIL", {"reason": reason})
 
+    def _complete(self, run: Run, outcome: Outcome) -> None:
+        """End a training that has run to its end. It fails if it lacks a metric that the search needs."""
+        needed = self.record.spec.objective.further_metrics if run.role == "trial" else []
+        if "repeat" not in run.place and run.role in ("trial", "baseline"):
+            outcome = outcome | self.task.measures(self.record.settings_of(run), outcome)
+        if missing := [key for key in needed if metric_of(outcome, key) is None]:
+            given = ", ".join(list(outcome.get("metrics", ()))[:10])
+            self._end(run, "FAIL", {"reason": f"it gave no finite {missing[0]}, only {given}"})
+        else:
+            self._end(run, "COMPLETE", outcome)
+
     def _end(self, run: Run, state: str, outcome: Outcome) -> None:
         if state == "FAIL":
             outcome = {"reason": mask_text(outcome["reason"], self.task.secrets.values())}
@@ -279,6 +307,12 @@ class Executor:
         hope = hope or any(each.alive and each.run.role == run.role for each in self.active.values())
         if len(self.failures) >= FAILURES_TO_GIVE_UP and not hope:
             raise all_failed(self.record, self.failures[0])
+
+
+def _starts_over(run: Run, report: Report) -> bool:
+    """Return whether a worker sends a first epoch other than the stored one, as when its checkpoint was damaged."""
+    first = report.epochs[0] if report.epochs and run.history else None
+    return first is not None and first["epoch"] == 0 and first["seconds"] != run.history[0]["seconds"]
 
 
 def _named(run: Run) -> str:

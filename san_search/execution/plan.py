@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 
 from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.record.record import Record, Run
 from san_search.support.masking import revealed
+from san_search.support.objective import Outcome
 from san_search.support.settings import Settings
-from trainables.messages import PruneRule
+from trainables.messages import PruneRule, Report
 from trainables.trainer import Work
 
 
@@ -33,6 +35,10 @@ class Plan(ABC):
     def progress(self) -> tuple[int, int, str]:
         """Return how many trainings have ended, how many are expected in all, and a remark."""
 
+    def under_way(self, shares_done: float) -> float:
+        """Return what the progress bar adds to that count, given the sum of the running trainings' shares."""
+        return shares_done
+
     def seconds_left(self, run: Run, share_done: float) -> float:
         """Return how long the work must still last for this one training's sake, or 0 while that is unknown."""
         return seconds_to_end(run, share_done)
@@ -51,13 +57,29 @@ class Plan(ABC):
         """Return the rule by which the training is stopped early, if it may be."""
         return None
 
-    def pause_at(self, run: Run) -> int | None:
-        """Return the number of epochs at which the training gives up its worker, if it is to pause."""
-        return None
+    def looks(self, run: Run) -> Collection[int]:
+        """Return the numbers of scored epochs at which `goes_on` is to be asked."""
+        return ()
+
+    def goes_on(self, run: Run, report: Report) -> bool:
+        """Return whether a training that has reached one of its `looks` keeps its worker."""
+        return True
+
+    def pauses(self, run: Run) -> bool:
+        """Return whether a training that does not go on is paused, if it can be, and not pruned."""
+        return False
+
+    def given_up(self) -> list[Run]:
+        """Return the paused trainings that have come to be pruned since the last call."""
+        return []
+
+    def stopped_outcome(self, run: Run) -> Outcome:
+        """Return the outcome of a training that ends early."""
+        return self.task.best_so_far(self.record.spec, run.history)
 
     def has_result(self) -> bool:
         """Return whether the plan could conclude now."""
-        return any(run.state == "COMPLETE" for run in self.record.runs[self.record.main_role])
+        return self.record.leader() is not None
 
     def closing_time(self) -> float:
         """Return the moment at which all training must stop, so that the result is handed over within the limit."""

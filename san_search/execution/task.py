@@ -22,7 +22,7 @@ OnGpu = Callable[[Callable[[], Any]], Any]
 class Task(ABC):
     """Holds the data or the code that one record trains on. A `Recipe` builds it."""
 
-    #: Whether a training that resumes repeats the epochs after its checkpoint exactly, and can pause at any epoch.
+    #: Whether a training that resumes repeats the epochs after its checkpoint exactly.
     #: If not, the record forgets its epochs, and the worker sends those that its checkpoint has.
     RESUMES_EXACTLY: ClassVar[bool] = True
     #: The settings that decide a training's length and its stages. If there are none, any hyperparameter may.
@@ -84,6 +84,14 @@ class Task(ABC):
     def best_so_far(self, spec: Spec, history: Sequence[Epoch]) -> Outcome:
         """Return the outcome of a training that was stopped at any point. It is empty if no epoch has a score."""
         return self.best_of(history) if spec.objective.merits(history) else {}
+
+    def grace_period(self, settings: Settings) -> int:
+        """Return how many of a training's first scores say nothing of its hyperparameters."""
+        return 0
+
+    def measures(self, settings: Settings, outcome: Outcome) -> Outcome:
+        """Return the metrics that the driver adds to the outcome of a complete trial."""
+        return {}
 
     def settings_for(self, spec: Spec, values: Settings) -> Settings:
         """Return all settings of a training with these hyperparameters, or raise an `InputError` if they conflict."""

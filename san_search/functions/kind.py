@@ -12,8 +12,9 @@ class FunctionKeys(BaseModel):
 
     trainable: str = ""
     command: str | list[Any] = []
-    metric: str = ""
-    mode: str = ""
+    metric: str | list[str] = ""
+    mode: str | list[str] = ""
+    constraints: dict[str, Any] = {}
     resources: dict[str, Any] = {}
     stop: dict[str, float] = {}
     reuse_actors: bool = True

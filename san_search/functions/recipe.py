@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from san_search.functions.worker.metrics import stored_name
 from san_search.record.dimensions import Dimension, encode, middle
 from san_search.record.spec import Spec
 from san_search.search.flags import Flags
+from san_search.search.goals import MODES, Constraints, as_list, check_constraints, check_modes
 from san_search.search.recipe import Recipe, Setup, Start, Written
 from san_search.support import user_code
 from san_search.support.errors import InputError, unknown
@@ -23,7 +24,6 @@ from san_search.support.nesting import by_dotted_names, hoisted, nested
 from san_search.support.objective import Mode, Objective
 from san_search.support.settings import SWITCH_WORDS, Rule, Settings, as_meant
 
-MODES: dict[str, Mode] = {"min": "min", "minimize": "min", "max": "max", "maximize": "max"}
 SEED = Rule(0, least=0, below=2**32)
 AMOUNTS = {"cpu": Rule(1.0, least=0.001), "gpu": Rule(0.0, least=0)}
 
@@ -36,8 +36,10 @@ class FunctionRecipe(Recipe):
     #: One of these two is empty.
     trainable: str
     command: list[str]
-    metric: str
-    mode: Mode
+    #: Both are lists if there are several objectives.
+    metric: str | list[str]
+    mode: Mode | list[Mode]
+    constraints: Constraints
     resources: dict[str, float]
     stop: dict[str, float]
     reuse_actors: bool
@@ -51,17 +53,20 @@ class FunctionRecipe(Recipe):
             raise InputError("give trainable or command, not both")
         if not user_code.is_name(keys.trainable) and "command" not in {**own, **flags.options}:
             raise InputError(f"trainable must be MODULE:FUNCTION, as in my_module:train, not {keys.trainable!r}")
-        if keys.mode.lower() not in MODES:
+        if not keys.mode or (isinstance(keys.mode, str) and keys.mode.lower() not in MODES):
             what = "trainable" if keys.trainable else "command"
             raise InputError(f"with {what}, mode must be min or max: is a lower or a higher score better?")
         if "seed" in written.space:
             raise InputError("space: seed cannot be searched; give it under settings")
         _check_settings(dict.fromkeys(written.space))
+        unnamed = ["score", *(f"score_{at + 1}" for at in range(1, len(as_list(keys.mode))))]
+        modes = check_modes(metrics := as_list(keys.metric or unnamed), keys.mode)
         recipe = cls(
             trainable=keys.trainable,
             command=[] if keys.trainable else words_of(keys.command),
-            metric=keys.metric or "score",
-            mode=MODES[keys.mode.lower()],
+            metric=metrics if metrics[1:] else metrics[0],
+            mode=modes if modes[1:] else modes[0],
+            constraints=check_constraints(keys.constraints),
             settings=_check_settings(written.settings),
             resources=_check_resources(keys.resources),
             stop=keys.stop,
@@ -141,13 +146,13 @@ class FunctionRecipe(Recipe):
         return Command(self.command, self.folder, takes_seed)
 
     def _task(self, code: Code | Command) -> FunctionTask:
-        return FunctionTask(
-            code,
-            Objective(stored_name(self.metric), self.mode, self.metric),
-            self.resources,
-            self.stop,
-            self.reuse_actors,
+        modes = self.mode if isinstance(self.mode, list) else [self.mode]
+        first, *others = (
+            Objective(stored_name(it), mode, it) for it, mode in zip(as_list(self.metric), modes, strict=True)
         )
+        constraints = {stored_name(metric): limits for metric, limits in self.constraints.items()}
+        objective = replace(first, others=tuple(others), constraints=constraints)
+        return FunctionTask(code, objective, self.resources, self.stop, self.reuse_actors)
 
     def _notes_on(self, code: Code | Command, start: Start) -> list[str]:
         if isinstance(code, Command) and not code.gets_seed:

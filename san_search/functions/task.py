@@ -85,7 +85,7 @@ def _fits(amounts: Resources, machines: list[Resources]) -> bool:
 
 def _suggestions(spec: Spec, run: Run, settings: Settings) -> Suggestions:
     """Return an objective's values. The user's own, and those that a training has had before, are given exactly."""
-    is_sampled = run.role == "trial" and "origin" not in run.place and run.number > 0
+    is_sampled = run.role == "trial" and run.place.get("origin", "earlier") == "earlier" and run.number > 0
     exact = {key: it for key, it in run.proposed.items() if not is_sampled or key in spec.declared}
     fixed = {key: settings[key] for key in spec.fixed if key in settings}
     return Suggestions(exact | fixed | run.params, run.proposed, draws=is_sampled)

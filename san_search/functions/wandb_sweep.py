@@ -7,11 +7,12 @@ from typing import Any
 from san_search.functions.distributions import around, fractions, multiples, normal_note, whole_numbers
 from san_search.record.dimensions import is_number
 from san_search.search.arguments import MAX_TRIALS
+from san_search.search.spaces import BUDGET_KEYS
 from san_search.support.errors import InputError, unknown
 
 DEFAULT_COMMAND = ["${env}", "${interpreter}", "${program}", "${args}"]
 #: Our own keys may stand in such a file too.
-OURS = ("trials", "repeats", "seeds", "trial_timeout", "resources", "start", "stop")
+OURS = (*BUDGET_KEYS, "resources", "start", "stop", "constraints")
 TAKEN = ("program", "command", "method", "metric", "parameters", "run_cap")
 #: Each distribution's function from its `min` and `max`, or from its normal range, to the values that it gives.
 BOUNDS = {
@@ -43,7 +44,9 @@ def translate(given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]] | No
         space["trials"] = space["trials"] or min(math.prod(map(_count, found.dimensions.items())), MAX_TRIALS)
         notes.append("each point of the grid is tried once, in the sampler's order, and poor ones may be pruned")
     elif method == "random":
-        notes.append("method: random is not taken; after the first ten trials, the values are sampled by TPE")
+        space["sampler"] = "random"
+    if isinstance(early := given.get("early_terminate"), Mapping) and is_number(early.get("min_iter")):
+        space["grace_period"] = max(int(early["min_iter"]) - 1, 0)
     left = [str(key) for key in given if key not in (*TAKEN, *OURS)]
     left += [f"metric.{key}" for key in metric if key not in ("name", "goal")] + found.left
     if left:

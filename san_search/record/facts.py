@@ -1,6 +1,6 @@
 """What may change as a record is extended: its budget and its result."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Gain(TypedDict):
@@ -18,6 +18,8 @@ class Candidate(TypedDict):
     #: Its score over its `repeats` on fresh seeds.
     mean: float | None
     repeats: int
+    #: Whether a fresh seed gave the very same scores, so that it was not repeated further.
+    steady: NotRequired[bool]
 
 
 class Choice(TypedDict):
@@ -107,12 +109,24 @@ class Changes(TypedDict):
 class Facts(TypedDict, total=False):
     #: stopped, finished or failed.
     state: str
-    #: A search's budget. `space_trials` is what its space asked for, to tell when the file has been changed.
+    #: A search's budget. What its space asked for is kept too, to tell when the file has been changed.
     trials: int
     space_trials: int
+    space_budget: float | None
     seconds: float | None
+    #: The cost of so many trainings of the defaults, and whether cost is counted in worker time and not in epochs.
+    budget: float | None
+    costs_time: bool
+    #: The repeats of each finalist. With `racing`, that is their upper limit.
     repeats: int
+    racing: bool
     prune: bool
+    #: How many of a trial's first results say nothing of its end, or the name of the setting that holds that number.
+    grace_period: int | str | None
+    #: The `name` of one of Optuna's samplers, with its arguments. It is None for our own.
+    sampler: dict[str, Any] | None
+    #: The earlier searches of which it is unknown on which rows they chose, so that there can be no test score.
+    unknown_rows: list[str]
     #: The seconds after which a training fails.
     trial_timeout: float
     #: The keys of the trainings that had reported nothing when the time ran out.

@@ -1,4 +1,4 @@
-"""Every epoch of every training, as JSON lines that are only ever appended."""
+"""Every epoch of every training, and its pauses, as JSON lines that are only ever appended."""
 
 import json
 import mmap
@@ -14,6 +14,11 @@ class History:
         self._path, self._read = path, 0
         #: Each training's epochs, by its key. The lists grow in place.
         self.epochs: dict[str, list[Epoch]] = defaultdict(list)
+        #: The keys of the trainings that are paused.
+        self.paused: set[str] = set()
+        #: The number and the time of all epochs that were trained, with those that a restart has discarded.
+        self.trained, self.seconds = 0, 0.0
+        self._discarded: dict[str, list[Epoch]] = {}
 
     def refresh(self) -> None:
         if not self._path.exists():
@@ -39,6 +44,10 @@ class History:
         """Record that a training starts over, which discards its epochs so far."""
         self._write([{"run": key, "restart": True}])
 
+    def set_paused(self, key: str, is_paused: bool) -> None:
+        if is_paused != (key in self.paused):
+            self._write([{"run": key, "paused": is_paused}])
+
     def _write(self, entries: list[Epoch]) -> None:
         append(self._path, lines := "".join(json.dumps(entry) + "\n" for entry in entries).encode())
         self._read += len(lines)
@@ -46,11 +55,18 @@ class History:
             self._take(entry)
 
     def _take(self, entry: Epoch) -> None:
-        epochs = self.epochs[entry.pop("run")]
-        if entry.get("restart"):
-            epochs.clear()
-        else:
+        epochs = self.epochs[key := entry.pop("run")]
+        if "epoch" in entry:
+            # The epochs before a checkpoint come again after a restart, and were trained only once.
+            earlier = self._discarded.get(key, [])[len(epochs) : len(epochs) + 1]
+            if not earlier or earlier[0]["seconds"] != entry["seconds"]:
+                self.trained, self.seconds = self.trained + 1, self.seconds + entry["seconds"]
             epochs.append(entry)
+        elif "paused" in entry:
+            (self.paused.add if entry["paused"] else self.paused.discard)(key)
+        else:
+            self._discarded[key] = epochs.copy()
+            epochs.clear()
 
 
 def drop_torn_line(path: Path) -> None:

@@ -3,20 +3,16 @@
 One process writes, holding the folder's lock. Any number may read meanwhile.
 """
 
-import fcntl
-import os
 import re
 import shutil
-import socket
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, cast
 
-import filelock
 import optuna
 from optuna.storages.journal import JournalStorage
 from optuna.study import StudyDirection
@@ -25,17 +21,17 @@ from optuna.trial import FrozenTrial, TrialState
 from san_search.record.dimensions import Dimension, covering, distribution, holds
 from san_search.record.facts import Facts
 from san_search.record.files import Files
-from san_search.record.history import History, drop_torn_line
+from san_search.record.history import History
 from san_search.record.journal import Journal
 from san_search.record.marks import Marks
-from san_search.record.migrations import masked_outcome, upgrade
+from san_search.record.migrations import masked_outcome
 from san_search.record.mlflow_copy import Links, read_links
 from san_search.record.requests import Requests
 from san_search.record.spec import Spec
-from san_search.record.store import copy_id, is_record
+from san_search.record.store import copy_id
 from san_search.record.trial_folder import CHECKPOINT, TRIALS, TrialFolder
 from san_search.support.errors import InputError
-from san_search.support.files import DRAFT, write_bytes
+from san_search.support.files import write_bytes
 from san_search.support.objective import Epoch, Outcome
 from san_search.support.settings import Settings
 
@@ -45,13 +41,9 @@ ROLES: dict[str, tuple[Role, ...]] = {
     "sweep": ("point",),
     "table": ("cell",),
 }
-JOURNAL, HISTORY, LOCK, HOLDER = "optuna.journal", "history.jsonl", "lock", "holder"
+JOURNAL, HISTORY = "optuna.journal", "history.jsonl"
 #: Optuna gets at most about this many of a trial's epochs as intermediate values. The history has them all.
 MOST_STEPS = 100
-
-
-class Held(InputError):
-    """Another process is writing the record."""
 
 
 class Place(TypedDict, total=False):
@@ -61,7 +53,8 @@ class Place(TypedDict, total=False):
     trial: int
     #: The number of the repeat, counted from 1. The trainings of one repeat share their seeds.
     repeat: int
-    #: `added` for a trial that the user has queued by hand, and `listed` for an objective's trial from `start`.
+    #: `added` for a trial that the user has queued by hand, `earlier` for one that an earlier search has suggested,
+    #: and `listed` for an objective's trial from `start`.
     origin: str
     #: The hyperparameter that a sweep's point varies, or None at its base.
     varied: str | None
@@ -76,7 +69,7 @@ class Run:
 
     role: Role
     number: int
-    #: Optuna's state: RUNNING (also while the search is stopped), COMPLETE, PRUNED or FAIL.
+    #: Optuna's state: RUNNING (also while it is paused or the search is stopped), COMPLETE, PRUNED or FAIL.
     state: str
     #: The value of each of the space's hyperparameters.
     params: Settings
@@ -135,6 +128,7 @@ class Record:
         """Read what the writer has added. The history is read last, so that an ended run has all of its epochs."""
         # The space is read after the trials, so that it has each of their hyperparameters.
         trials = {role: study.get_trials(deepcopy=False) for role, study in self.studies.items()}
+        self._facts: Facts | None = None
         added, self.spec = self.spec.added, replace(self.spec, **self.facts.get("revised", {}))
         for role, known in self.runs.items():
             for trial in trials.get(role, ()):
@@ -149,7 +143,10 @@ class Record:
 
     @property
     def facts(self) -> Facts:
-        return cast(Facts, self.studies[self.main_role].user_attrs)
+        """Return the facts as they were at the last `refresh` or `note`. They must not be changed in place."""
+        if self._facts is None:
+            self._facts = cast(Facts, self.studies[self.main_role].user_attrs)
+        return self._facts
 
     @property
     def copy_id(self) -> str:
@@ -189,9 +186,31 @@ class Record:
         """Return a key that sorts trainings from worst to best."""
         return self.spec.objective.merit(run.score)
 
+    def may_win(self, run: Run) -> bool:
+        """Return whether a training is complete and, in a search, keeps to the constraints."""
+        return run.state == "COMPLETE" and not (
+            self.spec.kind == "search" and self.spec.objective.violation(run.outcome)
+        )
+
+    def leader(self) -> Run | None:
+        """Return the best of the trials or points that may win."""
+        return max(filter(self.may_win, self.runs[self.main_role]), key=self.merit, default=None)
+
+    def is_paused(self, run: Run) -> bool:
+        return run.state == "RUNNING" and run.key in self._history.paused
+
+    def set_paused(self, run: Run, is_paused: bool) -> None:
+        self._history.set_paused(run.key, is_paused)
+
+    @property
+    def trained(self) -> tuple[int, float]:
+        """Return the number of all epochs that were ever trained, and their seconds."""
+        return self._history.trained, self._history.seconds
+
     def note(self, **facts: Any) -> None:
         for name, value in facts.items():
             self.studies[self.main_role].set_user_attr(name, value)
+        self._facts = None
 
     def revise(self, **fields: Any) -> None:
         """Change the spec's fields that describe its space. The earlier trials had a new hyperparameter's default."""
@@ -204,7 +223,7 @@ class Record:
         return self.spec.settings | run.params | run.changes
 
     def add(self, role: Role, params: Settings, changes: Settings | None = None, **place: Any) -> Run:
-        """Start a training with chosen values. The sampler learns from those that lie inside the space."""
+        """Start a training. Optuna gets those of its values that lie inside the space."""
         attributes: dict[str, Any] = {"params": params, "changes": changes or {}, "place": place}
         if role == "trial" and self.spec.learns_space:
             attributes, params = attributes | {"params": {}, "proposed": params}, {}
@@ -219,22 +238,13 @@ class Record:
         )
         return self._update(role, len(self.runs[role]))
 
-    def sample(
-        self, draw: Callable[[optuna.Study, FrozenTrial], tuple[Settings, Settings]], number: int | None = None
-    ) -> Run:
-        """Start a trial with the params and changes that `draw` gives, or complete one whose start was cut short."""
-        study = self.studies["trial"]
-        number = study.ask().number if number is None else number
-        trial = self._id("trial", number)
-        params, changes = draw(study, self._storage.get_trial(trial))
-        if self.spec.learns_space:
-            self._storage.set_trial_user_attr(trial, "proposed", params)
-            return self._update("trial", number)
-        if changes or self._storage.get_trial_user_attrs(trial).get("changes"):
-            self._storage.set_trial_user_attr(trial, "changes", changes)
-        self._storage.set_trial_user_attr(trial, "params", params)
-        self._tell_optuna(trial, params)
-        return self._update("trial", number)
+    def set_values(self, trial: Run, params: Settings, changes: Settings) -> None:
+        """Give values to a trial that has none. Up to format 5, a trial began before they were drawn."""
+        stored = self._id("trial", trial.number)
+        self._storage.set_trial_user_attr(stored, "changes", changes)
+        self._storage.set_trial_user_attr(stored, "params", params)
+        self._tell_optuna(stored, params)
+        self._update("trial", trial.number)
 
     def learn(self, trial: Run, suggested: dict[str, tuple[Any, Dimension]]) -> Run:
         """Store the values that an objective's trial has asked for, and widen the space to their dimensions."""
@@ -261,7 +271,7 @@ class Record:
         curve = {
             it["epoch"]: it.get(self.spec.objective.metric) for it in run.history[:: len(run.history) // MOST_STEPS + 1]
         }
-        # TPE ranks a pruned trial by its last value, which must therefore be its best.
+        # Optuna ranks a pruned trial by its last value, which must therefore be its best.
         curve |= {len(run.history) - 1: score} if state == "PRUNED" else {}
         with self._journal.batch():
             self._storage.set_trial_user_attr(trial, "outcome", outcome)
@@ -339,48 +349,3 @@ class Record:
             ended=ended.timestamp() if ended else None,
             proposed=stored.get("proposed", {}),
         )
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Hold the folder as its one writer, and repair what an earlier one left. The lock is freed if its holder dies."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / LOCK).acquire(timeout=1)
-    except filelock.Timeout:
-        holder = (folder / HOLDER).read_text() if (folder / HOLDER).exists() else "another process"
-        raise Held(f"{folder.name} is being run by {holder}; wait for it, or give another --name") from None
-    with lock:
-        for draft in [*folder.glob(f"*/{DRAFT}*"), *folder.glob(f"{TRIALS}/*/{DRAFT}*")]:
-            shutil.rmtree(draft)
-        write_bytes(folder / HOLDER, f"process {os.getpid()} on {socket.gethostname()}".encode())
-        if is_record(folder):
-            # This refuses a damaged spec and a newer format, before anything of the record is changed.
-            Spec.load(folder)
-            upgrade(folder)
-        # A request to stop was meant for the writer before this one.
-        Requests(folder).withdraw_stop()
-        for name in (JOURNAL, HISTORY):
-            drop_torn_line(folder / name)
-        yield
-
-
-def is_held(folder: Path) -> bool:
-    """Return whether a process is writing the record."""
-    try:
-        with filelock.FileLock(folder / LOCK, blocking=False):
-            return False
-    except filelock.Timeout:
-        return True
-    except OSError:
-        # The store is read-only here. Its writer, if it has one, can still be seen.
-        return _is_locked(folder / LOCK)
-
-
-def _is_locked(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False

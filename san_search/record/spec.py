@@ -72,6 +72,9 @@ class Spec:
     experiment: str = ""
     #: Values that the trials after trial 0 take before the sampler is asked.
     seeded_trials: list[Settings] = field(default_factory=list)
+    #: The searches that it learns from, and the values of their best trials, which it tries after trial 0.
+    earlier: list[str] = field(default_factory=list)
+    earlier_trials: list[Settings] = field(default_factory=list)
     #: The seeds of confirmations begin past this, so they are not those that an old search picked its winner on.
     seeds_used: int = 0
     notes: list[str] = field(default_factory=list)
@@ -111,7 +114,7 @@ class Spec:
             stored = json.loads((folder / SPEC_FILE).read_bytes())
             check_format(folder, version := stored.pop("format"), FORMAT)
             stored = migrated(stored, version)
-            stored |= {"name": folder.name, "objective": Objective(**stored["objective"])}
+            stored |= {"name": folder.name, "objective": Objective.from_json(stored["objective"])}
             return Spec(**stored)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{folder / SPEC_FILE} is damaged ({error}); restore it from a copy") from error

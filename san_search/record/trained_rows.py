@@ -14,6 +14,8 @@ from san_search.support.errors import InputError
 from san_search.support.files import check_format, write_bytes
 
 FORMAT = 1
+#: In the place of a fingerprint, this names the rows on which the searches that a search starts from have chosen.
+EARLIER = "earlier"
 
 
 def write_trained_rows(owner: Path, fingerprint: str, hashes: np.ndarray) -> None:
@@ -22,6 +24,12 @@ def write_trained_rows(owner: Path, fingerprint: str, hashes: np.ndarray) -> Non
     # Two trainings can give the same model, although other rows chose it.
     known = np.union1d(hashes, _read(path)) if path.exists() else np.unique(hashes)
     write_bytes(path, safetensors.numpy.save({"format": np.array([FORMAT]), "hashes": known}))
+
+
+def read_trained_rows(owner: Path, fingerprint: str = "*") -> np.ndarray:
+    """Return the hashes of one of a search's models, or of them all."""
+    found = [_read(path) for path in owner.glob(_name(fingerprint))]
+    return np.concatenate(found) if found else np.empty(0, np.uint64)
 
 
 def find_trained_rows(model: Path, fingerprint: str, store: Store) -> np.ndarray | None:

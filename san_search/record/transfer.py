@@ -9,9 +9,10 @@ import zipfile
 from pathlib import Path
 
 from san_search.record.files import REPORT
+from san_search.record.holding import HOLDER, LOCK, is_held
 from san_search.record.migrations import OLD_CHECKPOINTS
 from san_search.record.mlflow_copy import COPY_LOCK
-from san_search.record.record import HISTORY, HOLDER, JOURNAL, LOCK, is_held
+from san_search.record.record import HISTORY, JOURNAL
 from san_search.record.requests import REQUESTS
 from san_search.record.store import OWN_ID_FILE, Store, check_name, is_record
 from san_search.record.trial_folder import CHECKPOINT, TRIALS

@@ -62,7 +62,7 @@ def winner_of(record: Record) -> Winner | None:
 
 def holder_of_files(record: Record, trial: Run) -> Run:
     """Return the trial, or its last confirmation if the trial's files were deleted when it lost earlier."""
-    repeats = [run for run in record.runs["confirmation"] if run.place["trial"] == trial.number]
+    repeats = [it for it in record.runs["confirmation"] if it.place["trial"] == trial.number and it.state != "PRUNED"]
     if TRIMMED in record.files(trial) and repeats:
         last = max(repeats, key=lambda run: run.place["repeat"])
         return last if last.state == "COMPLETE" and TRIMMED not in record.files(last) else trial

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TypedDict
 
-from san_search.record.record import Record, is_held
+from san_search.record.holding import is_held
+from san_search.record.record import Record
 from san_search.record.store import Location, Store
 
 POLL_SECONDS = 0.3

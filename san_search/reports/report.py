@@ -6,7 +6,8 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from san_search.record.files import PLOTS, REPORT, REPORT_WITHOUT_TEXTS
-from san_search.record.record import Record, is_held
+from san_search.record.holding import is_held
+from san_search.record.record import Record
 from san_search.record.store import Location, Store
 from san_search.reports import words
 from san_search.reports.pages import page_bytes, templates

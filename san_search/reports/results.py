@@ -24,6 +24,8 @@ class _Scored(TypedDict):
     host: str | None
     epochs: int
     seconds: float
+    #: In a search with constraints, whether a complete trial keeps to them.
+    feasible: NotRequired[bool | None]
     #: Its place in the plan.
     trial: NotRequired[int]
     origin: NotRequired[str]
@@ -39,6 +41,8 @@ class _Scored(TypedDict):
     #: Whether its held-out predictions are better than chance explains.
     learnt: NotRequired[bool | None]
     device: NotRequired[str | None]
+    size_mb: NotRequired[float | None]
+    latency_ms: NotRequired[float | None]
     #: Of a user's function: all the numbers that it gave at its best epoch.
     metrics: NotRequired[dict[str, float] | None]
     #: Of an Optuna objective: what it gave to `set_user_attr`.
@@ -75,6 +79,8 @@ class Chosen(_Scored, total=False):
     test_rows: int
     test_repeats: int
     test_accuracy_without_repeats: float | None
+    #: Why some or all of the test rows were not scored.
+    test_note: str
 
 
 class BlendMember(TypedDict):
@@ -93,6 +99,13 @@ class BlendSummary(TypedDict):
     #: For a text model, the number of those rows, and how they were held out: `cross` or `dev`.
     rows: NotRequired[int]
     validation: NotRequired[str]
+
+
+class FrontTrial(TypedDict):
+    number: int
+    params: Settings
+    #: The value of each objective, by its key.
+    scores: dict[str, float | None]
 
 
 class Overview(TypedDict):
@@ -151,6 +164,17 @@ class SearchSummary(Summary):
     widening: dict[str, str]
     #: The values of the trials that `add` has queued and that have not started.
     queued: list[Settings]
+    #: What it has cost and may cost, in trainings of the defaults, and whether that is counted in `epochs` or `time`.
+    cost: float
+    budget: float | None
+    cost_in: str
+    #: Whether more search is unlikely to pay.
+    levelled_off: bool
+    #: The trials that no other beats on every objective. With one objective, it is empty.
+    front: list[FrontTrial]
+    constraints: dict[str, dict[str, float]]
+    #: The names of the searches that it has started from.
+    earlier: list[str]
 
 
 class SweepSummary(Summary):

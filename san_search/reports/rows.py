@@ -9,9 +9,19 @@ from san_search.reports.results import Row
 
 
 def row(record: Record, run: Run) -> Row:
-    outcome = {key: run.outcome.get(key) for key in (*record.spec.reported, "best_epoch", "reason", "host")}
+    outcome: dict[str, object] = {
+        key: run.outcome.get(key) for key in (*record.spec.reported, "best_epoch", "reason", "host")
+    }
     spent = {"epochs": len(run.history), "seconds": run.seconds}
-    found = {"number": run.number, "state": run.state, "params": run.params, **run.place, "score": run.score}
+    found = {
+        "number": run.number,
+        "state": "PAUSED" if record.is_paused(run) else run.state,
+        "params": run.params,
+        **run.place,
+        "score": run.score,
+    }
+    if record.spec.objective.constraints and run.role in ("trial", "baseline"):
+        outcome["feasible"] = record.may_win(run) if run.state == "COMPLETE" else None
     return cast(Row, found | outcome | spent)
 
 

@@ -2,18 +2,23 @@
 
 from typing import Any, cast
 
+from san_search.analysis.cost import total_cost
+from san_search.analysis.front import front_of
+from san_search.analysis.returns import has_levelled_off
 from san_search.analysis.winner import best_baseline
 from san_search.record.record import Record, Run
 from san_search.record.winner import Winner, best_trial_of, confirmed_of, holder_of_files, winner_of
 from san_search.reports.edges import Rules, edges, widening
 from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
 from san_search.reports.rows import row
+from san_search.support.objective import metric_of
 
 
 def search_summary(summary: Summary, record: Record, rules: Rules | None = None) -> SearchSummary:
     """Return a search's result. While the search is being extended, its earlier winner is left out."""
     trials = record.runs["trial"]
-    leader = max((run for run in trials if run.state == "COMPLETE"), key=record.merit, default=None)
+    leader, objective, cost = record.leader(), record.spec.objective, total_cost(record)
+    keys = [each.metric for each in (objective, *objective.others)]
     found: SearchSummary = {
         **summary,
         "trials": [row(record, run) for run in trials],
@@ -30,6 +35,16 @@ def search_summary(summary: Summary, record: Record, rules: Rules | None = None)
         "at_edge": [],
         "widening": {},
         "queued": [request.content for request in record.requests.waiting("add")],
+        "cost": cost,
+        "budget": record.facts.get("budget"),
+        "cost_in": "time" if record.facts.get("costs_time") else "epochs",
+        "levelled_off": has_levelled_off(record, cost),
+        "front": [
+            {"number": run.number, "params": run.params, "scores": {key: metric_of(run.outcome, key) for key in keys}}
+            for run in (front_of(record) if objective.others else ())
+        ],
+        "constraints": {key: dict(limits) for key, limits in objective.constraints.items()},
+        "earlier": record.spec.earlier,
     }
     if leader and found["best"]:
         found["best"]["folder"] = _folder(record, leader)

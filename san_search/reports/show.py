@@ -1,6 +1,7 @@
 """Reading the store, also while a search runs."""
 
-from san_search.record.record import Record, is_held
+from san_search.record.holding import is_held
+from san_search.record.record import Record
 from san_search.record.store import Location, Store
 from san_search.reports.results import Listing, SearchSummary, SweepSummary, TableSummary
 from san_search.reports.summary import overview, summarize

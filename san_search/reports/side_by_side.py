@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TypedDict, cast
 
-from san_search.record.record import Record, is_held
+from san_search.record.holding import is_held
+from san_search.record.record import Record
 from san_search.record.store import Location, Store
 from san_search.reports.results import BlendSummary, Chosen, Overview, Pairing
 from san_search.reports.summary import summarize

@@ -13,8 +13,7 @@ from san_search.reports.views import view_class
 
 def overview(record: Record, running: bool) -> Overview:
     spec, runs = record.spec, record.runs[record.main_role]
-    best = max((run for run in runs if run.state == "COMPLETE"), key=record.merit, default=None)
-    score = best.score if best else None
+    score = best.score if (best := record.leader()) else None
     if record.facts.get("state") == "finished" and not running and (winner := winner_of(record)):
         score = winner.outcome(record)[spec.objective.metric]
     return {
@@ -53,6 +52,10 @@ def summarize(record: Record, running: bool = False) -> Any:
 def command(record: Record) -> str:
     facts = record.facts
     budget: dict[str, object] = {key: facts.get(key) for key in ("trials", "repeats", "seeds") if key in facts}
+    if facts.get("racing"):
+        del budget["repeats"]
+    if cost := facts.get("budget"):
+        budget = {key: it for key, it in budget.items() if key != "trials"} | {"budget": f"{cost:g}"}
     if looks := facts.get("looks"):
         budget |= {"seeds": "auto", "max-seeds": looks[-1]}
     if tolerance := facts.get("tolerance"):

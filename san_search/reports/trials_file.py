@@ -18,7 +18,7 @@ def trials_table(record: Record) -> bytes:
     """Return the file with a column for each hyperparameter. Another column of the same name becomes `trial_NAME`."""
     rows = [dict(row(record, run)) for run in record.runs[record.main_role]]
     own = [key for key in rows[0] if key not in ("params", "metrics", "user_attrs")]
-    columns = {f"trial_{key}" if key in record.spec.space else key: [each[key] for each in rows] for key in own}
+    columns = {f"trial_{key}" if key in record.spec.space else key: [each.get(key) for each in rows] for key in own}
     for key in record.spec.space:
         values = [run.params.get(key) for run in record.runs[record.main_role]]
         kinds = {float if type(value) is int else type(value) for value in values if value is not None}

@@ -86,8 +86,9 @@ def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequ
     kept = [each for each in finished if store.has(each)]
     return SweepRequest(
         store=store, name=name, experiment=schedule.name, space=load_space(given["space"], asked), asked=asked,
-        start_from=given["start_from"], seeds=given["seeds"], tolerance=given["tolerance"],
-        max_seeds=given.get("max_seeds"), seconds=given.get("seconds"), previous=kept[-1] if kept else None,
+        start_from=[given["start_from"]] if given["start_from"] else (), seeds=given["seeds"],
+        tolerance=given["tolerance"], max_seeds=given.get("max_seeds"), seconds=given.get("seconds"),
+        previous=kept[-1] if kept else None,
     )  # fmt: skip
 
 

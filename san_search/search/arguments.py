@@ -34,6 +34,10 @@ def check_timeout(given: str | float | None) -> float | None:
     return None if given is None else parse_duration(given, "trial_timeout")
 
 
+def check_cost(given: object) -> float | None:
+    return None if given is None else float(Rule(1.0, least=1, most=MAX_TRIALS).check("budget", given))
+
+
 def check_count(name: str, given: object, least: int, most: int) -> int | None:
     return None if given is None else int(Rule(1, least=least, most=most).check(name, given))
 

@@ -1,8 +1,11 @@
-"""Whether a search may start more: its number of trials and its time."""
+"""Whether a search may start more: its number of trials, its cost and its time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from san_search.analysis.cost import Unit, differ_in_time, spent
+from san_search.execution.plan import schedule_of
 from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
 from san_search.record.record import Record, Run
@@ -10,6 +13,10 @@ from san_search.search.standings import Standings
 
 #: Preparing for later trials may last until this share of the time to the limit's end has passed.
 PREPARATION_SHARE = 0.65
+#: Until the defaults have shown what a training costs, trials may seem to take only this share of the budget.
+UNMEASURED_SHARE = 0.6
+#: An estimate of the time that a training still needs is multiplied by this.
+MARGIN = 1.1
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,93 @@ class Budget:
         self.workers = 1
         #: The longest that publishing one of the complete trials would take.
         self._publishing = 0.0
+        #: The cost at which the search ends, in trainings of the defaults.
+        self.cost = record.facts.get("budget") or math.inf
+        #: What the finisher will cost, and the moment by which it needs the trials to have ended.
+        self.kept_back: Callable[[], float] = lambda: 0
+        self.trials_cutoff: Callable[[], float] = lambda: math.inf
+        #: The trainings that have a worker, each with the number of scored epochs up to which it runs for certain.
+        self.under_way: dict[str, tuple[Run, float]] = {}
+        self._without_epochs = 0
+        #: By schedule, the number of epochs that a training has, and the share of them that have a score.
+        self._lengths: dict[object, int] = {}
+        self._schedules: dict[str, object] = {}
+        self._scored_share = 1.0
+        self.unit, self._measured_at = Unit.of(record), 0
 
-    def on_end(self, trial: Run) -> None:
-        if trial.state == "COMPLETE" and self.limit.is_set and self._task.publishing:
-            self._publishing = max(self._publishing, self._task.publishing.seconds(self._record, trial))
+    @property
+    def size(self) -> int:
+        """Return how many whole trainings the trials amount to at most."""
+        return int(min(self.trials, self.cost))
+
+    @property
+    def spent(self) -> float:
+        return spent(self._record, self.unit, self._without_epochs)
+
+    def measure(self) -> None:
+        """Measure the defaults again if much has been trained since, and count in time once trainings differ."""
+        record, trained = self._record, self._record.trained[0]
+        if trained > self._measured_at * (1.2 if self.unit.is_known else 1):
+            self.unit, self._measured_at = Unit.of(record), trained
+            if self.unit.is_known and not record.facts.get("costs_time") and differ_in_time(record, self.unit):
+                record.note(costs_time=True)
+
+    def note_length(self, run: Run, epochs: int | None) -> None:
+        if epochs:
+            self._lengths.setdefault(self._schedule(run), epochs)
+
+    def length(self, run: Run, scored: bool = False) -> int | None:
+        """Return the number of epochs, or of scored ones, that the training is expected to have, if that is known."""
+        epochs = self._lengths.get(self._schedule(run))
+        return epochs and max(round(epochs * (self._scored_share if scored else 1)), 1)
+
+    def cost_of(self, run: Run) -> float:
+        return self.unit.cost(len(run.history), run.seconds, self._in_time)
+
+    def usual_cost(self) -> float:
+        """Return what a whole trial is expected to cost."""
+        count, standings = self._standings.complete, self._standings
+        return min(self.unit.cost(standings.epochs, standings.seconds, self._in_time) / count, 1) if count else 1
+
+    def left(self, but: Run | None = None) -> float:
+        """Return the cost that is neither spent nor promised to a running training."""
+        promised = (self._rest(run, until) for run, until in self.under_way.values() if not but or run.key != but.key)
+        return self.cost - self.spent - sum(promised) + 1e-9 if self.cost < math.inf else math.inf
+
+    def has_left(self) -> bool:
+        return not self.unit.is_known or self.spent < self.cost
+
+    def affords_a_trial(self, owed: float) -> bool:
+        """Return whether a new trial could run to its end, beside the cost that is `owed` to another."""
+        kept_back = self.kept_back() if self.unit.is_known else max(self.kept_back(), self._unmeasured)
+        return self.cost == math.inf or self.left() - kept_back - owed >= self.usual_cost()
+
+    def fits(self, trial: Run, owed: float) -> bool:
+        """Return whether a trial could run to its end, beside all that is promised and the cost that is `owed`."""
+        if self.cost < math.inf and self._rest(trial) > self.left(but=trial) - self.kept_back() - owed:
+            return False
+        return self.limit.clock() + self._ahead(trial)[1] <= self.trials_cutoff()
+
+    def could_end(self, trial: Run) -> bool:
+        """Return whether a trial could run to its end if no other went on."""
+        return self.cost == math.inf or self._rest(trial) <= self.cost - self.spent - self.kept_back() + 1e-9
+
+    def unplanned(self, trial: Run) -> float:
+        """Return what a trial still needs beyond what is promised to it."""
+        return self._rest(trial) - (self._rest(*self.under_way[trial.key]) if trial.key in self.under_way else 0)
+
+    def on_end(self, run: Run) -> None:
+        self._without_epochs += not run.history
+        if run.role != "trial" or run.state != "COMPLETE":
+            return
+        if self._standings.complete == 1:
+            self._scored_share = len(self._record.spec.objective.merits(run.history)) / len(run.history)
+        if run.number == 0 or self._record.runs["trial"][0].ended:
+            self.note_length(run, len(run.history))
+        if not self.unit.is_known:
+            self._measured_at = 0
+        if self.limit.is_set and self._task.publishing:
+            self._publishing = max(self._publishing, self._task.publishing.seconds(self._record, run))
 
     def end_trials(self) -> None:
         """Start no further trial."""
@@ -60,3 +150,30 @@ class Budget:
         if not self._standings.seconds:
             return math.inf if self.limit.deadline > self.limit.clock() else 0
         return self.workers * (max(self.last_planned_moment() - self.limit.clock() - pace.at_end, 0) // pace.each)
+
+    @property
+    def _in_time(self) -> bool:
+        return self._record.facts.get("costs_time", False)
+
+    @property
+    def _unmeasured(self) -> float:
+        return (1 - UNMEASURED_SHARE) * self.cost if self.under_way else 0
+
+    def _schedule(self, run: Run) -> object:
+        if run.key not in self._schedules:
+            self._schedules[run.key] = schedule_of(self._record, self._task, run)
+        return self._schedules[run.key]
+
+    def _ahead(self, run: Run, until: float = math.inf) -> tuple[float, float]:
+        """Estimate the epochs and the seconds from here to a training's end, or to so many scored epochs."""
+        done, length = len(run.history), self.length(run) or self.unit.epochs
+        if run.role == "confirmation":
+            length = len(self._record.runs["trial"][run.place["trial"]].history)
+        # A training that has outlasted the others may go on for long.
+        whole = length if done < length else done + max(done // 2 * self.unit.is_known, 1)
+        epochs = max(min(whole, until / self._scored_share) - done, 0)
+        start = 0 if done and run.key in self.under_way else self.unit.start
+        return epochs, MARGIN * (start + self.unit.seconds_for(run, epochs))
+
+    def _rest(self, run: Run, until: float = math.inf) -> float:
+        return self.unit.cost(*self._ahead(run, until), self._in_time)

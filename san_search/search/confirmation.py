@@ -21,6 +21,10 @@ from san_search.support.settings import Settings
 TRIALS_PER_FINALIST, MOST_FINALISTS = 8, 3
 #: Running trials are set aside for the confirmations' sake only if those need no more than this share of the time.
 CONFIRMATION_SHARE = 1 / 3
+#: Repeats leave at least the cost of so many trainings to the trials.
+LEAST_TRIALS = 2
+#: A whole round of repeats is not given up for an estimate that lies this close.
+COST_TOLERANCE = 1.05
 
 
 class Confirmation(Finisher):
@@ -29,14 +33,15 @@ class Confirmation(Finisher):
     def __init__(self, record: Record, task: Task, standings: Standings, budget: Budget) -> None:
         super().__init__(record, task, standings, budget)
         self.repeats, self._repeats_are_final = record.facts["repeats"], not budget.limit.is_set
+        self._repeats_are_final &= budget.cost == math.inf
         self._earlier_best = earlier.number if (earlier := best_trial_of(record)) else 0
         self.stage = "confirming; " if self.repeats else ""
 
     def candidates(self) -> list[Run]:
         """Return the defaults, the best trials, and the best one from before the search was extended."""
-        trials, best = self.standings.trials, self.standings.ranked[: _finalists(self.budget.trials)]
+        trials, best = self.standings.trials, self.standings.ranked[: _finalists(self.budget.size)]
         numbers = dict.fromkeys([0, *(run.number for run in best), self._earlier_best])
-        return [trials[number] for number in numbers if trials[number].state == "COMPLETE"]
+        return [trials[number] for number in numbers if self.record.may_win(trials[number])]
 
     def early_run(self) -> Run | None:
         if self._baseline and not self.record.runs["baseline"]:
@@ -55,7 +60,7 @@ class Confirmation(Finisher):
         return self._next_confirmation()
 
     def has_result(self) -> bool:
-        return self.standings.complete > 0
+        return bool(self.standings.ranked or (self.standings.trials and self.candidates()))
 
     def conclude(self) -> None:
         """Pick the best confirmed trial, or the baseline if it scores better or that trial only guesses."""
@@ -73,16 +78,14 @@ class Confirmation(Finisher):
                 self.task.publishing.publish(record, each)
         record.note(confirmed=Confirmed(trial=trial.number, candidates=choice["candidates"], versus_baseline=versus))
         winner.save(record)
-        ended = Counter(run.place["trial"] for run in record.runs["confirmation"] if run.state != "RUNNING")
         # While a finalist lacks some of its repeats, any other may still win when the search is resumed.
-        if len(self.standings.trials) == 1 or all(
-            ended[it.number] >= record.facts["repeats"] for it in self.candidates()
-        ):
+        if len(self.standings.trials) == 1 or self._is_settled():
             keep_only_the_winners_files(record)
 
     def remarks(self) -> list[str]:
         if self.repeats < (wanted := self.record.facts["repeats"]):
-            return [f"the time allowed {self.repeats} of {wanted} repeats; run it again without --time for the rest"]
+            limit, advice = ("time", "without --time") if self.budget.limit.is_set else ("budget", "with a larger one")
+            return [f"the {limit} allowed {self.repeats} of {wanted} repeats; run it again {advice} for the rest"]
         return []
 
     def files_from(self, run: Run) -> float:
@@ -108,6 +111,11 @@ class Confirmation(Finisher):
         done = sum(run.place["trial"] == 0 for run in self.record.runs["confirmation"])
         return max(self._repeated(trials) - done, 0)
 
+    def cost(self) -> float:
+        if self.budget.cost == math.inf:
+            return 0
+        return max(min(self.repeats * sum(self._costs()), self.budget.cost - LEAST_TRIALS) - self._spent(), 0)
+
     def trials_cutoff(self, trial: Run | None = None) -> float | None:
         budget = self.budget
         if not (budget.limit.is_set and self.standings.ranked and self.repeats):
@@ -121,38 +129,63 @@ class Confirmation(Finisher):
         """Return how many repeated trainings follow so many trials."""
         return self.repeats * (1 + self._repeats_baseline + _finalists(trials)) if trials > 1 else 0
 
-    def _next_confirmation(self) -> Run | None:
-        record, candidates = self.record, self.candidates()
-        started = {(run.place["trial"], run.place["repeat"]) for run in record.runs["confirmation"]}
+    def _costs(self) -> list[float]:
+        """Return what a repeat of each candidate costs. One that is not known yet counts as the defaults do."""
+        known = list(map(self.budget.cost_of, self.candidates())) if self.standings.trials else []
+        known[:1] = [1] if known and self.record.may_win(self.standings.trials[0]) else known[:1]
+        return known + [1] * (1 + _finalists(self.budget.size) - len(known))
+
+    def _spent(self) -> float:
+        return sum(map(self.budget.cost_of, self.record.runs["confirmation"]))
+
+    def _started(self) -> set[tuple[int, int]]:
+        return {(run.place["trial"], run.place["repeat"]) for run in self.record.runs["confirmation"]}
+
+    def _is_settled(self) -> bool:
+        ended = Counter(run.place["trial"] for run in self.record.runs["confirmation"] if run.state != "RUNNING")
+        return all(ended[it.number] >= self.record.facts["repeats"] for it in self.candidates())
+
+    def _wanted(self) -> list[tuple[Run, int]]:
+        """Return the repeats that may start now, with some that have started."""
+        candidates = self.candidates()
         if self.standings.running:
             # The defaults are repeated whoever wins, so they fill the wait for the last trials.
             candidates = [run for run in candidates if run.number == 0 and self._repeats_are_final]
         elif not self._repeats_are_final:
-            self._fit_repeats(candidates, started)
-        for trial, repeat in itertools.product(candidates, range(1, self.repeats + 1)):
+            self._fit_repeats(candidates, self._started())
+        return list(itertools.product(candidates, range(1, self.repeats + 1)))
+
+    def _next_confirmation(self) -> Run | None:
+        wanted, started = self._wanted(), self._started()
+        for trial, repeat in wanted:
             if (trial.number, repeat) not in started:
-                if trial.number and any(it.state == "RUNNING" and not it.place for it in record.runs["baseline"]):
+                if trial.number and any(it.state == "RUNNING" and not it.place for it in self.record.runs["baseline"]):
                     return None
-                changes = trial.changes | self._seeds(repeat)
-                return (self._next_baseline_repeat() if trial.number else None) or record.add(
-                    "confirmation", trial.params, changes, trial=trial.number, repeat=repeat
-                )
+                rounds = max(repeat for _, repeat in wanted)
+                return (self._next_baseline_repeat(rounds) if trial.number else None) or self._confirm(trial, repeat)
         return None
 
+    def _confirm(self, trial: Run, repeat: int) -> Run:
+        changes = trial.changes | self._seeds(repeat)
+        return self.record.add("confirmation", trial.params, changes, trial=trial.number, repeat=repeat)
+
     def _fit_repeats(self, candidates: list[Run], started: set[tuple[int, int]]) -> None:
-        """Lower the repeats to what the time allows, once, so that every candidate gets the same number."""
+        """Lower the repeats to what the limits allow, once, so that every candidate gets the same number."""
         done = sum((run.number, repeat + 1) in started for run in candidates for repeat in range(self.repeats))
-        fitting = (self.budget.room(self.pace()) + done) / (len(candidates) + self._repeats_baseline)
+        room = self.budget.room(self.pace()) if self.budget.limit.is_set else math.inf
+        fitting = (room + done) / (len(candidates) + self._repeats_baseline)
+        costs = self._costs()[: len(candidates)]
+        fitting = min(fitting, COST_TOLERANCE * self.budget.left() / sum(costs) + done / len(candidates))
         if fitting < self.repeats:
             # One repeat alone would settle nothing.
             self.repeats = int(fitting) if fitting >= 2 else 0
         self._repeats_are_final = True
 
-    def _next_baseline_repeat(self) -> Run | None:
+    def _next_baseline_repeat(self, rounds: int) -> Run | None:
         """Train the baseline on the dev rows that a confirmation draws. A new seed alone would change nothing."""
         if (baseline := best_baseline(self.record)) and self._redraws_dev:
             started = baseline_repeats(self.record, baseline, self.task.SEEDS)
-            for repeat in sorted({*range(1, self.repeats + 1)} - started.keys()):
+            for repeat in sorted({*range(1, rounds + 1)} - started.keys()):
                 return self.record.add("baseline", {}, baseline.changes | self._seeds(repeat), repeat=repeat)
         return None
 

@@ -1,12 +1,15 @@
 """What turns a search's trials into its winner."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 
 from san_search.execution.plan import seconds_to_end
 from san_search.execution.task import Task
 from san_search.record.record import Record, Run
 from san_search.search.budget import Budget, Pace
 from san_search.search.standings import Standings
+from san_search.support.objective import Outcome
 
 
 class Finisher(ABC):
@@ -59,6 +62,21 @@ class Finisher(ABC):
     @abstractmethod
     def reserve(self, trials: int) -> int:
         """Return how many trainings to leave time for after so many trials."""
+
+    def cost(self) -> float:
+        """Return how much of a limited cost the trials must leave."""
+        return min(self.reserve(self.budget.size), self.budget.cost / 2) if self.budget.cost < math.inf else 0
+
+    def looks(self, run: Run) -> Collection[int]:
+        """Return the numbers of scored epochs at which one of its trainings may be stopped."""
+        return ()
+
+    def goes_on(self, run: Run) -> bool:
+        return True
+
+    def stopped_outcome(self, run: Run) -> Outcome:
+        """Return the outcome of one of its trainings that did not go on."""
+        return {}
 
     def pace(self) -> Pace:
         return Pace(self.standings.mean_seconds)

@@ -11,15 +11,18 @@ from san_search.execution.executor import Executor, all_failed
 from san_search.execution.plan import Plan
 from san_search.execution.task import Task
 from san_search.execution.time_limit import Interrupted, OutOfTime
-from san_search.record.record import Held, Record, writing
+from san_search.record.holding import Held, writing
+from san_search.record.record import Record
 from san_search.record.spec import Kind, Spec
 from san_search.record.store import Store, check_name, is_record, new_dated_folder, remove_record
 from san_search.reports.report import write_report
 from san_search.reports.summary import summarize
 from san_search.reports.trials_file import write_trials
+from san_search.reports.words import assignments
 from san_search.search import provenance
 from san_search.search.revision import Revision, apply_revisions
 from san_search.support.errors import InputError, SanSearchError
+from san_search.support.objective import metric_of
 from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
 from san_search.tracking.connection import is_tracking
@@ -171,6 +174,13 @@ def _train(executor: Executor, store: Store, stack: ExitStack) -> None:
 def _why_no_result(plan: Plan) -> SanSearchError:
     runs, name = list(plan.record), plan.record.spec.name
     failed = [run for run in runs if run.state == "FAIL"]
+    objective = plan.record.spec.objective
+    if complete := [run for run in plan.record.runs.get("trial", ()) if run.state == "COMPLETE"]:
+        closest = min(complete, key=lambda run: objective.violation(run.outcome))
+        had = assignments({key: metric_of(closest.outcome, key) for key in objective.constraints})
+        if objective.violation(closest.outcome):
+            advice = f"search on with --name '{name}', or begin anew with looser constraints"
+            return SanSearchError(f"no trial keeps to the constraints; trial {closest.number} has {had}; {advice}")
     if failed and (len(failed) == len(runs) or plan.limit.clock() < plan.closing_time()):
         return all_failed(plan.record, failed[0])
     if runs and all(run.state == "PRUNED" for run in runs):

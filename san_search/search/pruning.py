@@ -1,4 +1,4 @@
-"""When to give up on a trial. docs/search.md gives the reasons, and benchmarks/pruning.py the evidence."""
+"""When to give up on a trial. docs/search-quality.md gives the reasons and the evidence."""
 
 from bisect import bisect, insort
 from collections import defaultdict
@@ -29,10 +29,12 @@ class BestCaseRule:
     #: The most that it may gain after each epoch.
     gains: np.ndarray
     bar: float
+    #: It is not judged by so many of its first scores.
+    grace_period: int = 0
 
     def __call__(self, best: float, epochs: int, total_epochs: int | None) -> bool:
         total = len(self.gains)
-        if total_epochs not in (None, total) or not GRACE <= epochs / total < 1:
+        if total_epochs not in (None, total) or not GRACE <= epochs / total < 1 or epochs <= self.grace_period:
             return False
         return bool(best + self.gains[epochs - 1] < self.bar)
 

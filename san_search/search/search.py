@@ -4,23 +4,33 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+from san_search.analysis.racing import LOOKS
 from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
-from san_search.record.dimensions import Dimension, nearest
+from san_search.record.dimensions import Dimension
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store, check_name
-from san_search.record.winner import best_trial_of
 from san_search.reports.results import SearchSummary
-from san_search.search.arguments import MAX_TRIALS, budget_start, check_search_budget, check_timeout
+from san_search.search.arguments import (
+    MAX_REPEATS,
+    MAX_TRIALS,
+    budget_start,
+    check_cost,
+    check_search_budget,
+    check_timeout,
+)
+from san_search.search.earlier import RELATED, earlier_trials, related_names
 from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
 from san_search.search.provenance import code_digest, where_it_began
 from san_search.search.ranges import from_text, range_text
 from san_search.search.recipe import Start
 from san_search.search.revision import Revision, revision_of
+from san_search.search.sampling.optunas import DEFAULT, try_sampler
 from san_search.search.search_plan import SearchPlan
 from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space, space_of
@@ -33,15 +43,13 @@ from san_search.support.settings import Settings
 if TYPE_CHECKING:
     from san_search.text.data.read_flags import ReadFlags
 
-#: A new search takes this many of an old one's best trials.
-SEEDED_TRIALS = 5
-
 
 def run(
     space: SpaceLike | None = None,
     *,
     data: Any = None,
     trials: int | None = None,
+    budget: float | None = None,
     time: str | float | None = None,
     trial_timeout: str | float | None = None,
     name: str | None = None,
@@ -52,14 +60,17 @@ def run(
     ranges: Mapping[str, str | tuple[Any, ...] | list[Any]] | None = None,
     trainable: str | Callable[[Any], Any] | None = None,
     command: str | Sequence[str] | None = None,
-    metric: str | None = None,
-    mode: str | None = None,
+    metric: str | Sequence[str] | None = None,
+    mode: str | Sequence[str] | None = None,
+    constraints: Mapping[str, Mapping[str, float]] | None = None,
+    sampler: str | Mapping[str, Any] | None = None,
+    grace_period: int | str | None = None,
     resources: Mapping[str, float] | None = None,
     stop: Mapping[str, float] | None = None,
     reuse_actors: bool | None = None,
     repeats: int | None = None,
     prune: bool | None = None,
-    start_from: str | None = None,
+    start_from: str | Sequence[str] | None = None,
     address: str | None = None,
     store: Location = None,
     progress: bool = False,
@@ -69,7 +80,8 @@ def run(
 
     `space` is a shipped name, a YAML file, or a dict with the content of such a file, with its ranges alone, or with a
     space of Ray Tune. Without it, a stored search of this `name` goes on with its own. `data` is a built-in corpus, a
-    file, a folder or a table. `time` and `trial_timeout` are in seconds, or a text such as `1h30m`.
+    file, a folder or a table. `time` and `trial_timeout` are in seconds, or a text such as `1h30m`. `budget` is the
+    cost of so many trainings of the defaults. `start_from` names earlier searches, or is `related`.
 
     For your own code, `settings` gives values and the defaults of hyperparameters, as it does in a space. `fixed` takes
     hyperparameters out of the space, as `--set` does, and for a text model `settings` does so too. `ranges` gives a
@@ -81,10 +93,12 @@ def run(
     started, (trials, repeats, seconds) = budget_start(), check_search_budget(trials, repeats, time)
     name = name if name is None else check_name(name)
     check_keywords(run, reading)
+    if callable(sampler) or not isinstance(sampler, str | Mapping | None):
+        raise InputError("a search stores its sampler, so give it by name, as in sampler='tpe'")
     asked = Flags.of(
         settings, fixed, data=data, method=method, preset=preset, **reading,
         trainable=trainable, command=command, metric=metric, mode=mode, resources=resources, stop=stop,
-        reuse_actors=reuse_actors,
+        reuse_actors=reuse_actors, constraints=constraints, sampler=sampler, grace_period=grace_period,
     )  # fmt: skip
     home = Store.at(store)
     stored = Record(home.folder_of(name)) if space is None and name and home.has(name) else None
@@ -94,7 +108,8 @@ def run(
     with where_it_began(stored.spec) if stored and not asked.options else nullcontext():
         request = SearchRequest(
             store=home, name=name, space=space_of(stored, asked) if stored else load_space(space, asked), asked=asked,
-            start_from=start_from, trials=trials, seconds=seconds, repeats=repeats, prune=prune, started=started,
+            start_from=[start_from] if isinstance(start_from, str) else list(start_from or ()), trials=trials,
+            budget=check_cost(budget), seconds=seconds, repeats=repeats, prune=prune, started=started,
             trial_timeout=check_timeout(trial_timeout),
             ranges={key: range_text(key, given) for key, given in (ranges or {}).items()},
         )  # fmt: skip
@@ -106,6 +121,7 @@ class SearchRequest(SpaceRequest):
     KIND = "search"
 
     trials: int | None = None
+    budget: float | None = None
     seconds: float | None = None
     repeats: int | None = None
     prune: bool | None = None
@@ -145,44 +161,82 @@ class SearchRequest(SpaceRequest):
     def start(self, start: Start) -> Start:
         return replace(start, points=self.space.start, is_search=True, seconds=self.seconds)
 
+    def earlier(self) -> Record | None:
+        return next(map(self.named_record, self._named), None)
+
     def complete(self, spec: Spec, old: Record | None) -> Spec:
         spec = replace(spec, ranges={self.space.recipe.setting_name(key): it for key, it in self.ranges.items()})
-        return replace(spec, seeded_trials=[*_best_values(old, spec), *spec.seeded_trials]) if old else spec
+        if (sampler := self.space.sampler) and sampler["name"] != DEFAULT and spec.space:
+            try_sampler(sampler, spec)
+        related = [] if self.start_from and self._named == list(self.start_from) else related_names(self.store, spec)
+        if not self.start_from:
+            some = ", ".join(related[:3]) + (f" and {len(related) - 3} more" if len(related) > 3 else "")
+            hint = (
+                f"hyperparameters of this search were also searched in {some}; --from related starts from the winners"
+            )
+            return replace(spec, notes=[*spec.notes, hint]) if related else spec
+        earlier = list(map(self.named_record, dict.fromkeys([*self._named, *related])))
+        for each in earlier[: len(set(self._named))]:
+            if not any(run.state == "COMPLETE" for run in each.runs.get("trial", [])):
+                raise InputError(f"{each.spec.name} has no completed trials; --from needs a search that has")
+        names, trials = [it.spec.name for it in earlier], earlier_trials(earlier, spec)
+        note = f"it first tries {len(trials)} of the best trials of {', '.join(names)}"
+        return replace(
+            spec,
+            earlier=names,
+            earlier_trials=trials,
+            arguments=[*spec.arguments, *(word for name in names for word in ("--from", name))],
+            notes=[
+                *spec.notes,
+                note if names else "--from related has found no finished search with these hyperparameters",
+            ],
+            seeds_used=max((it.spec.seeds_used + MAX_REPEATS for it in earlier), default=0),
+        )
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SearchPlan:
-        space, facts, trials, seconds = self.space, record.facts, self.trials, self.seconds
-        if trials is None and seconds is None:
-            seconds = facts.get("seconds") if facts.get("state") != "finished" else None
-            trials = facts.get("trials", space.trials)
-            if not space.shipped and space.trials != facts.get("space_trials", space.trials):
-                trials = space.trials
+        space, facts = self.space, record.facts
+        trials, cost, seconds = self._limits(record)
         if task.blending and self.repeats:
             progress.warn("a blend is chosen on held-out predictions, so --repeats has no effect")
-        repeats = facts.get("repeats", space.repeats) if self.repeats is None else self.repeats
+        kept = None if facts.get("racing") else facts.get("repeats")
+        repeats = next((it for it in (self.repeats, kept, space.repeats) if it is not None), None)
+        sampler = space.sampler or facts.get("sampler")
         record.note(
-            trials=max(
-                (trials or MAX_TRIALS) if record.spec.space or record.spec.learns_space else 1,
-                len(record.runs["trial"]),
-            ),
+            trials=max(trials if record.spec.space or record.spec.learns_space else 1, len(record.runs["trial"])),
             space_trials=space.trials,
+            space_budget=space.budget,
+            budget=cost,
             seconds=seconds,
-            repeats=0 if task.blending else repeats,
+            repeats=0 if task.blending else LOOKS[-1] if repeats is None else repeats,
+            racing=repeats is None and not task.blending,
             prune=facts.get("prune", True) if self.prune is None else self.prune,
+            sampler=None if sampler and sampler["name"] == DEFAULT else sampler,
+            grace_period=facts.get("grace_period") if space.grace_period is None else space.grace_period,
         )
         self.note_timeout(record)
+        if task.publishing and record.spec.earlier:
+            task.publishing.keep_out(record, partial(self._stored, record.spec.earlier))
         return SearchPlan(record, task, TimeLimit(self.started, seconds or math.inf, self.clock))
 
+    @property
+    def _named(self) -> list[str]:
+        return [name for name in self.start_from if name != RELATED or self.store.has(RELATED)]
 
-def _best_values(old: Record, spec: Spec) -> list[Settings]:
-    """Return the values of the old search's best trials, each moved to the nearest point of the new space."""
-    winner, space = best.number if (best := best_trial_of(old)) else None, spec.space
-    scored = [run for run in old.runs.get("trial", []) if run.state == "COMPLETE"]
-    if not scored:
-        raise InputError(f"{old.spec.name} has no completed trials; --from needs a search that has")
-    seeded: list[Settings] = []
-    for run in sorted(scored, key=lambda run: (run.number != winner, -old.merit(run))):
-        settings = spec.settings | old.settings_of(run)
-        values = {key: nearest(space[key], settings[key]) for key in space if key in settings}
-        if values not in [*seeded, {key: spec.settings.get(key) for key in values}]:
-            seeded.append(values)
-    return seeded[:SEEDED_TRIALS]
+    def _stored(self, names: Sequence[str]) -> dict[str, Record | None]:
+        return {name: Record(self.store.folder_of(name)) if self.store.has(name) else None for name in names}
+
+    def _limits(self, record: Record) -> tuple[int, float | None, float | None]:
+        """Return the trials, the cost and the seconds: those of the flags, or else of the record, or of the space."""
+        space, facts = self.space, record.facts
+        is_finished = facts.get("state") == "finished"
+        if self.trials or self.budget or self.seconds:
+            # A budget that a finished search has had buys no more trials, even if its race has left some over.
+            is_spent = is_finished and not self.seconds and self.budget == facts.get("budget")
+            return self.trials or (facts["trials"] if is_spent else MAX_TRIALS), self.budget, self.seconds
+        seconds, had = (
+            None if is_finished else facts.get("seconds"),
+            (facts.get("space_trials"), facts.get("space_budget")),
+        )
+        if "trials" not in facts or (not space.shipped and had[0] and had != (space.trials, space.budget)):
+            return space.trials, space.budget, seconds
+        return facts["trials"], facts.get("budget"), seconds

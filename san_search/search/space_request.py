@@ -1,7 +1,7 @@
 """What the requests for a search and for a sweep have in common: a space, and flags that change it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from san_search.record.secrets import find_secrets
 from san_search.record.spec import Spec
 from san_search.search.arguments import MAX_REPEATS, budget_start
 from san_search.search.flags import Flags, as_flags
+from san_search.search.goals import constraint_flags
 from san_search.search.lifecycle import Request
 from san_search.search.recipe import Recipe, Start
 from san_search.search.spaces import BUDGET_KEYS, Space
@@ -27,7 +28,8 @@ COMMANDS = {"search": "run", "sweep": "sweep"}
 class SpaceRequest(Request):
     space: Space
     asked: Flags = field(default_factory=Flags)
-    start_from: str | None = None
+    #: The names in `--from`.
+    start_from: Sequence[str] = ()
     #: In seconds. It takes the place of the space's.
     trial_timeout: float | None = None
     #: The clock of the time budget, and the moment at which that began.
@@ -68,14 +70,18 @@ class SpaceRequest(Request):
         return self.asked.among(*self.space.recipe.SETTING_FLAGS)
 
     def earlier(self) -> Record | None:
-        """Return the record that this one starts from."""
-        return Record(self.store.existing(self.start_from)) if self.start_from else None
+        """Return the first record in `--from`, which may supply the data and the space."""
+        return next(map(self.named_record, self.start_from), None)
+
+    def named_record(self, name: str) -> Record:
+        old = Record(self.store.existing(name))
+        if old.spec.task != self.space.task:
+            raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
+        return old
 
     def describe(self) -> tuple[Spec, Task]:
         space = self.space
         old = self.earlier()
-        if old and old.spec.task != space.task:
-            raise InputError(f"{old.spec.name} trains {old.spec.data['name']} in another way; drop --from")
         inherited = self.inherited(old) if old else {}
         recipe, changes, secrets = self.checked(inherited)
         set_now = changes | self.setting_flags
@@ -87,7 +93,8 @@ class SpaceRequest(Request):
         task.secrets = find_secrets(setup.settings, secrets, self.store)
         # `--set` would take a hyperparameter out of a search's space, where the caller only gave its default.
         typed = {key: value for key, value in changes.items() if key not in varied or self.KIND != "search"}
-        flags = as_flags(self.setting_flags | {"from": old and old.spec.name}, typed)
+        flags = as_flags(self.setting_flags | {"from": (old and self.KIND == "sweep" and old.spec.name) or None}, typed)
+        flags += constraint_flags(self.asked.options.get("constraints", {}))
         shown = {key: "none" if set_now[key] == "" else set_now[key] for key in fixed}
         setup = replace(
             setup,

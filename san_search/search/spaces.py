@@ -17,6 +17,7 @@ from san_search.search.conditions import check_start, is_bounds, with_conditions
 from san_search.search.flags import Flags
 from san_search.search.ranges import check_dimension
 from san_search.search.recipe import Recipe, Written
+from san_search.search.sampling.optunas import check_sampler
 from san_search.search.task_kinds import kind_for, task_kinds, translated
 from san_search.search.yaml_text import read_yaml
 from san_search.support.errors import InputError, unknown
@@ -26,22 +27,27 @@ from san_search.support.settings import Rule, Settings
 from san_search.support.user_code import name_of
 
 MAX_BYTES = 100_000
+#: The trials of a space that names neither those nor a budget.
+DEFAULT_TRIALS = 40
 #: What `run` searches when no space is named.
 DEFAULT_SPACE = "auto"
 #: Stands in messages and commands for a space that was given as a dict.
 FROM_PYTHON = "SPACE"
 #: A shipped name, the path of a file, or what such a file would hold.
 SpaceLike = str | os.PathLike[str] | Mapping[str, Any]
-#: The keys of a space that say how much to train. A record may be resumed with other values.
-BUDGET_KEYS = ("trials", "repeats", "seeds", "trial_timeout")
+#: The keys of a space that say how much to train, and how to spend it. A record may be resumed with other values.
+BUDGET_KEYS = ("trials", "budget", "repeats", "seeds", "trial_timeout", "sampler", "grace_period")
 
 
 class _Content(BaseModel):
     """The keys that every space has, whatever it trains."""
 
     settings: dict[str, Any] = {}
-    trials: int = Field(40, ge=1, le=MAX_TRIALS)
-    repeats: int = Field(5, ge=0, le=MAX_REPEATS)
+    trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
+    budget: float | None = Field(None, ge=1, le=MAX_TRIALS)
+    repeats: int | None = Field(None, ge=0, le=MAX_REPEATS)
+    sampler: Any = None
+    grace_period: Any = None
     seeds: int = Field(5, ge=2, le=MAX_REPEATS)
     trial_timeout: float | str | None = None
     space: dict[str, Any] = {}
@@ -59,10 +65,17 @@ class Space:
     #: Values that the trials after trial 0 take before the sampler is asked.
     start: list[Settings]
     trials: int
-    repeats: int
+    #: The cost at which the search ends, in trainings of the defaults.
+    budget: float | None
+    #: Without a number, the finalists are raced.
+    repeats: int | None
     seeds: int
     #: In seconds.
     trial_timeout: float | None
+    #: One of Optuna's samplers, as its `name` and its arguments.
+    sampler: dict[str, Any] | None
+    #: A number of results, or the name of the setting that holds it.
+    grace_period: int | str | None
     #: The rule of each setting, or None if any goes.
     rules: Mapping[str, Rule] | None = None
     #: What another tool's space says that we do not take, or take in another way.
@@ -108,7 +121,7 @@ def space_of(record: Record, flags: Flags) -> Space:
     spec = record.spec
     if spec.space_source in shipped_names():
         return load_space(spec.space_source, flags)
-    budget = {"trials": record.facts.get("space_trials")}
+    budget = {"trials": record.facts.get("space_trials"), "budget": record.facts.get("space_budget")}
     stored = _checked(spec.name, spec.space_source, spec.space_content | budget, flags)
     with suppress(InputError):
         if spec.space_source != FROM_PYTHON and _training(current := load_space(spec.space_source)) == _training(
@@ -138,6 +151,7 @@ def _checked(where: str, source: str, found: Any, flags: Flags) -> Space:
 def _has_only_ranges(space: Mapping[str, Any]) -> bool:
     has_our_keys = space.keys() & _known_keys()
     are_ranges = all(isinstance(it, Mapping) for it in space.values()) and not space.keys() & {"settings", "resources"}
+    are_ranges = are_ranges and "constraints" not in space and "name" not in space.get("sampler", ())
     return "space" not in space and (are_ranges or not has_our_keys)
 
 
@@ -165,7 +179,7 @@ def _parse(source: str, found: Any, flags: Flags) -> Space:
             raise InputError(unknown("key", key, known))
     found = {key: it for key, it in found.items() if it is not None}
     found = {key: os.fspath(it) if isinstance(it, os.PathLike) else name_of(it) for key, it in found.items()}
-    content = _Content.model_validate(found)
+    content = _Content.model_validate(found | flags.among("sampler", "grace_period"))
     own = {key: value for key, value in found.items() if key not in _Content.model_fields}
     kind = kind_for([*flags.options, *own])
     setting_name = kind.recipe.setting_name
@@ -184,9 +198,23 @@ def _parse(source: str, found: Any, flags: Flags) -> Space:
     for point in [*start, *({key: it} for key, each in dimensions.items() for it in each.get("choices", ()))]:
         for key in secrets_in(point):
             raise InputError(f"space.{key} holds a secret, which would be stored; give it under settings, or rename it")
-    timeout = check_timeout(content.trial_timeout)
-    budget = content.trials, content.repeats, content.seeds, timeout
-    return Space(source, kind.name, recipe, dimensions, start, *budget, rules)
+    trials = content.trials or (MAX_TRIALS if content.budget else DEFAULT_TRIALS)
+    return Space(
+        source, kind.name, recipe, dimensions, start, trials,
+        content.budget, content.repeats, content.seeds, check_timeout(content.trial_timeout),
+        None if content.sampler is None else check_sampler(content.sampler),
+        _check_grace_period(content.grace_period, [*recipe.settings, *dimensions, *(rules or ())]), rules,
+    )  # fmt: skip
+
+
+def _check_grace_period(given: Any, settings: list[str]) -> int | str | None:
+    if given is None or given in settings:
+        return given
+    if isinstance(given, str) and not given.strip().isdigit():
+        raise InputError(
+            f"grace_period is a number of epochs or a setting's name: {unknown('setting', given, settings)}"
+        )
+    return int(Rule(0, least=0).check("grace_period", given))
 
 
 def _is_group(given: Mapping[Any, Any]) -> bool:

@@ -1,6 +1,7 @@
 """The running totals of a search's trials, which its budget and its finisher read."""
 
 from bisect import insort
+from collections.abc import Callable
 
 from san_search.record.record import Record, Run
 
@@ -10,14 +11,16 @@ class Standings:
         self._record, self.trials = record, record.runs["trial"]
         #: How many trials have ended or were set aside, and how many are complete.
         self.ended, self.complete = 0, 0
-        #: The seconds of the complete trials together, and those of the longest.
-        self.seconds, self.longest = 0.0, 0.0
-        #: The complete trials other than trial 0, best first.
+        #: The epochs and the seconds of the complete trials together, and the seconds of the longest.
+        self.epochs, self.seconds, self.longest = 0, 0.0, 0.0
+        #: How many trials are paused.
+        self.paused: Callable[[], int] = lambda: 0
+        #: The trials other than trial 0 that may win, best first.
         self.ranked: list[Run] = []
 
     @property
     def running(self) -> int:
-        return len(self.trials) - self.ended
+        return len(self.trials) - self.ended - self.paused()
 
     @property
     def mean_seconds(self) -> float:
@@ -28,7 +31,8 @@ class Standings:
         self.ended += 1
         if trial.state == "COMPLETE":
             self.complete += 1
+            self.epochs += len(trial.history)
             self.seconds += trial.seconds
             self.longest = max(self.longest, trial.seconds)
-            if trial.number:
+            if trial.number and self._record.may_win(trial):
                 insort(self.ranked, trial, key=lambda each: (-self._record.merit(each), each.number))

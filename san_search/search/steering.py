@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
 from san_search.record.dimensions import Dimension, in_effect, is_number
-from san_search.record.record import Record, is_held
+from san_search.record.holding import is_held
+from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.record.store import Location, Store
 from san_search.search.ranges import check_value

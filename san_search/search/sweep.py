@@ -71,8 +71,8 @@ def sweep(
         reuse_actors=reuse_actors,
     )  # fmt: skip
     request = SweepRequest(
-        store=Store.at(store), name=name, space=load_space(space, asked), asked=asked, start_from=start_from,
-        trial_timeout=check_timeout(trial_timeout), **budget,
+        store=Store.at(store), name=name, space=load_space(space, asked), asked=asked,
+        start_from=[start_from] if start_from else (), trial_timeout=check_timeout(trial_timeout), **budget,
     )  # fmt: skip
     return carry_out(request, address, progress)
 

@@ -9,7 +9,7 @@ from san_search.execution.plan import Plan
 from san_search.execution.task import Task
 from san_search.execution.time_limit import NO_LIMIT, TimeLimit
 from san_search.record.record import Record, Run
-from san_search.search.points import changes_for
+from san_search.search.sampling.points import changes_for
 from san_search.search.seeds import repeat_seeds
 from san_search.support.errors import InputError
 from san_search.support.settings import Settings

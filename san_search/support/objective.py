@@ -1,7 +1,7 @@
-"""What trainings are ranked by: a metric's name and direction, and how its values are shown."""
+"""What trainings are ranked by: a metric's name and direction, how its values are shown, and any further goals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Mode = Literal["max", "min"]
@@ -21,6 +21,33 @@ class Objective:
     label: str = "score"
     #: Whether its values are fractions that people read as percentages, and its differences as points.
     percent: bool = False
+    #: Further objectives. The front is made of them all, and the winner is picked by this one.
+    others: Sequence["Objective"] = ()
+    #: The `min` and the `max` that a winner's metrics must keep to, by the metrics' keys.
+    constraints: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+
+    @staticmethod
+    def from_json(stored: dict[str, Any]) -> "Objective":
+        return replace(Objective(**stored), others=tuple(map(Objective.from_json, stored.get("others", ()))))
+
+    @property
+    def further_metrics(self) -> list[str]:
+        """Return the keys of the other metrics that a complete training must have."""
+        named = [*(it.metric for it in self.others), *self.constraints]
+        return [key for key in dict.fromkeys(named) if key != self.metric]
+
+    def excesses(self, outcome: Outcome) -> dict[str, float]:
+        """Return by which share of each limit an outcome or an epoch passes it. Within the limit, that is 0 or less."""
+        return {
+            f"{key} {side}": (1 if side == "max" else -1) * (value - limit) / (abs(limit) or 1)
+            for key, limits in self.constraints.items()
+            if (value := metric_of(outcome, key)) is not None
+            for side, limit in limits.items()
+        }
+
+    def violation(self, outcome: Outcome) -> float:
+        """Return how far the constraints are broken in all, which is 0 if they hold."""
+        return sum(max(excess, 0) for excess in self.excesses(outcome).values())
 
     @property
     def sign(self) -> int:
@@ -54,3 +81,8 @@ class Objective:
         """Format a difference between scores, with its unit if it has one."""
         number = self.number(difference, sign)
         return f"{number} points" if self.percent else number
+
+
+def metric_of(outcome: Outcome, key: str) -> float | None:
+    """Return one of an outcome's metrics. Those of the user's own code stand under `metrics`."""
+    return outcome.get("metrics", outcome).get(key)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from typing import TypedDict
 
-from san_search.record.record import is_held, writing
+from san_search.record.holding import is_held, writing
 from san_search.record.store import Location, Store, remove_record
 from san_search.support.errors import InputError, SanSearchError
 from san_search.tracking.connection import environment

@@ -10,7 +10,7 @@ from mlflow.entities import Metric
 from san_search.record.dimensions import is_number, numbers_of
 from san_search.record.record import Run
 from san_search.record.spec import Spec
-from san_search.support.objective import Epoch
+from san_search.support.objective import Epoch, metric_of
 from san_search.support.settings import Settings
 from san_search.tracking.old_runs import log_axis_name
 from san_search.tracking.tasks import tracking_of
@@ -88,6 +88,9 @@ def best_metrics(spec: Spec, run: Run) -> list[Metric]:
     groups = tracking_of(spec.task).metric_groups
     names = spec.objective.metric, *spec.reported, *run.outcome.get("metrics", ()), *groups
     scores = {name: run.outcome.get(name, epoch[name]) for name in names if name in epoch}
+    # These may have been measured after the best epoch.
+    later = {name: metric_of(run.outcome, name) for name in (*spec.objective.further_metrics, *spec.reported)}
+    scores = {name: it for name, it in later.items() if isinstance(it, float)} | scores
     prefix = BEST_OF_PRUNED if run.state == "PRUNED" else BEST
     best_epoch = Metric(f"{BEST}epoch", epoch["epoch"], _time(epoch), epoch["epoch"])
     return [*_metrics(epoch, scores, groups, prefix), best_epoch]

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from san_search.record.holding import is_held
 from san_search.record.mlflow_copy import read_links
-from san_search.record.record import is_held
 from san_search.record.store import Location, Store
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.ports import answers, free_port

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TypedDict
 
-from san_search.record.record import is_held
+from san_search.record.holding import is_held
 from san_search.record.store import Location, Store
 from san_search.support.errors import SanSearchError
 from san_search.support.progress import Progress

@@ -5,7 +5,7 @@ import json
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.reports.rows import common_space
-from san_search.tracking.entries import BEST_OF_PRUNED, axis, best_name, param_name
+from san_search.tracking.entries import BEST, BEST_OF_PRUNED, axis, best_name, metric_names, param_name
 
 
 def view_tag_name(spec: Spec) -> str:
@@ -19,6 +19,12 @@ def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
     score, axes = best_name(spec), common_space(spec.space, [run for run in record.runs[role] if run.params])
     chart = {"uuid": "parallel", "type": "PARALLEL", "metricSectionId": "search", "showAllRuns": True}
     chart |= {"selectedParams": [axis(spec, key) for key in axes], "selectedMetrics": [score]}
+    others = [BEST + name for name in metric_names({(key,): key for key in spec.objective.further_metrics})]
+    fronts = [
+        {"uuid": f"front-{at}", "type": "SCATTER", "metricSectionId": "search", "runsCountToCompare": 100}
+        | {"xaxis": {"key": name, "type": "METRIC"}, "yaxis": {"key": score, "type": "METRIC"}}
+        for at, name in enumerate(others)
+    ]
     scores = [f"metrics.`{name}`" for name in (score, best_name(spec, BEST_OF_PRUNED))]
     state = {
         "searchFilter": f"tags.search_id = '{spec.id}' and tags.role = '{role}'",
@@ -31,7 +37,7 @@ def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
         "compareRunSections": [
             {"uuid": "search", "name": "Hyperparameters", "display": True, "isReordered": False, "columns": 1}
         ],
-        "compareRunCharts": [chart] if axes else [],
+        "compareRunCharts": [*([chart] if axes else []), *fronts],
     }
     return view_tag_name(spec), json.dumps(state)
 

@@ -16,7 +16,8 @@ from typer.testing import CliRunner
 
 import san_search
 from san_search.cli import app
-from san_search.record.record import Record, writing
+from san_search.record.holding import writing
+from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.support.ports import answers, free_port
 from san_search.support.progress import Progress

@@ -79,7 +79,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Resumed:
-    """The code has asked for its checkpoint before its first result, so it does not start over."""
+    """The code has asked for its checkpoint before its first result, so it goes on from there whenever it has one."""
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,9 @@ class FunctionTrainer(UserTrainer):
                     if not event.is_last:
                         return
                 case Resumed():
-                    self.go_on()
+                    self.resumes = True
+                    if self.earlier:
+                        self.go_on()
                 case Suggested():
                     self._suggested.append(event)
                 case Noted():

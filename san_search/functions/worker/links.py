@@ -98,7 +98,7 @@ class ProcessLink(Link):
         if has_raised and self._host.is_used and not self._has_begun:
             self._retry()
             return None
-        if isinstance(event, Result | Resumed):
+        if isinstance(event, Result) or (isinstance(event, Resumed) and self._call.checkpoint):
             self._has_begun = True
         if self._is_retried and isinstance(event, Result):
             _Host.single_use = self._host.code

@@ -43,8 +43,13 @@ def numbers_in(given: Mapping[str, Any], label: str) -> dict[str, float]:
 
 
 def best_of(history: Sequence[Epoch], objective: Objective) -> Outcome:
-    """Return the metrics of the first epoch that has the best score."""
-    best = max(history, key=lambda epoch: objective.merit(epoch.get(objective.metric)))
+    """Return the metrics of the first epoch that has the best score, among those that keep to the constraints.
+
+    A further metric that this epoch lacks, such as one that is measured at the end, has its last value.
+    """
+    last = {key: epoch[key] for key in objective.further_metrics for epoch in history if key in epoch}
+    scored = (last | epoch for epoch in history if objective.metric in epoch)
+    best = max(scored, key=lambda epoch: (not objective.violation(epoch), objective.merit(epoch[objective.metric])))
     metrics = {name: value for name, value in best.items() if name not in RESERVED}
     return {objective.metric: best[objective.metric], "best_epoch": best["epoch"], "metrics": metrics}
 

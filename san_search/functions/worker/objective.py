@@ -27,21 +27,25 @@ def call_objective(session: Session, objective: Callable[[optuna.Trial], Any]) -
     """Call it, and report what it returns as the last epoch."""
     training, verbosity = session.training, optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    direction: Any = "maximize" if training.objective.mode == "max" else "minimize"
+    goal = training.objective
+    direction: Any = "maximize" if goal.mode == "max" else "minimize"
     study = optuna.create_study(study_name=training.search, direction=direction, sampler=_Sampler(session))
     optuna.logging.set_verbosity(verbosity)
     for name, value in training.config.items():
         study.set_user_attr(name, value)
     try:
-        value = session.result_of(objective, _Trial(study, session))
+        value = session.result_of(objective, trial := _Trial(study, session))
     except optuna.TrialPruned:
         session.is_pruned = True
         return
-    if isinstance(value, tuple | list):
-        if len(value) != 1:
-            raise BadResult(f"{len(value)} values, and a search has one objective; return one number")
-        (value,) = value
-    session.report({training.objective.label: value}, is_last=True)
+    values, objectives = value if isinstance(value, tuple | list) else [value], (goal, *goal.others)
+    if len(values) != len(objectives):
+        raise BadResult(
+            f"{len(values)} values, and mode names {len(objectives)}; give mode as a list, with min or max for each"
+        )
+    # A constraint may name what the objective has noted.
+    noted = {key: it for key, it in trial.user_attrs.items() if key in goal.constraints}
+    session.report(noted | {each.label: it for each, it in zip(objectives, values, strict=True)}, is_last=True)
 
 
 class _Sampler(optuna.samplers.RandomSampler):

@@ -44,7 +44,8 @@ class Program:
 class ProgramTrainer(UserTrainer):
     def __init__(self, settings: dict[str, Any], grant: Grant, program: Program) -> None:
         super().__init__(settings, grant)
-        self._program, self._saving = program, Pace()
+        self._program, self._saving, self.resumes = program, Pace(), True
+        self._further = set(self.training.objective.further_metrics)
         self._child: Child | None = None
         #: The folder in which the program keeps its checkpoint, and the files there that we have a copy of.
         self._live, self._copied = self.workspace.root / "checkpoint", dict[str, int]()
@@ -131,7 +132,7 @@ class ProgramTrainer(UserTrainer):
             if stream != STDOUT and not self._is_on_stderr and label in line:
                 self._is_on_stderr = label in metrics_in(line, label)
             if stream == STDOUT and (given := metrics_in(line, label)):
-                if label in given:
+                if label in given or given.keys() & self._further:
                     self._results.append(given)
                 elif len(self._other_names) < 10:
                     self._other_names |= dict.fromkeys(given)
@@ -163,7 +164,7 @@ class ProgramTrainer(UserTrainer):
             shutil.rmtree(copy, ignore_errors=True)
             return
         objective, self._copied = self.training.objective, stamps
-        self.workspace.add(Saved(copy, len(self.history), objective.merit(self.history[-1][objective.metric])))
+        self.workspace.add(Saved(copy, len(self.history), objective.merit(self.history[-1].get(objective.metric))))
 
     def _stamps(self) -> dict[str, int]:
         return {name: status.st_mtime_ns + status.st_size for name, status in listing(self._live).items()}
@@ -174,7 +175,7 @@ class ProgramTrainer(UserTrainer):
             cause = next((it for it in lines[::-1] if "Error: " in it or "error: " in it), lines[-1] if lines else "")
             reason = self.output.masked(f"the program {child.how_it_ended()}" + (f": {cause}" if cause else ""))
             raise Failed(reason, may_pass=code < 0 or any(word in line for word in PASSING for line in lines))
-        if not self.history:
+        if not self.is_scored:
             label, others = self.training.objective.label, ", ".join(list(self._other_names)[:10])
             line = f"print(json.dumps({{{json.dumps(label)}: float(value)}}))"
             only = f", only {others}" if others else ""

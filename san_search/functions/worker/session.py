@@ -42,7 +42,7 @@ class Session:
         """`tell` passes an event to the trainer. After a `Result`, it returns whether the training goes on."""
         self.call, self.training, self.tell = call, call.training, tell
         self.epochs, self._started = 0, time.monotonic()
-        self._checkpoint = call.checkpoint
+        self._checkpoint, self._has_asked = call.checkpoint, False
         #: Whether the trainer has stopped the training, or the code has stopped itself as hopeless.
         self.is_pruned = False
         self._place: tuple[str, int] | None = None
@@ -82,7 +82,10 @@ class Session:
 
     def report(self, result: Any, checkpoint: Path | None = None, is_last: bool = False) -> None:
         """Hand over an epoch, and raise `Stopped` if it was the last."""
-        given = flat(result, self.training.objective.label)
+        objective = self.training.objective
+        if objective.others and isinstance(result, tuple | list) and len(result) == 1 + len(objective.others):
+            result = {each.label: value for each, value in zip((objective, *objective.others), result, strict=True)}
+        given = flat(result, objective.label)
         is_last = is_last or self.has_reached_stop(given)
         if not self.hand_over(given, checkpoint, is_last) or is_last:
             raise Stopped
@@ -108,7 +111,8 @@ class Session:
 
     def last_checkpoint(self) -> Path | None:
         """Return the last checkpoint. Code that asks for it before its first result goes on from there."""
-        if self._checkpoint and not self.epochs:
+        if not (self.epochs or self._has_asked):
+            self._has_asked = True
             self.epochs, self._started = self.call.epochs, self._started - self.call.seconds
             self.tell(Resumed())
         return self._checkpoint

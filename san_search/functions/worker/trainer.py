@@ -27,6 +27,8 @@ class UserTrainer(Trainer):
         self._history: list[Epoch] = []
         #: The epochs before the restored checkpoint. They count once the code is known to go on from there.
         self.earlier: list[Epoch] = []
+        #: Whether the code would go on from a checkpoint of its own.
+        self.resumes = False
         self._notes: list[str] = []
         self._done, self._is_ending, self._since = False, False, time.perf_counter()
 
@@ -65,9 +67,10 @@ class UserTrainer(Trainer):
 
     def completed(self, report: Report, may_win: bool) -> Report:
         workspace, is_last = self.workspace, report.outcome is not None or report.failure is not None
-        files = workspace.all_files() if may_win else workspace.new_files(at_once=is_last)
+        files = workspace.all_files() if may_win else workspace.new_files(at_once=is_last or report.is_look)
         can_go_on = (report.may_pass or not is_last) and not self._is_ending and self._history
-        checkpoint = workspace.new_checkpoint(self._history, at_once=is_last) if can_go_on else None
+        checkpoint = workspace.new_checkpoint(self._history, is_last or report.is_look) if can_go_on else None
+        is_exact = bool(checkpoint and workspace.last and workspace.last.epochs == len(self._history))
         self.warning = workspace.warning or self.warning
         notes, self._notes = (*report.notes, *self._notes), []
         return replace(
@@ -75,6 +78,7 @@ class UserTrainer(Trainer):
             output=self.output.take(is_last) + report.output,
             own_files=files,
             checkpoint=checkpoint,
+            can_pause=report.is_look and self.resumes and is_exact,
             notes=notes,
         )
 

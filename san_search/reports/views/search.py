@@ -5,7 +5,7 @@ from typing import Any
 from san_search.record.record import Record
 from san_search.record.winner import winner_of
 from san_search.reports import words
-from san_search.reports.results import Pairing, SearchSummary, Summary
+from san_search.reports.results import Pairing, Row, SearchSummary, Summary
 from san_search.reports.search_summary import search_summary
 from san_search.reports.views.search_sentences import SearchSentences
 from san_search.reports.views.view import Logged, Page, Printed
@@ -42,6 +42,14 @@ class SearchView(SearchSentences):
             lines.append([name, *scores, words.assignments(trial["params"])])
         return lines
 
+    def front(self) -> list[list[str]]:
+        """Return the front as a table that begins with its headings."""
+        lines = [
+            [str(it["number"]), *(f"{score:.4g}" for score in it["scores"].values()), words.assignments(it["params"])]
+            for it in self.summary["front"]
+        ]
+        return [["on the front", *self.summary["front"][0]["scores"], "values"], *lines]
+
     def members(self) -> list[list[str]]:
         """Return a line for each member of the blend."""
         blend, trials, show = self.summary["blend"], self.summary["trials"], self.objective.show
@@ -57,10 +65,10 @@ class SearchView(SearchSentences):
 
     def printed(self, listed: int) -> Printed:
         summary, objective, repeated = self.summary, self.objective, self.repeated
-        ranked = sorted(summary["trials"], key=lambda it: (it["state"] != "COMPLETE", -objective.merit(it["score"])))
+        ranked = sorted(summary["trials"], key=lambda it: (_state(it) != "COMPLETE", -objective.merit(it["score"])))
         shown = [trial for place, trial in enumerate(ranked) if place < listed or trial["number"] in repeated]
         columns: dict[str, list[object]] = {"trial": [trial["number"] for trial in shown]}
-        columns["state"] = [trial["state"] for trial in shown]
+        columns["state"] = list(map(_state, shown))
         # The space keeps a user's metric apart from another column of the same name.
         columns[f"{objective.label} "] = [
             objective.show(trial["score"]) + (" when stopped" if trial["state"] == "PRUNED" else "") for trial in shown
@@ -79,12 +87,12 @@ class SearchView(SearchSentences):
                 for key in summary["space"]
             }
         trials = [[*map(str.strip, columns), *values], *zip(*columns.values(), *values.values(), strict=True)]
-        return Printed([trials], facts=list(self.facts()))
+        return Printed([trials, *([self.front()] if summary["front"] else [])], facts=list(self.facts()))
 
     def page(self, record: Record) -> Page:
         """Draw the trials, with the best one marked."""
         from san_search.analysis.importance import importances
-        from san_search.reports import plots
+        from san_search.reports import plots, search_plots
 
         if (number := self.summary["best_trial"]) is None:
             return Page({}, {"chosen": None})
@@ -97,7 +105,7 @@ class SearchView(SearchSentences):
                 pictures[f"sensitivity-{key}"] = plots.png(
                     plots.against_value, key, dimension, having, chosen, self.objective
                 )
-        pictures |= plots.of_trainings(record, chosen)
+        pictures |= plots.of_trainings(record, chosen) | search_plots.of_search(record, chosen)
         return Page(pictures, {"chosen": chosen, "importances": importances(record)})
 
     def logged(self, record: Record) -> Logged:
@@ -105,7 +113,10 @@ class SearchView(SearchSentences):
         assert best and winner
         metrics: dict[tuple[str, ...], Any] = {("winner_score",): best["score"]}
         metrics |= {(f"gain_{name}",): dict(winner.gain or {}).get(name) for name in ("mean", "low", "high")}
+        metrics["cost",] = self.summary["cost"]
         runs, tags = winner.runs(record), dict[str, str](winner_kind=winner.kind)
+        if front := self.summary["front"]:
+            tags["front"] = " ".join(str(it["number"]) for it in front)
         for run in runs:
             prefix = f"best.{run.key}" if len(runs) > 1 else "best"
             tags |= {f"{prefix}.{key}": str(value) for key, value in run.params.items()}
@@ -113,3 +124,7 @@ class SearchView(SearchSentences):
             tags["best_trial"] = str(best["number"])
         marks = {run.key: "in the winning blend" if len(runs) > 1 else "winner" for run in runs}
         return Logged(metrics, tags, model_key=winner.key if best["model"] else None, marks=marks)
+
+
+def _state(trial: Row) -> str:
+    return "RULED OUT" if trial.get("feasible") is False else trial["state"]

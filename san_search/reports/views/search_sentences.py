@@ -1,5 +1,6 @@
 """A search's result in sentences, for the terminal, the report and MLflow alike."""
 
+import math
 from collections.abc import Iterator
 
 from san_search.reports import words
@@ -61,6 +62,8 @@ class SearchSentences(View[SearchSummary]):
     def gain(self) -> str:
         """Return the words that follow "Gain over the defaults:"."""
         found, objective, trials = self.summary["gain"], self.objective, self.summary["trials"]
+        if found is None and trials[0].get("feasible") is False:
+            return "unknown, because the defaults break a constraint"
         if found is None and trials[0]["state"] != "COMPLETE":
             return "unknown, because the defaults did not run to their end"
         if found is None:
@@ -72,10 +75,19 @@ class SearchSentences(View[SearchSummary]):
         )
         if found["low"] is None or found["high"] is None:
             return f"none shown, as {mean} may be chance; an interval needs two repeats or more"
+        if {0, self.summary["best_trial"]} <= self._steady and math.isclose(found["low"], found["high"], rel_tol=1e-3):
+            return f"{mean}, with scores that a fresh seed has left the same"
         low, high = (objective.number(end, "+" if objective.sign > 0 else "") for end in (found["low"], found["high"]))
         where = "on the rows that both held out" if self.summary["blend"] else "on fresh seeds"
         figures = f"{mean} {where} (95% interval {low} to {high})"
         return figures if found["shown"] else f"none shown, at {figures}"
+
+    def cost(self) -> str:
+        summary = self.summary
+        budget = f" of {summary['budget']:g}" if summary["budget"] else ""
+        spent = f"{summary['cost']:.1f}{budget} trainings of the defaults, counted in {summary['cost_in']}"
+        flat = "; the later half of the trials added next to nothing, so more search is unlikely to pay"
+        return spent + flat * summary["levelled_off"]
 
     def warnings(self) -> list[str]:
         commands = {
@@ -91,13 +103,16 @@ class SearchSentences(View[SearchSummary]):
         summary, best = self.summary, self.winner
         states = [trial["state"] for trial in summary["trials"]]
         yield "trials", ", ".join(f"{states.count(state)} {state}" for state in dict.fromkeys(sorted(states)))
+        yield "cost", self.cost()
+        if ruled_out := sum(trial.get("feasible") is False for trial in summary["trials"]):
+            yield "constraints", f"{ruled_out} complete trials break them, and cannot win"
         if failed := [trial for trial in summary["trials"] if trial["state"] == "FAIL"]:
             yield "first failure", f"trial {failed[0]['number']}: {failed[0]['reason']}"
         if queued := summary["queued"]:
             yield "queued", "; ".join(map(words.assignments, queued))
         if best is None:
             return
-        if unfinished := [f"trial {it['number']}" for it in summary["trials"] if it["state"] == "RUNNING"]:
+        if unfinished := [f"trial {it['number']}" for it in summary["trials"] if it["state"] in ("RUNNING", "PAUSED")]:
             yield "unfinished", f"{', '.join(unfinished)}, which go on if it is resumed"
         if blend := summary["blend"]:
             yield "best", self.describe_blend(blend)
@@ -117,9 +132,15 @@ class SearchSentences(View[SearchSummary]):
         if folder := best.get("folder"):
             yield "files", folder
 
+    @property
+    def _steady(self) -> set[int | None]:
+        return {each["trial"] for each in self.summary["candidates"] if each.get("steady")}
+
     def _score_and_fresh_mean(self, best: Chosen) -> str:
         """Return the score that chose the winner, which is optimistic, and its mean on fresh seeds if it has one."""
         score, fresh = self.objective.show(best["score"]), self.repeated.get(best["number"])
+        if best["number"] in self._steady:
+            return f"{score}, and a fresh seed made no difference"
         return score if fresh is None else f"{score} in the search, and {self.objective.show(fresh)} on fresh seeds"
 
     def _versus_baseline(self) -> str:

@@ -169,6 +169,17 @@ def is_downloaded(name: str, revision: str | None = None) -> bool:
     return known and has_one_of((*WEIGHT_FILES, "model.safetensors.index.json")) and has_one_of(TOKENIZER_FILES)
 
 
+def weight_bytes(encoder: Pretrained) -> int:
+    """Return the size of the weights of an encoder that lies in a folder or has been downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = (
+        None if encoder.is_folder else try_to_load_from_cache(encoder.name, "config.json", revision=encoder.revision)
+    )
+    folder = Path(config).parent if isinstance(config, str) else Path(encoder.name)
+    return sum(path.stat().st_size for path in list(folder.glob("*.safetensors")) or folder.glob("*.bin"))
+
+
 def _knows_words(model: Any) -> bool:
     tokenizer = getattr(model, "tokenizer", None)
     return not hasattr(tokenizer, "all_special_ids") or len(model.tokenizer) > len(model.tokenizer.all_special_ids)

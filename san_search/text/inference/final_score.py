@@ -40,11 +40,13 @@ def score_on_test(model: Model, corpus: Corpus) -> ScoresOnTest:
     return score_and_mark(model, corpus, model.settings)[0]
 
 
-def score_and_mark(model: Model, corpus: Corpus, settings: Settings) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
-    """Return the scores, the indices of the test rows, and whether the model got each of them right."""
+def score_and_mark(
+    model: Model, corpus: Corpus, settings: Settings, left_out: np.ndarray | None = None
+) -> tuple[ScoresOnTest, np.ndarray, np.ndarray]:
+    """Return the scores, the indices of the scored rows, and whether the model got each of them right."""
     split_settings = pick(SplitSettings, settings)
     split, least = split_corpus(corpus, split_settings), split_settings.least_domain_rows
-    rows = split.test
+    rows = split.test if left_out is None else split.test[~np.isin(split.test, left_out)]
     truth, domain = corpus.truth[rows], corpus.codes("domain")[rows]
     groups = with_fold_groups(corpus, split_settings).fold_groups[rows]
     probabilities = model.probabilities(corpus.content.take(rows), np.array(corpus.domains, object)[domain])

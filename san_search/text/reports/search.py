@@ -41,7 +41,12 @@ class TextSearchView(SearchView):
         return found
 
     def answer(self) -> list[str]:
-        return [*super().answer(), *words.both_accuracies(self.winner or {})]
+        note = self.winner and self.winner.get("test_note")
+        return [
+            *super().answer(),
+            *words.both_accuracies(self.winner or {}),
+            *([f"{note[0].upper()}{note[1:]}."] if note else []),
+        ]
 
     def scores_sentence(self, best: Chosen) -> str:
         if "test_rows" not in best:
@@ -50,7 +55,7 @@ class TextSearchView(SearchView):
             return self._blend_on_test(best)
         held_out = f"Its {self.objective.label} is {self.objective.show(best['score'])}"
         if not best["test_rows"]:
-            return f"{held_out}, and there are no test rows."
+            return f"{held_out}." if best.get("test_note") else f"{held_out}, and there are no test rows."
         baseline = self.summary["baseline"] if best["kind"] == "trial" else None
         beside = f", beside {self._on_test(baseline)} for a linear model" if baseline else ""
         return f"{held_out}, and on test it has {self._on_test(best)}{beside}."
@@ -61,6 +66,10 @@ class TextSearchView(SearchView):
             yield from words.test_scores(best, objective.metric, ["test"] if self.summary["blend"] else ["dev", "test"])
         else:
             yield from super().score_facts(best)
+        if note := best.get("test_note"):
+            yield "", note
+        if (size := best.get("size_mb")) and (latency := best.get("latency_ms")):
+            yield "to use", f"{size:.3g} MB, and {latency:.2g} ms for each text of a batch"
         if scored > 1:
             yield "", f"{scored} winners have been scored on test, as the search was extended"
         if (baseline := self.summary["baseline"]) and best["kind"] == "trial":
@@ -156,7 +165,7 @@ class TextSearchView(SearchView):
     def _blend_on_test(self, best: Chosen) -> str:
         """Describe the blend by its test score alone, because its held-out scores chose it."""
         if not best["test_rows"]:
-            return "There are no test rows, and the held-out scores flatter the model that they chose."
+            return "There is no test score, and the held-out scores flatter the model that they chose."
         metric = self.objective.label.partition(" ")[2]
         return f"Its {metric} on test is {self._on_test(best)}{words.interval(best) if metric == 'accuracy' else ''}."
 

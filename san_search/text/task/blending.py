@@ -16,7 +16,9 @@ from san_search.support.objective import Outcome
 from san_search.support.settings import Settings
 from san_search.text.data.corpus import Corpus
 from san_search.text.inference.model import save_blend
+from san_search.text.task.goals import COSTS
 from san_search.text.task.jackknife import RowBlocks
+from san_search.text.task.meter import Meter
 from san_search.text.task.publishing import as_published, note_test_scores, own_settings
 from san_search.text.task.rules import BLEND_RULES
 from san_search.text.task.source import Source
@@ -48,8 +50,8 @@ def blend_settings(given: Settings, is_costly: bool, corpus: Corpus, settings: S
 
 
 class TextBlending(Blending):
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, meter: Meter) -> None:
+        self.source, self._meter = source, meter
 
     def family(self, trial: Run) -> str | None:
         return trial.params.get("method")
@@ -94,6 +96,12 @@ class TextBlending(Blending):
             record.spec.objective.metric: blend.score,
             "learnt": choice["learnt"],
         }
+        trials = (record.runs["trial"][number] for number in choice["trials"])
+        each = [
+            self._meter.measures(record.settings_of(refit), trial.outcome | refit.outcome)
+            for trial, refit in zip(trials, refits, strict=True)
+        ]
+        outcome |= {name: sum(it[name] for it in each) for name in COSTS if all(it.get(name) for it in each)}
         return Winner("blend", key, self._gain(record, blended, refits), tuple(members), outcome)
 
     def _gain(self, record: Record, blended: HeldOut, refits: Sequence[Run]) -> Gain | None:

@@ -1,5 +1,6 @@
 """From a chosen training to a model folder, and that model's one score on test."""
 
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pandas as pd
 from san_search.execution.capabilities import Publishing
 from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
-from san_search.record.trained_rows import write_trained_rows
+from san_search.record.trained_rows import EARLIER, read_trained_rows, write_trained_rows
 from san_search.record.winner import winner_of
 from san_search.support.settings import Settings, pick, rules_of
 from san_search.text.data.corpus import Corpus
@@ -20,6 +21,8 @@ from san_search.text.inference.folder import read_facts
 from san_search.text.inference.model import Model, Trained, save
 from san_search.text.inference.old_formats import in_present_format, keeps_rare_terms_unasked, trained_weights
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
+from san_search.text.task.earlier_rows import left_out_of_test, note_earlier_rows
+from san_search.text.task.meter import Meter
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import WEIGHTS
 from san_search.text.training.fine_tuning import with_frozen_layers
@@ -31,8 +34,8 @@ FEATURE_SECONDS = 0.0005
 
 
 class TextPublishing(Publishing):
-    def __init__(self, source: Source, settings: Settings) -> None:
-        self._source, self._settings = source, settings
+    def __init__(self, source: Source, settings: Settings, meter: Meter) -> None:
+        self._source, self._settings, self._meter = source, settings, meter
 
     def seconds(self, record: Record, run: Run) -> float:
         """Estimate the time, which goes mostly to the test rows. Frozen layers that a trial skipped run for those."""
@@ -46,6 +49,10 @@ class TextPublishing(Publishing):
             save_model(self._source, record.model(run.key), as_published(self._source, record, run))
         note_test_scores(self._source, record, run.key)
 
+    def keep_out(self, record: Record, earlier: Callable[[], Mapping[str, Record | None]]) -> None:
+        if "unknown_rows" not in record.facts:
+            note_earlier_rows(self._source, record, earlier())
+
     def review(self, record: Record) -> None:
         # It brings in scikit-learn, which would hold up the start of every search and sweep by seconds.
         from san_search.text.task import review
@@ -54,7 +61,7 @@ class TextPublishing(Publishing):
         assert winner
         if record.facts.get("reviewed") != (state := [len(list(record)), winner.key]):
             review.write_mistakes(self._source, record, winner)
-            record.note(leaderboard=review.leaderboard(self._source, record, winner), reviewed=state)
+            record.note(leaderboard=review.leaderboard(self._source, self._meter, record, winner), reviewed=state)
 
     @cached_property
     def _test_rows(self) -> int:
@@ -92,13 +99,15 @@ def note_test_scores(source: Source, record: Record, key: str) -> None:
     corpus, folder = source.corpus, record.model(key)
     # A model that an earlier release saved lacks the newer settings, whose old values its search has.
     settings = record.spec.settings | read_facts(folder)["settings"]
-    write_trained_rows(record.folder, fingerprint(folder), trained_hashes(corpus, settings))
+    hashes = np.concatenate([trained_hashes(corpus, settings), read_trained_rows(record.folder, EARLIER)])
+    write_trained_rows(record.folder, fingerprint(folder), hashes)
     if key not in (tests := record.facts.get("test", {})):
-        scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings)
+        left_out, why = left_out_of_test(source, record)
+        scores, rows, right = score_and_mark(Model(folder, source.cache), corpus, settings, left_out)
         domains = corpus.codes("domain")[rows].astype(np.int32)
         groups = with_fold_groups(corpus, pick(SplitSettings, settings)).fold_groups[rows].astype(np.int32)
         record.write_marks(key, Marks(_hashes(corpus, rows), right, domains, groups))
-        record.note(test=tests | {key: scores})
+        record.note(test=tests | {key: {**scores, "test_note": why} if why else scores})
 
 
 def _hashes(corpus: Corpus, rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from san_search.record.dimensions import Dimension
 from san_search.record.spec import Spec
 from san_search.record.store import ON_HEAD
 from san_search.search.flags import Flags, as_flags
+from san_search.search.goals import Constraints
 from san_search.search.recipe import Recipe, Setup, Start, Written
 from san_search.search.spaces import shipped_names
 from san_search.support.errors import InputError
@@ -21,6 +22,7 @@ from san_search.text.data.sources import is_built_in
 from san_search.text.methods.registry import check_allowed
 from san_search.text.task import rules
 from san_search.text.task.blending import blend_settings
+from san_search.text.task.goals import check_goals, further_goals
 from san_search.text.task.kind import TextKeys
 from san_search.text.task.narrowing import with_encoders, without_idle
 from san_search.text.task.search_settings import SearchSettings
@@ -48,12 +50,16 @@ class TextRecipe(Recipe):
     data: str | None
     method: str
     preset: str
+    #: The first metric is also the setting `objective`.
+    metrics: list[str]
+    constraints: Constraints
 
     setting_name = staticmethod(plain_name)
 
     @classmethod
     def parse(cls, written: Written, flags: Flags) -> tuple[Self, dict[str, Rule]]:
-        keys = TextKeys.model_validate({**written.own, **flags.among("metric")})
+        keys = TextKeys.model_validate({**written.own, **flags.among("metric", "mode", "constraints")})
+        metrics, constraints = check_goals(keys)
         searched = rules.searched_methods(written.space)
         default = searched[0] if searched and rules.DEFAULT_METHOD not in searched else rules.DEFAULT_METHOD
         method, preset = rules.method_name(keys.method or default), (keys.preset or training.DEFAULT_PRESET).lower()
@@ -63,12 +69,16 @@ class TextRecipe(Recipe):
         data = keys.data
         if data and written.folder and not is_built_in(data) and not data.startswith(ON_HEAD):
             data = str((written.folder / Path(data).expanduser()).resolve())
-        settings = rules.check_settings(methods, written.settings | ({"objective": keys.metric} if keys.metric else {}))
-        recipe = cls(source=written.source, data=data, method=method, preset=preset, settings=settings)
+        settings = rules.check_settings(methods, written.settings | ({"objective": metrics[0]} if metrics else {}))
+        goals: dict[str, Any] = {"metrics": metrics, "constraints": constraints}
+        recipe = cls(source=written.source, data=data, method=method, preset=preset, settings=settings, **goals)
         return recipe, rules.rules_for(methods)
 
     def as_written(self) -> dict[str, Any]:
-        return {"data": self.data, "method": self.method, "preset": self.preset}
+        goals = {"metric": self.metrics[1:] and self.metrics, "constraints": self.constraints}
+        return {"data": self.data, "method": self.method, "preset": self.preset} | {
+            key: it for key, it in goals.items() if it
+        }
 
     def stored_flags(self, spec: Spec) -> Settings:
         return {"method": spec.settings["method"], "preset": spec.preset}
@@ -86,7 +96,11 @@ class TextRecipe(Recipe):
         source, given = self._read(start, cache), self.settings | dict(start.flags.settings)
         if start.earlier:
             given = source.kept_split(start.earlier) | given
-        corpus = source.corpus
+        corpus, (others, constraints) = source.corpus, further_goals(self.metrics, self.constraints)
+        drops_blend = bool((others or constraints) and given.get("blend"))
+        if drops_blend and start.flags.settings.get("blend"):
+            raise InputError("constraints and further metrics are of one model, so they do not go with blend")
+        given |= {"blend": 0} if drops_blend else {}
         start, given, encoder_notes = with_encoders(start, given, corpus)
         check_encoder_found(given | {"method": method}, encoder_notes)
         start, time_notes = with_time_allowed(start, given, method, corpus)
@@ -102,11 +116,12 @@ class TextRecipe(Recipe):
         examples = source.examples(without_embeddings(settings) | {"validation": "dev"})
         notes = [*corpus.notes, *training_notes(examples, settings), *tuned_notes(corpus, preset, settings)]
         notes += encoder_notes + time_notes
+        notes += ["constraints and further metrics are of one model, so the winner is no blend"] * drops_blend
         if tunings := task.fine_tunings():
             notes += fine_tuning_notes(corpus, tunings[0])
         if not start.is_search and 0 in _layer_choices(space) and any(_layer_choices(space)):
             notes.append("a fine-tuning has its own learning rates, epochs and batches, which change with it")
-        objective = OBJECTIVES[settings["objective"]]
+        objective = replace(OBJECTIVES[settings["objective"]], others=others, constraints=constraints)
         if task.blending:
             objective = replace(objective, label=objective.label.replace("dev", "held-out"))
         return task, Setup(
@@ -135,6 +150,12 @@ class TextRecipe(Recipe):
             raise InputError("a stored search has its encoders; to add one to pretrained, write each by its name")
         search = SearchSettings(source.corpus, spec.settings, spec.preset, spec.given, methods)
         task = TextTask(source, search, {**self.settings, **flags.settings}, _tunings(spec.space, spec.seeded_trials))
+        goals = further_goals(self.metrics, self.constraints)
+        if any(
+            now and now != was
+            for now, was in zip(goals, (spec.objective.others, spec.objective.constraints), strict=True)
+        ):
+            return task, ["it has other metrics or constraints"]
         if source.facts["checksum"] == spec.data["checksum"]:
             return task, []
         was, now = (

@@ -21,7 +21,9 @@ from san_search.text.methods.registry import method_class
 from san_search.text.task.baseline import LinearBaseline
 from san_search.text.task.blending import TextBlending
 from san_search.text.task.embedding import Embedding
+from san_search.text.task.goals import METRICS
 from san_search.text.task.jackknife import RowBlocks
+from san_search.text.task.meter import Meter
 from san_search.text.task.publishing import TextPublishing
 from san_search.text.task.resources import Kind, training_resources
 from san_search.text.task.search_settings import SearchSettings
@@ -34,7 +36,7 @@ from trainables.trainer import Work
 
 TRAINER = "san_search.text.task.trainer:TextTrainer"
 #: The parts of a training's outcome that its row in a result shows.
-REPORTED = [*(objective.metric for objective in OBJECTIVES.values()), "dev_accuracy_over_rows", "device", "learnt"]
+REPORTED = [*(objective.metric for objective in METRICS.values()), "dev_accuracy_over_rows", "device", "learnt"]
 
 
 class TextTask(Task):
@@ -63,8 +65,9 @@ class TextTask(Task):
         has_own_dev = given_dev_rows(source.corpus) > 0 and not self.settings.get("dev_seed")
         self.repeat_seeds = ("seed",) if has_own_dev else self.SEEDS
         self.preparation, self.baseline = Embedding(source, search), LinearBaseline(source.corpus)
-        self.publishing = TextPublishing(source, self.settings)
-        self.blending = TextBlending(source) if self.settings.get("blend") else None
+        self._meter = Meter(source)
+        self.publishing = TextPublishing(source, self.settings, self._meter)
+        self.blending = TextBlending(source, self._meter) if self.settings.get("blend") else None
         own = list(filter(user_code.is_name, search.by_method))
         self._own_methods = {name: user_code.UserCode.of(name, method_class(name)) for name in own}
         self.code = list(dict.fromkeys(path for name in own for path in user_code.sources(name)))
@@ -81,6 +84,14 @@ class TextTask(Task):
 
     def best_of(self, history: Sequence[Epoch]) -> Outcome:
         return dict(best_of(history, OBJECTIVES[self.settings["objective"]].metric))
+
+    def grace_period(self, settings: Settings) -> int:
+        """Spare SAN's warm-up, in which the pseudo-labels and their weight do nothing."""
+        return settings.get("warmup_epochs", 0) if settings.get("rplr_epochs") and settings["method"] == "san" else 0
+
+    def measures(self, settings: Settings, outcome: Outcome) -> Outcome:
+        """Measure a trial that may become the model. A blend is made of refits, which are measured at the end."""
+        return {} if self.blending else self._meter.measures(settings, outcome)
 
     def settings_for(self, spec: Spec, values: Settings) -> Settings:
         return self._search.of_trial(values)

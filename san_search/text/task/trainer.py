@@ -68,6 +68,8 @@ class TextTrainer(Trainer):
     def outcome(self) -> Outcome:
         fitting = self.fitting
         facts: Outcome = {"parameters": fitting.parameters, "sigma": fitting.sigma_histograms()}
+        if isinstance(fitting, Training):
+            facts["weight_bytes"] = sum(it.nbytes for it in fitting.best.network.state_dict().values())
         if held := fitting.held_out():
             facts[JACKKNIFE] = self.blocks.jackknife(held, fitting.examples, self.settings)
         return {**fitting.outcome, **facts, "device": fitting.device.type}

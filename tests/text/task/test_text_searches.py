@@ -12,7 +12,7 @@ import san_search
 from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.reports.views import view_of
-from san_search.search.points import Points
+from san_search.search.sampling.points import Points
 from san_search.support.progress import Progress
 from san_search.text.data import encoder_choice
 from san_search.text.task import time_allowed

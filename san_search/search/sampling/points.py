@@ -45,10 +45,10 @@ class Points:
         params = {key: value for key, value in task.params_of(spec, settings).items() if key in wanted}
         return Point(params, changes_for(spec, task.settings_for(spec, params), params))
 
-    def listed(self) -> list[Point]:
-        """Return the defaults, and then the spec's first trials without conflicting or repeated ones."""
+    def listed(self, first_trials: Iterable[Settings]) -> list[Point]:
+        """Return the defaults, and then these trials without conflicting or repeated ones."""
         points = [self.settle({})]
-        for values in self.spec.seeded_trials:
+        for values in first_trials:
             with contextlib.suppress(InputError):
                 if (point := self.settle(values)) not in points:
                     points.append(point)

@@ -1,0 +1,133 @@
+"""The finisher that repeats the finalists only while that could change the winner or settle the gain."""
+
+import math
+from collections.abc import Collection
+
+from san_search.analysis.racing import LOOKS, contenders
+from san_search.analysis.steady import SAME, matched_scores, steady_trials, telling_epochs
+from san_search.analysis.winner import table_of, tried
+from san_search.record.record import Run
+from san_search.record.trial_folder import TRIMMED
+from san_search.search.confirmation import COST_TOLERANCE, Confirmation
+from san_search.support.objective import Outcome
+
+#: Under a limited cost, the race gets at most this share. If the first look does not fit into that, there is none.
+RACE_SHARE = 1 / 3
+#: A time budget leaves room for so many rounds.
+EXPECTED_ROUNDS = 3
+
+
+class Race(Confirmation):
+    #: The repeats up to the next look.
+    _wave: Collection[tuple[Run, int]] = ()
+    #: Whether the last look called for repeats that the limits did not allow.
+    _is_cut_short = False
+
+    def early_run(self) -> Run | None:
+        """Under a limited cost, repeat the defaults early. If the seed changes nothing, the trials get the reserve."""
+        defaults = self.standings.trials[0]
+        if self.record.may_win(defaults) and not self.record.runs["confirmation"] and self.cost():
+            return super().early_run() or self._confirm(defaults, 1)
+        return super().early_run()
+
+    def looks(self, run: Run) -> Collection[int]:
+        if run.role != "confirmation" or run.place["repeat"] > 1 or self.files_from(run) < math.inf:
+            return ()
+        trial = self.standings.trials[run.place["trial"]]
+        return [it for it in [telling_epochs(self.record, trial)] if it > len(self._scores(run))]
+
+    def goes_on(self, run: Run) -> bool:
+        return not matched_scores(self.record, run) and self.budget.fits(run, -self.cost())
+
+    def stopped_outcome(self, run: Run) -> Outcome:
+        return {"reason": SAME if matched_scores(self.record, run) else "the budget did not allow its end"}
+
+    def files_from(self, run: Run) -> float:
+        if run.role == "confirmation":
+            # A trial that lost before the search was extended may win now, and a repeat's files then stand in.
+            return -math.inf if TRIMMED in self.record.files(self.standings.trials[run.place["trial"]]) else math.inf
+        return super().files_from(run)
+
+    def cost(self) -> float:
+        if self.budget.cost == math.inf:
+            return 0
+        costs, most = self._costs(), RACE_SHARE * self.budget.cost + 1e-9
+        if LOOKS[0] * 2 > most:
+            return 0
+        if self._may_be_steady() and any(it.ended for it in self.record.runs["confirmation"]):
+            best = next(iter(self.standings.ranked), self.standings.trials[0])
+            return costs[1] * min(telling_epochs(self.record, best) / len(self._scores(best)), 1)
+        if LOOKS[0] * sum(costs[:2]) > 1.5 * most:
+            return 0
+        return max(min(self.repeats * sum(costs), max(most, LOOKS[0] * sum(costs[:2]))) - self._spent(), 0)
+
+    def remarks(self) -> list[str]:
+        if not self._is_cut_short:
+            return []
+        limit, advice = ("time", "without --time") if self.budget.limit.is_set else ("budget", "with a larger one")
+        return [f"the {limit} allowed too few repeats to settle the winner and its gain; run it again {advice}"]
+
+    def _repeated(self, trials: int) -> int:
+        return super()._repeated(trials) * EXPECTED_ROUNDS // self.repeats
+
+    def _is_settled(self) -> bool:
+        return not self._is_running() and not self._next_wave(self._contenders())
+
+    def _wanted(self) -> list[tuple[Run, int]]:
+        started = self._started()
+        if not (
+            self.standings.running or self._is_running() or any((it.number, n) not in started for it, n in self._wave)
+        ):
+            racing = self._contenders()
+            # The finalists with the lowest first scores make way if the limits are too tight for all.
+            while (wave := self._next_wave(racing)) and not self._allows(wave):
+                racing = racing[:-1] if len(racing) > 2 else []
+                self._is_cut_short = not racing
+            self._wave = wave
+        return list(self._wave)
+
+    def _contenders(self) -> list[Run]:
+        record, candidates = self.record, self.candidates()
+        steady = steady_trials(record, candidates)
+        challengers = [it for it in candidates if it.number]
+        if self._may_be_steady() or (challengers and challengers[0].number in steady):
+            # While no seed has made a difference, the first scores stand.
+            candidates = [it for it in candidates if it.number == 0 or it is challengers[0]]
+            if self._may_be_steady():
+                return [it for it in candidates if it.number not in steady]
+        scores, rows = table_of(record, candidates)
+        places = contenders(scores, rows, record.spec.objective.sign, tried(record), candidates[0].number == 0)
+        return [candidates[at] for at in places if candidates[at].number not in steady]
+
+    def _next_wave(self, racing: list[Run]) -> list[tuple[Run, int]]:
+        """Return the repeats that bring these trials to their next look."""
+        started = self._started()
+        if len(self.candidates()) < 2:
+            return []
+        for look in (1, *LOOKS) if self._may_be_steady() else LOOKS:
+            repeats = [(run, repeat) for repeat in range(1, look + 1) for run in racing]
+            if wave := [(run, repeat) for run, repeat in repeats if (run.number, repeat) not in started]:
+                return wave
+        return []
+
+    def _allows(self, wave: list[tuple[Run, int]]) -> bool:
+        budget = self.budget
+        if budget.limit.is_set and budget.room(self.pace()) < len(wave):
+            return False
+        if budget.cost == math.inf:
+            return True
+        if self._may_be_steady():
+            return 0 < self.cost() <= COST_TOLERANCE * budget.left()
+        costs = dict(zip((it.number for it in self.candidates()), self._costs(), strict=False))
+        return sum(costs[run.number] for run, _ in wave) <= COST_TOLERANCE * budget.left()
+
+    def _may_be_steady(self) -> bool:
+        """Return whether every repeat so far has had its trial's very scores."""
+        scored = (run for run in self.record.runs["confirmation"] if run.ended and self._scores(run))
+        return all(matched_scores(self.record, run) for run in scored)
+
+    def _is_running(self) -> bool:
+        return any(run.state == "RUNNING" for run in self.record.runs["confirmation"])
+
+    def _scores(self, run: Run) -> list[float]:
+        return self.record.spec.objective.merits(run.history)

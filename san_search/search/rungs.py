@@ -1,0 +1,69 @@
+"""The scores of trials at a few epochs, and how well those foretell their later ones."""
+
+from bisect import bisect_left, bisect_right, insort
+
+import numpy as np
+
+#: Trials are compared after 1, 3, 9, 27 and more scored epochs, counted from the end of their grace period.
+GROWTH = 3
+#: What is believed of early ranks before any is measured, as Kendall's τ, and the weight of that belief.
+PRIOR_AGREEMENT, PRIOR_WEIGHT = 0.7, 1.0
+#: From this τ on, a rung is as strict as it gets. At 0 it lets every trial go on.
+ENOUGH_AGREEMENT = 0.3
+#: τ is measured on so many of the latest trials.
+MEASURED_TRIALS = 60
+#: How far a trial keeps to the constraints, as a number up to 0, and then its merit.
+Standing = tuple[float, float]
+
+
+class Rung:
+    """The trials that have reached one epoch, or their end."""
+
+    def __init__(self) -> None:
+        self.standings: dict[int, Standing] = {}
+        #: The numbers of the trials that have been let go on from here.
+        self.passed: set[int] = set()
+        self._ordered: list[Standing] = []
+
+    def __len__(self) -> int:
+        return len(self._ordered)
+
+    def add(self, number: int, standing: Standing) -> None:
+        if number not in self.standings:
+            self.standings[number] = standing
+            insort(self._ordered, standing)
+
+    def remove(self, number: int) -> None:
+        if number in self.standings:
+            self._ordered.remove(self.standings.pop(number))
+            self.passed.discard(number)
+
+    def ahead_of(self, number: int) -> int:
+        """Return how many trials are better here."""
+        return len(self) - bisect_right(self._ordered, self.standings[number])
+
+    def place_of(self, number: int) -> float:
+        """Return the share of the trials that are better here, with half of those that are as good."""
+        return (self.ahead_of(number) + len(self) - bisect_left(self._ordered, self.standings[number])) / 2 / len(self)
+
+    def agreement(self, later: "Rung") -> float:
+        """Estimate Kendall's τ between the ranks here and those at a later rung.
+
+        Mostly the best go on, and near equals often change places. So a pair counts by how far apart it was here.
+        """
+        both = [number for number in list(later.standings)[-MEASURED_TRIALS:] if number in self.standings]
+        here, there = (np.array([rung.place_of(number) for number in both]) for rung in (self, later))
+        gaps = (here[:, None] - here) / max(len(both), 1)
+        agreeing = (gaps * np.sign(there[:, None] - there)).sum()
+        return float((agreeing + PRIOR_AGREEMENT * PRIOR_WEIGHT) / (np.abs(gaps).sum() + PRIOR_WEIGHT))
+
+    def needed_share(self, least: float, following: "Rung", end: "Rung") -> float:
+        """Return the share of the trials that should go on from here: `least`, unless this rung has misled."""
+        distrust = 1 - min(self.agreement(following), self.agreement(end)) / ENOUGH_AGREEMENT
+        share = least + (1 - least) * min(max(distrust, 0), 1)
+        places = {number: self.place_of(number) for number in end.standings if number in self.standings}
+        best = max(places, key=end.standings.__getitem__, default=None)
+        if best is not None and places[best] > max(least, min(places.values()) + least):
+            # The best complete trial has come from far behind.
+            share = max(share, min(places[best] + least, 1))
+        return share
