@@ -22,6 +22,11 @@ def ended(folder: Path) -> dict[str, Any]:
     return {run.key: (run.state, run.ended, run.outcome, run.history) for run in Record(folder) if run.ended}
 
 
+def resumed_from_a_pause(folder: Path) -> set[int]:
+    lines = map(json.loads, (folder / HISTORY).read_text().splitlines())
+    return {int(line["run"].removeprefix("trial-")) for line in lines if line.get("paused") is False}
+
+
 def check_record(folder: Path, earlier: dict[str, Any]) -> None:
     record, now = Record(folder), ended(folder)
     assert {run.state for run in record} <= {"COMPLETE", "PRUNED"}, [run.outcome for run in record if not run.score]
@@ -29,7 +34,9 @@ def check_record(folder: Path, earlier: dict[str, Any]) -> None:
     assert all([it["epoch"] for it in run.history] == list(range(len(run.history))) for run in record)
     if record.spec.task == "text":
         lines = map(json.loads, (folder / HISTORY).read_text().splitlines())
-        assert max(Counter((line["run"], line["epoch"]) for line in lines).values()) == 1, "an epoch stands twice"
+        assert max(Counter((line["run"], line["epoch"]) for line in lines if "epoch" in line).values()) == 1, (
+            "an epoch stands twice"
+        )
     refitted = [run.place["trial"] for run in record.runs["refit"]]
     assert len(refitted) == len(set(refitted)), "a trial was refitted twice"
     assert not (left := list(folder.glob("trials/*/checkpoint"))), left
@@ -52,7 +59,7 @@ def check_interrupted(folder: Path, said: str) -> tuple[int, int]:
     record, corpus = Record(folder), load_corpus("demo")
     taken_up = re.findall(r"(\w+) (\d+) goes on from epoch (\d+)", said)
     interrupted = {(role, int(number)) for role, number, _ in taken_up}
-    for role, number in interrupted:
+    for role, number in interrupted | {("trial", number) for number in resumed_from_a_pause(folder)}:
         settings = record.settings_of(run := record.runs[role][number])
         training = start_fitting(prepare_for(corpus, settings), settings)
         for epoch in run.history:

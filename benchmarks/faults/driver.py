@@ -19,13 +19,15 @@ class Driver:
         self.space.write_text(json.dumps(space_of(kind, folder)))
         #: Whether its trainings go on from checkpoints.
         self.resumes = kind != "function"
+        #: A budget that is never used up makes trials pause.
+        self.budget = ["--budget", "5000"] if kind.endswith("pausing") else []
         self.folder, self.process, self.address = store / "searches/faults", None, None
         self.environment = os.environ | {"MLFLOW_TRACKING_URI": tracking, "SAN_SEARCH_STORE": str(store)}
         #: What each start of it printed.
         self.said: list[str] = []
 
     def command(self, trials: int = 10_000) -> list[str]:
-        flags = ["--trials", str(trials), *(["--address", self.address] if self.address else [])]
+        flags = ["--trials", str(trials), *self.budget, *(["--address", self.address] if self.address else [])]
         return [sys.executable, "-m", "san_search", "run", str(self.space), "--name", "faults", *flags]
 
     def start(self, address: str | None, trials: int = 10_000) -> None:

@@ -73,6 +73,7 @@ def search(
     """Return the record, the best score of any epoch against the clock, and the clock's end. It stops at `until`."""
     content = {"trainable": f"{__name__}:never_called", "mode": "max", "space": task.space}
     content |= {"settings": task.defaults | {"seed": seed}, "grace_period": task.grace_period}
+    content |= {"sampler": asked.pop("sampler", None)}
     clock, trace = VirtualClock(), [(0.0, -math.inf)]
 
     def replay(job: Job) -> Replay:

@@ -76,7 +76,8 @@ class ProcessBackend(Backend):
         for key in runners:
             if key not in steps:
                 report = runners[key].step(0)
-                seconds = sum(epoch["seconds"] for epoch in report.epochs)
+                # Any earlier epochs are those of its checkpoint.
+                seconds = sum(epoch["seconds"] for epoch in report.epochs[-1:])
                 steps[key] = _Step(report, self._clock.now + seconds if self._clock else 0)
         key = min(steps, key=lambda key: steps[key].due)
         if self._reaches(steps[key].due) and not driver.take(key, steps.pop(key).report):

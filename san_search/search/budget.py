@@ -97,11 +97,15 @@ class Budget:
         kept_back = self.kept_back() if self.unit.is_known else max(self.kept_back(), self._unmeasured)
         return self.cost == math.inf or self.left() - kept_back - owed >= self.usual_cost()
 
-    def fits(self, trial: Run, owed: float) -> bool:
-        """Return whether a trial could run to its end, beside all that is promised and the cost that is `owed`."""
+    def fits(self, trial: Run, owed: float, is_urgent: bool = True) -> bool:
+        """Return whether a trial could run to its end, beside all that is promised and the cost that is `owed`.
+
+        Only an urgent one may use the grace of a time limit.
+        """
         if self.cost < math.inf and self._rest(trial) > self.left(but=trial) - self.kept_back() - owed:
             return False
-        return self.limit.clock() + self._ahead(trial)[1] <= self.trials_cutoff()
+        end = min(self.trials_cutoff(), math.inf if is_urgent else self.last_planned_moment())
+        return self.limit.clock() + self._ahead(trial)[1] <= end
 
     def could_end(self, trial: Run) -> bool:
         """Return whether a trial could run to its end if no other went on."""

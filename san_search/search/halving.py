@@ -11,7 +11,7 @@ from san_search.execution.task import Task
 from san_search.record.record import Record, Run
 from san_search.record.trial_folder import CHECKPOINT
 from san_search.search.budget import Budget
-from san_search.search.rungs import GROWTH, Rung
+from san_search.search.rungs import FAR_BEHIND, GROWTH, Rung, Trust
 from san_search.search.scheduler import Scheduler
 
 #: Only the epochs between these shares of a training's length are rungs.
@@ -19,9 +19,8 @@ FIRST_RUNG, LAST_RUNG = 1 / 64, 0.6
 #: From this share of the length on, half as many trials go on. From the next, they wait for the end of the search.
 LATE, WAITING = 1 / 6, 0.4
 #: To check the early ranks, the leader runs to its end once the search has cost so much, and again after each step.
+#: So does the best trial with a choice that lags, unless one of the best with that choice has done so.
 FIRST_CHECK, CHECK_STEP = 3, 8
-#: So does the best trial with a choice that no complete one has, if at least so many have it.
-TRIALS_OF_A_CHOICE = 2
 #: The worst of the paused trials are pruned beyond this number, or beyond this size of their checkpoints.
 MOST_PAUSED, MOST_PAUSED_BYTES, FEWEST_PAUSED = 100, 4e9, 4
 END = math.inf
@@ -39,13 +38,14 @@ class HalvingScheduler(Scheduler):
         #: The trials that stand at a rung or between two, and the size of each paused one's checkpoint.
         self._open: set[int] = set()
         self._paused: dict[int, int] = {}
-        #: The trials that run to their end as a check, and the choices that they or a complete trial have.
-        self._checks: set[int] = set()
-        self._checked_choices: set[tuple[str, object]] = set()
-        #: How many trials besides trial 0 are complete.
-        self._finished = 0
+        #: The trials that are not stopped any more, and how many were let run so as the leader or for their choice.
+        self._unstopped: set[int] = set()
+        self._checked = self._audited = int(budget.spent // CHECK_STEP)
+        #: The number of trials when one last resumed from a rung that has misled.
+        self._resumed_at = 0
         #: These are found again when new scores come.
-        self._shares: dict[tuple[Hashable, int], float] = {}
+        self._trusts: dict[tuple[Hashable, int], Trust] = {}
+        self._stale: set[tuple[Hashable, int]] = set()
         self._leaders: list[int] | None = None
         self._first = self.grace_period(record.spec.settings)
         for trial in self._trials:
@@ -58,7 +58,7 @@ class HalvingScheduler(Scheduler):
         return [epoch for epoch in steps if epoch > self._reached[trial.number] and self._is_rung(trial, epoch)]
 
     def next_stop(self, trial: Run) -> float:
-        return END if trial.number in self._checks else min(self.looks(trial), default=END)
+        return END if trial.number in self._unstopped else min(self.looks(trial), default=END)
 
     def on_look(self, trial: Run) -> None:
         number, ladder, grace = trial.number, self._ladder(trial), self.grace_of(trial)
@@ -75,11 +75,11 @@ class HalvingScheduler(Scheduler):
         self._leaders = None
         # Another trial on the first rung hardly changes how well that foretells.
         if self._reached[number] > self._first + 1 or trial.state == "COMPLETE":
-            self._shares.clear()
+            self._stale = set(self._trusts)
 
     def goes_on(self, trial: Run, can_wait: bool) -> bool:
         rung = self._rung(trial.number)
-        if trial.number not in rung.standings or trial.number in self._checks:
+        if trial.number not in rung.standings or trial.number in self._unstopped:
             return self._budget.has_left()
         return self._pass_on(trial, can_wait)
 
@@ -95,13 +95,27 @@ class HalvingScheduler(Scheduler):
         return len(self._paused)
 
     def resume(self) -> Run | None:
-        best: dict[tuple[int, Hashable], int] = {}
-        for number in (ranked := sorted(self._paused, key=self._rank)):
-            best.setdefault((self._reached[number], self._schedules[number]), number)
-        tried = sorted(best.values(), key=lambda number: -self._reached[number])
-        # The best trial with an unchecked choice may stand anywhere on the first rung.
-        tried += list(filter(self._unchecked, ranked)) if self._has_choices and self._may_audit() else []
-        return next((self._take(it) for it in tried if self._pass_on(self._trials[it], can_wait=True)), None)
+        waiting: dict[tuple[int, Hashable], list[int]] = defaultdict(list)
+        for number in sorted(self._paused, key=self._rank):
+            waiting[self._reached[number], self._schedules[number]].append(number)
+        for numbers in sorted(waiting.values(), key=lambda numbers: -self._reached[numbers[0]]):
+            rung, trust, tried = self._rung(numbers[0]), self._trust(numbers[0]), numbers[:1]
+            if (upset := trust.upset) is not None:
+                # Trials like the one that has caught up are worth more than the leaders here.
+                gaps = {it: abs(rung.place_of(it) - upset) if it in rung.standings else 0 for it in numbers}
+                tried = sorted((it for it in numbers if gaps[it] <= FAR_BEHIND), key=gaps.__getitem__)[:1]
+            # A sampler that knows of the doubt draws better trials than those that wait, so it gets every other turn.
+            is_doubted = trust.share(0) > 1 / 2
+            tried = [] if is_doubted and self._resumed_at == len(self._trials) else tried
+            for number in [*tried, *self._audits(numbers[0], numbers)]:
+                if self._pass_on(self._trials[number], can_wait=True):
+                    self._resumed_at = len(self._trials) if is_doubted else self._resumed_at
+                    return self._take(number)
+        return None
+
+    def first_telling_epoch(self) -> int:
+        misleading = (epoch for (_, epoch), it in self._trusts.items() if it.share(0) == 1)
+        return max(misleading, default=self._first) + 1
 
     def finish(self, only_leader: bool) -> Run | None:
         leader = self._leader()
@@ -109,7 +123,7 @@ class HalvingScheduler(Scheduler):
             if (number == leader or not only_leader) and self._fits(self._trials[number]):
                 self._rung(number).passed.add(number)
                 if number == leader:
-                    self._checks.add(number)
+                    self._unstopped.add(number)
                 return self._take(number)
         return None
 
@@ -135,72 +149,73 @@ class HalvingScheduler(Scheduler):
             # A trial that has failed, or that breaks a constraint, must hold no other back.
             for rung in ladder.values():
                 rung.remove(number)
-        if trial.state == "COMPLETE":
-            self._finished += trial.number > 0
-            self._checked_choices |= self._choices(trial)
 
     def _pass_on(self, trial: Run, can_wait: bool) -> bool:
         """Let a trial go on from its rung if it has earned that, and if the budget could see it to its end."""
         number, rung = trial.number, self._rung(trial.number)
-        is_check = self._is_audit(number) or (number == self._leader() and can_wait and self._is_check_due())
-        if not (is_check or self._earns(trial, can_wait)) or not self._fits(trial):
+        is_audit = bool(self._audits(number, [number]))
+        is_check = can_wait and self._is_check_due() and number == self._leader()
+        if not (is_audit or is_check or self._earns(trial, can_wait)) or not self._fits(trial):
             return False
         rung.passed.add(number)
-        if is_check:
-            self._checks.add(number)
-            self._checked_choices |= self._choices(trial)
+        if is_audit or is_check:
+            self._unstopped.add(number)
+            self._audited, self._checked = self._audited + is_audit, self._checked + is_check
         return True
 
     def _earns(self, trial: Run, can_wait: bool) -> bool:
         epoch, rung = self._reached[trial.number], self._rung(trial.number)
+        if trial.number not in rung.standings:
+            return True
         length = self._budget.length(trial, scored=True)
-        is_first = epoch == self._first + 1 or not self._is_rung(trial, self._first + (epoch - self._first) // GROWTH)
-        least = 1 / GROWTH / (2 if epoch >= LATE * (length or END) and not is_first else 1)
-        share, ahead = self._share(trial, least), rung.ahead_of(trial.number)
-        if can_wait and share == least and epoch >= WAITING * (length or END) and not is_first:
+        if can_wait and not length and not self._trials[0].ended:
+            # Until the defaults have ended, any further rung may lie beyond the end.
+            length = GROWTH * (epoch - self._first) + self._first
+            if length > len(self.record.spec.objective.merits(self._trials[0].history)):
+                return False
+            length = None
+        before = self._first + (epoch - self._first) // GROWTH
+        is_first = before == self._first or not self._is_rung(trial, before)
+        progress = 0 if is_first or not length else epoch / length
+        least = 1 / GROWTH / (2 if progress >= LATE else 1)
+        share, ahead = self._trust(trial.number).share(least), rung.ahead_of(trial.number)
+        if progress >= WAITING and self._trust(trial.number, before).share(0) == 1:
+            # What rises so late may rise later still, and only a trial that goes on could show that.
+            share = 1
+        if can_wait and share == least and progress >= WAITING:
             return False
         if ahead == 0 or share == 1:
             return True
         # As the sampler improves, most new trials are among the best so far. So the number that goes on is limited too.
         return ahead + 1 <= share * len(rung) > len(rung.passed)
 
-    def _share(self, trial: Run, least: float) -> float:
-        key = self._schedules[trial.number], (epoch := self._reached[trial.number])
-        if key not in self._shares:
-            ladder = self._ladder(trial)
-            following = self._first + GROWTH * (epoch - self._first)
-            self._shares[key] = ladder[epoch].needed_share(least, ladder[following], ladder[END])
-        return self._shares[key]
+    def _trust(self, number: int, epoch: int | None = None) -> Trust:
+        """Return how well a trial's rung has foretold the later ones. By default it is the one at which it stands."""
+        key = self._schedules[number], (epoch := epoch or self._reached[number])
+        if key not in self._trusts or key in self._stale:
+            ladder = self._ladder(self._trials[number])
+            self._trusts[key] = ladder[epoch].trust([ladder[it] for it in sorted(ladder) if it > epoch])
+            self._stale.discard(key)
+        return self._trusts[key]
 
     def _is_check_due(self) -> bool:
-        under_way = len(self._checks & self._open)
-        return not under_way and self._budget.spent >= FIRST_CHECK + CHECK_STEP * self._finished
+        return self._budget.unit.is_known and self._budget.spent >= FIRST_CHECK + CHECK_STEP * self._checked
 
-    def _may_audit(self) -> bool:
-        return self._budget.unit.is_known and len(self._checks) < self._budget.spent / (CHECK_STEP / 2)
-
-    def _is_audit(self, number: int) -> bool:
-        """Return whether a trial is the best here with a choice that may rise late, for all that is known."""
-        if not self._may_audit():
-            return False
-        standings = self._rung(number).standings
-        for key, choice in self._unchecked(number):
-            peers = [it for other, it in standings.items() if self._trials[other].params.get(key) == choice]
-            if len(peers) >= TRIALS_OF_A_CHOICE and standings[number] == max(peers):
-                return True
-        return False
-
-    def _unchecked(self, number: int) -> set[tuple[str, object]]:
-        return self._choices(self._trials[number]) - self._checked_choices
-
-    def _choices(self, trial: Run) -> set[tuple[str, object]]:
-        """Return the choices that may change a training's schedule. A task that knows its schedules has none."""
-        space = self.record.spec.space if self._has_choices else {}
-        return {(key, it) for key, it in trial.params.items() if "choices" in space.get(key, {})}
-
-    @property
-    def _has_choices(self) -> bool:
-        return not self.task.SCHEDULE and any("choices" in it for it in self.record.spec.space.values())
+    def _audits(self, at: int, numbers: list[int]) -> list[int]:
+        """Return those of some trials on one rung that are the best with a choice that may yet rise late."""
+        space, budget = {} if self.task.SCHEDULE else self.record.spec.space, self._budget
+        if not budget.unit.is_known or budget.spent < FIRST_CHECK + CHECK_STEP * self._audited:
+            return []
+        standings, ended = self._rung(at).standings, self._ladder(self._trials[at])[END].standings
+        found = []
+        for key in (key for key, dimension in space.items() if "choices" in dimension):
+            peers = defaultdict(list)
+            for number in sorted(standings, key=standings.__getitem__, reverse=True):
+                peers[self._trials[number].params.get(key)].append(number)
+            for best in (each[: len(each) // GROWTH] for each in peers.values()):
+                if best and best[0] in numbers and not any(it in ended or it in self._unstopped for it in best):
+                    found += best[:1] if self._rung(at).place_of(best[0]) > 1 / GROWTH / 2 else []
+        return found
 
     def _leader(self) -> int | None:
         """Return the unfinished trial that is likeliest to win, if it is ahead of every complete one at its rung."""
@@ -216,7 +231,7 @@ class HalvingScheduler(Scheduler):
         return best not in standings or standings[number] > standings[best]
 
     def _fits(self, trial: Run) -> bool:
-        return self._budget.fits(trial, self.owed(but=trial))
+        return self._budget.fits(trial, self.owed(but=trial), is_urgent=trial.number == self._leader())
 
     def _rank(self, number: int) -> tuple[int, int]:
         rung = self._rung(number)

@@ -1,6 +1,8 @@
 """The scores of trials at a few epochs, and how well those foretell their later ones."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +16,20 @@ ENOUGH_AGREEMENT = 0.3
 MEASURED_TRIALS = 60
 #: How far a trial keeps to the constraints, as a number up to 0, and then its merit.
 Standing = tuple[float, float]
+#: A trial lies far behind another if this share of a rung lies between them.
+FAR_BEHIND = 1 / 3
+
+
+@dataclass(frozen=True)
+class Trust:
+    #: From 0, where a rung's ranks foretell the later ones well enough, to 1, where they do not at all.
+    doubt: float
+    #: The place of the trial that has since become the best, if it has come from far behind.
+    upset: float | None
+
+    def share(self, least: float) -> float:
+        """Return the share of the rung's trials that should go on, which is `least` unless it has misled."""
+        return min(max(least + (1 - least) * self.doubt, 0 if self.upset is None else self.upset + FAR_BEHIND), 1)
 
 
 class Rung:
@@ -57,13 +73,15 @@ class Rung:
         agreeing = (gaps * np.sign(there[:, None] - there)).sum()
         return float((agreeing + PRIOR_AGREEMENT * PRIOR_WEIGHT) / (np.abs(gaps).sum() + PRIOR_WEIGHT))
 
-    def needed_share(self, least: float, following: "Rung", end: "Rung") -> float:
-        """Return the share of the trials that should go on from here: `least`, unless this rung has misled."""
-        distrust = 1 - min(self.agreement(following), self.agreement(end)) / ENOUGH_AGREEMENT
-        share = least + (1 - least) * min(max(distrust, 0), 1)
-        places = {number: self.place_of(number) for number in end.standings if number in self.standings}
-        best = max(places, key=end.standings.__getitem__, default=None)
-        if best is not None and places[best] > max(least, min(places.values()) + least):
-            # The best complete trial has come from far behind.
-            share = max(share, min(places[best] + least, 1))
-        return share
+    def trust(self, later: Sequence["Rung"]) -> Trust:
+        """Measure how well this rung has foretold the later ones, which are given in order."""
+        distrust = max((1 - self.agreement(rung) / ENOUGH_AGREEMENT for rung in later if len(rung) > 1), default=0)
+        for rung in reversed(later):
+            places = {number: self.place_of(number) for number in rung.standings if number in self.standings}
+            if len(places) > 1:
+                best = places[max(places, key=rung.standings.__getitem__)]
+                if best > min(places.values()) + FAR_BEHIND:
+                    return Trust(min(max(distrust, 0), 1), best)
+                if best <= FAR_BEHIND:
+                    break
+        return Trust(min(max(distrust, 0), 1), None)

@@ -55,6 +55,10 @@ class Scheduler:
     def on_look(self, trial: Run) -> None:
         """Take in the scores of a trial that has reached one of its looks."""
 
+    def first_telling_epoch(self) -> int:
+        """Return the number of scored epochs before which scores are known to mislead."""
+        return 0
+
     def goes_on(self, trial: Run, can_wait: bool) -> bool:
         return True
 

@@ -200,7 +200,7 @@ class SearchPlan(Plan):
             if budget.room(finisher.pace()) < 1 + self.standings.running + finisher.reserve(count + 1):
                 budget.end_trials()
         if count < budget.trials and (not count or budget.affords_a_trial(scheduler.owed())):
-            if trial := self.sampler.next_trial():
+            if trial := self.sampler.next_trial(scheduler.first_telling_epoch()):
                 return trial
             budget.trials, self._is_used_up = count, True
         # A running trial may yet stop early, and leave its cost to a new one.

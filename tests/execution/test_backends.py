@@ -8,29 +8,12 @@ import san_search
 from san_search.execution.process_backend import ProcessBackend
 from san_search.execution.ray_backend import RayBackend
 from san_search.execution.time_limit import VirtualClock
-from san_search.search.scheduler import Scheduler
+from san_search.search.halving import HalvingScheduler
 from san_search.support.machine import usable_cores
 from tests.helpers import TINY, untimed
 from tests.playing import execute, planned, play
 
 SPACE = {"space": {"gamma": {"low": 0.5, "high": 1}}, "settings": TINY}
-
-
-class PausingOnce(Scheduler):
-    """Each sampled trial pauses after its first epoch, and resumes at the next chance."""
-
-    def __init__(self, record):
-        self.record, self.paused, self.seen = record, [], {}
-
-    def pause_at(self, trial):
-        return None if trial.history else 1
-
-    def on_pause(self, trial):
-        self.seen[trial.number] = len(trial.history), "checkpoint" in self.record.files(trial)
-        self.paused.append(trial)
-
-    def resume(self):
-        return self.paused.pop() if self.paused else None
 
 
 def test_one_ray_worker_runs_the_trials_in_their_order(store, ray_of_the_module):
@@ -41,13 +24,16 @@ def test_one_ray_worker_runs_the_trials_in_their_order(store, ray_of_the_module)
 
 
 @pytest.mark.parametrize("backend", [ProcessBackend, RayBackend])
-def test_a_trial_that_pauses_resumes_from_its_checkpoint_and_ends_as_if_unbroken(store, backend):
+def test_a_trial_that_pauses_resumes_from_its_checkpoint_and_ends_as_if_unbroken(store, backend, monkeypatch):
+    """Each sampled trial pauses at its first rung, and resumes at the next chance."""
     with planned(store, SPACE, name="unbroken", trials=3, repeats=0) as plan:
         unbroken = execute(plan)
+    monkeypatch.setattr(HalvingScheduler, "looks", lambda self, trial: () if self._reached[trial.number] else (1,))
+    monkeypatch.setattr(HalvingScheduler, "goes_on", lambda *_: False)
     with planned(store, SPACE, name="paused", trials=3, repeats=0) as plan:
-        plan.scheduler = PausingOnce(plan.record)
+        plan.scheduler = HalvingScheduler(plan.record, plan.task, plan.budget)
         paused = execute(plan, backend())
-    assert plan.scheduler.seen == {1: (1, True), 2: (1, True)}
+    assert (plan.record.folder / "history.jsonl").read_text().count('"paused": true') == 2
     assert [(run.state, run.params, untimed(run.history)) for run in paused] == [
         ("COMPLETE", run.params, untimed(run.history)) for run in unbroken
     ]

@@ -86,7 +86,7 @@ def test_an_objective_may_prune_itself_or_fail_and_keeps_its_values():
     start = {"start": [{"shape": "(2, 2)"}, {"shape": "(3, 3, 3)"}]}
     first, pruned, failed = san_search.run(start, trainable=objective, mode="max", trials=3, repeats=0)["trials"]
     assert (first["score"], pruned["state"], pruned["score"]) == (1, "PRUNED", None)
-    assert failed["params"] == {"shape": "(3, 3, 3)"} and "a search has one objective" in failed["reason"]
+    assert failed["params"] == {"shape": "(3, 3, 3)"} and "give mode as a list" in failed["reason"]
 
 
 def test_a_repeat_that_prunes_itself_gives_no_score():

@@ -21,7 +21,7 @@ def peaked(run):
     return [0.9 - 0.02 * abs(math.log10(run.params["lambda_rplr"]) + 2)] * 6
 
 
-def test_trial_0_is_the_preset_and_tpe_finds_the_peak(store):
+def test_trial_0_is_the_preset_and_the_sampler_finds_the_peak(store):
     with planned(store, trials=40) as plan:
         play(plan, peaked)
     trials = plan.record.runs["trial"]
@@ -30,7 +30,7 @@ def test_trial_0_is_the_preset_and_tpe_finds_the_peak(store):
 
 
 def test_a_resumed_search_repeats_no_sample_and_prunes_at_once_by_its_history(store):
-    with planned(store) as plan:
+    with planned(store, settings={"warmup_epochs": 2}) as plan:
         play(plan, lambda run: [0.9] * 6, WHOLE_TRIALS)
         cut_short = plan.next_run(1)
     with (store / "searches/made" / JOURNAL).open("a") as journal:
@@ -118,10 +118,10 @@ def test_from_seeds_a_search_with_the_best_trials_and_a_sweep_with_the_winner(st
     narrow = write_space(
         tmp_path / "s.yaml", {"lambda_rplr": {"low": 1e-5, "high": 1}, "gamma": {"low": 0.1, "high": 0.2}}
     )
-    search, _ = request(store, narrow, start_from="made").describe()
-    assert search.seeded_trials[0] == {"lambda_rplr": winner["lambda_rplr"], "gamma": 0.2}
+    search, _ = request(store, narrow, start_from=["made"]).describe()
+    assert search.earlier_trials[0] == {"lambda_rplr": winner["lambda_rplr"], "gamma": 0.2}
     assert search.seeds_used >= 1000
-    sweep, _ = request(store, kind="sweep", start_from="made").describe()
+    sweep, _ = request(store, kind="sweep", start_from=["made"]).describe()
     assert winner.items() <= sweep.settings.items()
 
 

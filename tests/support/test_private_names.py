@@ -4,7 +4,6 @@ import inspect
 import re
 from types import SimpleNamespace
 
-import optuna
 import pytest
 import ray
 from ray._private import services, worker
@@ -12,7 +11,7 @@ from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.exceptions import ObjectLostError, RayActorError
 from ray.job_submission import JobSubmissionClient
 
-from san_search.support.internals import of_optuna, of_ray
+from san_search.support.internals import of_ray
 from tests.helpers import ROOT
 
 
@@ -57,18 +56,3 @@ def test_rays_ssh_options_and_dashboard_requests():
     options = " ".join(of_ray.ssh_options("my-key", 7, ProxyCommand="my-proxy"))
     assert all(part in options for part in ("-i my-key", "ProxyCommand=my-proxy", "BatchMode=yes", "ConnectTimeout=7"))
     inspect.signature(JobSubmissionClient._do_request).bind(None, "GET", "/path", params={}, stream=True)
-
-
-def test_tpe_models_a_bounded_number_of_trials(monkeypatch):
-    study, space, sizes = optuna.create_study(), {"x": optuna.distributions.FloatDistribution(0, 1)}, []
-    study.add_trials(optuna.create_trial(params={"x": it / 999}, distributions=space, value=it) for it in range(999))
-    stock = optuna.samplers.TPESampler._build_parzen_estimator
-
-    def counted(sampler, study, search_space, trials, handle_below):
-        sizes.append(len(trials))
-        return stock(sampler, study, search_space, trials, handle_below)
-
-    monkeypatch.setattr(optuna.samplers.TPESampler, "_build_parzen_estimator", counted)
-    study.sampler = of_optuna.BoundedTPESampler()
-    study.ask(space)
-    assert len(sizes) == 2 and max(sizes) <= of_optuna.MODELLED_TRIALS

@@ -52,6 +52,8 @@ class CurveSampler(BaseSampler):
         self._random, self._independent = np.random.default_rng(seed), RandomSampler(seed)
         self._space, self._given_starts, self._accepts = space, starts, accepts
         self._cube = Cube({})
+        #: An unfinished trial's score counts only if it has reported this step or a later one.
+        self.first_step = 0
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         space = intersection_search_space(study.get_trials(deepcopy=False)) if self._space is None else self._space
@@ -84,7 +86,7 @@ class CurveSampler(BaseSampler):
     def _candidates(self) -> np.ndarray:
         """Return points from the most promising to the least."""
         seen, chance = self._seen, self._random.random()
-        scored = np.flatnonzero(np.isfinite(seen.merits).all(1))
+        scored = np.flatnonzero(np.isfinite(seen.merits).all(1) & (seen.steps >= self.first_step))
         if len(scored) < min(FIRST_TRIALS, self._starts.shape[1] + 2) or chance < BLIND_SHARE:
             return self._blind(CANDIDATES)
         targets = warped(scalarised(seen.merits[scored], self._random))

@@ -39,8 +39,11 @@ class PointSampler:
                 return trial
         return None
 
-    def next_trial(self) -> Run | None:
-        """Add a trial to the record, or return None if the space has no untried point."""
+    def next_trial(self, first_step: int) -> Run | None:
+        """Add a trial to the record, or return None if the space has no untried point.
+
+        The scores of trials with fewer epochs than `first_step` are not learnt from.
+        """
         spec = self._record.spec
         if len(self._from_list) < len(self.listed):
             point = self.listed[len(self._from_list)]
@@ -52,9 +55,9 @@ class PointSampler:
         if spec.learns_space:
             if self._study.space != spec.space:
                 self._study = self._new_study()
-            return self._add(Point(self._study.draw(), {}))
+            return self._add(Point(self._study.draw(first_step), {}))
         for _ in range(DRAWS):
-            if drawn := self._points.new(self._study.draw()):
+            if drawn := self._points.new(self._study.draw(first_step)):
                 return self._add(drawn)
             self._study.drop()
         spare = self._points.any_new()

@@ -31,7 +31,7 @@ class SamplerStudy:
         self._open: dict[int, optuna.Trial] = {}
         self._drawn: optuna.Trial | None = None
         with self._sampling():
-            own = CurveSampler(seed, self._distributions, starts, accepts)
+            own = self._own = CurveSampler(seed, self._distributions, starts, accepts)
             self._study = optuna.create_study(
                 directions=[{"max": "maximize", "min": "minimize"}[it.mode] for it in self._objectives],  # type: ignore[misc]
                 sampler=make_sampler(self._named, self.space, seed) if self._named and self.space else own,
@@ -40,8 +40,9 @@ class SamplerStudy:
             self.on_start(trial)
             self.on_end(trial) if trial.ended else self.on_look(trial)
 
-    def draw(self) -> Settings:
+    def draw(self, first_step: int) -> Settings:
         """Return a value for every hyperparameter. They belong to the next trial, unless they are dropped."""
+        self._own.first_step = first_step
         with self._sampling():
             self._drawn = self._study.ask(self._distributions)
         return {key: rounded(value, self._distributions[key]) for key, value in self._drawn.params.items()}
