@@ -10,3 +10,8 @@ space:
   dropout:       {low: 0.1, high: 0.7}
   # With the papers' batch norm, `domain`, the discriminator stays at chance and its weight changes little.
   discriminator_norm: {choices: [domain, pooled]}
+# Of 40 random points, these did best on the dev rows of four corpora. benchmarks/regret/recorded has the curves.
+start:
+  - {lambda_adv: 7e-5, gamma: 0.7, lambda_rplr: 3, sigma_init: 0.0014, learning_rate: 0.005, dropout: 0.35,
+     discriminator_norm: pooled}
+  - {lambda_adv: 1.5e-5, gamma: 0.56, lambda_rplr: 0.1, sigma_init: 0.09, learning_rate: 0.0026, dropout: 0.33}

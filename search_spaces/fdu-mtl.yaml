@@ -8,6 +8,9 @@ space:
   sigma_init:  {low: 1e-3, high: 1, log: true}
   # With the papers' batch norm, `domain`, the discriminator stays at chance and its weight changes little.
   discriminator_norm: {choices: [domain, pooled]}
+# SAN's own settings from the first entry of the space `default`, which did best on four other corpora.
+start:
+  - {lambda_adv: 7e-5, gamma: 0.7, lambda_rplr: 3, sigma_init: 0.0014, discriminator_norm: pooled}
 
 # Values that were tuned on this corpus's dev rows, by method and preset; those under `paper` are the papers' own for
 # it. They apply whenever `fdu-mtl` is the data, with any space or none, and never to other data. `custom` stands for

@@ -73,7 +73,10 @@ def baseline_gain(record: Record, baseline: Run, finalists: int, seeds: Sequence
     own, others = _baseline_beside(record, baseline, 0, seeds), _confirmations(record, 0)
     scores, rows = _table(record, [others, own])
     if (blocks := Blocks(scores, rows)).usable:
-        lead, share = lead_of(blocks, rows, 1, objective.sign), share_at(len(own)) if record.facts.get("racing") else 1
+        lead, share = (
+            lead_of(blocks, rows, 1, objective.sign),
+            share_at(len(own), scores.shape[1]) if record.facts.get("racing") else 1,
+        )
         return with_interval(lead, challengers(lead, finalists + 1, tried(record) + 1) / share)
     versus = versus_baseline(record, defaults, baseline, seeds)
     return without_interval(objective.sign * (versus["baseline"] - versus["trial"]))
@@ -117,8 +120,11 @@ def compare(
     if numbers[0] == 0 and 0 in ranking:
         gain = without_interval(ranking[best] - ranking[0])
         if blocks.usable and best:
-            lead, share = lead_of(blocks, rows, best, sign), share_at(min(done[0], done[best])) if is_raced else 1
-            gain = with_interval(lead, challengers(lead, len(numbers) - 1, tried) / share)
+            lead, share = (
+                lead_of(blocks, rows, best, sign),
+                share_at(min(done[0], done[best]), scores.shape[1]) if is_raced else 1,
+            )
+            gain = with_interval(lead, challengers(lead, len(blocks.treatments) - 1, tried) / share)
     candidates: list[Candidate] = [
         {"trial": number, "mean": means.get(place), "repeats": int(done[place])} for place, number in enumerate(numbers)
     ]

@@ -94,8 +94,12 @@ class Budget:
 
     def affords_a_trial(self, owed: float) -> bool:
         """Return whether a new trial could run to its end, beside the cost that is `owed` to another."""
-        kept_back = self.kept_back() if self.unit.is_known else max(self.kept_back(), self._unmeasured)
-        return self.cost == math.inf or self.left() - kept_back - owed >= self.usual_cost()
+        if self.cost == math.inf:
+            return True
+        kept_back = self.kept_back()
+        if self.under_way and not self.unit.is_known:
+            owed = max(owed, (1 - UNMEASURED_SHARE) * (self.cost - kept_back))
+        return self.left() - kept_back - owed >= self.usual_cost()
 
     def fits(self, trial: Run, owed: float, is_urgent: bool = True) -> bool:
         """Return whether a trial could run to its end, beside all that is promised and the cost that is `owed`.
@@ -158,10 +162,6 @@ class Budget:
     @property
     def _in_time(self) -> bool:
         return self._record.facts.get("costs_time", False)
-
-    @property
-    def _unmeasured(self) -> float:
-        return (1 - UNMEASURED_SHARE) * self.cost if self.under_way else 0
 
     def _schedule(self, run: Run) -> object:
         if run.key not in self._schedules:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from san_search.analysis.racing import LOOKS, contenders
+from san_search.analysis.racing import MOST_REPEATS, contenders, looks_up_to
 from san_search.analysis.steady import SAME, matched_scores, steady_trials, telling_epochs
 from san_search.analysis.winner import table_of, tried
 from san_search.record.record import Run
@@ -11,17 +11,23 @@ from san_search.record.trial_folder import TRIMMED
 from san_search.search.confirmation import COST_TOLERANCE, Confirmation
 from san_search.support.objective import Outcome
 
-#: Under a limited cost, the race gets at most this share. If the first look does not fit into that, there is none.
-RACE_SHARE = 1 / 3
+#: Under a limited cost, the race gets this share. If so many repeats of two trials do not fit into it, there is none.
+RACE_SHARE, FEWEST_REPEATS = 1 / 3, 2
 #: A time budget leaves room for so many rounds.
 EXPECTED_ROUNDS = 3
+
+
+def most_repeats(cost: float | None) -> int:
+    """Return how often a race may repeat a trial. It is fixed beforehand, so that the looks can share the error rate."""
+    fitting = int(RACE_SHARE * cost / 2 + 1e-9) if cost else MOST_REPEATS
+    return min(fitting, MOST_REPEATS) if fitting >= FEWEST_REPEATS else 0
 
 
 class Race(Confirmation):
     #: The repeats up to the next look.
     _wave: Collection[tuple[Run, int]] = ()
-    #: Whether the last look called for repeats that the limits did not allow.
-    _is_cut_short = False
+    #: Whether the last look has started no repeats, and whether it called for some that the limits did not allow.
+    _has_ended = _is_cut_short = False
 
     def early_run(self) -> Run | None:
         """Under a limited cost, repeat the defaults early. If the seed changes nothing, the trials get the reserve."""
@@ -37,7 +43,9 @@ class Race(Confirmation):
         return [it for it in [telling_epochs(self.record, trial)] if it > len(self._scores(run))]
 
     def goes_on(self, run: Run) -> bool:
-        return not matched_scores(self.record, run) and self.budget.fits(run, -self.cost())
+        """Stop a repeat that has its trial's scores, or that differs where the budget had expected it not to."""
+        is_unplanned = run.number > 0 and self._may_be_steady() and not self.budget.fits(run, -self.cost())
+        return not (matched_scores(self.record, run) or is_unplanned)
 
     def stopped_outcome(self, run: Run) -> Outcome:
         return {"reason": SAME if matched_scores(self.record, run) else "the budget did not allow its end"}
@@ -49,42 +57,50 @@ class Race(Confirmation):
         return super().files_from(run)
 
     def cost(self) -> float:
-        if self.budget.cost == math.inf:
+        if not self.repeats or self.budget.cost == math.inf:
             return 0
-        costs, most = self._costs(), RACE_SHARE * self.budget.cost + 1e-9
-        if LOOKS[0] * 2 > most:
-            return 0
+        costs, most = self._costs(), RACE_SHARE * self.budget.cost
         if self._may_be_steady() and any(it.ended for it in self.record.runs["confirmation"]):
             best = next(iter(self.standings.ranked), self.standings.trials[0])
             return costs[1] * min(telling_epochs(self.record, best) / len(self._scores(best)), 1)
-        if LOOKS[0] * sum(costs[:2]) > 1.5 * most:
+        if (least := FEWEST_REPEATS * sum(costs[:2])) > 1.5 * most:
             return 0
-        return max(min(self.repeats * sum(costs), max(most, LOOKS[0] * sum(costs[:2]))) - self._spent(), 0)
+        # Beyond the first two, a candidate needs room for its first look.
+        whole = (
+            self.repeats * sum(costs) if most >= (self.repeats + 1) * sum(costs[:2]) else self.repeats * sum(costs[:2])
+        )
+        return max(min(whole, max(most, least)) - self._spent(), 0)
 
     def remarks(self) -> list[str]:
+        if not self.repeats and len(self.standings.trials) > 1:
+            least = math.ceil(2 * FEWEST_REPEATS / RACE_SHARE)
+            return [f"a budget under {least} has no room for repeats, so the winner is not confirmed"]
         if not self._is_cut_short:
             return []
         limit, advice = ("time", "without --time") if self.budget.limit.is_set else ("budget", "with a larger one")
         return [f"the {limit} allowed too few repeats to settle the winner and its gain; run it again {advice}"]
 
     def _repeated(self, trials: int) -> int:
-        return super()._repeated(trials) * EXPECTED_ROUNDS // self.repeats
+        return super()._repeated(trials) * min(EXPECTED_ROUNDS, self.repeats) // max(self.repeats, 1)
 
     def _is_settled(self) -> bool:
-        return not self._is_running() and not self._next_wave(self._contenders())
+        return self._has_ended and not self._is_cut_short
 
     def _wanted(self) -> list[tuple[Run, int]]:
         started = self._started()
-        if not (
-            self.standings.running or self._is_running() or any((it.number, n) not in started for it, n in self._wave)
-        ):
-            racing = self._contenders()
-            # The finalists with the lowest first scores make way if the limits are too tight for all.
-            while (wave := self._next_wave(racing)) and not self._allows(wave):
+        is_under_way = self._is_running() or any((run.number, repeat) not in started for run, repeat in self._wave)
+        if not (self.standings.running or is_under_way):
+            racing = self._contenders() if self.repeats and len(self.candidates()) > 1 else []
+            # The least promising make way if the limits are too tight for all.
+            while (wave := self._next_wave(racing)) and not self._allows(wave, racing):
+                self._is_cut_short = len(racing) <= 2 and self._lacks_repeats(racing)
                 racing = racing[:-1] if len(racing) > 2 else []
-                self._is_cut_short = not racing
-            self._wave = wave
+            self._wave, self._has_ended = wave, not wave
         return list(self._wave)
+
+    def _lacks_repeats(self, racing: list[Run]) -> bool:
+        """Return whether the gain needs more of them, as opposed to a finalist for which there was never room."""
+        return any(run.number == 0 for run in racing) or not self.record.runs["confirmation"]
 
     def _contenders(self) -> list[Run]:
         record, candidates = self.record, self.candidates()
@@ -102,16 +118,16 @@ class Race(Confirmation):
     def _next_wave(self, racing: list[Run]) -> list[tuple[Run, int]]:
         """Return the repeats that bring these trials to their next look."""
         started = self._started()
-        if len(self.candidates()) < 2:
-            return []
-        for look in (1, *LOOKS) if self._may_be_steady() else LOOKS:
+        for look in [1] * self._may_be_steady() + looks_up_to(self.repeats):
             repeats = [(run, repeat) for repeat in range(1, look + 1) for run in racing]
             if wave := [(run, repeat) for run, repeat in repeats if (run.number, repeat) not in started]:
                 return wave
         return []
 
-    def _allows(self, wave: list[tuple[Run, int]]) -> bool:
-        budget = self.budget
+    def _allows(self, wave: list[tuple[Run, int]], racing: list[Run]) -> bool:
+        """Return whether the limits allow a wave. A third contender must leave room for the first two to go on."""
+        budget, look = self.budget, max(repeat for _, repeat in wave)
+        runs = [run for run, _ in wave] + (racing[:2] * (self.repeats - look) if racing[2:] else [])
         if budget.limit.is_set and budget.room(self.pace()) < len(wave):
             return False
         if budget.cost == math.inf:
@@ -119,7 +135,7 @@ class Race(Confirmation):
         if self._may_be_steady():
             return 0 < self.cost() <= COST_TOLERANCE * budget.left()
         costs = dict(zip((it.number for it in self.candidates()), self._costs(), strict=False))
-        return sum(costs[run.number] for run, _ in wave) <= COST_TOLERANCE * budget.left()
+        return sum(costs[run.number] for run in runs) <= COST_TOLERANCE * budget.left()
 
     def _may_be_steady(self) -> bool:
         """Return whether every repeat so far has had its trial's very scores."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
-from san_search.analysis.racing import LOOKS
 from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
 from san_search.record.dimensions import Dimension
@@ -27,6 +26,7 @@ from san_search.search.earlier import RELATED, earlier_trials, related_names
 from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
 from san_search.search.provenance import code_digest, where_it_began
+from san_search.search.race import most_repeats
 from san_search.search.ranges import from_text, range_text
 from san_search.search.recipe import Start
 from san_search.search.revision import Revision, revision_of
@@ -207,7 +207,7 @@ class SearchRequest(SpaceRequest):
             space_budget=space.budget,
             budget=cost,
             seconds=seconds,
-            repeats=0 if task.blending else LOOKS[-1] if repeats is None else repeats,
+            repeats=0 if task.blending else most_repeats(cost) if repeats is None else repeats,
             racing=repeats is None and not task.blending,
             prune=facts.get("prune", True) if self.prune is None else self.prune,
             sampler=None if sampler and sampler["name"] == DEFAULT else sampler,

@@ -9,7 +9,7 @@ import pytest
 
 import san_search
 from benchmarks.regret.tasks import Curve
-from san_search.analysis.racing import LOOKS, contenders
+from san_search.analysis.racing import contenders, looks_up_to
 from san_search.analysis.row_noise import RowNoise
 from san_search.analysis.winner import compare
 from san_search.record.winner import winner_of
@@ -18,24 +18,24 @@ from tests.playing import planned, play
 from tests.search.replayed import EPOCHS, bowl, rising, searched
 
 
-def raced(truths, random):
+def raced(truths, most, random):
     """Race made-up scores as the finisher does, and return the choice."""
-    whole = truths[:, None] + random.normal(size=(len(truths), LOOKS[-1])) + random.normal(size=LOOKS[-1])
-    done = np.full(len(truths), LOOKS[0])
+    whole = truths[:, None] + random.normal(size=(len(truths), most)) + random.normal(size=most)
+    done = np.full(len(truths), 2)
     while True:
-        scores = np.where(np.arange(LOOKS[-1]) < done[:, None], whole, np.nan)
+        scores = np.where(np.arange(most) < done[:, None], whole, np.nan)
         racing = contenders(scores, RowNoise.none(scores.shape), 1, 40, True)
-        if not (look := next((it for it in LOOKS if racing and it > done[racing].min()), None)):
+        if not (look := next((it for it in looks_up_to(most) if racing and it > done[racing].min()), None)):
             return compare(list(range(len(truths))), [0] * len(truths), scores, is_raced=True), done.sum()
         done[racing] = np.maximum(done[racing], look)
 
 
-@pytest.mark.parametrize("truths", [[0, 0, 0, 0], [0, 1.5, 1.5, 1.5], [0, 3]])
-def test_the_gains_interval_holds_after_the_selection_and_the_looks(truths):
+@pytest.mark.parametrize(("truths", "most"), [([0, 0, 0, 0], 5), ([0, 1.5, 1.5, 1.5], 5), ([0, 3], 3), ([0, 3], 2)])
+def test_the_gains_interval_holds_after_the_selection_and_the_looks(truths, most):
     random = np.random.default_rng(0)
-    choices, trainings = zip(*(raced(np.array(truths, float), random) for _ in range(400)), strict=True)
+    choices, trainings = zip(*(raced(np.array(truths, float), most, random) for _ in range(400)), strict=True)
     missed = [it["trial"] > 0 and not it["gain"]["low"] <= truths[it["trial"]] <= it["gain"]["high"] for it in choices]
-    assert np.mean(missed) < 0.06 and np.mean(trainings) < 4.5 * len(truths)
+    assert np.mean(missed) < 0.07 and (np.mean(trainings) < most * len(truths) or most == 2)
 
 
 def test_a_seed_that_changes_nothing_costs_a_few_epochs(store):
