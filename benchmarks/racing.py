@@ -37,7 +37,8 @@ def outcome(depth: float, noise: float, seed: int, asked: dict[str, Any]) -> lis
     with tempfile.TemporaryDirectory(dir=ours.SCRATCH) as store:
         record = ours.search(Task(SPACE, train, 0, -1), Path(store), 100 * seed, 4, **asked)[0]
         best, winner = best_trial_of(record), winner_of(record)
-    assert best and winner and (gain := winner.gain)
+    assert best and winner and winner.gain
+    gain = winner.gain
     real = truth(best.params) - truth(record.runs["trial"][0].params)
     misses = gain["low"] is not None and gain["high"] is not None and not gain["low"] <= real <= gain["high"]
     return [truth(best.params), misses, gain["shown"], len(record.runs["confirmation"]), len(list(record))]

@@ -66,7 +66,8 @@ def run(names: list[str], chance: random.Random, folder: Path, search: str) -> N
     print(f"{len(names)} faults: {', '.join(f'{count} {name}' for name, count in sorted(Counter(names).items()))}")
     print(f"{trials} trials of the {search} search, none lost, doubled or failed, and no run left RUNNING in MLflow")
     if driver.budget:
-        assert (resumed := checks.resumed_from_a_pause(driver.folder)), "no trial was resumed from a pause"
+        resumed = checks.resumed_from_a_pause(driver.folder)
+        assert resumed, "no trial was resumed from a pause"
         print(f"{len(resumed)} trials were resumed from a pause")
     if search in OWN_CODE:
         checks.check_function(driver.folder)

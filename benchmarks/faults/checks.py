@@ -23,8 +23,8 @@ def ended(folder: Path) -> dict[str, Any]:
 
 
 def resumed_from_a_pause(folder: Path) -> set[int]:
-    lines = map(json.loads, (folder / HISTORY).read_text().splitlines())
-    return {int(line["run"].removeprefix("trial-")) for line in lines if line.get("paused") is False}
+    record = Record(folder)
+    return {run.number for run in record.runs["trial"] if len(run.history) > min(record.pauses_of(run), default=1e9)}
 
 
 def check_record(folder: Path, earlier: dict[str, Any]) -> None:

@@ -13,6 +13,8 @@ ALIKE_FACTOR = 1.5
 NOISE_SECONDS = 0.1
 #: So many trials must have an epoch to tell whether trainings are alike.
 FEWEST_TRIALS = 4
+#: Until then, one on a worker that is not new tells it if it takes this many times as long.
+FAR_FACTOR = 3
 #: A new worker's first epoch includes its imports and compilation, which take up to this long.
 COLD_SECONDS = 10
 
@@ -57,15 +59,17 @@ class Unit:
         return epochs * self.pace * (run.seconds / expected if run.history and expected else 1)
 
 
-def differ_in_time(record: Record, unit: Unit) -> bool:
+def differ_in_time(record: Record, unit: Unit, workers: int) -> bool:
     """Return whether the trials' epochs are a poor measure of their time, as when their sizes or their starts weigh."""
     trials = [run for run in record.runs["trial"] if run.history]
+    each = unit.seconds / unit.epochs
+    ratios = [(run.seconds + NOISE_SECONDS) / (each * len(run.history) + NOISE_SECONDS) for run in trials]
+    if len(trials) < FEWEST_TRIALS + workers and max(ratios[workers:], default=0) > FAR_FACTOR:
+        return True
     if len(trials) < FEWEST_TRIALS:
         return False
     # The first epochs on new workers are left out as far as the trials allow.
-    later = trials[len(trials) // 3 :]
-    each = unit.seconds / unit.epochs
-    ratios = [(run.seconds + NOISE_SECONDS) / (each * len(run.history) + NOISE_SECONDS) for run in later]
+    ratios = ratios[len(trials) // 3 :]
     low, high = np.quantile(ratios, 0.25, method="higher"), np.quantile(ratios, 0.75, method="lower")
     return bool(low < 1 / ALIKE_FACTOR or high > ALIKE_FACTOR)
 

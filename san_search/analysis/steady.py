@@ -7,8 +7,8 @@ from san_search.record.record import Record, Run
 
 #: The reason of a repeat that was stopped for that.
 SAME = "its scores were those of its trial"
-#: An accuracy may be the same by chance. That is ruled out once so many different scores of one curve are the same,
-#: over at least this share of it. Curves with fewer need two whole repeats that agree, and none that differs.
+#: An accuracy may be the same by chance. That is ruled out once a whole curve with so many different scores is the
+#: same. Otherwise two repeats must agree and none differ, and one of them may stop after this share of its epochs.
 TELLING_SCORES, TELLING_SHARE = 3, 0.1
 
 
@@ -32,6 +32,7 @@ def steady_trials(record: Record, candidates: Sequence[Run]) -> set[int]:
     repeats = [run for run in record.runs["confirmation"] if run.state in ("COMPLETE", "PRUNED")]
     matched = [(run.place["trial"], matched_scores(record, run)) for run in repeats]
     differing = {trial for trial, scores in matched if not scores}
-    all_agree = len(matched) > 1 and not differing
-    steady = {trial for trial, scores in matched if all_agree or len(scores) >= TELLING_SCORES}
+    whole = {run.place["trial"] for run in repeats if run.state == "COMPLETE"}
+    all_agree = len(matched) > 1 and whole and not differing
+    steady = {trial for trial, scores in matched if all_agree or (trial in whole and len(scores) >= TELLING_SCORES)}
     return (steady - differing) & {run.number for run in candidates}

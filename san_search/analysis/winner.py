@@ -25,8 +25,8 @@ def choose_winner(record: Record, candidates: list[Run]) -> Choice:
     (scores, rows), steady = table_of(record, candidates), steady_trials(record, candidates)
     ended = {run.place["trial"] for run in record.runs["confirmation"] if run.state in ("COMPLETE", "FAIL")} | steady
     challenger = max((run for run in candidates if run.number), key=record.merit, default=candidates[0])
-    if challenger.number not in ended:
-        # The repeats of the others must not push aside the best trial, for which there was no time.
+    if {candidates[0].number, challenger.number} - ended:
+        # The repeats of the others must not push aside the defaults or the best trial, for which there was no room.
         scores, rows = _table(record, [{} for _ in candidates])
     is_raced = record.facts.get("racing", False)
     choice = compare(numbers, firsts, scores, record.spec.objective.sign, rows, tried(record), is_raced)

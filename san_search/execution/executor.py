@@ -280,6 +280,7 @@ class Executor:
     def _complete(self, run: Run, outcome: Outcome) -> None:
         """End a training that has run to its end. It fails if it lacks a metric that the search needs."""
         needed = self.record.spec.objective.further_metrics if run.role == "trial" else []
+        outcome = self.plan.final_outcome(run, outcome)
         if "repeat" not in run.place and run.role in ("trial", "baseline"):
             outcome = outcome | self.task.measures(self.record.settings_of(run), outcome)
         if missing := [key for key in needed if metric_of(outcome, key) is None]:

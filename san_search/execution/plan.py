@@ -73,6 +73,10 @@ class Plan(ABC):
         """Return the paused trainings that have come to be pruned since the last call."""
         return []
 
+    def final_outcome(self, run: Run, outcome: Outcome) -> Outcome:
+        """Return the outcome of a training that has run to its end, given its worker's."""
+        return outcome
+
     def stopped_outcome(self, run: Run) -> Outcome:
         """Return the outcome of a training that ends early."""
         return self.task.best_so_far(self.record.spec, run.history)

@@ -86,6 +86,14 @@ def numbers_of(dimension: Dimension) -> list[float]:
     return values if all(map(is_number, values)) else []
 
 
+def size_of(dimension: Dimension) -> float:
+    """Return how many values it has, which is infinite for a range of fractions."""
+    if "choices" in dimension:
+        return len(dimension["choices"])
+    step = dimension.get("step") or isinstance(dimension["low"], int)
+    return (dimension["high"] - dimension["low"]) // step + 1 if step else math.inf
+
+
 def holds(dimension: Dimension, value: Any) -> bool:
     """Return whether the sampler could have drawn the value."""
     if "choices" in dimension:

@@ -121,6 +121,8 @@ class Facts(TypedDict, total=False):
     repeats: int
     racing: bool
     prune: bool
+    #: Whether the user's code has been seen to train longer for a pause, so that no further trial pauses.
+    outlasts_pauses: bool
     #: How many of a trial's first results say nothing of its end, or the name of the setting that holds that number.
     grace_period: int | str | None
     #: The `name` of one of Optuna's samplers, with its arguments. It is None for our own.

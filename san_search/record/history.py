@@ -16,6 +16,8 @@ class History:
         self.epochs: dict[str, list[Epoch]] = defaultdict(list)
         #: The keys of the trainings that are paused.
         self.paused: set[str] = set()
+        #: The numbers of epochs at which each training has ever paused.
+        self.pauses: dict[str, list[int]] = {}
         #: The number and the time of all epochs that were trained, with those that a restart has discarded.
         self.trained, self.seconds = 0, 0.0
         self._discarded: dict[str, list[Epoch]] = {}
@@ -63,6 +65,8 @@ class History:
                 self.trained, self.seconds = self.trained + 1, self.seconds + entry["seconds"]
             epochs.append(entry)
         elif "paused" in entry:
+            if entry["paused"]:
+                self.pauses.setdefault(key, []).append(len(epochs))
             (self.paused.add if entry["paused"] else self.paused.discard)(key)
         else:
             self._discarded[key] = epochs.copy()

@@ -199,6 +199,9 @@ class Record:
     def is_paused(self, run: Run) -> bool:
         return run.state == "RUNNING" and run.key in self._history.paused
 
+    def pauses_of(self, run: Run) -> list[int]:
+        return self._history.pauses.get(run.key, [])
+
     def set_paused(self, run: Run, is_paused: bool) -> None:
         self._history.set_paused(run.key, is_paused)
 

@@ -8,7 +8,9 @@ from san_search.analysis.cost import Unit, differ_in_time, spent
 from san_search.execution.plan import schedule_of
 from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
+from san_search.record.dimensions import size_of
 from san_search.record.record import Record, Run
+from san_search.search.arguments import MAX_TRIALS
 from san_search.search.standings import Standings
 
 #: Preparing for later trials may last until this share of the time to the limit's end has passed.
@@ -64,7 +66,11 @@ class Budget:
         record, trained = self._record, self._record.trained[0]
         if trained > self._measured_at * (1.2 if self.unit.is_known else 1):
             self.unit, self._measured_at = Unit.of(record), trained
-            if self.unit.is_known and not record.facts.get("costs_time") and differ_in_time(record, self.unit):
+            if (
+                self.unit.is_known
+                and not record.facts.get("costs_time")
+                and differ_in_time(record, self.unit, self.workers)
+            ):
                 record.note(costs_time=True)
 
     def note_length(self, run: Run, epochs: int | None) -> None:
@@ -82,24 +88,38 @@ class Budget:
     def usual_cost(self) -> float:
         """Return what a whole trial is expected to cost."""
         count, standings = self._standings.complete, self._standings
-        return min(self.unit.cost(standings.epochs, standings.seconds, self._in_time) / count, 1) if count else 1
+        return max(self.unit.cost(standings.epochs, standings.seconds, self._in_time) / count, 1e-9) if count else 1
 
     def left(self, but: Run | None = None) -> float:
         """Return the cost that is neither spent nor promised to a running training."""
         promised = (self._rest(run, until) for run, until in self.under_way.values() if not but or run.key != but.key)
         return self.cost - self.spent - sum(promised) + 1e-9 if self.cost < math.inf else math.inf
 
+    def for_each_point(self) -> float:
+        """Return what the limits leave for each trial that has yet to end or to start, in whole trainings."""
+        spec, standings = self._record.spec, self._standings
+        points = math.inf if spec.learns_space else math.prod(map(size_of, spec.space.values()))
+        if points >= MAX_TRIALS <= self.asked_for:
+            return 0
+        left = (self.cost - self.spent - self.kept_back()) / self.usual_cost()
+        if self.limit.is_set:
+            left = min(left, self.room(Pace(max(standings.mean_seconds, 1e-9))))
+        return left / max(min(points, self.asked_for) - standings.ended, 1)
+
     def has_left(self) -> bool:
         return not self.unit.is_known or self.spent < self.cost
 
-    def affords_a_trial(self, owed: float) -> bool:
-        """Return whether a new trial could run to its end, beside the cost that is `owed` to another."""
+    def affords_a_trial(self, owed: float, can_stop: bool) -> bool:
+        """Return whether a new trial could run to its end, beside the cost that is `owed` to another.
+
+        One that can be stopped early is tried if it might be as cheap as the defaults.
+        """
         if self.cost == math.inf:
             return True
         kept_back = self.kept_back()
         if self.under_way and not self.unit.is_known:
             owed = max(owed, (1 - UNMEASURED_SHARE) * (self.cost - kept_back))
-        return self.left() - kept_back - owed >= self.usual_cost()
+        return self.left() - kept_back - owed >= min(self.usual_cost(), 1 if can_stop else math.inf)
 
     def fits(self, trial: Run, owed: float, is_urgent: bool = True) -> bool:
         """Return whether a trial could run to its end, beside all that is promised and the cost that is `owed`.
@@ -127,7 +147,7 @@ class Budget:
             self._scored_share = len(self._record.spec.objective.merits(run.history)) / len(run.history)
         if run.number == 0 or self._record.runs["trial"][0].ended:
             self.note_length(run, len(run.history))
-        if not self.unit.is_known:
+        if not self.unit.is_known or self._standings.complete < 20:
             self._measured_at = 0
         if self.limit.is_set and self._task.publishing:
             self._publishing = max(self._publishing, self._task.publishing.seconds(self._record, run))

@@ -136,7 +136,8 @@ class Confirmation(Finisher):
         return known + [1] * (1 + _finalists(self.budget.size) - len(known))
 
     def _spent(self) -> float:
-        return sum(map(self.budget.cost_of, self.record.runs["confirmation"]))
+        """Return what the defaults' repeats have cost. Those of another trial are no use if a new one passes it."""
+        return sum(self.budget.cost_of(run) for run in self.record.runs["confirmation"] if run.place["trial"] == 0)
 
     def _started(self) -> set[tuple[int, int]]:
         return {(run.place["trial"], run.place["repeat"]) for run in self.record.runs["confirmation"]}

@@ -21,6 +21,8 @@ LATE, WAITING = 1 / 6, 0.4
 #: To check the early ranks, the leader runs to its end once the search has cost so much, and again after each step.
 #: So does the best trial with a choice that lags, unless one of the best with that choice has done so.
 FIRST_CHECK, CHECK_STEP = 3, 8
+#: Without a leader, and after every second step, so does a trial that stands between these places of its rung.
+LAGGING = 0.5, 0.85
 #: The worst of the paused trials are pruned beyond this number, or beyond this size of their checkpoints.
 MOST_PAUSED, MOST_PAUSED_BYTES, FEWEST_PAUSED = 100, 4e9, 4
 END = math.inf
@@ -38,9 +40,11 @@ class HalvingScheduler(Scheduler):
         #: The trials that stand at a rung or between two, and the size of each paused one's checkpoint.
         self._open: set[int] = set()
         self._paused: dict[int, int] = {}
-        #: The trials that are not stopped any more, and how many were let run so as the leader or for their choice.
+        #: The trials that are not stopped any more, and how many were let run so for their choice.
         self._unstopped: set[int] = set()
-        self._checked = self._audited = int(budget.spent // CHECK_STEP)
+        self._audited = int(budget.spent // CHECK_STEP)
+        #: The costs from which the next check is due, and the next one of a trial that lags.
+        self._check_at, self._laggard_at = budget.spent + FIRST_CHECK, budget.spent + FIRST_CHECK + CHECK_STEP
         #: The number of trials when one last resumed from a rung that has misled.
         self._resumed_at = 0
         #: These are found again when new scores come.
@@ -62,7 +66,7 @@ class HalvingScheduler(Scheduler):
 
     def on_look(self, trial: Run) -> None:
         number, ladder, grace = trial.number, self._ladder(trial), self.grace_of(trial)
-        objective = self.record.spec.objective
+        objective, self._first = self.record.spec.objective, grace if number == 0 else self._first
         scored = [epoch for epoch in trial.history if objective.metric in epoch]
         merits, before = objective.merits(scored), self._reached[number]
         for epoch in [it for it in self.looks(trial) if it <= len(scored) - (trial.state == "COMPLETE")]:
@@ -105,16 +109,15 @@ class HalvingScheduler(Scheduler):
                 gaps = {it: abs(rung.place_of(it) - upset) if it in rung.standings else 0 for it in numbers}
                 tried = sorted((it for it in numbers if gaps[it] <= FAR_BEHIND), key=gaps.__getitem__)[:1]
             # A sampler that knows of the doubt draws better trials than those that wait, so it gets every other turn.
-            is_doubted = trust.share(0) > 1 / 2
-            tried = [] if is_doubted and self._resumed_at == len(self._trials) else tried
+            tried = [] if trust.has_misled and self._resumed_at == len(self._trials) else tried
             for number in [*tried, *self._audits(numbers[0], numbers)]:
                 if self._pass_on(self._trials[number], can_wait=True):
-                    self._resumed_at = len(self._trials) if is_doubted else self._resumed_at
+                    self._resumed_at = len(self._trials) if trust.has_misled else self._resumed_at
                     return self._take(number)
         return None
 
     def first_telling_epoch(self) -> int:
-        misleading = (epoch for (_, epoch), it in self._trusts.items() if it.share(0) == 1)
+        misleading = (epoch for (_, epoch), it in self._trusts.items() if it.has_misled)
         return max(misleading, default=self._first) + 1
 
     def finish(self, only_leader: bool) -> Run | None:
@@ -145,6 +148,9 @@ class HalvingScheduler(Scheduler):
         if self.record.may_win(trial):
             self._rung(number).passed.add(number)
             ladder[END].add(number, (0, self.record.merit(trial)))
+            if number and number not in self._unstopped and self._budget.unit.is_known and self._reached[number]:
+                # It has tested the ranks as well as a check would.
+                self._check_at = max(self._check_at, self._budget.spent + CHECK_STEP / 2)
         elif trial.state != "PRUNED":
             # A trial that has failed, or that breaks a constraint, must hold no other back.
             for rung in ladder.values():
@@ -154,13 +160,16 @@ class HalvingScheduler(Scheduler):
         """Let a trial go on from its rung if it has earned that, and if the budget could see it to its end."""
         number, rung = trial.number, self._rung(trial.number)
         is_audit = bool(self._audits(number, [number]))
-        is_check = can_wait and self._is_check_due() and number == self._leader()
+        is_check = self._is_check(number, can_wait)
         if not (is_audit or is_check or self._earns(trial, can_wait)) or not self._fits(trial):
             return False
         rung.passed.add(number)
         if is_audit or is_check:
             self._unstopped.add(number)
-            self._audited, self._checked = self._audited + is_audit, self._checked + is_check
+            self._audited += is_audit
+            self._check_at = self._budget.spent + CHECK_STEP if is_check else self._check_at
+            if is_check and rung.ahead_of(number):
+                self._laggard_at = self._budget.spent + 2 * CHECK_STEP
         return True
 
     def _earns(self, trial: Run, can_wait: bool) -> bool:
@@ -178,10 +187,9 @@ class HalvingScheduler(Scheduler):
         is_first = before == self._first or not self._is_rung(trial, before)
         progress = 0 if is_first or not length else epoch / length
         least = 1 / GROWTH / (2 if progress >= LATE else 1)
-        share, ahead = self._trust(trial.number).share(least), rung.ahead_of(trial.number)
-        if progress >= WAITING and self._trust(trial.number, before).share(0) == 1:
-            # What rises so late may rise later still, and only a trial that goes on could show that.
-            share = 1
+        # With few points left to try, the budget may allow more of them to go on.
+        share = max(self._trust(trial.number).share(least), min(self._budget.for_each_point(), 1))
+        ahead = rung.ahead_of(trial.number)
         if can_wait and share == least and progress >= WAITING:
             return False
         if ahead == 0 or share == 1:
@@ -194,12 +202,20 @@ class HalvingScheduler(Scheduler):
         key = self._schedules[number], (epoch := epoch or self._reached[number])
         if key not in self._trusts or key in self._stale:
             ladder = self._ladder(self._trials[number])
-            self._trusts[key] = ladder[epoch].trust([ladder[it] for it in sorted(ladder) if it > epoch])
+            before = self._first + (epoch - self._first) // GROWTH
+            is_suspect = before > self._first and len(ladder[before]) > 0 and self._trust(number, before).has_misled
+            self._trusts[key] = ladder[epoch].trust([ladder[it] for it in sorted(ladder) if it > epoch], is_suspect)
             self._stale.discard(key)
         return self._trusts[key]
 
-    def _is_check_due(self) -> bool:
-        return self._budget.unit.is_known and self._budget.spent >= FIRST_CHECK + CHECK_STEP * self._checked
+    def _is_check(self, number: int, can_wait: bool) -> bool:
+        """Return whether a trial should run to its end to test the ranks: the leader, or now and then one that lags."""
+        spent, rung = self._budget.spent, self._rung(number)
+        if not self._budget.unit.is_known or spent < min(self._check_at, self._laggard_at):
+            return False
+        if spent >= self._check_at and (leader := self._leader()) is not None:
+            return can_wait and number == leader
+        return number in rung.standings and len(rung) > GROWTH and LAGGING[0] <= rung.place_of(number) <= LAGGING[1]
 
     def _audits(self, at: int, numbers: list[int]) -> list[int]:
         """Return those of some trials on one rung that are the best with a choice that may yet rise late."""

@@ -8,7 +8,7 @@ from san_search.analysis.steady import SAME, matched_scores, steady_trials, tell
 from san_search.analysis.winner import table_of, tried
 from san_search.record.record import Run
 from san_search.record.trial_folder import TRIMMED
-from san_search.search.confirmation import COST_TOLERANCE, Confirmation
+from san_search.search.confirmation import COST_TOLERANCE, MOST_FINALISTS, Confirmation
 from san_search.support.objective import Outcome
 
 #: Under a limited cost, the race gets this share. If so many repeats of two trials do not fit into it, there is none.
@@ -18,7 +18,7 @@ EXPECTED_ROUNDS = 3
 
 
 def most_repeats(cost: float | None) -> int:
-    """Return how often a race may repeat a trial. It is fixed beforehand, so that the looks can share the error rate."""
+    """Return how often a race may repeat a trial. It is fixed beforehand, for the looks to share the error rate."""
     fitting = int(RACE_SHARE * cost / 2 + 1e-9) if cost else MOST_REPEATS
     return min(fitting, MOST_REPEATS) if fitting >= FEWEST_REPEATS else 0
 
@@ -29,26 +29,30 @@ class Race(Confirmation):
     #: Whether the last look has started no repeats, and whether it called for some that the limits did not allow.
     _has_ended = _is_cut_short = False
 
+    def candidates(self) -> list[Run]:
+        """If the defaults cannot win, one more trial takes their place."""
+        found = super().candidates()
+        if self.standings.trials[0].ended and not any(run.number == 0 for run in found):
+            found += [run for run in self.standings.ranked[:MOST_FINALISTS] if run not in found][:1]
+        return found
+
     def early_run(self) -> Run | None:
-        """Under a limited cost, repeat the defaults early. If the seed changes nothing, the trials get the reserve."""
-        defaults = self.standings.trials[0]
-        if self.record.may_win(defaults) and not self.record.runs["confirmation"] and self.cost():
-            return super().early_run() or self._confirm(defaults, 1)
-        return super().early_run()
+        """Under a limited cost, repeat one trial early. If the seed changes nothing, the trials get the reserve."""
+        if self.record.runs["confirmation"] or not self.standings.trials[0].ended or not self.cost():
+            return super().early_run()
+        return super().early_run() or next((self._confirm(run, 1) for run in self.candidates()), None)
 
     def looks(self, run: Run) -> Collection[int]:
-        if run.role != "confirmation" or run.place["repeat"] > 1 or self.files_from(run) < math.inf:
+        """Only that early repeat may stop. A seed may matter from a late epoch on, so the winner's runs to its end."""
+        if run.key != "confirmation-0" or run.place["trial"] or self.budget.cost == math.inf:
             return ()
-        trial = self.standings.trials[run.place["trial"]]
-        return [it for it in [telling_epochs(self.record, trial)] if it > len(self._scores(run))]
+        return [it for it in [telling_epochs(self.record, self.standings.trials[0])] if it > len(self._scores(run))]
 
     def goes_on(self, run: Run) -> bool:
-        """Stop a repeat that has its trial's scores, or that differs where the budget had expected it not to."""
-        is_unplanned = run.number > 0 and self._may_be_steady() and not self.budget.fits(run, -self.cost())
-        return not (matched_scores(self.record, run) or is_unplanned)
+        return not matched_scores(self.record, run)
 
     def stopped_outcome(self, run: Run) -> Outcome:
-        return {"reason": SAME if matched_scores(self.record, run) else "the budget did not allow its end"}
+        return {"reason": SAME}
 
     def files_from(self, run: Run) -> float:
         if run.role == "confirmation":
@@ -61,8 +65,7 @@ class Race(Confirmation):
             return 0
         costs, most = self._costs(), RACE_SHARE * self.budget.cost
         if self._may_be_steady() and any(it.ended for it in self.record.runs["confirmation"]):
-            best = next(iter(self.standings.ranked), self.standings.trials[0])
-            return costs[1] * min(telling_epochs(self.record, best) / len(self._scores(best)), 1)
+            return costs[1 if self.record.may_win(self.standings.trials[0]) else 0]
         if (least := FEWEST_REPEATS * sum(costs[:2])) > 1.5 * most:
             return 0
         # Beyond the first two, a candidate needs room for its first look.
@@ -110,7 +113,10 @@ class Race(Confirmation):
             # While no seed has made a difference, the first scores stand.
             candidates = [it for it in candidates if it.number == 0 or it is challengers[0]]
             if self._may_be_steady():
-                return [it for it in candidates if it.number not in steady]
+                repeated = {run.place["trial"] for run in record.runs["confirmation"]}
+                return [it for it in candidates if it.number not in repeated] or [
+                    it for it in candidates if it.number not in steady
+                ]
         scores, rows = table_of(record, candidates)
         places = contenders(scores, rows, record.spec.objective.sign, tried(record), candidates[0].number == 0)
         return [candidates[at] for at in places if candidates[at].number not in steady]
@@ -132,8 +138,6 @@ class Race(Confirmation):
             return False
         if budget.cost == math.inf:
             return True
-        if self._may_be_steady():
-            return 0 < self.cost() <= COST_TOLERANCE * budget.left()
         costs = dict(zip((it.number for it in self.candidates()), self._costs(), strict=False))
         return sum(costs[run.number] for run in runs) <= COST_TOLERANCE * budget.left()
 

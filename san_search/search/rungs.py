@@ -10,6 +10,8 @@ import numpy as np
 GROWTH = 3
 #: What is believed of early ranks before any is measured, as Kendall's τ, and the weight of that belief.
 PRIOR_AGREEMENT, PRIOR_WEIGHT = 0.7, 1.0
+#: What is believed instead if the rung before has misled.
+DOUBTFUL_AGREEMENT = 0.05
 #: From this τ on, a rung is as strict as it gets. At 0 it lets every trial go on.
 ENOUGH_AGREEMENT = 0.3
 #: τ is measured on so many of the latest trials.
@@ -26,6 +28,10 @@ class Trust:
     doubt: float
     #: The place of the trial that has since become the best, if it has come from far behind.
     upset: float | None
+
+    @property
+    def has_misled(self) -> bool:
+        return self.upset is not None or self.doubt > 2 / 3
 
     def share(self, least: float) -> float:
         """Return the share of the rung's trials that should go on, which is `least` unless it has misled."""
@@ -62,7 +68,7 @@ class Rung:
         """Return the share of the trials that are better here, with half of those that are as good."""
         return (self.ahead_of(number) + len(self) - bisect_left(self._ordered, self.standings[number])) / 2 / len(self)
 
-    def agreement(self, later: "Rung") -> float:
+    def agreement(self, later: "Rung", prior: float) -> float:
         """Estimate Kendall's τ between the ranks here and those at a later rung.
 
         Mostly the best go on, and near equals often change places. So a pair counts by how far apart it was here.
@@ -71,17 +77,19 @@ class Rung:
         here, there = (np.array([rung.place_of(number) for number in both]) for rung in (self, later))
         gaps = (here[:, None] - here) / max(len(both), 1)
         agreeing = (gaps * np.sign(there[:, None] - there)).sum()
-        return float((agreeing + PRIOR_AGREEMENT * PRIOR_WEIGHT) / (np.abs(gaps).sum() + PRIOR_WEIGHT))
+        return float((agreeing + prior * PRIOR_WEIGHT) / (np.abs(gaps).sum() + PRIOR_WEIGHT))
 
-    def trust(self, later: Sequence["Rung"]) -> Trust:
+    def trust(self, later: Sequence["Rung"], is_suspect: bool = False) -> Trust:
         """Measure how well this rung has foretold the later ones, which are given in order."""
-        distrust = max((1 - self.agreement(rung) / ENOUGH_AGREEMENT for rung in later if len(rung) > 1), default=0)
+        prior = DOUBTFUL_AGREEMENT if is_suspect else PRIOR_AGREEMENT
+        agreement = min((self.agreement(rung, prior) for rung in later if len(rung) > 1), default=prior)
+        doubt = min(max(1 - agreement / ENOUGH_AGREEMENT, 0), 1)
         for rung in reversed(later):
             places = {number: self.place_of(number) for number in rung.standings if number in self.standings}
             if len(places) > 1:
                 best = places[max(places, key=rung.standings.__getitem__)]
                 if best > min(places.values()) + FAR_BEHIND:
-                    return Trust(min(max(distrust, 0), 1), best)
+                    return Trust(doubt, best)
                 if best <= FAR_BEHIND:
                     break
-        return Trust(min(max(distrust, 0), 1), None)
+        return Trust(doubt, None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+from san_search.analysis.racing import MOST_REPEATS
 from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
 from san_search.record.dimensions import Dimension
@@ -200,6 +201,8 @@ class SearchRequest(SpaceRequest):
             progress.warn("a blend is chosen on held-out predictions, so --repeats has no effect")
         kept = None if facts.get("racing") else facts.get("repeats")
         repeats = next((it for it in (self.repeats, kept, space.repeats) if it is not None), None)
+        # The repeats that a race has had stay valid under any later budget.
+        most = max(most_repeats(cost), *(run.place["repeat"] for run in record.runs["confirmation"]), 0)
         sampler = space.sampler or facts.get("sampler")
         record.note(
             trials=max(trials if record.spec.space or record.spec.learns_space else 1, len(record.runs["trial"])),
@@ -207,7 +210,7 @@ class SearchRequest(SpaceRequest):
             space_budget=space.budget,
             budget=cost,
             seconds=seconds,
-            repeats=0 if task.blending else most_repeats(cost) if repeats is None else repeats,
+            repeats=0 if task.blending else min(most, MOST_REPEATS) if repeats is None else repeats,
             racing=repeats is None and not task.blending,
             prune=facts.get("prune", True) if self.prune is None else self.prune,
             sampler=None if sampler and sampler["name"] == DEFAULT else sampler,

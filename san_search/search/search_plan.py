@@ -13,7 +13,9 @@ from san_search.search.blending import Blender
 from san_search.search.budget import Budget
 from san_search.search.confirmation import Confirmation
 from san_search.search.halving import HalvingScheduler
+from san_search.search.pauses import epochs_without_pauses
 from san_search.search.race import Race
+from san_search.search.remarks import of_result
 from san_search.search.revision import apply_revisions
 from san_search.search.sampling.point_sampler import PointSampler
 from san_search.search.scheduler import PruningScheduler, Scheduler
@@ -86,7 +88,14 @@ class SearchPlan(Plan):
         return goes_on
 
     def pauses(self, run: Run) -> bool:
-        return run.role == "trial"
+        return run.role == "trial" and not self.record.facts.get("outlasts_pauses")
+
+    def final_outcome(self, run: Run, outcome: Outcome) -> Outcome:
+        """Take from a trial the epochs that it has only had because its code begins its loop anew after a pause."""
+        if not (length := epochs_without_pauses(self.record, run)):
+            return outcome
+        self.record.note(outlasts_pauses=True)
+        return outcome | self.task.best_so_far(self.record.spec, run.history[:length])
 
     def given_up(self) -> list[Run]:
         found, self._given_up = self._given_up + self.scheduler.given_up(everything=False), []
@@ -180,7 +189,7 @@ class SearchPlan(Plan):
                 remarks.append(f"trial {trial.number} never asked for the {', '.join(sorted(unused))} that you gave it")
         if queued := len(self.record.requests.waiting("add")):
             remarks.append(f"{queued} queued trials have not run; they do when you run it again with its --name")
-        return remarks + self.finisher.remarks()
+        return remarks + of_result(self.record, self.budget.spent) + self.finisher.remarks()
 
     def _next_run(self) -> Run | None:
         budget, finisher, scheduler, count = self.budget, self.finisher, self.scheduler, len(self.trials)
@@ -199,7 +208,7 @@ class SearchPlan(Plan):
                 return None
             if budget.room(finisher.pace()) < 1 + self.standings.running + finisher.reserve(count + 1):
                 budget.end_trials()
-        if count < budget.trials and (not count or budget.affords_a_trial(scheduler.owed())):
+        if count < budget.trials and (not count or budget.affords_a_trial(scheduler.owed(), self._can_stop())):
             if trial := self.sampler.next_trial(scheduler.first_telling_epoch()):
                 return trial
             budget.trials, self._is_used_up = count, True
@@ -242,6 +251,9 @@ class SearchPlan(Plan):
             self.standings.add(run)
             self._with_files.add(run.number)
         self.budget.on_end(run)
+
+    def _can_stop(self) -> bool:
+        return isinstance(self.scheduler, HalvingScheduler) and self.budget.unit.epochs > 1
 
     def _is_judged(self, run: Run) -> bool:
         """Return whether the scheduler may stop the run. The trials that the user chose always run to their end."""

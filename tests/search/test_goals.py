@@ -80,3 +80,8 @@ def test_the_best_text_model_under_a_size_limit_is_that_small_on_disk(store):
     on_disk = sum(path.stat().st_size for path in (store / best["model"]).iterdir()) / 1e6
     assert min(sizes) < 0.1 < max(sizes) and result["blend"] is None and "--at-most size_mb=0.1" in result["command"]
     assert best["size_mb"] == pytest.approx(on_disk, abs=0.01) and best["size_mb"] <= 0.1 and best["latency_ms"] > 0
+
+
+def test_the_budget_is_used_although_the_defaults_break_a_constraint():
+    asked = {"metric": "accuracy", "mode": "max", "constraints": {"latency_ms": {"max": 4}}}
+    assert 10 < san_search.run(SPACE, trainable=trade_off, budget=12, **asked)["cost"] <= 12

@@ -38,12 +38,11 @@ def test_the_gains_interval_holds_after_the_selection_and_the_looks(truths, most
     assert np.mean(missed) < 0.07 and (np.mean(trainings) < most * len(truths) or most == 2)
 
 
-def test_a_seed_that_changes_nothing_costs_a_few_epochs(store):
-    record, winner = searched(rising(), store, name="a", trials=24)
-    assert [(run.place["trial"], len(run.history)) for run in record.runs["confirmation"]] == [
-        (0, 3),
-        (winner.number, 3),
-    ]
+@pytest.mark.parametrize(("limit", "first"), [({"trials": 24}, EPOCHS), ({"budget": 12}, 3)])
+def test_a_seed_that_changes_nothing_ends_the_race_at_once(store, limit, first):
+    record, winner = searched(rising(), store, name="a", **limit)
+    repeats = [(run.place["trial"], len(run.history)) for run in record.runs["confirmation"]]
+    assert repeats == [(0, first), (winner.number, EPOCHS)]
     gain = winner_of(record).gain
     assert gain["shown"] and gain["mean"] == pytest.approx(bowl(winner.params) - bowl(record.runs["trial"][0].params))
     assert "a fresh seed has left the same" in view_of(san_search.show("a")).gain()
@@ -86,3 +85,18 @@ def test_the_defaults_do_not_win_because_they_alone_were_repeated(store):
         plan.conclude()
     assert [run.place["trial"] for run in plan.record.runs["confirmation"]] == [0, 0]
     assert winner_of(plan.record).key == "trial-1"
+
+
+@pytest.mark.parametrize("limit", [{"trials": 12}, {"budget": 15}])
+def test_a_seed_that_matters_only_late_gives_no_exact_gain(store, limit):
+    def train(values, seed):
+        luck = random.Random(repr((values["x"], values["y"], seed))).gauss(0, 0.1)
+        return Curve([epoch / 20 + values["x"] / 100 + luck * (epoch > 8) for epoch in range(EPOCHS)])
+
+    gain = winner_of(searched(replace(rising(), train=train), store, **limit)[0]).gain
+    assert not gain["shown"] or gain["high"] - gain["low"] > 0.01
+
+
+def test_extending_a_search_keeps_its_repeats_and_leaves_room_for_a_new_finalists(store):
+    for limit in ({"trials": 8}, {"budget": 10}, {"budget": 45}):
+        assert winner_of(searched(rising(0.002), store, name="a", **limit)[0]).gain["shown"]

@@ -78,6 +78,14 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Loaded:
+    """The code has been imported. That is done once in a process, so it is no part of the first epoch."""
+
+    #: On `time.perf_counter`, which the processes of one machine share.
+    at: float
+
+
+@dataclass(frozen=True)
 class Resumed:
     """The code has asked for its checkpoint before its first result, so it goes on from there whenever it has one."""
 
@@ -112,4 +120,4 @@ class Ended:
     is_spent: bool = False
 
 
-Event = Result | Resumed | Suggested | Noted | Ended
+Event = Loaded | Result | Resumed | Suggested | Noted | Ended

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from san_search.functions.worker.calls import Call, Ended, Interface, Noted, Result, Resumed, Suggested
+from san_search.functions.worker.calls import Call, Ended, Interface, Loaded, Noted, Result, Resumed, Suggested
 from san_search.functions.worker.links import HereLink, Link, ProcessLink
 from san_search.functions.worker.metrics import ADVICE, best_of
 from san_search.functions.worker.trainer import WAIT_SECONDS, UserTrainer
@@ -41,6 +41,8 @@ class FunctionTrainer(UserTrainer):
                     self.add_epoch(event.metrics, event.checkpoint, event.is_last)
                     if not event.is_last:
                         return
+                case Loaded():
+                    self._since = max(self._since, event.at)
                 case Resumed():
                     self.resumes = True
                     if self.earlier:

@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any
 
 from san_search.functions.worker import places
-from san_search.functions.worker.calls import MOST_EPOCHS, Call, Ended, Event, Result, Resumed
+from san_search.functions.worker.calls import MOST_EPOCHS, Call, Ended, Event, Loaded, Result, Resumed
 from san_search.functions.worker.metrics import BadResult, flat, numbers_in
 from san_search.functions.worker.tune_session import TuneSession
 from san_search.functions.worker.workspace import variables_of
@@ -55,6 +55,7 @@ class Session:
                 stack.enter_context(replaced(sys, "argv", [code.name]))
                 stack.enter_context(variables(variables_of(self.training, self.call.folder)))
                 function = code.load()
+                self.tell(Loaded(time.perf_counter()))
                 stack.enter_context(variables({"TUNE_ORIG_WORKING_DIR": str(Path.cwd())}))
                 if self.call.enters_folder:
                     os.chdir(self.call.folder)

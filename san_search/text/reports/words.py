@@ -42,7 +42,7 @@ def test_scores(
     """Yield a text model's scores as labelled lines for the terminal."""
     for part in parts:
         if scored[f"{part}_accuracy"] is None:
-            yield f"{part} accuracy", "no test rows"
+            yield f"{part} accuracy", "none" if scored.get("test_note") else "no test rows"
             continue
         f1 = f", macro-F1 {percent(scored[f'{part}_macro_f1'])}" if objective.endswith("macro_f1") else ""
         loss = f", log loss {scored[f'{part}_log_loss']:.4g}" if objective.endswith("log_loss") else ""

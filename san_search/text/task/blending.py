@@ -10,7 +10,7 @@ from san_search.analysis.winner import held_out_gain
 from san_search.execution.capabilities import Blending
 from san_search.record.facts import BlendChoice, Gain
 from san_search.record.record import Record, Run
-from san_search.record.winner import Member, Winner
+from san_search.record.winner import Member, Winner, winner_of
 from san_search.support.errors import InputError
 from san_search.support.objective import Outcome
 from san_search.support.settings import Settings
@@ -102,6 +102,9 @@ class TextBlending(Blending):
             for trial, refit in zip(trials, refits, strict=True)
         ]
         outcome |= {name: sum(it[name] for it in each) for name in COSTS if all(it.get(name) for it in each)}
+        if (earlier := winner_of(record)) and earlier.key == key:
+            # A timing would come out a little otherwise each time.
+            outcome |= {name: it for name, it in earlier.blend_outcome.items() if name in COSTS}
         return Winner("blend", key, self._gain(record, blended, refits), tuple(members), outcome)
 
     def _gain(self, record: Record, blended: HeldOut, refits: Sequence[Run]) -> Gain | None:

@@ -42,13 +42,14 @@ class Meter:
 
     def _feature_bytes(self, settings: Settings) -> int:
         if (key := data_key(settings)) not in self._bytes:
-            featurizer, file = self._source.examples(settings).featurizer, pa.MockOutputStream()
+            featurizer, size = self._source.examples(settings).featurizer, 0
             scaling = featurizer.embedded.scaling if featurizer.embedded else None
             for table in (featurizer.vocabulary, featurizer.characters, scaling):
                 if table is not None:
-                    pq.write_table(table, file)
+                    pq.write_table(table, file := pa.MockOutputStream())
+                    size += file.size()
             encoder = featurizer.settings.frozen_encoder or featurizer.settings.tuned_encoder
-            self._bytes[key] = file.size() + (weight_bytes(encoder) if encoder else 0)
+            self._bytes[key] = size + (weight_bytes(encoder) if encoder else 0)
         return self._bytes[key]
 
     def _feature_seconds(self, settings: Settings) -> float:

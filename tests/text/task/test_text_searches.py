@@ -190,7 +190,7 @@ def test_auto_fine_tunes_once_as_many_layers_as_the_time_allows_and_says_so(stor
     def plan_of(name, **options):
         with planned(store, "auto", name=name, **options) as plan:
             space = Points(plan.record.spec, plan.task, ())
-            points = [*space.listed(), *(space.any_new() for _ in range(30))]
+            points = [*space.listed(space.spec.seeded_trials), *(space.any_new() for _ in range(30))]
             tuned = [it.params["tuned_layers"] for it in points if it.params.get("tuned_layers")]
             return tuned, " ".join(plan.record.spec.notes)
 
