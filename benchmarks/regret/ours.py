@@ -89,6 +89,9 @@ def search(
 
     request = SearchRequest(store=Store(store), space=load_space(content), clock=clock, started=0, **asked)
     with opened(request, QUIET) as plan, suppress(TimeIsUp):
+        if moved := task.moved:
+            # Like the peers, the sampler is told which row of a table it has got.
+            plan.task.settings_for = lambda spec, values: spec.settings | moved(spec.settings | values)
         Traced(plan, ProcessBackend(workers, clock, replay), QUIET).run()
         plan.conclude()
         plan.record.note(state="finished")

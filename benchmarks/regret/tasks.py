@@ -46,6 +46,8 @@ class Task:
     seconds: float = EPOCHS
     defaults: Settings = field(default_factory=dict)
     grace_period: int = 0
+    #: Returns the values that would be trained in the place of some, where a table has only its own.
+    moved: Callable[[Settings], Settings] | None = None
 
     def regret(self, score: float) -> float:
         return min(max((self.best - score) / (self.best - self.median), 0), 1)
@@ -59,12 +61,20 @@ class _Table:
         self._features = cube.features(np.array([cube.point(it) for it in points]))
         self._rows: dict[str, int] = {}
 
+    def nearest(self, values: Settings) -> int:
+        if (key := self._key(values)) in self._rows:
+            return self._rows[key]
+        gaps = np.square(self._features - self._cube.features(self._cube.point(values)[None])).sum(1)
+        tried = list(self._rows.values())
+        gaps[tried] += 100 * (gaps[tried] > 0)
+        return int(gaps.argmin())
+
     def row(self, values: Settings) -> int:
-        if (key := repr([values[name] for name in self._cube.space])) not in self._rows:
-            gaps = np.square(self._features - self._cube.features(self._cube.point(values)[None])).sum(1)
-            gaps[list(self._rows.values())] += 100
-            self._rows[key] = int(gaps.argmin())
-        return self._rows[key]
+        """Return the row that is trained for these values, which then counts as tried."""
+        return self._rows.setdefault(self._key(values), self.nearest(values))
+
+    def _key(self, values: Settings) -> str:
+        return repr([values[name] for name in self._cube.space])
 
 
 def _curves() -> Path:
@@ -106,7 +116,7 @@ def taskset(name: str) -> Task:
         row = table.row(values)
         return Curve((-data["valid_loss"][facts["code"], row]).tolist(), values=points[row])
 
-    return Task(space, train, facts["best"], facts["median"])
+    return Task(space, train, facts["best"], facts["median"], moved=lambda values: points[table.nearest(values)])
 
 
 def recorded(name: str) -> Task:

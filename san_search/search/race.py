@@ -69,9 +69,7 @@ class Race(Confirmation):
         if (least := FEWEST_REPEATS * sum(costs[:2])) > 1.5 * most:
             return 0
         # Beyond the first two, a candidate needs room for its first look.
-        whole = (
-            self.repeats * sum(costs) if most >= (self.repeats + 1) * sum(costs[:2]) else self.repeats * sum(costs[:2])
-        )
+        whole = self.repeats * sum(costs if most >= (self.repeats + 1) * sum(costs[:2]) else costs[:2])
         return max(min(whole, max(most, least)) - self._spent(), 0)
 
     def remarks(self) -> list[str]:
@@ -114,9 +112,8 @@ class Race(Confirmation):
             candidates = [it for it in candidates if it.number == 0 or it is challengers[0]]
             if self._may_be_steady():
                 repeated = {run.place["trial"] for run in record.runs["confirmation"]}
-                return [it for it in candidates if it.number not in repeated] or [
-                    it for it in candidates if it.number not in steady
-                ]
+                unrepeated = [it for it in candidates if it.number not in repeated]
+                return unrepeated or [it for it in candidates if it.number not in steady]
         scores, rows = table_of(record, candidates)
         places = contenders(scores, rows, record.spec.objective.sign, tried(record), candidates[0].number == 0)
         return [candidates[at] for at in places if candidates[at].number not in steady]

@@ -93,7 +93,7 @@ class SpaceRequest(Request):
         task.secrets = find_secrets(setup.settings, secrets, self.store)
         # `--set` would take a hyperparameter out of a search's space, where the caller only gave its default.
         typed = {key: value for key, value in changes.items() if key not in varied or self.KIND != "search"}
-        flags = as_flags(self.setting_flags | {"from": (old and self.KIND == "sweep" and old.spec.name) or None}, typed)
+        flags = as_flags(self.setting_flags, typed)
         flags += constraint_flags(self.asked.options.get("constraints", {}))
         shown = {key: "none" if set_now[key] == "" else set_now[key] for key in fixed}
         setup = replace(

@@ -116,7 +116,7 @@ class SweepRequest(SpaceRequest):
             raise InputError(f"{spec.notes[-1]}, so there is nothing to sweep")
         if self.tolerance and spec.objective.percent:
             Rule(1.0, most=100).check("tolerance", self.tolerance)
-        return spec
+        return replace(spec, arguments=[*spec.arguments, "--from", old.spec.name]) if old else spec
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SweepPlan:
         facts, begun = record.facts, repeats_begun(record)
