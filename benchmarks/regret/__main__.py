@@ -18,9 +18,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.regret import ours
 from benchmarks.regret.peers import PEERS, trace_of
-from benchmarks.regret.tasks import Curve, Task, tasks_of
+from benchmarks.regret.tasks import Curve, Task, portfolio, tasks_of
 
-OURS = ("ours", "ours, no checkpoints", "ours, related", "ours, unrelated", "ours, all busy")
+EARLIER_KINDS = ("related", "unrelated", "portfolio")
+OURS = ("ours", *(f"ours, {kind}" for kind in ("no checkpoints", "all busy", *EARLIER_KINDS)))
 #: A trace is stored as its regrets at these costs.
 COSTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 35, 40, 50, 60, 80, 100, 120, 160)
 #: The earlier searches are of so many dev tasks, and each has this cost.
@@ -28,11 +29,18 @@ EARLIER_TASKS, EARLIER_COST = 5, 20
 
 
 @cache
-def earlier_store(benchmark: str, is_related: bool, scratch: Path) -> Path:
-    """Search some dev tasks. Unrelated ones have the same space, and scores that are drawn at random."""
-    store, random = scratch / f"{benchmark}-{is_related}", np.random.default_rng(0)
-    for seed, make in enumerate(list(tasks_of(benchmark, "dev").values())[:EARLIER_TASKS]):
-        task = make() if is_related else replace(make(), train=lambda *_: Curve([random.random()]), seconds=2)
+def earlier_store(benchmark: str, kind: str, scratch: Path) -> Path:
+    """Return a store of earlier searches of one of three kinds.
+
+    `related` ones have searched some dev tasks. `unrelated` ones have the same space, and scores that are drawn at
+    random. Those of `portfolio` each have one of the five points that come with the curves as their winner.
+    """
+    store, random = scratch / f"{benchmark}-{kind}", np.random.default_rng(0)
+    makers = list(tasks_of(benchmark, "dev").values())[:EARLIER_TASKS]
+    for at, values in enumerate(portfolio(benchmark) if kind == "portfolio" else ()):
+        ours.search(replace(makers[0](), defaults=values), store, 0, 1, name=str(at), trials=1)
+    for seed, make in enumerate(() if kind == "portfolio" else makers):
+        task = make() if kind == "related" else replace(make(), train=lambda *_: Curve([random.random()]), seconds=2)
         ours.search(task, store, seed, 4, name=str(seed), budget=ours.budget_for(task, EARLIER_COST), repeats=0)
     return store
 
@@ -44,7 +52,8 @@ def measure(task: Task, run: dict[str, Any], scratch: Path) -> dict[str, Any]:
     elif method.endswith("busy"):
         trace = ours.all_busy(task, seed, workers, cost)
     else:
-        earlier = earlier_store(run["benchmark"], "unrel" not in method, scratch) if "related" in method else None
+        kind = method.removeprefix("ours, ")
+        earlier = earlier_store(run["benchmark"], kind, scratch) if kind in EARLIER_KINDS else None
         return ours.with_budget(task, seed, workers, cost, "checkpoints" not in method, earlier)
     reached = {at: [score for spent, score in trace if spent <= at][-1] for at in COSTS if at <= cost}
     return {"regrets": {at: task.regret(score) for at, score in reached.items()}}

@@ -56,7 +56,7 @@ def draw(regrets: Regrets, path: Path) -> None:
         for at, method in enumerate(PEERS):
             curve = {cost: it for cost, it in means(regrets[benchmark, 4, method]).items() if 5 <= cost <= 60}
             axes.plot(list(curve), list(curve.values()), color=f"C{at + 1}", linewidth=1.1, label=method)
-        for method, label, style in (("ours", "san-search", "o-"), ("ours, related", "with --from related", "o--")):
+        for method, label, style in (("ours", "san-search", "o-"), ("ours, portfolio", "with --from related", "o--")):
             found = {cost: mean_and_error(it) for cost, it in sorted(regrets[benchmark, 4, method].items())}
             mean, error = np.array(list(found.values())).T
             axes.errorbar(list(found), mean, error, fmt=style, color="C0", linewidth=2.2, markersize=4, label=label)

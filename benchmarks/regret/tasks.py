@@ -94,6 +94,13 @@ def _public(benchmark: str) -> tuple[dict[str, Dimension], dict[str, Any], Any]:
     return space, listed["tasks"], onnxruntime.InferenceSession(_curves() / "lcbench.onnx", options)
 
 
+def portfolio(benchmark: str) -> list[Settings]:
+    """Return five points that have won on other tasks."""
+    cube = Cube({key: distribution(it) for key, it in _public(benchmark)[0].items()})
+    points = json.loads((_curves() / "benchmarks.json").read_text())[benchmark]["portfolio"]
+    return [cube.values(point) for point in np.array(points)]
+
+
 def lcbench(name: str) -> Task:
     space, tasks, model = _public("lcbench")
     facts = tasks[name]

@@ -7,7 +7,8 @@ import numpy as np
 
 from san_search.record.record import Record, Run
 
-#: Trainings are alike if the middle half of them take within this factor of the defaults' time for as many epochs.
+#: Trainings are alike if the middle half of them take at most this factor of the defaults' time for as many epochs.
+#: They may be shorter by its square, since early epochs are often cheaper, and counting those in full overruns nothing.
 ALIKE_FACTOR = 1.5
 #: Shorter times than this are mostly noise.
 NOISE_SECONDS = 0.1
@@ -71,7 +72,7 @@ def differ_in_time(record: Record, unit: Unit, workers: int) -> bool:
     # The first epochs on new workers are left out as far as the trials allow.
     ratios = ratios[len(trials) // 3 :]
     low, high = np.quantile(ratios, 0.25, method="higher"), np.quantile(ratios, 0.75, method="lower")
-    return bool(low < 1 / ALIKE_FACTOR or high > ALIKE_FACTOR)
+    return bool(low < 1 / ALIKE_FACTOR**2 or high > ALIKE_FACTOR)
 
 
 def spent(record: Record, unit: Unit, without_epochs: int) -> float:

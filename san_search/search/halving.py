@@ -174,7 +174,9 @@ class HalvingScheduler(Scheduler):
 
     def _earns(self, trial: Run, can_wait: bool) -> bool:
         epoch, rung = self._reached[trial.number], self._rung(trial.number)
-        if trial.number not in rung.standings:
+        # The best of an earlier search has shown that it ends well, so it passes the first two rungs.
+        is_spared = trial.place.get("origin") == "earlier" and epoch - self._first < GROWTH**2
+        if trial.number not in rung.standings or is_spared:
             return True
         length = self._budget.length(trial, scored=True)
         if can_wait and not length and not self._trials[0].ended:
