@@ -161,7 +161,7 @@ class SearchPlan(Plan):
         return ended, trials + max(self.finisher.expected(trials), len(others)), remark
 
     def under_way(self, shares_done: float) -> float:
-        return shares_done if self.budget.cost == math.inf else self.budget.spent % 1
+        return shares_done if self.budget.cost == math.inf else self.budget.spent % 1 * self.budget.unit.is_known
 
     def has_result(self) -> bool:
         return self.finisher.has_result()

@@ -63,7 +63,8 @@ class Progress:
         now, done = time.monotonic(), ended + under_way
         since, base = self._first = self._first or (now, done)
         text = f"{ended}/{total} {self._unit}, {remark}"
-        if done > base:
+        # A cost may move by no more than a rounding error, which says nothing of the pace.
+        if done > base + 1e-3:
             by_pace = (total - done) * (now - since) / (done - base)
             text += f", {timedelta(seconds=round(max(by_pace, at_least)))} left"
         self.show(text, done, total)

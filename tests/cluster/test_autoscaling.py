@@ -46,7 +46,6 @@ def workers(jobs):
 
 
 @pytest.mark.cluster
-@pytest.mark.ci
 @pytest.mark.isolated
 def test_gpu_workers_wake_for_a_search_keep_checkpoints_in_a_bucket_and_go(tmp_path, monkeypatch, store):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")

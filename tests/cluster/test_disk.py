@@ -112,6 +112,7 @@ def start_head(ec2):
 @pytest.mark.cluster
 @pytest.mark.isolated
 @pytest.mark.skipif(not Path("/dev/loop-control").exists(), reason="needs loop devices")
+@pytest.mark.ci
 def test_results_outlast_ray_down_an_edit_another_zone_and_a_terminated_head(aws, tmp_path, monkeypatch, request):
     (programs := tmp_path / "bin").mkdir()
     for name, script in (("sudo", 'exec "$@"'), ("systemctl", "")):
