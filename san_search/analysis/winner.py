@@ -30,9 +30,10 @@ def choose_winner(record: Record, candidates: list[Run]) -> Choice:
         scores, rows = _table(record, [{} for _ in candidates])
     is_raced = record.facts.get("racing", False)
     choice = compare(numbers, firsts, scores, record.spec.objective.sign, rows, tried(record), is_raced)
+    repeated = [run.place["trial"] for run in record.runs["confirmation"]]
     for each in choice["candidates"]:
         if each["trial"] in steady and each["repeats"]:
-            each |= {"steady": True, "repeats": sum(it == each["trial"] for it in _repeated(record))}
+            each |= {"steady": True, "repeats": repeated.count(each["trial"])}
     return choice
 
 
@@ -142,10 +143,6 @@ def _confirmations(record: Record, trial: int) -> dict[int, Run]:
         return dict.fromkeys(range(1, record.facts["repeats"] + 1), first)
     own = (run for run in record.runs["confirmation"] if run.place["trial"] == trial and run.score is not None)
     return {run.place["repeat"]: run for run in own if run.place["repeat"] <= record.facts["repeats"]}
-
-
-def _repeated(record: Record) -> list[int]:
-    return [run.place["trial"] for run in record.runs["confirmation"]]
 
 
 def _baseline_beside(record: Record, baseline: Run, trial: int, seeds: Sequence[str]) -> dict[int, Run]:

@@ -73,13 +73,18 @@ class Budget:
             ):
                 record.note(costs_time=True)
 
+    def schedule(self, run: Run) -> object:
+        if run.key not in self._schedules:
+            self._schedules[run.key] = schedule_of(self._record, self._task, run)
+        return self._schedules[run.key]
+
     def note_length(self, run: Run, epochs: int | None) -> None:
         if epochs:
-            self._lengths.setdefault(self._schedule(run), epochs)
+            self._lengths.setdefault(self.schedule(run), epochs)
 
     def length(self, run: Run, scored: bool = False) -> int | None:
         """Return the number of epochs, or of scored ones, that the training is expected to have, if that is known."""
-        epochs = self._lengths.get(self._schedule(run))
+        epochs = self._lengths.get(self.schedule(run))
         return epochs and max(round(epochs * (self._scored_share if scored else 1)), 1)
 
     def cost_of(self, run: Run) -> float:
@@ -121,7 +126,7 @@ class Budget:
             owed = max(owed, (1 - UNMEASURED_SHARE) * (self.cost - kept_back))
         return self.left() - kept_back - owed >= min(self.usual_cost(), 1 if can_stop else math.inf)
 
-    def fits(self, trial: Run, owed: float, is_urgent: bool = True) -> bool:
+    def fits(self, trial: Run, owed: float, is_urgent: bool) -> bool:
         """Return whether a trial could run to its end, beside all that is promised and the cost that is `owed`.
 
         Only an urgent one may use the grace of a time limit.
@@ -182,11 +187,6 @@ class Budget:
     @property
     def _in_time(self) -> bool:
         return self._record.facts.get("costs_time", False)
-
-    def _schedule(self, run: Run) -> object:
-        if run.key not in self._schedules:
-            self._schedules[run.key] = schedule_of(self._record, self._task, run)
-        return self._schedules[run.key]
 
     def _ahead(self, run: Run, until: float = math.inf) -> tuple[float, float]:
         """Estimate the epochs and the seconds from here to a training's end, or to so many scored epochs."""

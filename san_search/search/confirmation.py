@@ -84,7 +84,7 @@ class Confirmation(Finisher):
 
     def remarks(self) -> list[str]:
         if self.repeats < (wanted := self.record.facts["repeats"]):
-            limit, advice = ("time", "without --time") if self.budget.limit.is_set else ("budget", "with a larger one")
+            limit, advice = self._limit_and_advice()
             return [f"the {limit} allowed {self.repeats} of {wanted} repeats; run it again {advice} for the rest"]
         return []
 
@@ -128,6 +128,10 @@ class Confirmation(Finisher):
     def _repeated(self, trials: int) -> int:
         """Return how many repeated trainings follow so many trials."""
         return self.repeats * (1 + self._repeats_baseline + _finalists(trials)) if trials > 1 else 0
+
+    def _limit_and_advice(self) -> tuple[str, str]:
+        """Return what has cut the repeats short, and how to run the search again for the rest."""
+        return ("time", "without --time") if self.budget.limit.is_set else ("budget", "with a larger one")
 
     def _costs(self) -> list[float]:
         """Return what a repeat of each candidate costs. One that is not known yet counts as the defaults do."""

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable
 from functools import partial
 
-from san_search.execution.plan import schedule_of
 from san_search.execution.task import Task
 from san_search.record.record import Record, Run
 from san_search.record.trial_folder import CHECKPOINT
@@ -34,8 +33,7 @@ class HalvingScheduler(Scheduler):
         self._budget, self._trials = budget, record.runs["trial"]
         #: For each schedule, the rungs by their epochs.
         self._ladders: dict[Hashable, dict[float, Rung]] = defaultdict(partial(defaultdict, Rung))
-        #: For each trial, its schedule and the last rung that it has reached.
-        self._schedules: dict[int, Hashable] = {}
+        #: For each trial, the last rung that it has reached.
         self._reached: dict[int, int] = defaultdict(int)
         #: The trials that stand at a rung or between two, and the size of each paused one's checkpoint.
         self._open: set[int] = set()
@@ -101,7 +99,7 @@ class HalvingScheduler(Scheduler):
     def resume(self) -> Run | None:
         waiting: dict[tuple[int, Hashable], list[int]] = defaultdict(list)
         for number in sorted(self._paused, key=self._rank):
-            waiting[self._reached[number], self._schedules[number]].append(number)
+            waiting[self._reached[number], self._budget.schedule(self._trials[number])].append(number)
         for numbers in sorted(waiting.values(), key=lambda numbers: -self._reached[numbers[0]]):
             rung, trust, tried = self._rung(numbers[0]), self._trust(numbers[0]), numbers[:1]
             if (upset := trust.upset) is not None:
@@ -201,7 +199,7 @@ class HalvingScheduler(Scheduler):
 
     def _trust(self, number: int, epoch: int | None = None) -> Trust:
         """Return how well a trial's rung has foretold the later ones. By default it is the one at which it stands."""
-        key = self._schedules[number], (epoch := epoch or self._reached[number])
+        key = self._budget.schedule(self._trials[number]), (epoch := epoch or self._reached[number])
         if key not in self._trusts or key in self._stale:
             ladder = self._ladder(self._trials[number])
             before = self._first + (epoch - self._first) // GROWTH
@@ -268,9 +266,7 @@ class HalvingScheduler(Scheduler):
         return not length or FIRST_RUNG * length <= epoch <= LAST_RUNG * length or epoch > length
 
     def _ladder(self, trial: Run) -> dict[float, Rung]:
-        if trial.number not in self._schedules:
-            self._schedules[trial.number] = schedule_of(self.record, self.task, trial)
-        return self._ladders[self._schedules[trial.number]]
+        return self._ladders[self._budget.schedule(trial)]
 
     def _rung(self, number: int) -> Rung:
         return self._ladder(self._trials[number])[self._reached[number]]

@@ -78,7 +78,7 @@ class Race(Confirmation):
             return [f"a budget under {least} has no room for repeats, so the winner is not confirmed"]
         if not self._is_cut_short:
             return []
-        limit, advice = ("time", "without --time") if self.budget.limit.is_set else ("budget", "with a larger one")
+        limit, advice = self._limit_and_advice()
         return [f"the {limit} allowed too few repeats to settle the winner and its gain; run it again {advice}"]
 
     def _repeated(self, trials: int) -> int:

@@ -14,7 +14,7 @@ def of_result(record: Record, spent: float) -> list[str]:
         remarks.append(
             f"the search has cost {spent:.1f} trainings of the defaults, over its budget of {budget:g}; {cause}"
         )
-    pruned = (it for it in record.runs["trial"] if it.state == "PRUNED" and not objective.violation(it.outcome))
+    pruned = (it for it in record.runs["trial"] if it.state == "PRUNED")
     best, leader = max(pruned, key=record.merit, default=None), record.leader()
     if budget and best and leader and not objective.constraints and record.merit(best) > record.merit(leader):
         scores = f"had {objective.show(best.score)}, ahead of the best complete one's {objective.show(leader.score)}"

@@ -94,7 +94,7 @@ def run(
     started, (trials, repeats, seconds) = budget_start(), check_search_budget(trials, repeats, time)
     name = name if name is None else check_name(name)
     check_keywords(run, reading)
-    if callable(sampler) or not isinstance(sampler, str | Mapping | None):
+    if not isinstance(sampler, str | Mapping | None):
         raise InputError("a search stores its sampler, so give it by name, as in sampler='tpe'")
     asked = Flags.of(
         settings, fixed, data=data, method=method, preset=preset, **reading,
