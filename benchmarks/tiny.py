@@ -15,6 +15,7 @@ def save_tiny_transformer(folder: Path, words: Iterable[str], kind: str = "Bert"
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": layers, "num_attention_heads": 1}
     sizes |= {"vocab_size": len(known), "max_position_embeddings": 50}
     sizes |= {} if kind == "MPNet" else {"pad_token_id": 0}
+    sizes |= {"num_key_value_heads": 1} if kind == "Llama" else {}
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         config = getattr(transformers, f"{kind}Config")(**sizes, initializer_range=0.2)

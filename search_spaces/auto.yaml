@@ -1,7 +1,7 @@
 # What `san-search run --data FILE` searches: learners and features together, ending in a blend of the best few.
 method: ridge
 preset: best
-trials: 17
+trials: 18
 settings: {blend: 4, pretrained: none, members: 1}
 space:
   method:            {choices: [ridge, linear, san]}
@@ -10,6 +10,9 @@ space:
   weighting:         {choices: [cosine, bayes]}
   pretrained:        {choices: [none, auto, auto-second]}
   pretrained_weight: {low: 0.5, high: 4, log: true}
+  pretrained_layers: {choices: [last, inner], when: {method: ridge}}
+  domain_weight:     {choices: [0, 0.3, 1, 4]}
+  pair_weight:       {choices: [0.3, 1, 3]}
   kernel_gamma:      {choices: [0, 0.2, 0.5, 1], when: {method: ridge}}
   inverse_penalty:   {low: 1, high: 100, log: true, when: {method: linear}}
   lambda_adv:        {low: 1e-5, high: 1, log: true, when: {method: san}}
@@ -24,13 +27,15 @@ space:
 # After the defaults, which are ridge on words, these are tried in turn. The cheapest come first, but for the
 # fine-tuning, which starts early so that the others run beside it.
 start:
-  - {characters: 5, pretrained: auto, pretrained_weight: 1.5}
-  - {method: plain, pretrained: auto, tuned_layers: auto}
-  - {ngrams: 0, pretrained: auto}
-  - {ngrams: 1, characters: 5}
-  - {pretrained: auto, kernel_gamma: 0.2}
-  - {characters: 5, pretrained: auto-second, pretrained_weight: 1.5}
-  - {ngrams: 0, pretrained: auto-second}
+  - {characters: 5, pretrained: auto, pretrained_weight: 1.5, domain_weight: 1}
+  - {method: plain, pretrained: auto, tuned_layers: auto, domain_weight: 1}
+  - {ngrams: 0, pretrained: auto, pretrained_layers: inner, domain_weight: 0.3, pair_weight: 3}
+  - {ngrams: 1, characters: 5, domain_weight: 1, pair_weight: 3}
+  - {characters: 5, pretrained: auto, pretrained_layers: inner, pretrained_weight: 1.5, pair_weight: 3}
+  - {ngrams: 0, pretrained: auto, pair_weight: 0.3}
+  - {characters: 5, pretrained: auto, pretrained_layers: inner, pretrained_weight: 0.6, domain_weight: 4}
+  - {characters: 5, pretrained: auto-second, pretrained_layers: inner, pretrained_weight: 1.5, domain_weight: 0.3, pair_weight: 3}
+  - {ngrams: 0, pretrained: auto-second, pair_weight: 3}
   - {weighting: bayes}
-  - {method: linear, weighting: cosine, pretrained: auto, inverse_penalty: 10}
-  - {method: san, pretrained: auto}
+  - {method: linear, weighting: cosine, pretrained: auto, inverse_penalty: 10, domain_weight: 0.3}
+  - {method: san, pretrained: auto, domain_weight: 0.3}

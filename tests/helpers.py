@@ -19,6 +19,9 @@ from torch.utils._pytree import tree_leaves
 from benchmarks.tiny import save_tiny_transformer
 from san_search.text.data.examples import examples_key, prepare
 from san_search.text.data.sources import load_corpus
+from san_search.text.data.target import Target
+from san_search.text.methods.calibration import confidence_gap
+from san_search.text.training.judged import Judged
 from san_search.text.training.loop import Training
 from san_search.text.training.settings import resolve, rules
 
@@ -116,6 +119,16 @@ def gets_above(score, training):
 def reaches(score, data, **changes):
     _, settings, examples = setup(data, **changes)
     return gets_above(score, Training(examples, settings))
+
+
+def judged(truth, probabilities, labels=None):
+    """Predictions of one label to a row, and their target. It may have more `labels` than the model."""
+    target = Target(tuple(labels or range(probabilities.shape[1])))
+    return Judged.of(Target(target.labels[: probabilities.shape[1]]), target.marks(truth), probabilities, None), target
+
+
+def calibration_error(truth, probabilities):
+    return confidence_gap(probabilities.max(1), probabilities.argmax(1) == truth)
 
 
 def untimed(history):

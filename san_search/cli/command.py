@@ -7,11 +7,7 @@ from typer.core import TyperCommand, TyperOption
 
 from san_search.support.errors import InputError
 
-_ADVICE = {
-    "--text": "join the columns into one in the file, and name that column",
-    "--label": "a model predicts one column, so train a model for each",
-    "--data": "put the files into one folder, and give the folder",
-}
+_ADVICE = {"--data": "put the files into one folder, and give the folder"}
 
 
 class Command(TyperCommand):

@@ -61,6 +61,8 @@ def _column(search: "Compared", both_accuracies: bool) -> dict[str, object]:
                 column["test accuracy over rows"] = words.percent(best.get("test_accuracy_over_rows"))
             else:
                 column["test accuracy"] = words.percent(best["test_accuracy"])
+            if best.get("several_labels"):
+                column["test micro-F1"] = words.percent(best["test_micro_f1"])
             column["test macro-F1"] = words.percent(best["test_macro_f1"])
         if best["number"] is None and (blend := search["blend"]):
             for place, member in enumerate(blend["members"], 1):

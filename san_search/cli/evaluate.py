@@ -35,14 +35,16 @@ def _print(result: dict[str, Any]) -> None:
 
     for note in result["notes"]:
         print(f"note: {plain(note)}", file=sys.stderr)
+    f1s = {"micro_f1": "micro-F1"} if result["several_labels"] else {}
+    f1s["macro_f1"] = "macro-F1"
     if len(result["domain_scores"]) > 1:
         table(
-            ["domain", "accuracy", "macro-F1", "rows"],
+            ["domain", "accuracy", *f1s.values(), "rows"],
             (
                 [
                     name + (" (pooled)" if name in result["pooled_domains"] else ""),
                     _with_interval(it),
-                    f"{it['macro_f1']:.2%}",
+                    *(f"{it[key]:.2%}" for key in f1s),
                     f"{it['rows']:,}",
                 ]
                 for name, it in result["domain_scores"].items()
@@ -64,7 +66,8 @@ def _print(result: dict[str, Any]) -> None:
         [
             ("rows", f"{result['rows']:,}"),
             *_accuracies(result),
-            ("macro-F1", percent(result["macro_f1"]) + interval(result, "macro_f1")),
+            *([("", "a row counts as right if all its labels are")] if result["several_labels"] else []),
+            *((name, percent(result[key]) + interval(result, key)) for key, name in f1s.items()),
             ("log loss", "–" if result["log_loss"] is None else f"{result['log_loss']:.3f}"),
             ("calibration", f"an error of {100 * result['calibration_error']:.2f} points"),
             *([("page", result["output"])] if result["output"] else []),

@@ -29,7 +29,7 @@ def inspect(
 def _print(found: "Inspection") -> None:
     beside = list(found["labels"]) if len(found["labels"]) <= LABEL_COLUMNS else []
     rows = [
-        [name, found["domains"][name], found["domains"][name] - sum(counts.values()), *(counts[it] for it in beside)]
+        [name, found["domains"][name], found["unlabeled_by_domain"][name], *(counts[it] for it in beside)]
         for name, counts in found["labels_by_domain"].items()
     ]
     table(["domain", "rows", "unlabeled", *(f"label {name}" for name in beside)], rows)
@@ -37,19 +37,23 @@ def _print(found: "Inspection") -> None:
         table(["label", "rows"], found["labels"].items())
     unit, empty = found["lengths"]["unit"], found["lengths"]["empty"]
     lengths = {name: size for name, size in found["lengths"].items() if isinstance(size, int) and name != "empty"}
+    sharing = found["test_sharing_a_text"]
     kept = "" if found["split_given"] else ", each kept in one fold"
     facts(
         [
             ("data", f"{found['data']}: {found['rows']:,} rows, {found['labeled']:,} labelled"),
+            *([("texts", ", ".join(found["text_columns"]))] if found["text_columns"][1:] else []),
+            *([("labels", "several to a row")] if found["several_labels"] else []),
             ("lengths", f"{_listed(lengths)} {unit}; {empty:,} empty"),
             ("split", f"{_listed(found['split'])} ({'as given' if found['split_given'] else 'by seed'})"),
             *([("groups", f"{found['groups']:,}{kept}")] if found["groups"] else []),
             ("duplicates", f"{found['duplicates']:,} rows repeat an earlier one"),
             ("  within", _listed(found["duplicates_within"])),
             ("  across", _listed(found["duplicates_across"])),
-            ("  conflicts", f"{found['texts_with_conflicting_labels']:,} texts have more than one label"),
+            ("  conflicts", f"{found['texts_with_conflicting_labels']:,} texts are labelled in different ways"),
             ("near-copies", f"{found['near_copies']:,} more rows nearly repeat an earlier one"),
             ("  across", _listed(found["near_copies_across"])),
+            *([("shared texts", f"{sharing:,} test rows have one text of a training row")] if sharing else []),
             *(("note", note) for note in found["notes"]),
         ]
     )

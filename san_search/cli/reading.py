@@ -9,16 +9,27 @@ from typer import Option
 Function = TypeVar("Function", bound=Callable[..., None])
 
 
-def _flag(name: str, metavar: str | None, text: str, kind: type = str) -> inspect.Parameter:
-    spelling = f"--{name}/--no-{name}" if kind is bool else f"--{name}"
+def _flag(name: str, metavar: str | None, text: str, kind: Any = str) -> inspect.Parameter:
+    spelling = f"--{name}/--no-{name}" if kind is bool else f"--{name.replace('_', '-')}"
     option = Option(spelling, metavar=metavar, help=text, rich_help_panel="Reading data (detected unless given)")
     annotation: Any = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 _FLAGS = (
-    _flag("text", "COLUMN", "Text column. Give any column by its name, or by its position from 1."),
-    _flag("label", "COLUMN", "Label column, or 'file' if each file holds one class."),
+    _flag(
+        "text",
+        "COLUMN",
+        "Text column; repeat for several. Give any column by its name, or its position from 1.",
+        list[str],
+    ),
+    _flag(
+        "label",
+        "COLUMN",
+        "Label column, or 'file' if each file holds one class; repeat for columns of 0 and 1.",
+        list[str],
+    ),
+    _flag("label_separator", "TEXT", "What joins several labels in a cell, or 'none' if a cell is one label."),
     _flag("domain", "COLUMN", "Domain column, or 'file' to use the names of the files or sheets."),
     _flag(
         "group",

@@ -60,6 +60,19 @@ class BlendChoice(TypedDict):
     blend: dict[str, Any]
 
 
+class DomainWorth(TypedDict):
+    """How much better ridge is with a part for each domain than as one pooled model, or as a model for each domain."""
+
+    #: The trial whose features all three have.
+    trial: int
+    domain_weight: float
+    #: The held-out rows on which they are compared, and the score there with the parts.
+    rows: int
+    score: float
+    over_pooled: Gain
+    over_separate: Gain
+
+
 class Standing(TypedDict):
     """A line of the leaderboard: the best training of one family, which is a method with its kind of features."""
 
@@ -69,6 +82,8 @@ class Standing(TypedDict):
     score: float
     #: How many held-out rows that score is of.
     rows: int | None
+    #: How much better it is than the best of those that held out the most rows, on the rows that both held out.
+    lead: NotRequired[float]
     train_seconds: float
     #: For 1,000 rows on the CPU, with their features and embeddings.
     predict_seconds: float | None
@@ -142,6 +157,9 @@ class Facts(TypedDict, total=False):
     confirmed: Confirmed
     blend: BlendChoice
     leaderboard: list[Standing]
+    #: Each complete trial's `lead`, by its number, if the trials have held out different rows.
+    leads: dict[str, float]
+    domain_worth: DomainWorth | None
     #: The number of trainings and the winner's key, as they were when the leaderboard was made.
     reviewed: list[Any]
     #: The test scores of each published training, by its key.

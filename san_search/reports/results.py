@@ -8,7 +8,7 @@ from san_search.support.settings import Settings
 if TYPE_CHECKING:
     from san_search.analysis.intervals import Bounds
     from san_search.record.dimensions import Dimension
-    from san_search.record.facts import Candidate, Changes, Gain, Standing, VersusBaseline
+    from san_search.record.facts import Candidate, Changes, DomainWorth, Gain, Standing, VersusBaseline
     from san_search.record.spec import Provenance
     from san_search.reports.advice import AdvisedFinding
 
@@ -36,6 +36,7 @@ class _Scored(TypedDict):
     #: Of a text model. An accuracy is the mean over domains, unless its name says otherwise.
     dev_accuracy: NotRequired[float | None]
     dev_accuracy_over_rows: NotRequired[float | None]
+    dev_micro_f1: NotRequired[float | None]
     dev_macro_f1: NotRequired[float | None]
     dev_log_loss: NotRequired[float | None]
     #: Whether its held-out predictions are better than chance explains.
@@ -55,6 +56,8 @@ class Row(_Scored):
     """One training."""
 
     number: int
+    #: Where trials were scored on different rows: how much better it is than the best, on the rows that both have.
+    lead: NotRequired[float]
 
 
 class Chosen(_Scored, total=False):
@@ -68,6 +71,8 @@ class Chosen(_Scored, total=False):
     #: The folder of the files and the checkpoints that the user's own code has left, if there are any.
     folder: str | None
     test_accuracy: float | None
+    test_micro_f1: float | None
+    test_micro_f1_interval: "Bounds | None"
     test_macro_f1: float | None
     test_log_loss: float | None
     test_calibration_error: float | None
@@ -79,6 +84,9 @@ class Chosen(_Scored, total=False):
     test_rows: int
     test_repeats: int
     test_accuracy_without_repeats: float | None
+    test_sharing_a_text: int
+    several_labels: bool
+    test_per_label: dict[str, dict[str, float]]
     #: Why some or all of the test rows were not scored.
     test_note: str
 
@@ -157,6 +165,7 @@ class SearchSummary(Summary):
     versus_baseline: "VersusBaseline | None"
     blend: BlendSummary | None
     leaderboard: list["Standing"]
+    domain_worth: NotRequired["DomainWorth | None"]
     models_scored_on_test: int
     #: The hyperparameters whose best value lies at the edge of its range.
     at_edge: list[str]

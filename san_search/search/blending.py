@@ -11,7 +11,7 @@ from san_search.search.finisher import Finisher
 from san_search.search.standings import Standings
 
 #: Of each family's trials, so many of the best may join the blend.
-CANDIDATES_PER_FAMILY = 12
+CANDIDATES_PER_FAMILY = 16
 #: The time budget leaves room for so many refits.
 EXPECTED_REFITS = 2
 #: A trial is far longer than others if it takes this many times their mean. A refit has this many times its rows.

@@ -36,5 +36,6 @@ def as_flags(flags: Mapping[str, Any], changes: Mapping[str, Any] = {}) -> list[
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         elif value is not None:
-            words += [f"--{flag}", str(value)]
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [f"--{flag.replace('_', '-')}", str(each)]
     return words

@@ -65,7 +65,9 @@ class SearchView(SearchSentences):
 
     def printed(self, listed: int) -> Printed:
         summary, objective, repeated = self.summary, self.objective, self.repeated
-        ranked = sorted(summary["trials"], key=lambda it: (_state(it) != "COMPLETE", -objective.merit(it["score"])))
+        ranked = sorted(
+            summary["trials"], key=lambda it: (_state(it) != "COMPLETE", -it.get("lead", objective.merit(it["score"])))
+        )
         shown = [trial for place, trial in enumerate(ranked) if place < listed or trial["number"] in repeated]
         columns: dict[str, list[object]] = {"trial": [trial["number"] for trial in shown]}
         columns["state"] = list(map(_state, shown))
@@ -73,6 +75,8 @@ class SearchView(SearchSentences):
         columns[f"{objective.label} "] = [
             objective.show(trial["score"]) + (" when stopped" if trial["state"] == "PRUNED" else "") for trial in shown
         ]
+        if any("lead" in trial for trial in shown):
+            columns["on the same rows"] = [objective.amount(it["lead"], "+") if "lead" in it else "" for it in shown]
         if not summary["blend"]:
             columns["repeated"] = [
                 objective.show(repeated[it["number"]]) if it["number"] in repeated else "" for it in shown

@@ -4,12 +4,14 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from san_search.support.errors import InputError
 from san_search.text.data.pretrained import CHARACTERS_PER_TOKEN, Pretrained, open_encoder
+from san_search.text.data.text_columns import SEPARATOR
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -86,18 +88,42 @@ class Backbone:
         return min(wanted, self.most_tokens)
 
     def tokenize(self, texts: Sequence[str], most: int) -> list[list[int]]:
-        """Return each text's first `most` tokens, special ones included. Every text gets at least one."""
-        most = self.tokens_read(most)
-        cut = [text[: CHARACTERS_PER_TOKEN * most] for text in texts]
-        found = self.tokenizer(cut, truncation=True, max_length=most, return_attention_mask=False)["input_ids"]
-        return [ids or [self.tokenizer.pad_token_id or 0] for ids in found]
+        """Return each row's first `most` tokens, special ones included. Every row gets at least one."""
+        return self._tokens(texts, self.tokens_read(most), CHARACTERS_PER_TOKEN * self.tokens_read(most))
+
+    def _tokens(self, texts: Sequence[str], most: int, characters: int) -> list[list[int]]:
+        rows = [text.split(SEPARATOR) for text in texts]
+        cut = [text[:characters] for row in rows for text in row]
+        found = iter(self.tokenizer(cut, truncation=True, max_length=most, return_attention_mask=False)["input_ids"])
+        return [
+            self._in_turn(list(islice(found, len(row))), most) or [self.tokenizer.pad_token_id or 0] for row in rows
+        ]
+
+    def _in_turn(self, texts: list[list[int]], most: int) -> list[int]:
+        """Join a row's texts, as in `[CLS] subject [SEP] body [SEP]`. The longest are cut first."""
+        if len(texts) == 1:
+            return texts[0]
+        start, end = self._special_tokens
+        insides = [ids[len(start) : len(ids) - len(end)] for ids in texts]
+        between, left = end or [self.tokenizer.eos_token_id or 0], most - len(start)
+        for done, at in enumerate(sorted(range(len(texts)), key=lambda at: len(insides[at]))):
+            insides[at] = insides[at][: max(left // (len(texts) - done) - len(between), 0)] + between
+            left -= len(insides[at])
+        return [*start, *chain.from_iterable(insides)][:most]
+
+    @cached_property
+    def _special_tokens(self) -> tuple[list[int], list[int]]:
+        """Return those that the tokenizer puts before a text, and those after it."""
+        found = self.tokenizer("a", return_special_tokens_mask=True)
+        ids, own = found["input_ids"], np.flatnonzero(np.equal(found["special_tokens_mask"], 0))
+        return ids[: own[0]], ids[own[-1] + 1 :]
 
     def share_cut(self, texts: Sequence[str], most: int) -> float:
         """Return the share of the texts that have more tokens than are read."""
         most = self.tokens_read(most)
-        starts = [text[: 2 * CHARACTERS_PER_TOKEN * most] for text in texts]
-        found = self.tokenizer(starts, truncation=True, max_length=most + 1)["input_ids"]
-        return float(np.mean([len(ids) > most for ids in found]))
+        return float(
+            np.mean([len(ids) > most for ids in self._tokens(texts, most + 1, 2 * CHARACTERS_PER_TOKEN * most)])
+        )
 
     def pad(self, texts: Sequence[Any], device: object) -> tuple["Tensor", "Tensor"]:
         """Return the texts' token ids, padded to the longest, and the attention mask."""

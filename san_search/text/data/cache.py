@@ -12,7 +12,7 @@ import pyarrow as pa
 from san_search.support.files import atomic
 
 #: This is part of every key. Raise it when reading, splitting or featurising gives other results than before.
-VERSION = 2
+VERSION = 3
 #: Above this size, the least recently used files are evicted, embeddings included. A search over the features'
 #: settings would otherwise add a copy for each trial.
 MOST_BYTES = 5 * 10**9

@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from san_search.text.data.groups import is_first, links_by_key, merged, renumbered, sizes_of
-
-Label = str | int | float | bool
+from san_search.text.data.target import Label, Target
+from san_search.text.data.text_columns import TextColumns
 
 SPLITS = ("train", "dev", "test")
 #: The code, in the `label` and `split` arrays, of a row that has none.
@@ -32,7 +32,7 @@ CHAIN_SHARE, _FEW_ROWS = 0.2, 4
 class Corpus:
     """Rows, and the names that their codes stand for.
 
-    The table's columns are `domain` (int32, a position in `domains`), `label` (int32, a position in `labels`; null on
+    The table's columns are `domain` (int32, a position in `domains`), `label` (int32, a code of `target`; null on
     unlabeled rows), `split` (int8, a position in SPLITS; null where the data gives none) and the content: either
     `text` (large_string, never null) or `feature_ids` and `counts` (large lists of int32, ascending, and float32).
     Where a column such as the author groups the rows, there is `group` (int32; null where a row has none).
@@ -42,11 +42,11 @@ class Corpus:
     name: str
     table: pa.Table
     domains: tuple[str, ...]
-    labels: tuple[Label, ...]
+    target: Target
     #: What the reader assumed or skipped, such as a title above the header, in words for the user.
     notes: tuple[str, ...] = ()
-    #: The heading of the column that the texts came from, or else its position if one was given. A model keeps it.
-    text_column: str | int | None = None
+    #: The columns that `text` was joined from. A model keeps them.
+    columns: TextColumns = field(default_factory=TextColumns)
     #: The heading of the column that the labels came from, if it had one.
     label_heading: str = ""
     #: Whether the groups come from columns that were found by their headings, and not from `--group`.
@@ -55,7 +55,7 @@ class Corpus:
     joins_near_copies: bool = True
 
     def described(self, **names: Any) -> "Corpus":
-        """Return the same rows with another name, other notes or another `text_column`, and keep what is cached."""
+        """Return the same rows with another name, other notes or other names of `columns`, and keep what is cached."""
         other = replace(self, **names)
         vars(other).update(vars(self) | names)
         return other
@@ -66,6 +66,10 @@ class Corpus:
         other = replace(self, joins_near_copies=False)
         vars(other)["copy_groups"] = self.copy_groups
         return other
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.target.labels
 
     @property
     def is_text(self) -> bool:
@@ -113,16 +117,30 @@ class Corpus:
 
     @cached_property
     def near_copy_groups(self) -> np.ndarray:
-        """Return a number for each row, which its copies and near-copies share. Counts have no near-copies."""
+        """Return a number for each row, which its copies and near-copies share. Counts have no near-copies.
+
+        Rows of several texts are near-copies only if each of their texts is.
+        """
         if not (self.is_text and self.joins_near_copies):
             return self.copy_groups
+        if len(self.columns) > 1:
+            each = np.stack([column.near_copy_groups for column in self.by_column], axis=1)
+            return renumbered(np.unique(each, axis=0, return_inverse=True)[1])
         from san_search.text.data.near_copies import near_copy_sets
 
         firsts = np.unique(self.copy_groups, return_index=True)[1]
         labels = np.full(len(firsts), NONE)
-        np.maximum.at(labels, self.copy_groups, self.codes("label"))
+        np.maximum.at(labels, self.copy_groups, self.target.strata(self.codes("label")))
         texts = self.table["text"] if len(firsts) == len(self.table) else self.table["text"].take(firsts)
         return near_copy_sets(texts, lambda sets: _are_templates(sets, labels))[self.copy_groups]
+
+    @cached_property
+    def by_column(self) -> list["Corpus"]:
+        """Return a corpus for each text column, with that column alone as its text."""
+        tables = (
+            self.table.drop_columns("text").append_column("text", it) for it in self.columns.split(self.table["text"])
+        )
+        return [replace(self, table=table, columns=TextColumns()) for table in tables]
 
     @cached_property
     def fold_groups(self) -> np.ndarray:
@@ -149,6 +167,8 @@ class Corpus:
     def checksum(self) -> str:
         """Return the SHA-256 of the rows, which does not depend on the file or format that they came from."""
         digest = hashlib.sha256(repr((self.domains, [str(label) for label in self.labels])).encode())
+        if self.target.several:
+            digest.update(self.target.table.indptr.tobytes() + self.target.table.indices.tobytes())
         for column in ("domain", "label", "split", *(["group"] if self.has_groups else [])):
             digest.update(self.codes(column).tobytes())
         for content in self._contents(fold=False):

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from san_search.text.data.corpus import Corpus
+from san_search.text.data.target import Target
 
 NAME = "demo (synthetic)"
 DOMAINS = ("films", "gadgets", "hotels", "novels")
@@ -32,7 +33,7 @@ def demo_corpus() -> Corpus:
             [_text(random, *row) for row in zip(domains.tolist(), labels.tolist(), strict=True)], pa.large_string()
         ),
     }
-    return Corpus(NAME, pa.table(table), DOMAINS, ("negative", "positive"))
+    return Corpus(NAME, pa.table(table), DOMAINS, Target(("negative", "positive")))
 
 
 def _text(random: np.random.Generator, domain: int, label: int) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,12 @@ from san_search.support.errors import SanSearchError
 from san_search.support.progress import Progress
 from san_search.text.data.backbone import LowerLayers, load_backbone
 from san_search.text.data.cache import mark_used, trim
+from san_search.text.data.features import FeatureSettings
 from san_search.text.data.groups import batch_bounds
 from san_search.text.data.pretrained import Pretrained, load_embedder
 
 #: This is part of the file's name.
-VERSION = 1
+VERSION = 2
 #: A batch has about this many characters, which is a few seconds on one core and the most that an interrupt loses.
 BATCH_CHARACTERS = 200_000
 #: A text's length is clipped to these bounds when batches are sized.
@@ -61,12 +63,15 @@ class Embeddings:
             return
         batches = _batches(missing)
         for done, (place, arrays) in enumerate(work(self.maker(), batches), 1):
-            rows = zip(map(_digest, batches[place]), (each.tobytes() for each in arrays), strict=True)
-            with self._opened() as database:
-                database.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
+            self._store(batches[place], list(arrays))
             if progress:
                 progress.show(f"embedding {len(missing):,} texts: batch {done} of {len(batches)}", done, len(batches))
         trim(self.path.parent, spared=self.path)
+
+    def _store(self, texts: list[str], arrays: list[np.ndarray]) -> None:
+        rows = zip(map(_digest, texts), (each.tobytes() for each in arrays), strict=True)
+        with self._opened() as database:
+            database.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows)
 
     def _flat(self, texts: list[str]) -> list[np.ndarray]:
         """Return a flat array for each text. Any that another process has just evicted is computed on the CPU."""
@@ -94,6 +99,32 @@ class Embeddings:
             raise SanSearchError(
                 f"{self.path}: {error}; free some disk space, or delete the file if it is damaged"
             ) from error
+
+
+class InnerLayers(Embeddings):
+    """Each text's embedding, followed by the means of the inner layers. One pass fills the cache of `last` too."""
+
+    def __init__(self, encoder: Pretrained, folder: Path | None) -> None:
+        super().__init__(encoder, folder, ("inner",))
+        self.last = Embeddings(encoder, folder)
+
+    def maker(self) -> Maker:
+        return replace(load_embedder(self.encoder), with_inner_layers=True)
+
+    def of_last(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the part of the vectors that is the embedding itself."""
+        return vectors[..., : load_embedder(self.encoder).width]
+
+    def _store(self, texts: list[str], arrays: list[np.ndarray]) -> None:
+        super()._store(texts, arrays)
+        self.last._store(texts, list(self.of_last(np.stack(arrays))))
+
+
+def embeddings_of(settings: FeatureSettings, folder: Path | None) -> Embeddings | None:
+    """Return the embeddings that these settings read, if they read any."""
+    if not (encoder := settings.frozen_encoder):
+        return None
+    return (InnerLayers if settings.pretrained_layers == "inner" else Embeddings)(encoder, folder)
 
 
 class LowerStates(Embeddings):

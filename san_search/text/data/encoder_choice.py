@@ -16,6 +16,7 @@ from san_search.text.data.corpus import Corpus
 from san_search.text.data.pretrained import (
     AUTOMATIC,
     ENGLISH,
+    LARGE_ENGLISH,
     MULTILINGUAL,
     SMALL_ENGLISH,
     WEIGHT_FILES,
@@ -28,6 +29,8 @@ from san_search.text.data.splits import SplitSettings, split_corpus
 
 #: The first and the second encoder may take this many seconds to embed, and together this share of a time budget.
 MAX_SECONDS, SHARE_OF_BUDGET = (1200, 60), 1 / 2
+#: Without `--time`, the whole search should end within this many seconds. With more, or a GPU, the second is larger.
+USUAL_SECONDS = 900
 #: A GPU, and a core with instructions for bfloat16, count as this many plain cores.
 CORES_OF_A_GPU, CORES_WITH_BFLOAT16 = 100, 2.4
 
@@ -98,15 +101,18 @@ def choose_encoders(
     scale = (len(known) + len(split.test)) / max(len(texts), 1) / cores
     chosen: list[str] = []
     notes, left = [], SHARE_OF_BUDGET * budget if budget else np.inf
-    for name in suitable_encoders(texts):
+    has_room = cores == CORES_OF_A_GPU or (budget or 0) > USUAL_SECONDS
+    for name in suitable_encoders(texts, has_room):
         if len(chosen) == most:
             break
         seconds = scale * embedding_seconds(name, texts)
-        if seconds > min(left, MAX_SECONDS[len(chosen)]):
+        if seconds > min(left, MAX_SECONDS[0 if has_room else len(chosen)]):
             took = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{seconds:.0f} seconds"
             notes.append(f"{name} is left out, as it would take about {took}; to use it, --set pretrained={name}")
         elif not (found := availability(name, HUB_SHARE * (budget or np.inf))).usable:
-            return chosen, [*notes, f"{name} is left out, as {found.obstacle}"]
+            notes.append(f"{name} is left out, as {found.obstacle}")
+            if name != LARGE_ENGLISH:
+                break
         elif first_unused and not chosen:
             chosen.append(name)
         else:
@@ -119,9 +125,10 @@ def choose_encoders(
     return chosen, notes
 
 
-def suitable_encoders(texts: Sequence[str]) -> tuple[str, ...]:
+def suitable_encoders(texts: Sequence[str], has_room: bool = False) -> tuple[str, ...]:
     """Return the encoders that are worth trying on these texts, the most promising first."""
-    return (ENGLISH, SMALL_ENGLISH) if english_share(texts) >= MIN_ENGLISH else (MULTILINGUAL,)
+    english = (ENGLISH, LARGE_ENGLISH, SMALL_ENGLISH) if has_room else (ENGLISH, SMALL_ENGLISH)
+    return english if english_share(texts) >= MIN_ENGLISH else (MULTILINGUAL,)
 
 
 def english_share(texts: Sequence[str]) -> float:

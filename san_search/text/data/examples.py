@@ -1,6 +1,5 @@
 """The featurised rows that a training may see. Test rows are never among them."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,19 +10,15 @@ from san_search.support.errors import InputError
 from san_search.support.settings import Settings, pick
 from san_search.text.data.backbone import load_backbone
 from san_search.text.data.cache import MOST_BYTES, cached, file_digest
-from san_search.text.data.corpus import NONE, Corpus, Label
-from san_search.text.data.embeddings import Embeddings, LowerStates
-from san_search.text.data.features import (
-    NO_TERMS,
-    Bags,
-    Embedded,
-    FeatureSettings,
-    Featurizer,
-    fit_vocabulary,
-    weighted_terms,
-)
-from san_search.text.data.groups import is_first
+from san_search.text.data.corpus import NONE, Corpus
+from san_search.text.data.domain_parts import DomainParts, domains_with_parts
+from san_search.text.data.embeddings import Embeddings, LowerStates, embeddings_of
+from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.featurizer import WORDS, Featurizer
+from san_search.text.data.fitter import FeatureFitter
 from san_search.text.data.splits import Split, SplitSettings, check_target, check_trainable, split_corpus, target_of
+from san_search.text.data.target import Label, Target
+from san_search.text.data.terms import NO_TERMS
 from san_search.text.data.vectors import VectorSettings, word_vectors
 
 #: The frozen layers' outputs are cached if they are no larger than this. Otherwise those layers run in every step.
@@ -43,19 +38,23 @@ class Examples:
     unlabeled: range
     dev: range
     domains: tuple[str, ...]
-    labels: tuple[Label, ...]
+    target: Target
     featurizer: Featurizer
     word_vectors: np.ndarray | None
     #: The domain that is left out at first, and whose dev rows alone are scored.
-    target: int | None = None
+    left_out: int | None = None
     #: Each row's number in the corpus.
     rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.target.labels
 
     @property
     def scored(self) -> np.ndarray:
         """Return the dev rows whose score chooses the best epoch."""
         rows = np.asarray(self.dev, np.int64)
-        return rows if self.target is None else rows[self.domain[rows] == self.target]
+        return rows if self.left_out is None else rows[self.domain[rows] == self.left_out]
 
 
 def examples_key(settings: Settings) -> tuple[object, ...]:
@@ -75,7 +74,7 @@ def encoder_cache(corpus: Corpus, settings: Settings, cache: Path | None) -> Emb
     """Return the cache of what the encoder computes once for each text: embeddings, or frozen layers' outputs."""
     wanted = pick(FeatureSettings, settings)
     if not (encoder := wanted.tuned_encoder):
-        return Embeddings(wanted.frozen_encoder, cache) if wanted.frozen_encoder else None
+        return embeddings_of(wanted, cache)
     backbone, split = load_backbone(encoder), checked_split(corpus, settings)
     if not (layers := backbone.frozen_layers(wanted.tuned_layers)):
         return None
@@ -86,11 +85,14 @@ def encoder_cache(corpus: Corpus, settings: Settings, cache: Path | None) -> Emb
     return LowerStates(encoder, cache, layers, wanted.pretrained_tokens) if fits else None
 
 
-def rows_to_encode(corpus: Corpus, settings: Settings) -> np.ndarray:
-    """Return the rows whose texts go into `encoder_cache`. A frozen encoder embeds the test rows too."""
-    split = checked_split(corpus, settings)
-    test = split.test[:0] if settings.get("tuned_layers") else split.test
-    return np.concatenate([split.train, split.dev, split.unlabeled, test])
+def texts_to_encode(corpus: Corpus, settings: Settings) -> list[str]:
+    """Return the texts that go into `encoder_cache`. A frozen encoder embeds the test rows too."""
+    split, wanted = checked_split(corpus, settings), pick(FeatureSettings, settings)
+    rows = np.concatenate([split.train, split.dev, split.unlabeled])
+    if wanted.tuned_layers:
+        return _for_fine_tuning(corpus, split, wanted).told(corpus.content.take(rows), corpus.codes("domain")[rows])
+    columns = corpus.columns.split(corpus.table["text"].take(np.concatenate([rows, split.test])))
+    return [text for column in columns for text in column.to_pylist()]
 
 
 def checked_split(corpus: Corpus, settings: Settings) -> Split:
@@ -114,68 +116,43 @@ def featurise(corpus: Corpus, split: Split, settings: Settings, cache: Path | No
     wanted = pick(FeatureSettings, settings)
     rows = np.concatenate([split.train, split.unlabeled, split.dev])
     seen = len(split.train) + len(split.unlabeled)
-    content, labels = corpus.content, corpus.codes("label")[rows]
+    labels = corpus.codes("label")[rows]
     labels[len(split.train) : seen] = NONE
-    rows_key = corpus.checksum, hashlib.sha256(rows.tobytes()).hexdigest(), len(split.train), seen
-
-    def key_of(block: FeatureSettings) -> tuple[object, ...]:
-        # The CNN and the LSTM read the same tokens.
-        return *rows_key, replace(block, encoder="cnn") if block.reads_tokens else block
-
-    def distinct() -> np.ndarray:
-        # Every term occurs in at least one text, whichever rows are copies.
-        return np.ones(seen, bool) if wanted.least_texts == 1 else _first_copies(corpus, rows[:seen], cache)
-
-    def terms(block: FeatureSettings) -> tuple[pa.Table, Bags]:
-        key, known = key_of(block), labels[: len(split.train)]
-        found = cached(
-            cache, ("vocabulary", key), lambda: fit_vocabulary(content.take(rows[:seen]), known, block, distinct())
-        )
-        bags = cached(cache, ("bags", key), lambda: weighted_terms(content.take(rows), found, block).to_arrow())
-        return found, Bags.from_arrow(bags)
-
-    vectors = None
+    domain, vectors = corpus.codes("domain")[rows], None
+    if corpus.is_empty[rows[:seen]].all():
+        raise InputError("every training text is empty; is --text the right column?")
     if wanted.tuned_layers:
-        featurizer = Featurizer(wanted, NO_TERMS)
-        bags = featurizer.transform(content.take(rows))
+        featurizer = _for_fine_tuning(corpus, split, wanted)
+        bags = featurizer.transform(content := corpus.content.take(rows), domain)
         if lower := encoder_cache(corpus, settings, cache):
-            bags = replace(bags, values=lower.of(content["text"].take(rows).to_pylist()))
+            bags = replace(bags, values=lower.of(featurizer.told(content, domain)))
     else:
-        vocabulary, words = terms(wanted.word_block)
-        runs, characters = terms(wanted.character_block) if wanted.characters else (None, None)
-        embedded = made = None
-        if embeddings := encoder_cache(corpus, settings, cache):
-            made = embeddings.of(content["text"].take(rows).to_pylist())
-            embedded = Embedded.fit(embeddings, made[:seen], wanted.pretrained_weight)
+        fitter = FeatureFitter(corpus, rows, len(split.train), seen, wanted, cache)
+        featurizer, bags = fitter.fit()
         if wanted.reads_tokens:
-            key = key_of(wanted.word_block)
-            vectors = _cached_vectors(cache, key, vocabulary, words.part(0, seen), pick(VectorSettings, settings))
-        featurizer = Featurizer(wanted, vocabulary, embedded, runs)
-        bags = featurizer.join(words, characters, made)
+            key, own = fitter.key(featurizer.blocks[WORDS]), pick(VectorSettings, settings)
+            vectors = _cached_vectors(cache, key, featurizer.vocabulary, bags.part(0, seen), own)
     return Examples(
         bags,
-        corpus.codes("domain")[rows],
+        domain,
         labels,
         train=range(len(split.train)),
         unlabeled=range(len(split.train), seen),
         dev=range(seen, len(rows)),
         domains=corpus.domains,
-        labels=corpus.labels,
+        target=corpus.target,
         featurizer=featurizer,
         word_vectors=vectors,
-        target=_left_out(corpus, settings),
+        left_out=_left_out(corpus, settings),
         rows=rows,
     )
 
 
-def _first_copies(corpus: Corpus, rows: np.ndarray, cache: Path | None) -> np.ndarray:
-    """Mark the first of each set of copies and near-copies among the rows. No other row is read."""
-
-    def build() -> pa.Table:
-        return pa.table({"first": is_first(replace(corpus, table=corpus.table.take(rows)).near_copy_groups)})
-
-    key = "first copies", corpus.checksum, hashlib.sha256(rows.tobytes()).hexdigest()
-    return cached(cache, key, build)["first"].to_numpy()
+def _for_fine_tuning(corpus: Corpus, split: Split, wanted: FeatureSettings) -> Featurizer:
+    domain, parts = corpus.codes("domain")[split.train], None
+    if wanted.domain_weight and len(domains_with_parts(domain)):
+        parts = DomainParts.fit(Bags.dense(np.zeros((len(domain), 0))), 0, domain, np.arange(len(domain)), 1)
+    return Featurizer(wanted, {WORDS: NO_TERMS}, None, corpus.columns, parts, corpus.domains)
 
 
 def _left_out(corpus: Corpus, settings: Settings) -> int | None:

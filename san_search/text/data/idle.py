@@ -21,6 +21,7 @@ class RowFacts:
     is_text: bool
     #: How many train and dev rows there are.
     labelled: int = 0
+    is_pair: bool = False
 
     @staticmethod
     def of(corpus: Corpus, split: Split) -> "RowFacts":
@@ -31,6 +32,7 @@ class RowFacts:
             has_unlabeled=len(split.unlabeled) > 0,
             is_text=corpus.is_text,
             labelled=len(split.train) + len(split.dev),
+            is_pair=corpus.columns.is_pair,
         )
 
 
@@ -44,6 +46,8 @@ def when_encoder(*encoders: str, reason: str) -> Idle:
 
 
 COUNTS = Idle(lambda _, rows: not rows.is_text, "the data holds counts, not text")
+NO_PAIR = Idle(lambda _, rows: not rows.is_pair, "a row is not a pair of texts")
+ONE_LABELLED_DOMAIN = Idle(lambda _, rows: rows.labelled_domains == 1, "only one domain has labelled rows")
 NO_UNLABELED = Idle(lambda _, rows: not rows.has_unlabeled, "there are no unlabeled rows")
 UNLABELED_SKIPPED = when("unlabeled_rows", "skip", reason="the unlabeled rows are skipped")
 NO_CHARACTERS = when("characters", 0, reason="no character n-grams are read")

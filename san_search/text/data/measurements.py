@@ -55,6 +55,11 @@ def measurement_problem(labels: Sequence[object], rows: Sequence[int], heading: 
     )
 
 
+def is_amount(label: str) -> bool:
+    """Return whether a label is one number, perhaps with a decimal comma or a unit."""
+    return _amount(label) is not None
+
+
 def _names_measure(heading: str) -> bool:
     words = heading_words(heading)
     return any(map(_MEASURE.fullmatch, words)) and not any(map(_CLASS.fullmatch, words))

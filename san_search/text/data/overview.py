@@ -5,11 +5,11 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from san_search.text.data.corpus import NONE
-from san_search.text.data.features import content_sizes
 from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import load_corpus
-from san_search.text.data.splits import SplitSettings, measured_labels, repeats, split_corpus
+from san_search.text.data.splits import SplitSettings, measured_labels, repeats, share_a_text, split_corpus
+from san_search.text.data.terms import content_sizes
 
 
 class Lengths(TypedDict):
@@ -29,6 +29,10 @@ class Inspection(TypedDict):
     labeled: int
     unlabeled: int
     domains: dict[str, int]
+    unlabeled_by_domain: dict[str, int]
+    text_columns: list[str]
+    #: Whether a row may have any number of labels.
+    several_labels: bool
     labels: dict[str, int]
     labels_by_domain: dict[str, dict[str, int]]
     lengths: Lengths
@@ -43,6 +47,8 @@ class Inspection(TypedDict):
     near_copies: int
     #: The rows of one part that have a near-copy, but no exact copy, in another.
     near_copies_across: dict[str, int]
+    #: How many test rows have one of their several texts in common with a training or dev row.
+    test_sharing_a_text: int
     texts_with_conflicting_labels: int
     checksum: str
     notes: list[str]
@@ -52,9 +58,9 @@ def inspect(data: Any, **reading: Unpack[ReadFlags]) -> Inspection:
     """Read `data` as a search would, and return what `inspect --json` prints. The split is the default one."""
     corpus = load_corpus(data, ReadOptions.of(reading))
     domain, label = corpus.codes("domain"), corpus.codes("label")
-    # Unlabeled rows are counted in the last column.
-    counts = np.zeros((len(corpus.domains), len(corpus.labels) + 1), np.int64)
-    np.add.at(counts, (domain, label), 1)
+    labelled, target = label != NONE, corpus.target
+    counts = np.array([target.counts(label[labelled & (domain == code)]) for code in range(len(corpus.domains))])
+    rows, unlabeled = (np.bincount(it, minlength=len(counts)).tolist() for it in (domain, domain[~labelled]))
     names = [str(each) for each in corpus.labels]
     split, sizes = split_corpus(corpus, SplitSettings()), content_sizes(corpus.content)
     # Empty texts are no copies of each other.
@@ -66,12 +72,15 @@ def inspect(data: Any, **reading: Unpack[ReadFlags]) -> Inspection:
     return {
         "data": corpus.name,
         "rows": len(label),
-        "labeled": int(counts[:, :-1].sum()),
-        "unlabeled": int(counts[:, -1].sum()),
-        "domains": dict(zip(corpus.domains, counts.sum(1).tolist(), strict=True)),
-        "labels": dict(zip(names, counts.sum(0).tolist(), strict=False)),
+        "labeled": int(labelled.sum()),
+        "unlabeled": sum(unlabeled),
+        "domains": dict(zip(corpus.domains, rows, strict=True)),
+        "unlabeled_by_domain": dict(zip(corpus.domains, unlabeled, strict=True)),
+        "text_columns": corpus.columns.headings if corpus.is_text else [],
+        "several_labels": target.several,
+        "labels": dict(zip(names, counts.sum(0).tolist(), strict=True)),
         "labels_by_domain": {
-            name: dict(zip(names, row, strict=False)) for name, row in zip(corpus.domains, counts.tolist(), strict=True)
+            name: dict(zip(names, row, strict=True)) for name, row in zip(corpus.domains, counts.tolist(), strict=True)
         },
         "lengths": {
             "unit": "characters" if corpus.is_text else "features",
@@ -89,6 +98,7 @@ def inspect(data: Any, **reading: Unpack[ReadFlags]) -> Inspection:
         "duplicates_across": copied,
         "near_copies": int(corpus.copy_groups.max() - corpus.near_copy_groups.max()),
         "near_copies_across": {name: int(repeats(corpus, *sides[name]).sum()) - copied[name] for name in sides},
+        "test_sharing_a_text": share_a_text(corpus, split.test, np.concatenate([split.train, split.dev])),
         "texts_with_conflicting_labels": int((np.bincount(pairs[0]) > 1).sum()),
         "checksum": corpus.checksum,
         "notes": [*corpus.notes, *filter(None, [measured_labels(corpus)])],

@@ -4,8 +4,10 @@ import contextlib
 import difflib
 import hashlib
 import importlib.util
+import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -18,7 +20,7 @@ from san_search.support.settings import Settings
 from san_search.text.data.cache import file_digest
 
 ENGLISH, MULTILINGUAL = "intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-SMALL_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+SMALL_ENGLISH, LARGE_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-base-v2"
 ALIASES = {"english": ENGLISH, "multilingual": MULTILINGUAL, "none": ""}
 #: These values of `pretrained` stand for the encoder that suits the data best, and the next best.
 AUTOMATIC = ("auto", "auto-second")
@@ -26,6 +28,19 @@ AUTOMATIC = ("auto", "auto-second")
 PASS_CHARACTERS = {"cpu": 4_000, "cuda": 100_000}
 #: Texts are truncated to this many characters for each token that a model can read.
 CHARACTERS_PER_TOKEN = 20
+#: No encoder reads more tokens than this, though a static one has no limit of its own.
+MOST_TOKENS = 32_768
+#: Counted from 1.
+FIRST_INNER_LAYER = 4
+#: Every encoder has one of these files. A static one may lack the first.
+CONFIG_FILES = ("config.json", "modules.json")
+#: The names of an encoder's own prompts that suit a text to classify, the best first. Its default one comes second.
+_PROMPT_NAMES = ("classification", "Classification", None, "query")
+#: These families were trained with a prompt that their files do not give.
+_UNSTATED_PROMPTS = {
+    r"intfloat/(multilingual-)?e5-": "query: ",
+    r"nomic-ai/(nomic-embed-text|modernbert-embed)": "classification: ",
+}
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json", "sentencepiece.bpe.model", "spiece.model", "spm.model")
 
@@ -69,12 +84,44 @@ def pinned(settings: Settings) -> Settings:
     name, revision = settings["pretrained"], settings["pretrained_revision"]
     if revision and not re.fullmatch("[0-9a-f]{40}", revision):
         raise InputError(f"pretrained_revision must be a commit's 40 characters, not {revision!r}")
-    # E5 models were trained with this in front of each text, and their files do not say so.
-    prompt = "query: " if re.match(r"intfloat/(multilingual-)?e5-", name) else ""
+    revision = revision or _revision(name)
     return {
-        "pretrained_revision": revision or _revision(name),
-        "pretrained_prompt": settings["pretrained_prompt"] or prompt,
+        "pretrained_revision": revision,
+        "pretrained_prompt": settings["pretrained_prompt"] or _prompt(name, revision),
     }
+
+
+def _prompt(name: str, revision: str) -> str:
+    """Return the prompt that an encoder's makers give it for texts to classify."""
+    for pattern, prompt in _UNSTATED_PROMPTS.items():
+        if re.match(pattern, name):
+            return prompt
+    if not (path := _file(name, "config_sentence_transformers.json", revision)):
+        return ""
+    try:
+        config = json.loads(path.read_bytes())
+        prompts = config.get("prompts") or {}
+        return next(filter(None, (prompts.get(it or config.get("default_prompt_name")) for it in _PROMPT_NAMES)), "")
+    except (ValueError, AttributeError) as error:
+        raise _unusable(name, error) from error
+
+
+def _file(name: str, file: str, revision: str | None = None) -> Path | None:
+    """Return one of an encoder's files, or None if it has none. The Hub is asked only if the cache does not know."""
+    if Path(name).is_dir():
+        return path if (path := Path(name, file)).is_file() else None
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    try:
+        found = try_to_load_from_cache(name, file, revision=revision)
+        if found is None and not (revision and is_downloaded(name, revision)):
+            found = hf_hub_download(name, file, revision=revision)
+    except RemoteEntryNotFoundError:
+        return None
+    except Exception as error:
+        raise _unusable(name, error) from error
+    return Path(found) if isinstance(found, str) else None
 
 
 def _revision(name: str) -> str:
@@ -85,13 +132,9 @@ def _revision(name: str) -> str:
         raise InputError(f"cannot load the encoder {name}: there is no such folder")
     if _is_misspelt_alias(name):
         raise InputError(unknown("encoder", name, ALIASES))
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        path = try_to_load_from_cache(name, "config.json")
-        return Path(path if isinstance(path, str) else hf_hub_download(name, "config.json")).parent.name
-    except Exception as error:
-        raise _unusable(name, error) from error
+    if not (path := next(filter(None, (_file(name, file) for file in CONFIG_FILES)), None)):
+        raise _unusable(name, FileNotFoundError(f"it has no {CONFIG_FILES[0]}"))
+    return path.parent.name
 
 
 def has_bfloat16(device: str) -> bool:
@@ -107,16 +150,49 @@ def has_bfloat16(device: str) -> bool:
 class Embedder:
     model: Any
     prompt: str | None
+    #: Whether the embedding is followed by the mean over the tokens of every second layer from the fourth.
+    with_inner_layers: bool = False
+
+    @property
+    def width(self) -> int:
+        """Return the size of the embedding alone."""
+        return self.model.get_embedding_dimension()
 
     def __call__(self, texts: list[str], device: str = "cpu") -> np.ndarray:
-        """Return a unit vector for each text. bfloat16, where the device has it, is at least twice as fast."""
+        """Return a unit vector for each text and layer. bfloat16, where the device has it, is twice as fast."""
         import torch
 
-        model = self.model.to(device, torch.bfloat16 if has_bfloat16(device) else torch.float32)
-        texts = [text[: CHARACTERS_PER_TOKEN * (model.max_seq_length or 512)] for text in texts]
+        model, is_transformer = self.model.to(device), hasattr(self.model[0], "auto_model")
+        # Buffers keep their precision, since RoPE's frequencies must not be rounded.
+        for weight in model.parameters():
+            weight.data = weight.data.to(torch.bfloat16 if is_transformer and has_bfloat16(device) else torch.float32)
+        tokens = min(model.max_seq_length or 512, MOST_TOKENS)
+        texts = [text[: CHARACTERS_PER_TOKEN * tokens] for text in texts]
         size = int(np.clip(PASS_CHARACTERS[device] * len(texts) / (sum(map(len, texts)) + 1), 1, 512))
         options = {"prompt": self.prompt, "batch_size": size, "show_progress_bar": False, "convert_to_tensor": True}
-        return torch.nn.functional.normalize(model.encode(texts, **options).float(), dim=1).half().cpu().numpy()
+        with _appending_inner_layers(model) if self.with_inner_layers and is_transformer else contextlib.nullcontext():
+            vectors = model.encode(texts, **options).float().clone()
+        vectors[:, : self.width] = torch.nn.functional.normalize(vectors[:, : self.width], dim=1)
+        return vectors.half().cpu().numpy()
+
+
+@contextlib.contextmanager
+def _appending_inner_layers(model: Any) -> Iterator[None]:
+    """Make a SentenceTransformer append the inner layers' means to its embeddings. Its own pooling reads the last."""
+    import torch
+
+    def append(_: Any, arguments: Any, features: dict[str, Any]) -> None:
+        mask, states = features["attention_mask"][..., None], features["all_layer_embeddings"][FIRST_INNER_LAYER:-1:2]
+        means = [torch.nn.functional.normalize((each.float() * mask).sum(1), dim=1) for each in states]
+        features["sentence_embedding"] = torch.cat([features["sentence_embedding"].float(), *means], 1)
+
+    config = model[0].auto_model.config
+    before, config.output_hidden_states = config.output_hidden_states, True
+    try:
+        with model.register_forward_hook(append):
+            yield
+    finally:
+        config.output_hidden_states = before
 
 
 # A blend predicts each chunk of texts with all of its encoders in turn.
@@ -163,7 +239,8 @@ def is_downloaded(name: str, revision: str | None = None) -> bool:
     from huggingface_hub import try_to_load_from_cache
 
     def has_one_of(files: tuple[str, ...]) -> bool:
-        return any(isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in files)
+        places = (folder + file for folder in ("", "0_StaticEmbedding/") for file in files)
+        return any(isinstance(try_to_load_from_cache(name, place, revision=revision), str) for place in places)
 
     known = try_to_load_from_cache(name, "modules.json", revision=revision) is not None
     return known and has_one_of((*WEIGHT_FILES, "model.safetensors.index.json")) and has_one_of(TOKENIZER_FILES)
@@ -171,13 +248,10 @@ def is_downloaded(name: str, revision: str | None = None) -> bool:
 
 def weight_bytes(encoder: Pretrained) -> int:
     """Return the size of the weights of an encoder that lies in a folder or has been downloaded."""
-    from huggingface_hub import try_to_load_from_cache
-
-    config = (
-        None if encoder.is_folder else try_to_load_from_cache(encoder.name, "config.json", revision=encoder.revision)
-    )
-    folder = Path(config).parent if isinstance(config, str) else Path(encoder.name)
-    return sum(path.stat().st_size for path in list(folder.glob("*.safetensors")) or folder.glob("*.bin"))
+    configs = (_file(encoder.name, file, encoder.revision) for file in CONFIG_FILES)
+    folder = next(filter(None, configs), Path(encoder.name, "config.json")).parent
+    found = (list(folder.glob(pattern)) for pattern in ("*.safetensors", "*.bin", "*/*.safetensors"))
+    return sum(path.stat().st_size for path in next(filter(None, found), []))
 
 
 def _knows_words(model: Any) -> bool:

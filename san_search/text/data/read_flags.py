@@ -1,6 +1,6 @@
 """The public functions' keywords for reading data. This module imports no heavy library."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from san_search.support.errors import InputError
@@ -12,8 +12,11 @@ class ReadFlags(TypedDict, total=False):
     A column is given by its name, or by its position from 1. Whatever is left out or None is detected.
     """
 
-    text: str | int | None
-    label: str | int | None
+    text: str | int | Sequence[str | int] | None
+    #: Several columns hold a 0 or a 1 for the label that each is named after.
+    label: str | int | Sequence[str | int] | None
+    #: What joins several labels in one cell. With `none`, a cell is one label.
+    label_separator: str | None
     domain: str | int | None
     #: The column whose equal values, such as an author or a thread, keep rows in one fold.
     group: str | int | None

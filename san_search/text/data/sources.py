@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from san_search.text.data.corpus import Corpus
 from san_search.text.data.download import checksums, corpus_folder
 from san_search.text.data.readers import ReadOptions, read_corpus, read_task_folder
 from san_search.text.data.svmlight import read_svmlight
+from san_search.text.data.target import Target
 
 BUILT_IN = ("demo", "amazon", "fdu-mtl")
 AMAZON_DOMAINS = ("books", "dvd", "electronics", "kitchen")
@@ -32,7 +34,7 @@ def load_corpus(data: Any, options: ReadOptions | None = None, cache: Path | Non
         # Presets know the built-in corpora by name, and a user's folder may be called the same.
         corpus = corpus.described(name=f"./{corpus.name}") if corpus.name in BUILT_IN else corpus
         return _with_cached_near_copies(corpus, cache)
-    if options.of_columns != ReadOptions():
+    if replace(options.of_columns, label_separator=None) != ReadOptions():
         raise InputError(f"{data} is built in, and takes no --text, --label, --domain or other flag on reading files")
     if data == "demo":
         return demo.demo_corpus()
@@ -54,7 +56,7 @@ def _cached_corpus(cache: Path | None, key: tuple[object, ...], read: Callable[[
 
     table = cached(cache, key, build)
     name, domains, labels, notes = json.loads(table.schema.metadata[b"names"])
-    return Corpus(name, table, tuple(domains), tuple(labels), tuple(notes))
+    return Corpus(name, table, tuple(domains), Target(tuple(labels)), tuple(notes))
 
 
 def _with_cached_near_copies(corpus: Corpus, cache: Path | None) -> Corpus:
@@ -79,7 +81,7 @@ def _read_amazon(folder: Path) -> Corpus:
                 "split": pa.nulls(rows, pa.int8()),
             }
             tables.append(pa.table(columns | {column: table[column] for column in table.column_names}))
-    return Corpus("amazon", pa.concat_tables(tables), AMAZON_DOMAINS, (-1, 1))
+    return Corpus("amazon", pa.concat_tables(tables), AMAZON_DOMAINS, Target((-1, 1)))
 
 
 def _read_fdu_mtl(folder: Path) -> Corpus:

@@ -163,12 +163,20 @@ def repeats(corpus: Corpus, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.isin(corpus.near_copy_groups[rows], corpus.near_copy_groups[others])
 
 
+def share_a_text(corpus: Corpus, rows: np.ndarray, others: np.ndarray) -> int:
+    """Count the `rows` that have one of their several texts, but not all, in common with one of `others`."""
+    if len(corpus.columns) == 1:
+        return 0
+    known = np.concatenate([it.copy_hashes[others[~it.is_empty[others]]] for it in corpus.by_column])
+    shared = np.any([np.isin(it.copy_hashes[rows], known) for it in corpus.by_column], axis=0)
+    return int((shared & ~repeats(corpus, rows, others)).sum())
+
+
 def measured_labels(corpus: Corpus) -> str | None:
     """Return a complaint with advice if the labels look like measurements."""
     labels = corpus.codes("label")
-    problem = measurement_problem(
-        corpus.labels, np.bincount(labels[labels != NONE], minlength=len(corpus.labels)).tolist(), corpus.label_heading
-    )
+    counts = corpus.target.counts(labels[labels != NONE])
+    problem = measurement_problem(corpus.labels, counts.tolist(), corpus.label_heading)
     return problem and f"{problem}. If they are classes, give --set numeric_labels=classes"
 
 
@@ -177,14 +185,15 @@ def check_trainable(corpus: Corpus, split: Split, numeric_labels: str = "check")
         raise InputError(f"{corpus.name}: {problem}")
     labels = corpus.codes("label")
     if len(found := np.unique(labels[labels != NONE])) < 2:
-        seen = f"only the label {corpus.labels[found[0]]!r}" if len(found) else "no labelled rows"
+        seen = "no labelled rows"
+        if len(found):
+            seen = f"only the label {corpus.target.answer(corpus.target.marks(found).indices)!r}"
         hints = [note for note in corpus.notes if "--label file" in note or "--separator" in note]
         problem = f"{corpus.name} has {seen}; training needs two classes or more (is --label the right column?)"
         raise InputError("\n".join([problem, *hints]))
-    if len(found) > max(20, (labels != NONE).sum() / 2):
-        raise InputError(
-            f"{corpus.name} has {len(found)} labels, most of them on one row; is --label the right column?"
-        )
+    counts = corpus.target.counts(labels[labels != NONE])
+    if (different := np.count_nonzero(counts)) > max(20, counts.sum() / 2):
+        raise InputError(f"{corpus.name} has {different} labels, most of them on one row; is --label the right column?")
     if len(np.unique(labels[split.train])) < 2 or not len(split.dev):
         raise InputError(
             f"{corpus.name} has too few labelled rows: {len(split.train)} to train on and {len(split.dev)} for dev; "
@@ -208,7 +217,7 @@ def assign_folds(corpus: Corpus, rows: np.ndarray, folds: int, seed: list[int]) 
         corpus.fold_groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
     draw = np.random.default_rng(seed).random(len(first))
-    domain, label = corpus.codes("domain")[rows], corpus.codes("label")[rows]
+    domain, label = corpus.codes("domain")[rows], corpus.target.strata(corpus.codes("label")[rows])
     assigned = np.argsort(np.lexsort((draw, -sizes, domain[first], label[first]))) % folds
     if corpus.has_groups and not corpus.groups_guessed and 0 < len(sizes) < folds:
         raise InputError(

@@ -39,7 +39,7 @@ def section(
         checked=checked or found["rows"],
         lines=_confusion_rows(found, shown),
         partial=len(shown) < len(found["per_class"]),
-        numbered=len(shown) * max(map(len, shown)) > HEADING_CHARACTERS,
+        numbered=len(shown) * max(map(len, shown), default=0) > HEADING_CHARACTERS,
         weakest=weakest_classes(found),
         taken_for=taken_for,
         thresholds=[point for point in found["coverage"] if point["confidence"] in THRESHOLDS],

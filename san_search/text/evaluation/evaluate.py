@@ -1,29 +1,36 @@
 """A saved model's scores and mistakes on a file of labelled rows."""
 
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from san_search.record.store import Location, Store
 from san_search.record.trained_rows import find_trained_rows
 from san_search.support.errors import InputError
 from san_search.support.files import html_output, write_bytes
 from san_search.support.settings import pick
-from san_search.text.data.corpus import NONE, SPLITS, Corpus, Label
+from san_search.text.data.corpus import NONE, SPLITS, Corpus
 from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions, read_corpus
 from san_search.text.data.readers.cells import excerpt, identity
-from san_search.text.data.readers.columns import lookup
+from san_search.text.data.readers.columns import lookup, trained_texts, usual_pair
+from san_search.text.data.readers.labels import SEPARATORS
 from san_search.text.data.readers.sheet import ONLY_DOMAIN
 from san_search.text.data.readers.sources import open_source
 from san_search.text.data.splits import SplitSettings, with_fold_groups
+from san_search.text.data.target import Label, SeveralLabels
+from san_search.text.data.text_columns import TextColumns
 from san_search.text.evaluation.assessment import Assessment, assess
 from san_search.text.evaluation.assessment_page import page
 from san_search.text.inference.model import Model, load
 from san_search.text.inference.trained_rows import are_trained, fingerprint
+from san_search.text.training.judged import Judged
 
 #: Rows are predicted this many at a time, so that a long file's probabilities are never all in memory.
 BLOCK_ROWS = 10_000
@@ -70,23 +77,35 @@ def evaluate(
 def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
     if isinstance(file, str | os.PathLike):
         file = Path(file).expanduser()
-    if options.text is None and model.is_text and model.text_column is not None:
-        options = replace(options, text=_trained_text_column(model.text_column, file, options))
+    if model.is_text and (any(model.columns.names) or model.columns.domain):
+        options = _with_trained_columns(model.columns, file, options)
+    if options.label_separator is None and not model.target.several:
+        options = replace(options, label_separator="none")
     corpus = read_corpus(file, options)
     if corpus.is_text != model.is_text:
         wanted, held = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")
         raise InputError(f"{corpus.name} holds {held}, and this model was trained on {wanted}")
+    if len(corpus.columns) != len(model.columns):
+        raise InputError(f"{corpus.name}: {model.columns.advice()}")
+    if corpus.target.several and not model.target.several:
+        raise InputError(f"{corpus.name} has several labels to a row, and this model gives one; is --label right?")
     return corpus
 
 
-def _trained_text_column(trained: str | int, file: Any, options: ReadOptions) -> str | int | None:
-    """Return the training's `--text` if the file has that column. A position counts only without headings."""
-    by_name = not str(trained).isdecimal()
-    with open_source(file, replace(options, text=trained) if by_name else options) as found:
-        fits = not found.counts and all(
-            (by_name or not any(sheet.headings)) and lookup(sheet, trained) is not None for sheet in found.sheets
+def _with_trained_columns(trained: TextColumns, file: Any, options: ReadOptions) -> ReadOptions:
+    """Add the training's `--text` and `--domain` if the file has those columns. A usual pair may stand in for one."""
+    by_name = options.text is None and trained.are_named
+    with open_source(file, replace(options, text=trained.flag) if by_name else options) as found:
+        sheets = found.sheets
+        if options.domain is None and trained.domain and all(lookup(it, trained.domain) is not None for it in sheets):
+            options = replace(options, domain=trained.domain)
+        if options.text is not None or found.counts:
+            return options
+        if all(trained_texts(sheet, trained) for sheet in sheets):
+            return replace(options, text=trained.flag)
+        return replace(
+            options, text=tuple(sheets[0].headings[at] for at in usual_pair(sheets[0], set()) if trained.is_pair)
         )
-    return trained if fits else None
 
 
 def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
@@ -126,25 +145,40 @@ def _without_trained(
 
 
 def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
-    # The file's labels are matched to the model's as the readers match spellings. Unseen ones follow its own.
+    labels, of_model = _matched_labels(model, corpus.labels)
+    given = (corpus.target.marks(corpus.codes("label")[rows]) @ of_model).minimum(1).sorted_indices()
+    content, domains = corpus.content.take(rows), np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
+    blocks = (slice(start, start + BLOCK_ROWS) for start in range(0, len(rows), BLOCK_ROWS))
+    judged = Judged.joined(
+        [
+            Judged.of(model.target, given[it], model.probabilities(content[it], domains[it]), model.thresholds)
+            for it in blocks
+        ]
+    )
+    texts, target = content["text"] if corpus.is_text else None, replace(model.target, labels=labels)
+    least_rows = pick(SplitSettings, model.settings).least_domain_rows
+    return assess(judged, target, domains, texts, rows + 1, corpus.fold_groups[rows], least_rows, len(model.labels))
+
+
+def _matched_labels(model: Model, read: Sequence[Label]) -> tuple[tuple[Label, ...], csr_array]:
+    """Return the model's labels followed by the unseen ones, and which of them each label that was read stands for.
+
+    They are matched as the readers match spellings. A short file may not show that a cell joins several labels.
+    """
     labels: list[Label] = list(model.labels)
     spelled = {str(label): code for code, label in enumerate(labels)}
     meant = {identity(label): code for code, label in enumerate(labels)}
-    codes = []
-    for label in corpus.labels:
+    sets = []
+    for label in read:
         # Codes such as 1.1 and 1.10 are equal as numbers, so an exact spelling is matched first.
-        codes.append(spelled.get(str(label), meant.get(identity(label), len(labels))))
-        if codes[-1] == len(labels):
-            labels.append(label)
-    truth = np.array(codes)[corpus.codes("label")[rows]]
-    content, domains = corpus.content.take(rows), np.array(corpus.domains, object)[corpus.codes("domain")[rows]]
-    blocks = (
-        model.probabilities(content.slice(start, BLOCK_ROWS), domains[start : start + BLOCK_ROWS])
-        for start in range(0, len(rows), BLOCK_ROWS)
-    )
-    texts = content["text"] if corpus.is_text else None
-    least_rows = pick(SplitSettings, model.settings).least_domain_rows
-    return assess(truth, blocks, domains, labels, texts, rows + 1, corpus.fold_groups[rows], least_rows)
+        whole = spelled.get(str(label), meant.get(identity(label)))
+        parts = [meant.get(identity(it)) for it in re.split(f"[{''.join(SEPARATORS)}]", str(label))]
+        if whole is None and model.target.several and None not in parts:
+            sets.append(tuple(code for code in parts if code is not None))
+            continue
+        labels += [label] if whole is None else []
+        sets.append((len(labels) - 1 if whole is None else whole,))
+    return tuple(labels), SeveralLabels(tuple(labels), tuple(sets)).table
 
 
 def _unseen_note(found: Assessment, model: Model) -> str:

@@ -17,7 +17,7 @@ from san_search.support import files
 from san_search.support.errors import InputError, SanSearchError
 from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers.cells import fold
-from san_search.text.data.readers.columns import find_text, lookup, unclear
+from san_search.text.data.readers.columns import find_texts, lookup, trained_texts, unclear, usual_pair
 from san_search.text.data.readers.formats import COUNT_COLUMNS
 from san_search.text.data.readers.layouts import Part
 from san_search.text.data.readers.options import DEFAULTS, ReadOptions
@@ -77,11 +77,10 @@ def predict_file(
             raise InputError(f"{flag} must be a whole number of at least 1, not {given!r}")
     write = write_csv if output is None else writer_for(output)
     _check_output(source, output)
-    trained = model.text_column
-    # The heading that the model was trained with marks a row as the header.
-    by_name = options.text is None and trained is not None and not str(trained).isdecimal()
+    # The headings that the model was trained with mark a row as the header.
+    by_name = options.text is None and model.columns.are_named
     written = 0
-    with open_source(source, replace(options, text=trained) if by_name else options, streamed=True) as found:
+    with open_source(source, replace(options, text=model.columns.flag) if by_name else options, streamed=True) as found:
         if found.counts == model.is_text:
             wanted, held = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")
             raise InputError(f"{source} holds {held}, and this model was trained on {wanted}")
@@ -96,12 +95,14 @@ def predict_file(
             nonlocal written
             with reading(source):
                 scored = (each.score(batch, model, kept) for each in inputs for batch in each.sheet.batches)
-                for columns, probabilities in scored if least_sure is None else least_sure_rows(scored, least_sure):
-                    yield [*columns, *answers(probabilities, model.labels, top)]
+                for columns, probabilities in (
+                    scored if least_sure is None else least_sure_rows(scored, model, least_sure)
+                ):
+                    yield [*columns, *answers(probabilities, model, top)]
                     written += len(probabilities)
 
         fields = [*kept.items(), *([("source_file", pa.string())] if found.parts else [])]
-        names, types = zip(*fields, *answer_fields(model.labels, top), strict=True)
+        names, types = zip(*fields, *answer_fields(model, top), strict=True)
         _write(write, output, pa.schema(zip(_distinct(names), types, strict=True)), batches())
     for note in found.notes:
         on_note(note)
@@ -137,8 +138,8 @@ class _Input:
     part: Part | None
     #: The names of the leading columns, which are copied to the output: all, or the label of an svmlight file.
     names: list[str]
-    #: The position of the text, or None for counts.
-    text: int | None
+    #: The positions of the texts, or None for counts.
+    text: list[int] | None
     #: The position of the domain, where the file has one and the model uses it.
     domain: int | None = None
 
@@ -146,13 +147,14 @@ class _Input:
     def of(cls, sheet: Sheet, part: Part | None, model: Model, options: ReadOptions) -> "_Input":
         if not model.is_text:
             return cls(sheet, part, ["label"], None)
-        given, trained = options.text, model.text_column
-        # A position from training says nothing about a file that has headings.
-        if given is None and trained is not None and not (str(trained).isdecimal() and any(sheet.headings)):
-            given = trained if lookup(sheet, trained) is not None else None
-        others = (options.label or "label", options.domain or "domain", "split", options.group or "split")
+        if options.domain is None and model.columns.domain and lookup(sheet, model.columns.domain) is not None:
+            options = replace(options, domain=model.columns.domain)
+        given = options.given("text") or trained_texts(sheet, model.columns)
+        others = (*(options.given("label") or ["label"]), options.domain or "domain", "split", options.group or "split")
         taken = {at for at, heading in enumerate(sheet.headings) if fold(heading) in [fold(str(o)) for o in others]}
-        text = find_text(sheet, given, taken if given is None else set())
+        text = (not given and model.columns.is_pair and usual_pair(sheet, taken)) or find_texts(sheet, given, taken)
+        if len(text) != len(model.columns):
+            raise unclear(sheet, model.columns.advice())
         unnamed = (heading or f"column_{at + 1}" for at, heading in enumerate(sheet.headings))
         domain = lookup(sheet, options.domain or "domain") if model.uses_domains else None
         if model.uses_domains and domain is None and options.domain is not None:

@@ -12,9 +12,9 @@ from san_search.text.data.corpus import Corpus
 from san_search.text.data.features import LEAST_TEXTS, FeatureSettings
 from san_search.text.data.pretrained import pinned
 from san_search.text.data.splits import SplitSettings
-from san_search.text.inference.folder import ENCODER, member_folders, read_facts
-from san_search.text.inference.model import Trained, save_blend
-from san_search.text.methods.registry import check_allowed
+from san_search.text.inference.folder import ENCODER, member_folders, read_facts, target_of
+from san_search.text.inference.saving import Trained, save_blend
+from san_search.text.methods.registry import check_allowed, check_target
 from san_search.text.training.alone import encode_here, with_all_cores
 from san_search.text.training.blend import Blend, calibrate
 from san_search.text.training.fine_tuning import check_fine_tuning, fine_tuning_defaults
@@ -30,7 +30,13 @@ from san_search.text.training.validation import (
 )
 
 #: Settings that were chosen for the old rows or the old machine, and go back to their defaults.
-_FORGOTTEN = (*(rules_of(SplitSettings).keys() - {"numeric_labels"}), *MACHINE_SETTINGS, "refit_epochs", "sharpness")
+_FORGOTTEN = (
+    *(rules_of(SplitSettings).keys() - {"numeric_labels"}),
+    *MACHINE_SETTINGS,
+    "refit_epochs",
+    "sharpness",
+    "shift",
+)
 
 
 def recipe_of(folder: Path) -> dict[str, Settings]:
@@ -66,7 +72,6 @@ def retrain(
     folder: Path,
     *,
     changes: Mapping[str, Any] | None = None,
-    text_column: str | int | None = None,
     cache: Path | None = None,
     progress: Progress | None = None,
 ) -> Retrained:
@@ -80,7 +85,9 @@ def retrain(
     for name, stored in recipe_of(source).items():
         own = {key: rule.check(key, given[key]) for key, rule in rules_of(ValidationSettings).items() if key in given}
         changed = own | check_settings(stored["method"], {key: it for key, it in given.items() if key not in own})
-        settings: Settings = stored | changed
+        check_target(stored["method"], corpus.target)
+        is_other_kind = target_of(read_facts(source)).several != corpus.target.several
+        settings: Settings = stored | ({"objective": corpus.target.objective} if is_other_kind else {}) | changed
         if changed.get("pretrained"):
             settings |= pinned(settings | {"pretrained_revision": "", "pretrained_prompt": ""} | changed)
         settings["validation"] = changed.get("validation") or choose_validation(corpus, settings)
@@ -102,7 +109,7 @@ def retrain(
         assert weights is not None
         members.append(Trained(weights, data.examples, settings))
     blend = calibrate(held_out, corpus, members[0].settings["objective"], members[0].settings["least_domain_rows"])
-    save_blend(folder, blend, members, list(held_out.values()), corpus.codes("label"), text_column)
+    save_blend(folder, blend, members, list(held_out.values()), corpus.codes("label"))
     outcomes, parameters, seconds = zip(*candidates, strict=True)
     return Retrained(outcomes[0], sum(parameters), [each for member in seconds for each in member], blend)
 

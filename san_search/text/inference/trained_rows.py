@@ -10,7 +10,9 @@ from san_search.text.data.cache import file_digest
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.groups import links_by_key
 from san_search.text.data.near_copy_keys import near_copy_keys
+from san_search.text.data.phrases import word_batches, wording_hashes
 from san_search.text.data.splits import SplitSettings, split_corpus, with_fold_groups
+from san_search.text.data.wording import mix_bits
 from san_search.text.inference.folder import VOCABULARY, WEIGHTS, member_folders, read_facts
 
 
@@ -28,6 +30,8 @@ def trained_hashes(corpus: Corpus, settings: Settings) -> np.ndarray:
     rows = np.concatenate([split.train, split.dev])
     if not (corpus.is_text and corpus.joins_near_copies):
         return corpus.copy_hashes[rows]
+    if len(corpus.columns) > 1:
+        return np.concatenate([corpus.copy_hashes[rows], _wordings(corpus)[rows]])
     found = near_copy_keys(corpus.table["text"])
     wording, (keys, owners), (sought, seekers) = found.wording, found.left, found.sought
     sets = corpus.near_copy_groups
@@ -46,5 +50,15 @@ def are_trained(corpus: Corpus, hashes: np.ndarray) -> np.ndarray:
     """Return a mask of the rows that match these `trained_hashes`, directly or through a chain of near-copies."""
     known = np.isin(corpus.copy_hashes, hashes)
     if corpus.is_text and corpus.joins_near_copies:
-        known |= near_copy_keys(corpus.table["text"]).find(hashes)
+        is_one = len(corpus.columns) == 1
+        known |= near_copy_keys(corpus.table["text"]).find(hashes) if is_one else np.isin(_wordings(corpus), hashes)
     return np.isin(corpus.near_copy_groups, corpus.near_copy_groups[known])
+
+
+def _wordings(corpus: Corpus) -> np.ndarray:
+    """Return a hash of the words in each row's several texts. Rows that share only one of them get different ones."""
+    hashes = np.zeros(len(corpus.table), np.uint64)
+    for column in corpus.by_column:
+        own = np.concatenate([wording_hashes(words) for words in word_batches(column.table["text"])])
+        hashes = mix_bits(hashes + np.where(own == 0, column.copy_hashes, own))
+    return hashes

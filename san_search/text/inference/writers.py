@@ -77,6 +77,8 @@ def _array(cells: Any, kind: pa.DataType) -> pa.Array:
         return pa.array([None if cell is None else float(cell) for cell in values_of(cells)], kind)
     if kind == pa.string():
         return pa.array([None if cell is None else _text(cell) for cell in values_of(cells)], kind)
+    if kind == pa.list_(pa.string()):
+        return pa.array([None if cell is None else list(map(_text, cell)) for cell in values_of(cells)], kind)
     return pa.array(values_of(cells), kind)
 
 

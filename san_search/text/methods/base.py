@@ -36,13 +36,17 @@ class Shape:
     domains: int
     #: The codes of the domains that have labelled rows.
     labelled: Sequence[int] = ()
+    several_labels: bool = False
+    #: How many domains have their own copy of the features.
+    parts: int = 0
 
     @staticmethod
     def of(examples: Examples) -> "Shape":
         """Measure the examples. Only domains that have rows to train on are counted."""
         domains = len(np.unique(examples.domain[: examples.dev.start]))
         labelled = tuple(np.unique(examples.domain[: examples.train.stop]).tolist())
-        return Shape(examples.featurizer.width, len(examples.labels), domains, labelled)
+        featurizer, target = examples.featurizer, examples.target
+        return Shape(featurizer.width, len(target.labels), domains, labelled, target.several, featurizer.part_count)
 
 
 class DomainNetwork(nn.Module):
@@ -81,6 +85,8 @@ class Method(ABC):
     LEAVES_ONE_OUT: ClassVar[bool] = False
     #: Whether its network is a `DomainNetwork`.
     USES_DOMAINS: ClassVar[bool] = False
+    #: Whether a row may have several labels.
+    SEVERAL_LABELS: ClassVar[bool] = False
     USES_GPU: ClassVar[bool] = True
     #: Whether its step does the same work each time and reads nothing back, so that a GPU can replay it.
     REPLAYABLE: ClassVar[bool] = True
@@ -108,7 +114,7 @@ class Method(ABC):
         if pick(ClassSettings, self.settings).class_weights == "none":
             return None
         examples = self.batches.examples
-        weights = balanced_weights(examples.label[: examples.train.stop], len(examples.labels))
+        weights = balanced_weights(examples.target, examples.label[: examples.train.stop])
         return torch.tensor(weights, dtype=torch.float32, device=self.batches.inputs.device)
 
     def draws(self, epoch: int) -> dict[str, Draw]:
@@ -123,11 +129,20 @@ class Method(ABC):
         """Train for one epoch, counted from 0, and return its metrics."""
         return self.batches.run(self.step, self.draws(epoch), random)
 
+    @staticmethod
+    def head_bias(network: nn.Module) -> Tensor | None:
+        """Return the bias of the labels' logits, if it is trained by gradients."""
+        return None
+
     def fresh_network(self) -> nn.Module:
         examples = self.batches.examples
         network = self.build_network(Shape.of(examples), self.settings)
         if examples.word_vectors is not None:
             set_word_vectors(network, examples.word_vectors)
+        if examples.target.several and (head := self.head_bias(network)) is not None:
+            # Most labels are rare, and the first epochs would otherwise go into learning just that.
+            shares = (examples.target.counts(examples.label[examples.train]) + 0.5) / (len(examples.train) + 1)
+            head.data.copy_(torch.tensor(examples.target.unlink(shares, 0)))
         return network.to(self.batches.inputs.device)
 
     def encode(self, encoder: nn.Module, rows: Rows, *names: str) -> dict[str, Tensor]:

@@ -64,8 +64,9 @@ class Batches:
         self.size = math.ceil(settings.batch_size * growth)
         self.unlabeled_size = math.ceil(settings.unlabeled_batch_size * growth)
         self.steps_per_epoch = math.ceil(largest / self.size)
-        #: Every row's class. A method may write pseudo-labels over the unlabeled rows' zeros. Dev's are not here.
-        self.targets = torch.tensor(examples.label[: examples.dev.start].clip(0), device=inputs.device)
+        #: Every row's answer. A method may write pseudo-labels over those of unlabeled rows. Dev's are not here.
+        answers = examples.target.to_train_on(examples.label[: examples.dev.start].clip(0))
+        self.targets = torch.tensor(answers, device=inputs.device)
 
     def twin(self) -> "Batches":
         """Return a copy for another network, whose steps are captured separately."""

@@ -4,12 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from san_search.text.data.target import SeveralLabels, Target
+
 #: No weight is larger, however well the scores tell the classes apart.
 MOST_WEIGHT = 100.0
 #: Scores are never scaled to a smaller spread than this, so that rounding does not decide which is the highest.
 LEAST_SPREAD = 0.001
 #: A smaller probability counts as this one.
 LEAST_PROBABILITY = 1e-30
+#: Where each label has its own probability, one that is nearer than this to 0 or to 1 counts as that near.
+LEAST_ODDS = 1e-12
 #: A further parameter is used if it raises the held-out log likelihood by this much, which chance seldom does.
 LEAST_GAIN = 1.5
 #: The predicted class keeps at least this share of its lead over the next, so that rows can still be ranked.
@@ -34,7 +38,7 @@ class Calibration:
     shift: float = 0.0
 
     @staticmethod
-    def fit(probabilities: np.ndarray, truth: np.ndarray, known: np.ndarray) -> "Calibration":
+    def fit(probabilities: np.ndarray, truth: np.ndarray, known: np.ndarray, target: Target) -> "Calibration":
         """Fit it to held-out rows. `known` are the training rows' labels."""
         logs, counts = _logs(probabilities), np.bincount(known, minlength=probabilities.shape[1])
         # A class without training rows is ruled out whatever the temperature, and its rows would only flatten the rest.
@@ -50,10 +54,9 @@ class Calibration:
             return float(_logs(np.where(right, confidence, 1 - confidence)).sum())
 
         spread, shares = _spread(logs), np.log(counts.clip(1) / counts.max())
-        scale, power = fit_weights(
-            np.stack(np.broadcast_arrays(logs[usable] / spread, shares)), truth[usable], LEAST_SPREAD
-        )
-        chosen = Calibration(fit_scale(logs[usable], truth[usable]))
+        terms = np.stack(np.broadcast_arrays(logs[usable] / spread, shares))
+        (scale, power), _ = fit_pool(target, terms, truth[usable], LEAST_SPREAD)
+        chosen = Calibration(fit_line(target, logs[usable], truth[usable])[0])
         with_shares = Calibration(float(scale / spread), tuple((power * shares).tolist()))
         if of_labels(with_shares) > of_labels(chosen) + LEAST_GAIN:
             chosen = with_shares
@@ -81,35 +84,58 @@ class Calibration:
         return scores, own, logsumexp(scores, axis=1)
 
 
-def fit_scale(scores: np.ndarray, truth: np.ndarray) -> float:
-    """Return the factor under which the softmax of one model's scores has the lowest log loss.
+@dataclass(frozen=True)
+class LabelCalibration(Calibration):
+    """Platt's method for several labels to a row: one line from every label's log odds to calibrated ones."""
 
-    Its bounds follow the scores' spread, since ridge's scores shrink as the classes and the penalty grow.
+    @staticmethod
+    def fit(probabilities: np.ndarray, truth: np.ndarray, known: np.ndarray, target: Target) -> "LabelCalibration":
+        scale, shift = fit_line(target, target.unlink(probabilities, LEAST_ODDS), truth)
+        return LabelCalibration(scale, shift=shift)
+
+    def apply(self, probabilities: np.ndarray) -> np.ndarray:
+        target = SeveralLabels(())
+        return target.link(self.scale * target.unlink(probabilities, LEAST_ODDS) + self.shift)
+
+
+def calibration_for(target: Target) -> type[Calibration]:
+    return LabelCalibration if target.several else Calibration
+
+
+def fit_line(target: Target, scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """Return the factor and the shift under which one model's scores have the lowest log loss.
+
+    The factor's bounds follow the scores' spread, since ridge's scores shrink as the classes and the penalty grow.
     """
     spread = _spread(scores)
-    return float(fit_weights(scores[None] / spread, truth, LEAST_SPREAD)[0]) / spread
+    (weight,), shift = fit_pool(target, scores[None] / spread, truth, LEAST_SPREAD)
+    return float(weight) / spread, shift
 
 
-def fit_weights(scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> np.ndarray:
-    """Return the weights, none below `least`, that minimise the log loss of the softmax of the weighted scores.
+def fit_pool(target: Target, scores: np.ndarray, truth: np.ndarray, least: float = 0.0) -> tuple[np.ndarray, float]:
+    """Return the weights, none below `least`, and the shift that minimise the log loss of the weighted scores.
 
-    `scores` is [model, row, class]. For one model this is temperature scaling. As in Platt's method the labels are
-    softened by one row's worth, so that a few rows that are all predicted correctly do not lead to certainty.
+    `scores` is [model, row, label]. For one model and one label to a row this is temperature scaling, and the shift
+    is 0, since a softmax ignores it. As in Platt's method the labels are softened by one answer's worth, so that a few
+    rows that are all predicted correctly do not lead to certainty.
     """
     from scipy.optimize import minimize
-    from scipy.special import log_softmax
 
-    models, rows, classes = scores.shape
-    targets = np.full((rows, classes), 1 / (rows + 1) / classes)
-    targets[np.arange(rows), truth] += rows / (rows + 1)
-    flat, wanted = scores.reshape(models, -1).astype(np.float64), targets.ravel()
+    models, rows, labels = scores.shape
+    marks, decisions = target.marks(truth).toarray().astype(float), rows * (labels if target.several else 1)
+    wanted = ((decisions * marks + target.link(np.zeros(labels))) / (decisions + 1)).ravel()
+    flat = scores.reshape(models, -1).astype(np.float64)
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax((weights @ flat).reshape(rows, classes), axis=1).ravel()
-        return -(wanted @ logs) / rows, flat @ (np.exp(logs) - wanted) / rows
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        pooled = (point[:-1] @ flat + point[-1]).reshape(rows, labels)
+        errors = target.link(pooled).ravel() - wanted
+        return (target.normaliser(pooled).sum() - wanted @ pooled.ravel()) / rows, np.r_[
+            flat @ errors, errors.sum()
+        ] / rows
 
-    bounds = [(least, MOST_WEIGHT)] * models
-    return minimize(loss, np.full(models, 1 / models), jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+    bounds = [(least, MOST_WEIGHT)] * models + [(None, None) if target.several else (0, 0)]
+    found = minimize(loss, np.r_[np.full(models, 1 / models), 0], jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+    return found[:-1], float(found[-1])
 
 
 def _platt(odds: np.ndarray, right: np.ndarray) -> tuple[float, float]:
@@ -117,7 +143,7 @@ def _platt(odds: np.ndarray, right: np.ndarray) -> tuple[float, float]:
     zeros, ones = np.zeros(len(odds)), np.ones(len(odds))
     # Weights are never negative, so the shift is the difference of two.
     scores = np.stack([np.c_[zeros, term] for term in (odds, ones, -ones)])
-    slope, up, down = fit_weights(scores, right.astype(np.int64), LEAST_SPREAD)
+    (slope, up, down), _ = fit_pool(Target((False, True)), scores, right.astype(np.int64), LEAST_SPREAD)
     return float(slope), float(up - down)
 
 
@@ -138,7 +164,3 @@ def confidence_bins(confidence: np.ndarray) -> np.ndarray:
 def confidence_gap(confidence: np.ndarray, right: np.ndarray) -> float:
     """Return the expected calibration error: the mean gap between confidence and accuracy over the bins."""
     return float(np.abs(np.bincount(confidence_bins(confidence), confidence - right)).sum() / len(right))
-
-
-def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float:
-    return confidence_gap(probabilities.max(1), probabilities.argmax(1) == truth)

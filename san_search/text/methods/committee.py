@@ -14,17 +14,23 @@ from san_search.text.nn.steps import Rows
 
 
 class Vote(nn.Module):
-    def __init__(self, members: list[nn.Module], linear: LinearNetwork | None, linear_share: float) -> None:
+    def __init__(
+        self, members: list[nn.Module], linear: LinearNetwork | None, linear_share: float, shape: Shape
+    ) -> None:
         super().__init__()
+        self.several_labels = shape.several_labels
         self.members, self.linear, self.linear_share = nn.ModuleList(members), linear, linear_share
 
     def forward(self, batch: Batch) -> Tensor:
-        mean = torch.stack([member(batch) for member in self.members]).softmax(2).mean(0)
+        mean = self._link(torch.stack([member(batch) for member in self.members])).mean(0)
         if self.linear is not None:
             # A linear model that has not been fitted yet has only zeros, and no vote.
             share = self.linear_share * self.linear.table.weight.any()
-            mean = mean.lerp(self.linear(batch).softmax(1), share)
-        return mean.clamp(min=1e-30).log()
+            mean = mean.lerp(self._link(self.linear(batch)), share)
+        return mean.logit(1e-7) if self.several_labels else mean.clamp(min=1e-30).log()
+
+    def _link(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid() if self.several_labels else logits.softmax(-1)
 
 
 def first_member(network: nn.Module) -> nn.Module:
@@ -39,14 +45,15 @@ class Committee(Method):
         self.members = [San(batches.twin(), settings) for _ in range(settings["members"])]
         share = settings["linear_share"]
         self.linear = Linear(batches.twin(), settings) if share else None
-        self.network = Vote([it.network for it in self.members], self.linear.network if self.linear else None, share)
+        linear = self.linear.network if self.linear else None
+        self.network = Vote([it.network for it in self.members], linear, share, Shape.of(batches.examples))
         self.optimizers = [optimizer for member in self.members for optimizer in member.optimizers]
 
     @classmethod
     def build_network(cls, shape: Shape, settings: Settings) -> nn.Module:
         members = [San.build_network(shape, settings) for _ in range(settings["members"])]
         share = settings["linear_share"]
-        return Vote(members, LinearNetwork(shape) if share else None, share)
+        return Vote(members, LinearNetwork(shape) if share else None, share, shape)
 
     @property
     def epochs(self) -> int:

@@ -1,8 +1,8 @@
-"""The baseline: one logistic regression on tf-idf for all domains. Each epoch fits it with a weaker penalty."""
+"""The baseline: one logistic regression on tf-idf. Each epoch fits it with a weaker penalty."""
 
 import warnings
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,6 +15,11 @@ from san_search.text.methods.batches import Metrics
 from san_search.text.methods.losses import ClassSettings
 from san_search.text.nn.rows import WeightRows
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: The logit of a label without training rows, which is never predicted.
+NEVER = -1e4
 #: scikit-learn's C, by epoch. The choice of epoch on dev is then the choice of C.
 INVERSE_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
 
@@ -46,6 +51,7 @@ class Linear(Method):
     PRESETS: ClassVar[dict[str, Settings]] = {"paper": {}, "fast": {}}
     #: It has nothing to freeze, and learns the target with the rest.
     LEAVES_ONE_OUT = True
+    SEVERAL_LABELS = True
     network: LinearNetwork
 
     @classmethod
@@ -67,21 +73,44 @@ class Linear(Method):
 
     @torch.no_grad()
     def fit(self, inverse_penalty: float, solver: str = "lbfgs") -> None:
-        from scipy import sparse
         from sklearn.linear_model import LogisticRegression
         from threadpoolctl import threadpool_limits
 
         examples, network = self.batches.examples, self.network
-        bags, rows = examples.bags, len(examples.train)
-        stored = bags.offsets[rows]
-        shape = rows, len(network.table.weight)
-        features = sparse.csr_array((bags.values[:stored], bags.ids[:stored], bags.offsets[: rows + 1]), shape=shape)
-        weighing = None if self.class_weights is None else "balanced"
-        regression = LogisticRegression(C=inverse_penalty, class_weight=weighing, solver=solver, max_iter=300)
+        features = examples.bags.part(0, len(examples.train)).matrix(len(network.table.weight))
+        truth, weighing = examples.label[examples.train], None if self.class_weights is None else "balanced"
         with warnings.catch_warnings(action="ignore"), threadpool_limits(torch.get_num_threads()):
-            fitted = regression.fit(features, examples.label[:rows])
-        # Of two classes scikit-learn scores only the second. A class without training rows is never predicted.
-        scored = fitted.classes_[-len(fitted.coef_) :]
-        network.bias.fill_(-1e4)[fitted.classes_] = 0
-        network.bias[scored] = network.bias.new_tensor(fitted.intercept_)
-        network.table.weight[:, scored] = network.bias.new_tensor(fitted.coef_.T)
+            if examples.target.several:
+                weights, bias = _one_against_the_rest(
+                    features, examples.target.to_train_on(truth), inverse_penalty, weighing
+                )
+            else:
+                regression = LogisticRegression(C=inverse_penalty, class_weight=weighing, solver=solver, max_iter=300)
+                weights, bias = _of_all_classes(regression.fit(features, truth), len(examples.labels))
+        network.table.weight.copy_(torch.from_numpy(weights))
+        network.bias.copy_(torch.from_numpy(bias))
+
+
+def _of_all_classes(fitted: Any, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights and the bias. Of two classes scikit-learn scores only the second."""
+    weights, bias = np.zeros((fitted.n_features_in_, classes), np.float32), np.full(classes, NEVER, np.float32)
+    scored, bias[fitted.classes_] = fitted.classes_[-len(fitted.coef_) :], 0
+    weights[:, scored], bias[scored] = fitted.coef_.T, fitted.intercept_
+    return weights, bias
+
+
+def _one_against_the_rest(
+    features: "csr_array", marks: np.ndarray, inverse_penalty: float, weighing: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit a regression for each label. One that all rows have, or none, needs no weights."""
+    from sklearn.linear_model import LogisticRegression
+
+    weights, bias = np.zeros((features.shape[1], marks.shape[1]), np.float32), np.where(marks[0], -NEVER, NEVER)
+    features = features.astype(np.float64)
+    for label in np.flatnonzero(np.ptp(marks, axis=0)):
+        regression = LogisticRegression(
+            C=inverse_penalty, class_weight=weighing, solver="liblinear", dual=True, tol=0.1, random_state=0
+        )
+        fitted = regression.fit(features, marks[:, label])
+        weights[:, label], bias[label] = fitted.coef_[0], fitted.intercept_[0]
+    return weights, bias

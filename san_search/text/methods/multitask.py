@@ -91,7 +91,7 @@ class MultiTask(Method):
     def __init__(self, batches: Batches, settings: Settings) -> None:
         super().__init__(batches, settings)
         self.task, self.transfer = pick(TaskSettings, settings), pick(PrivateTransferSettings, settings)
-        network, self.target = self.network, self.network.slots.get(batches.examples.target)
+        network, self.target = self.network, self.network.slots.get(batches.examples.left_out)
         #: The slots of the domains that train together.
         self.sources = [slot for slot in network.slots.values() if slot != self.target]
         self.optimizers = [Adam([network], self.task.learning_rate, self.task.weight_decay)]

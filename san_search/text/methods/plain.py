@@ -28,7 +28,7 @@ class PlainSettings(TaskSettings):
 class Plain(Method):
     PARTS = (PlainSettings, ClassSettings, LabelledBatchSettings, BagFeatures, TuningSettings)
     PRESETS: ClassVar[dict[str, Settings]] = presets.PLAIN
-    FINE_TUNING = presets.TUNED_PLAIN
+    FINE_TUNING, SEVERAL_LABELS = presets.TUNED_PLAIN, True
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
         super().__init__(batches, settings)
@@ -41,6 +41,10 @@ class Plain(Method):
         # A head of zeros would give the encoder no gradient at first.
         head = nn.Linear(shape.features, shape.classes) if tuned else LinearNetwork(shape)
         return nn.Sequential(Dropout(pick(PlainSettings, settings).dropout), head)
+
+    @staticmethod
+    def head_bias(network: nn.Module) -> Tensor:
+        return network.get_parameter("1.bias")
 
     @property
     def epochs(self) -> int:

@@ -9,6 +9,7 @@ from san_search.support import user_code
 from san_search.support.errors import InputError, unknown
 from san_search.support.settings import Settings
 from san_search.text.data.examples import Examples
+from san_search.text.data.target import Target
 from san_search.text.methods import baselines
 from san_search.text.methods.asp import AspMtl
 from san_search.text.methods.base import Method, Shape
@@ -50,6 +51,12 @@ def method_class(name: str) -> type[Method]:
     if not (isinstance(found, type) and issubclass(found, CustomMethod)) or inspect.isabstract(found):
         raise InputError(f"{name} must be a subclass of san_search.CustomMethod with make_network and loss")
     return found
+
+
+def check_target(name: str, target: Target) -> None:
+    if target.several and not method_class(name).SEVERAL_LABELS:
+        able = ", ".join(name for name, each in METHODS.items() if each.SEVERAL_LABELS)
+        raise InputError(f"the data has several labels to a row, which {name} cannot learn; the methods {able} can")
 
 
 def trained_by(settings: Settings) -> type[Method]:

@@ -1,6 +1,7 @@
 """The linear algebra of ridge regression: exact on the kernel of few rows, and iterative on the features of many."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
@@ -40,41 +41,64 @@ class Products:
         return products
 
 
+@dataclass(frozen=True)
+class Layout:
+    """The last of a row's features: each domain's intercept, each domain's copy of the embedding, and the embedding."""
+
+    embedded: int = 0
+    parts: int = 0
+
+    @property
+    def dense(self) -> int:
+        """Return the number of features in the embedding and its copies."""
+        return (1 + self.parts) * self.embedded
+
+    def part_weights(self, rows: sparse.csr_array) -> np.ndarray:
+        """Return each row's factor for the shared part, which is 1, and for each domain's part."""
+        intercepts = rows[:, (end := rows.shape[1] - self.dense) - self.parts : end].toarray()
+        return np.hstack([np.ones((len(intercepts), 1), np.float32), intercepts])
+
+
 class Kernel:
     """The similarity of the training rows, as a dot product of features, so that a model need not hold the rows.
 
     It is x·z / s + 1, where s is the rows' mean of ‖z‖² and the 1 stands for an intercept. With `gamma` above 0, the
-    product of the last `embedded` features is replaced by an estimate of their Gaussian kernel, scaled to the same
-    range.
+    product of the embeddings is replaced by an estimate of their Gaussian kernel, scaled to the same range, in the
+    shared part and in each domain's.
     """
 
-    def __init__(self, rows: sparse.csr_array, embedded: int = 0, gamma: float = 0.0) -> None:
+    def __init__(self, rows: sparse.csr_array, layout: Layout, gamma: float = 0.0) -> None:
         self.rows, self.scale = rows, float(squares(rows).mean()) or 1.0
         #: What each feature's product counts for, and each cosine's.
         self.shares, self.cosine_share = np.full(rows.shape[1], 1 / self.scale, np.float32), 0.0
         #: The mean squared length of the embeddings.
         self.square = 1.0
         self.cosines = np.zeros((rows.shape[0], 0), np.float32)
-        if embedded and gamma:
-            vectors, span = rows[:, -embedded:].toarray(), float(-np.expm1(-2 * gamma))
-            self.square = float(np.square(vectors).sum(1).mean()) or 1.0
-            self.cosines = cosines(vectors, gamma, self.square)
-            self.shares[-embedded:] *= 2 * gamma * np.exp(-2 * gamma) / span
+        self.layout, self.parts = layout, layout.part_weights(rows)
+        self.vectors = rows[:, rows.shape[1] - layout.embedded :].toarray()
+        if layout.embedded and gamma:
+            span, self.square = float(-np.expm1(-2 * gamma)), float(np.square(self.vectors).sum(1).mean()) or 1.0
+            self.cosines = cosines(self.vectors, gamma, self.square)
+            self.shares[-layout.dense :] *= 2 * gamma * np.exp(-2 * gamma) / span
             self.cosine_share = self.square / span / self.scale / COSINES
 
     def matrix(self) -> np.ndarray:
-        kernel = Products(self.rows)(self.rows @ sparse.diags_array(self.shares))
+        terms = self.rows[:, : self.rows.shape[1] - self.layout.dense] if self.layout.embedded else self.rows
+        kernel = Products(terms)(terms / np.float32(self.scale))
         kernel += 1
-        if self.cosine_share:
-            products = self.cosines @ self.cosines.T
-            products *= self.cosine_share
+        if self.layout.embedded:
+            # A domain's copy of the embedding has the same products as the embedding, among that domain's rows.
+            products = self.vectors @ self.vectors.T * self.shares[-1]
+            products += self.cosines @ self.cosines.T * np.float32(self.cosine_share)
+            products *= self.parts @ self.parts.T
             kernel += products
         return kernel
 
     def weights(self, dual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Turn the rows' weights into those of the features and the intercept, and those of the cosines."""
         linear = np.vstack([self.rows.T @ dual * self.shares[:, None], dual.sum(0)])
-        return linear, self.cosines.T @ dual * self.cosine_share
+        by_part = (self.parts[:, :, None] * dual[:, None]).reshape(len(dual), -1)
+        return linear, self.cosines.T @ by_part * self.cosine_share
 
     def lost_without(self, groups: np.ndarray, terms: int, least_texts: int) -> sparse.csr_array:
         """Return the part of each row's kernel that comes from terms which too few rows outside its group have.
@@ -124,8 +148,8 @@ class NormalEquations:
     """
 
     def __init__(self, bags: Bags, width: int, labels: np.ndarray, targets: np.ndarray) -> None:
-        """Set up the equations. `targets` has a row for each class."""
-        classes = len(targets)
+        """Set up the equations. `targets` has a row for each code in `labels`."""
+        classes = targets.shape[1]
         self.bags, self.width, self.size = bags, width, BLOCK_NUMBERS // classes + 1
         self.scale = sum(float(squares(block).sum()) for _, block in self._blocks()) / len(bags) or 1.0
         self.right = np.zeros((width + 1, classes), np.float32)

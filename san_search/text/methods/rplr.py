@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from san_search.text.methods.losses import row_losses
 from san_search.text.nn.inputs import sent_to
 
 EM_ROUNDS, SETTLED, TINY = 200, 1e-5, 1e-12
@@ -79,7 +80,7 @@ def reliability(signed: Tensor, groups: Groups) -> Tensor:
 
 def weighted_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
     """Return Σ w·CE / Σ w within each domain's batch, summed over domains. A batch without weight adds nothing."""
-    losses = F.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view_as(weights)
+    losses = row_losses(logits, labels)
     return ((weights * losses).sum(1) / weights.sum(1).clamp(min=TINY)).sum()
 
 
@@ -87,11 +88,16 @@ class PseudoLabels:
     """One teacher's labels for the unlabeled rows, and the rows' distances from their centres."""
 
     def __init__(self, logits: Tensor, features: Tensor, domains: np.ndarray) -> None:
-        self.labels, classes = logits.argmax(1), logits.shape[1]
+        #: Each row's likeliest label, by which the rows are grouped.
+        self.logits, self.labels, classes = logits, logits.argmax(1), logits.shape[1]
         self.groups = Groups(
             sent_to(logits.device, domains) * classes + self.labels, (int(domains.max()) + 1) * classes
         )
         self.distances = distances_to_centre(F.normalize(features, dim=1), self.groups)
+
+    def like(self, answers: Tensor) -> Tensor:
+        """Return the pseudo-labels in the form of some labelled rows' answers."""
+        return self.labels if answers.ndim == 1 else (self.logits > 0).to(answers)
 
     def weights(self, random: np.random.Generator) -> Tensor:
         signs = sent_to(self.distances.device, random.choice([-1, 1], len(self.labels)))

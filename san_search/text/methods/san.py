@@ -87,7 +87,7 @@ class San(Adversarial):
         TuningSettings,
     )
     PRESETS: ClassVar[dict[str, Settings]] = SAN | BEST
-    FINE_TUNING = TUNED_SAN
+    FINE_TUNING, SEVERAL_LABELS = TUNED_SAN, True
     network: SanNetwork
 
     def __init__(self, batches: Batches, settings: Settings) -> None:
@@ -102,6 +102,10 @@ class San(Adversarial):
     @classmethod
     def build_network(cls, shape: Shape, settings: Settings) -> nn.Module:
         return SanNetwork(shape, settings)
+
+    @staticmethod
+    def head_bias(network: nn.Module) -> Tensor:
+        return [*network.get_submodule("classifier").parameters()][-1]
 
     @property
     def epochs(self) -> int:
@@ -137,7 +141,7 @@ class San(Adversarial):
             self.pseudo_labels = PseudoLabels(*self.ask(teacher.network), examples.domain[rows])
             self.teacher_epoch = teacher.epoch
         weights = self.pseudo_labels.weights(random)
-        self.batches.targets[rows], self.weights[rows] = self.pseudo_labels.labels, weights
+        self.batches.targets[rows], self.weights[rows] = self.pseudo_labels.like(self.batches.targets), weights
         if self.class_weights is not None:
             self.weights[rows] *= self.class_weights[self.pseudo_labels.labels]
         return (weights > 0).float().mean()

@@ -33,7 +33,7 @@ class UpsMtl(SharedPrivate):
     def pools(self) -> dict:
         """Return the text's rows by domain, with the domains that have a head first."""
         pools = self.batches.by_domain(self.text)
-        pools.pop(self.batches.examples.target, None)
+        pools.pop(self.batches.examples.left_out, None)
         return dict(sorted(pools.items(), key=lambda pair: pair[0] not in self.network.slots))
 
     def extra_draws(self) -> dict[str, Draw]:

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from san_search.text.data.features import Bags, Featurizer
+from san_search.text.data.features import Bags
+from san_search.text.data.featurizer import Featurizer
 from san_search.text.nn import kernels
 from san_search.text.nn.packed import PackedBags
 

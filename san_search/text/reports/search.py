@@ -20,7 +20,7 @@ from san_search.text.reports.trainings import domain_table, method_pictures
 #: In a record's folder: the assessment of the winner's held-out predictions.
 MISTAKES = "mistakes.json"
 #: The winner's held-out scores that MLflow's parent run gets.
-LOGGED_SCORES = ("dev_accuracy", "dev_accuracy_over_rows", "dev_macro_f1", "dev_log_loss")
+LOGGED_SCORES = ("dev_accuracy", "dev_accuracy_over_rows", "dev_micro_f1", "dev_macro_f1", "dev_log_loss")
 
 
 class TextSearchView(SearchView):
@@ -38,6 +38,9 @@ class TextSearchView(SearchView):
             blend["rows"] = record.facts["blend"]["blend"]["rows"]
         if summary["state"] == "finished":
             found["leaderboard"] = record.facts.get("leaderboard", [])
+            found["domain_worth"] = record.facts.get("domain_worth")
+            for number, lead in record.facts.get("leads", {}).items():
+                found["trials"][int(number)]["lead"] = lead
         return found
 
     def answer(self) -> list[str]:
@@ -45,6 +48,7 @@ class TextSearchView(SearchView):
         return [
             *super().answer(),
             *words.both_accuracies(self.winner or {}),
+            *([f"A part for each domain is worth {' and '.join(worth)}."] if (worth := self._domain_worth()) else []),
             *([f"{note[0].upper()}{note[1:]}."] if note else []),
         ]
 
@@ -70,6 +74,7 @@ class TextSearchView(SearchView):
             yield "", note
         if (size := best.get("size_mb")) and (latency := best.get("latency_ms")):
             yield "to use", f"{size:.3g} MB, and {latency:.2g} ms for each text of a batch"
+        yield from zip(("domains worth", ""), self._domain_worth(), strict=False)
         if scored > 1:
             yield "", f"{scored} winners have been scored on test, as the search was extended"
         if (baseline := self.summary["baseline"]) and best["kind"] == "trial":
@@ -107,12 +112,16 @@ class TextSearchView(SearchView):
             self.objective,
             [["family", "best", "held-out score", "rows", "to train", "to predict 1,000"]],
         )
+        if has_leads := any("lead" in it for it in self.summary["leaderboard"]):
+            lines[0].insert(4, "on the same rows")
         if self.summary["blend"]:
             lines[0].append("in the blend")
         for it in self.summary["leaderboard"]:
             costs = map(seconds, (it["train_seconds"], it["predict_seconds"]))
             best = f"trial {it['number']}" if it["role"] == "trial" else it["role"]
             lines.append([it["family"], best, objective.show(it["score"]), f"{it['rows'] or 0:,}", *costs])
+            if has_leads:
+                lines[-1].insert(4, objective.amount(it["lead"], "+") if "lead" in it else "")
             if self.summary["blend"]:
                 share = "" if it["share"] is None else f"{it['share']:.0%} of the weight"
                 lines[-1].append(f"{share}, {objective.amount(it['added'], '+')}" if it["added"] else share)
@@ -138,8 +147,9 @@ class TextSearchView(SearchView):
         if winner.kind == "blend" and winner.trial(record):
             name = f"the model that was refitted from trial {chosen.number}"
         page.values["domains"] = domain_table(name, winner.outcome(record), self.winner)
+        page.values["labels_on_test"] = self.winner.get("test_per_label")
         if MISTAKES in record.outputs:
-            # It brings in scikit-learn, which `show` does not need.
+            # It brings in scipy, which `show` does not need.
             from san_search.text.evaluation.assessment_page import section
 
             stored = json.loads(record.outputs.read(MISTAKES))
@@ -155,7 +165,11 @@ class TextSearchView(SearchView):
             logged.metrics["linear_test_accuracy",] = baseline["test_accuracy"]
         on_test = logged.model_metrics
         on_test.update(
-            {(name,): it for name, it in best.items() if name.startswith("test_") and "interval" not in name}
+            {
+                (name,): it
+                for name, it in best.items()
+                if name.startswith("test_") and not isinstance(it, dict) and "interval" not in name
+            }
         )
         on_test.update({("test_accuracy_by_domain", name): it for name, it in best.get("per_domain", {}).items()})
         if sigma := record.runs["trial"][self.best_trial["number"]].outcome.get("sigma"):
@@ -167,7 +181,14 @@ class TextSearchView(SearchView):
         if not best["test_rows"]:
             return "There is no test score, and the held-out scores flatter the model that they chose."
         metric = self.objective.label.partition(" ")[2]
-        return f"Its {metric} on test is {self._on_test(best)}{words.interval(best) if metric == 'accuracy' else ''}."
+        bounds = words.interval(best, self.objective.metric.replace("dev", "test"))
+        return f"Its {metric} on test is {self._on_test(best)}{bounds}."
+
+    def _domain_worth(self) -> list[str]:
+        if not (worth := self.summary.get("domain_worth")):
+            return []
+        rivals = {"one pooled model": worth["over_pooled"], "a model for each domain": worth["over_separate"]}
+        return [words.gain_over(name, gain, self.objective) for name, gain in rivals.items()]
 
     def _on_test(self, chosen: Chosen) -> str:
         return self.objective.show(dict[str, Any](chosen).get(self.objective.metric.replace("dev", "test")))

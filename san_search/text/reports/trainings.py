@@ -42,7 +42,11 @@ def domain_table(subject: str, outcome: Outcome, on_test: Mapping[str, Any] | No
             f"{on_test['test_repeats']} of the {on_test['test_rows']} test rows repeat training rows, or nearly do. "
             f"Without them, the {score} is {percent(on_test['test_accuracy_without_repeats'])}."
         )
-    return DomainTable(subject, domains, means, bool(test), remark)
+    if sharing := on_test.get("test_sharing_a_text"):
+        remark += f" {sharing:,} of the {on_test['test_rows']:,} test rows have one text of a training row."
+    if on_test.get("several_labels"):
+        remark += " A row counts as right if all its labels are."
+    return DomainTable(subject, domains, means, bool(test), remark.strip())
 
 
 def method_pictures(record: Record, chosen: Run) -> dict[str, bytes]:

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from san_search.record.record import Run
 from san_search.support.settings import pick
 from san_search.text.data.corpus import NONE, Corpus
-from san_search.text.data.features import chunks
 from san_search.text.data.splits import SplitSettings, split_corpus
+from san_search.text.data.terms import chunks
 from san_search.text.inference.final_score import score_on_test
 from san_search.text.inference.model import Model
 from san_search.text.methods.committee import first_member

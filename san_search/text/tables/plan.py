@@ -70,7 +70,7 @@ class TablePlan(Plan):
         """Measure a finished cell. Keep only a teacher's model, since all of a table's models would fill a disk."""
         record, folder = self.record, self.record.model(run.key)
         if run.state == "COMPLETE" and run.key not in measured(record):
-            save_model(self.source, folder, as_trained(self.source, record, run))
+            save_model(folder, as_trained(self.source, record, run))
             measure = MEASURES[self.content["measure"]]
             note_measured(record, run, measure(Model(folder, self.source.cache), self.source.corpus, run))
         record.files(run).clear()

@@ -168,6 +168,8 @@ def _describe(
     known = {key for column in columns for key in rules(column.method)} - {"protocol", "target"}
     if unknown_keys := [key for key in given if key not in known]:
         raise InputError(unknown("setting", unknown_keys[0], known))
+    if corpus.target.several:
+        raise InputError(f"the papers' tables are of one label to a row, and {corpus.name} has several")
     in_folds = bool((corpus.codes("split")[corpus.codes("label") != NONE] == NONE).all())
     if leaks and not in_folds:
         raise InputError(f"{corpus.name} has a split of its own, so no fold could teach another")

@@ -9,7 +9,8 @@ from san_search.text.training import settings as training
 #: What the baseline takes over from the training that it is compared with. It weighs and counts terms in its own way.
 FEATURES = (
     "ngrams", "characters", "character_weight",
-    "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight",
+    "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight", "pretrained_layers",
+    "domain_weight", "pair_weight",
 )  # fmt: skip
 
 

@@ -15,18 +15,18 @@ from san_search.support.errors import InputError
 from san_search.support.objective import Outcome
 from san_search.support.settings import Settings
 from san_search.text.data.corpus import Corpus
-from san_search.text.inference.model import save_blend
+from san_search.text.inference.saving import save_blend
 from san_search.text.task.goals import COSTS
 from san_search.text.task.jackknife import RowBlocks
 from san_search.text.task.meter import Meter
-from san_search.text.task.publishing import as_published, note_test_scores, own_settings
-from san_search.text.task.rules import BLEND_RULES
+from san_search.text.task.publishing import as_published, note_test_scores
+from san_search.text.task.rules import BLEND_RULES, own_settings
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import HELD_OUT
 from san_search.text.training.blend import Blend, choose_blend
 from san_search.text.training.fitting import refit_settings
 from san_search.text.training.held_out import HeldOut
-from san_search.text.training.scores import SIGNIFICANCE, epoch_scores, p_value
+from san_search.text.training.scores import SIGNIFICANCE, Scoring
 from san_search.text.training.validation import choose_validation, enough_folds
 
 LINEAR = ("linear", "ridge")
@@ -62,7 +62,8 @@ class TextBlending(Blending):
         learnt = {run.key: held_out[run.key] for run in candidates if run.outcome["learnt"]}
         # Of many trials, one may pass its own test by chance.
         labels, level = self.source.corpus.codes("label"), SIGNIFICANCE / len(record.runs["trial"])
-        if all(p_value(labels[held.rows], held.probabilities) > level for held in learnt.values()):
+        scoring = Scoring.of(self.source.corpus, settings)
+        if all(scoring.p_value(labels[held.rows], held.probabilities) > level for held in learnt.values()):
             learnt = {}
         # If no trial beats chance, use only linear models.
         linear = {run.key: held_out[run.key] for run in candidates if record.settings_of(run)["method"] in LINEAR}
@@ -82,7 +83,7 @@ class TextBlending(Blending):
         held_out = [_held_out(record, record.runs["trial"][number]) for number in choice["trials"]]
         if not record.model(key).exists():
             models = [as_published(self.source, record, run) for run in refits]
-            save_blend(record.model(key), blend, models, held_out, corpus.codes("label"), corpus.text_column)
+            save_blend(record.model(key), blend, models, held_out, corpus.codes("label"))
         note_test_scores(self.source, record, key)
         whole = sum(member.weight for member in blend.members)
         members = (
@@ -90,7 +91,7 @@ class TextBlending(Blending):
             for number, it in zip(choice["trials"], blend.members, strict=True)
         )
         rows = reduce(np.intersect1d, (held.rows for held in held_out))
-        blended = HeldOut(rows, blend.combine([held.at(rows) for held in held_out]))
+        blended = HeldOut(rows, blend.combine(corpus.target, [held.at(rows) for held in held_out]))
         # Of very many rows, the blend's own score is that of the sample that chose it.
         outcome = self._scores(record, blended) | {
             record.spec.objective.metric: blend.score,
@@ -129,9 +130,9 @@ class TextBlending(Blending):
         return held_out_gain(ours, theirs, record.spec.objective, challengers, optimism)
 
     def _scores(self, record: Record, held: HeldOut) -> Outcome:
-        corpus, least_rows = self.source.corpus, record.spec.settings["least_domain_rows"]
+        corpus = self.source.corpus
         truth, domain = corpus.codes("label")[held.rows], corpus.codes("domain")[held.rows]
-        scores = epoch_scores(truth, held.probabilities, domain, corpus.domains, least_rows)
+        scores = Scoring.of(corpus, record.spec.settings).of_epoch(truth, held.probabilities, domain)
         return {"dev_per_domain": scores.pop("per_domain"), **scores}
 
 

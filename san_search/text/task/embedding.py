@@ -4,14 +4,12 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from san_search.execution.capabilities import Preparation, Spread
 from san_search.support.errors import InputError
 from san_search.support.progress import Progress
 from san_search.support.settings import Settings
-from san_search.text.data.embeddings import Embeddings
-from san_search.text.data.examples import encoder_cache, rows_to_encode
+from san_search.text.data.embeddings import Embeddings, InnerLayers
+from san_search.text.data.examples import encoder_cache, texts_to_encode
 from san_search.text.task.search_settings import SearchSettings
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import embed
@@ -26,14 +24,13 @@ class Embedding(Preparation):
 
         Unlabeled texts that only a later trial reads are embedded when it starts.
         """
-        corpus, wanted = self._source.corpus, dict[str, tuple[Embeddings, np.ndarray]]()
+        corpus, wanted = self._source.corpus, dict[str, tuple[Embeddings, set[str]]]()
         for values in foreseen:
             with contextlib.suppress(InputError):
                 settings = self._search.of_trial(values)
                 if kept := encoder_cache(corpus, settings, self._source.cache):
-                    rows = rows_to_encode(corpus, settings)
-                    wanted[kept.identity] = kept, np.union1d(rows, wanted.get(kept.identity, (kept, rows))[1])
-        for kept, rows in wanted.values():
+                    wanted.setdefault(kept.identity, (kept, set()))[1].update(texts_to_encode(corpus, settings))
+        # The pass that gives the inner layers gives the last one too.
+        for kept, texts in sorted(wanted.values(), key=lambda it: not isinstance(it[0], InnerLayers)):
             progress.status(f"embedding the texts with {kept.encoder.name}")
-            texts = corpus.table["text"].take(rows).to_pylist()
             kept.fill(texts, lambda maker, batches: spread(partial(embed, maker), batches), progress)

@@ -13,7 +13,8 @@ from san_search.text.data.examples import Examples
 from san_search.text.data.splits import TEST, SplitSettings
 from san_search.text.training.accuracy import DomainMean
 from san_search.text.training.held_out import HeldOut
-from san_search.text.training.scores import LEAST_PROBABILITY, macro_f1
+from san_search.text.training.judged import F1_SCORES
+from san_search.text.training.scores import Scoring
 
 BLOCKS = 60
 
@@ -37,20 +38,20 @@ class RowBlocks:
         """Leave out each block of the held-out rows in turn. `examples` holds their labels and domains."""
         split, order = pick(SplitSettings, settings), np.argsort(examples.rows)
         at = order[np.searchsorted(examples.rows, held.rows, sorter=order)]
-        truth, domain, predicted = examples.label[at], examples.domain[at], held.probabilities.argmax(1)
+        truth, domain, objective = examples.label[at], examples.domain[at], settings["objective"]
+        judged = Scoring.of(examples, settings).held_out(truth, held.probabilities)
         # A single group cannot show how groups differ, so its rows stand in for them.
         of_row = self.of_row if np.ptp(self.of_row[held.rows]) else np.arange(len(self.of_row)) % BLOCKS
         # The weights stay those of all the rows, so that leaving out a block never pools a domain.
-        weights, is_loss = DomainMean(domain, split.least_domain_rows).weights, settings["objective"] == "log_loss"
-        likelihoods = held.probabilities[np.arange(len(truth)), truth].astype(float).clip(LEAST_PROBABILITY)
-        values = -np.log(likelihoods) if is_loss else truth == predicted
+        weights, is_loss = DomainMean(domain, split.least_domain_rows).weights, objective == "log_loss"
+        values = judged.losses if is_loss else judged.right
 
         def score(kept: np.ndarray) -> float:
-            if settings["objective"] == "macro_f1":
-                return macro_f1(truth[kept], predicted[kept])
+            if objective in F1_SCORES:
+                return judged.f1(objective, kept)
             return float(np.average(values[kept], weights=weights[kept]))
 
-        blocks, shifts, whole = of_row[held.rows], np.zeros(BLOCKS), score(np.arange(len(truth)))
+        blocks, shifts, whole = of_row[held.rows], np.zeros(BLOCKS), score(np.ones(len(truth), bool))
         filled = np.unique(blocks)
         for block in filled if len(filled) > 1 else ():
             shifts[block] = (score(blocks != block) - whole) * np.sqrt(1 - 1 / len(filled))
@@ -59,5 +60,7 @@ class RowBlocks:
         return {
             "shifts": [float(f"{shift:.6g}") for shift in shifts],
             "blocks": effective_count(np.bincount(of_row[pool])),
-            "step": 0.0 if is_loss else 1 / len(pool),
+            "step": 0.0
+            if is_loss
+            else 1 / len(pool) / max(judged.given.nnz / len(truth) if objective in F1_SCORES else 1, 1),
         }

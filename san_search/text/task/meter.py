@@ -1,6 +1,7 @@
 """What a trained model would cost to use: its size, and its time to predict."""
 
 import timeit
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 
 from san_search.support.objective import Outcome
 from san_search.support.settings import Settings
+from san_search.text.data.featurizer import embed_columns
 from san_search.text.data.pretrained import Pretrained, load_embedder, weight_bytes
 from san_search.text.task.source import Source
 from san_search.text.training.fine_tuning import with_frozen_layers
@@ -43,24 +45,21 @@ class Meter:
     def _feature_bytes(self, settings: Settings) -> int:
         if (key := data_key(settings)) not in self._bytes:
             featurizer, size = self._source.examples(settings).featurizer, 0
-            scaling = featurizer.embedded.scaling if featurizer.embedded else None
-            for table in (featurizer.vocabulary, featurizer.characters, scaling):
-                if table is not None:
-                    pq.write_table(table, file := pa.MockOutputStream())
-                    size += file.size()
+            for table in featurizer.tables.values():
+                pq.write_table(table, file := pa.MockOutputStream())
+                size += file.size()
             encoder = featurizer.settings.frozen_encoder or featurizer.settings.tuned_encoder
             self._bytes[key] = size + (weight_bytes(encoder) if encoder else 0)
         return self._bytes[key]
 
     def _feature_seconds(self, settings: Settings) -> float:
         if (key := data_key(settings)) not in self._seconds:
-            examples = self._source.examples(settings)
+            corpus, examples = self._source.corpus, self._source.examples(settings)
             rows = examples.rows[examples.train][:: len(examples.train) // TIMED_ROWS + 1]
-            content, embedded = self._source.corpus.content.take(rows), examples.featurizer.embedded
-            vectors = embedded.embeddings.of(content["text"].to_pylist()) if embedded else None
-            seconds = min(
-                timeit.repeat(lambda: examples.featurizer.transform(content, vectors), repeat=TIMINGS, number=1)
-            )
+            content, embedded = corpus.content.take(rows), examples.featurizer.embedded
+            vectors = embed_columns(embedded.embeddings, content, corpus.columns) if embedded else None
+            transform = partial(examples.featurizer.transform, content, corpus.codes("domain")[rows], vectors)
+            seconds = min(timeit.repeat(transform, repeat=TIMINGS, number=1))
             self._seconds[key] = seconds / len(rows)
             self._seconds[key] += self._encoder_seconds(embedded.embeddings.encoder, content) if embedded else 0
         return self._seconds[key]

@@ -11,6 +11,7 @@ from san_search.text.data.encoder_choice import resolve_auto_encoders
 from san_search.text.data.idle import COUNTS, RowFacts
 from san_search.text.data.pretrained import full_name
 from san_search.text.data.splits import SplitSettings, split_corpus
+from san_search.text.methods.ridge import MOST_KERNEL_ROWS
 from san_search.text.task.rules import BLEND_RULES
 from san_search.text.training.idle import idle_settings
 
@@ -53,7 +54,7 @@ def without_idle(
     if space.get("pretrained", {}).get("choices") == ["none"] and not first["pretrained"]:
         del space["pretrained"]
     for key, dimension in list(space.items()):
-        reason = _why_idle(key, space, by_method, facts)
+        reason = _why_idle(key, space, by_method, facts, start.is_search)
         # A sweep is the way to ask whether a setting matters, so it keeps those that may not.
         if reason is not None and (start.is_search or (key == "pretrained_weight" and len(space) > 1)):
             del space[key]
@@ -66,7 +67,7 @@ def without_idle(
 
 
 def _why_idle(
-    key: str, space: Mapping[str, Dimension], by_method: Mapping[str, Settings], facts: RowFacts
+    key: str, space: Mapping[str, Dimension], by_method: Mapping[str, Settings], facts: RowFacts, is_search: bool
 ) -> str | None:
     """Return why a hyperparameter has no effect under any method, or None if it may have one.
 
@@ -74,6 +75,8 @@ def _why_idle(
     """
     if not facts.is_text and key in ("pretrained", "characters"):
         return COUNTS.reason
+    if key == "pretrained_layers" and is_search and facts.labelled > MOST_KERNEL_ROWS:
+        return f"with over {MOST_KERNEL_ROWS:,} labelled rows, the inner layers take too much time and memory"
     when, reasons = space[key].get("when", {}), []
     for settings in (it for it in by_method.values() if key in it):
         fixed = {name: value for name, value in settings.items() if name not in space or name == "method"}

@@ -21,8 +21,9 @@ from san_search.text.data.sources import is_built_in, load_corpus
 from san_search.text.data.splits import SplitSettings
 from san_search.text.inference.final_score import ScoresOnTest, score_on_test
 from san_search.text.inference.folder import FACTS, read_facts
-from san_search.text.inference.model import Model, save
+from san_search.text.inference.model import Model
 from san_search.text.inference.retrain import retrain
+from san_search.text.inference.saving import save
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
 from san_search.text.reports.words import not_learnt
 from san_search.text.training.alone import encode_here, with_all_cores
@@ -115,7 +116,7 @@ def _train(method: str, preset: str, corpus: Corpus, changes: Settings, home: St
     training, objective = Training(examples, settings), OBJECTIVES[settings["objective"]]
     training.finish(lambda it: bar.update(len(it.history), it.epochs, f"best on dev {objective.show(it.score or 0)}"))
     with new_model_folder(home, corpus.name) as folder:
-        save(folder, training.weights(), examples, settings, corpus.text_column)
+        save(folder, training.weights(), examples, settings)
     spent = {"parameters": training.parameters, "epoch_seconds": [epoch["seconds"] for epoch in training.history]}
     return {"settings": settings, **training.scores, **spent, "model": str(folder), "notes": notes}
 
@@ -123,9 +124,7 @@ def _train(method: str, preset: str, corpus: Corpus, changes: Settings, home: St
 def _retrain(source: Path, corpus: Corpus, changes: Settings, home: Store, bar: Progress) -> dict[str, Any]:
     bar.notes(corpus.notes)
     with new_model_folder(home, corpus.name) as folder:
-        made = retrain(
-            source, corpus, folder, changes=changes, text_column=corpus.text_column, cache=home.cache, progress=bar
-        )
+        made = retrain(source, corpus, folder, changes=changes, cache=home.cache, progress=bar)
     outcome = {key: made.outcome[key] for key in Outcome.__annotations__}
     spent = {"parameters": made.parameters, "epoch_seconds": made.epoch_seconds}
     settings = read_facts(folder)["settings"]

@@ -12,22 +12,23 @@ from san_search.record.marks import Marks
 from san_search.record.record import Record, Run
 from san_search.record.trained_rows import EARLIER, read_trained_rows, write_trained_rows
 from san_search.record.winner import winner_of
-from san_search.support.settings import Settings, pick, rules_of
+from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.features import LEAST_TEXTS
 from san_search.text.data.splits import SplitSettings, split_corpus, with_fold_groups
 from san_search.text.inference.final_score import score_and_mark
 from san_search.text.inference.folder import read_facts
-from san_search.text.inference.model import Model, Trained, save
+from san_search.text.inference.model import Model
 from san_search.text.inference.old_formats import in_present_format, keeps_rare_terms_unasked, trained_weights
+from san_search.text.inference.saving import Trained, save
 from san_search.text.inference.trained_rows import fingerprint, trained_hashes
+from san_search.text.task import domain_worth, review
 from san_search.text.task.earlier_rows import left_out_of_test, note_earlier_rows
 from san_search.text.task.meter import Meter
+from san_search.text.task.rules import own_settings
 from san_search.text.task.source import Source
 from san_search.text.task.trainer import WEIGHTS
 from san_search.text.training.fine_tuning import with_frozen_layers
-from san_search.text.training.settings import rules
-from san_search.text.training.validation import ValidationSettings
 
 #: About how long the features of one row take to make.
 FEATURE_SECONDS = 0.0005
@@ -42,11 +43,13 @@ class TextPublishing(Publishing):
         settings = record.settings_of(run)
         per_row = with_frozen_layers(run.outcome.get("predict_seconds") or 0, self._source.corpus, settings)
         retraining = run.seconds if keeps_rare_terms_unasked(settings, record.spec.given) else 0
+        # What the domains were worth takes two more trainings of ridge.
+        retraining += 2 * run.seconds * (settings["method"] == "ridge" and len(self._source.corpus.domains) > 1)
         return retraining + self._test_rows * (per_row + FEATURE_SECONDS)
 
     def publish(self, record: Record, run: Run) -> None:
         if not record.model(run.key).exists():
-            save_model(self._source, record.model(run.key), as_published(self._source, record, run))
+            save_model(record.model(run.key), as_published(self._source, record, run))
         note_test_scores(self._source, record, run.key)
 
     def keep_out(self, record: Record, earlier: Callable[[], Mapping[str, Record | None]]) -> None:
@@ -54,25 +57,21 @@ class TextPublishing(Publishing):
             note_earlier_rows(self._source, record, earlier())
 
     def review(self, record: Record) -> None:
-        # It brings in scikit-learn, which would hold up the start of every search and sweep by seconds.
-        from san_search.text.task import review
-
         winner = winner_of(record)
         assert winner
         if record.facts.get("reviewed") != (state := [len(list(record)), winner.key]):
             review.write_mistakes(self._source, record, winner)
-            record.note(leaderboard=review.leaderboard(self._source, self._meter, record, winner), reviewed=state)
+            leads = review.leads(self._source, record)
+            record.note(
+                leaderboard=review.leaderboard(self._source, self._meter, record, winner, leads),
+                leads={str(run.number): leads[run.key] for run in record.runs["trial"] if run.key in leads},
+                domain_worth=domain_worth.domain_worth(self._source, record),
+                reviewed=state,
+            )
 
     @cached_property
     def _test_rows(self) -> int:
         return len(split_corpus(self._source.corpus, pick(SplitSettings, self._settings)).test)
-
-
-def own_settings(record: Record, run: Run) -> Settings:
-    """Return a training's settings without those that only the search's other methods have."""
-    settings = record.settings_of(run)
-    known = {"method", *rules(settings["method"]), *rules_of(ValidationSettings)}
-    return {key: value for key, value in settings.items() if key in known}
 
 
 def as_trained(source: Source, record: Record, run: Run) -> Trained:
@@ -90,8 +89,8 @@ def as_published(source: Source, record: Record, run: Run) -> Trained:
     return Trained(trained_weights(examples, settings), examples, settings)
 
 
-def save_model(source: Source, folder: Path, made: Trained) -> None:
-    save(folder, made.weights, made.examples, made.settings, source.corpus.text_column)
+def save_model(folder: Path, made: Trained) -> None:
+    save(folder, made.weights, made.examples, made.settings)
 
 
 def note_test_scores(source: Source, record: Record, key: str) -> None:
@@ -115,7 +114,9 @@ def _hashes(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     content = (
         corpus.table["text"].take(rows).to_pylist() if corpus.is_text else [f"{corpus.checksum}{it}" for it in rows]
     )
-    labels = np.array(list(map(str, corpus.labels)))[corpus.truth[rows]]
+    labels = np.array([str(corpus.target.answer(each)) for each in corpus.target.table.tolil().rows])[
+        corpus.truth[rows]
+    ]
     table = pd.DataFrame(
         {"content": content, "label": labels, "domain": np.array(corpus.domains)[corpus.codes("domain")[rows]]}
     )

@@ -12,7 +12,9 @@ from san_search.support.settings import Settings, pick
 from san_search.support.user_code import UserCode
 from san_search.text.data.backbone import Backbone
 from san_search.text.data.examples import Examples
-from san_search.text.data.features import NO_TERMS, Bags, FeatureSettings, Featurizer
+from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.featurizer import WORDS, Featurizer
+from san_search.text.data.terms import NO_TERMS
 from san_search.text.methods.batches import Batches, BatchSettings
 from san_search.text.methods.registry import weightless_network
 from san_search.text.nn.cnn import WIDTHS
@@ -92,9 +94,9 @@ def _at_full_length(examples: Examples, settings: Settings) -> Examples:
     ids, values = (np.broadcast_to(one, rows * length) for one in (np.int32(0), np.float32(1)))
     bags, featurizer = (
         Bags(length * np.arange(rows + 1), ids, values),
-        Featurizer(pick(FeatureSettings, settings), NO_TERMS),
+        Featurizer(pick(FeatureSettings, settings), {WORDS: NO_TERMS}),
     )
-    return replace(examples, bags=bags, featurizer=featurizer, dev=examples.dev[:LARGE_BATCH_ROWS], target=None)
+    return replace(examples, bags=bags, featurizer=featurizer, dev=examples.dev[:LARGE_BATCH_ROWS], left_out=None)
 
 
 def trials_that_fit(needed: float, memory: float, cpus_per_gpu: float, settings: Settings) -> int:

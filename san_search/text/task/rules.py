@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from san_search.record.record import Record, Run
 from san_search.support import user_code
 from san_search.support.errors import InputError, unknown
 from san_search.support.settings import Rule, Settings, Value, rules_of
@@ -73,3 +74,10 @@ def preset_for(method: str, preset: str) -> str:
 def check_preset(methods: Sequence[str], preset: str) -> None:
     """Refuse a preset that none of the methods has."""
     training.check_preset(next((it for it in methods if preset in method_class(it).PRESETS), methods[0]), preset)
+
+
+def own_settings(record: Record, run: Run) -> Settings:
+    """Return a training's settings without those that only the search's other methods have."""
+    settings = record.settings_of(run)
+    known = {"method", *training.rules(settings["method"]), *rules_of(ValidationSettings)}
+    return {key: value for key, value in settings.items() if key in known}

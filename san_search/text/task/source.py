@@ -11,7 +11,7 @@ from san_search.support.settings import Settings, pick
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.examples import Examples
 from san_search.text.data.readers import ReadOptions
-from san_search.text.data.readers.options import NEVER_GROUPED
+from san_search.text.data.readers.cells import fold
 from san_search.text.data.sources import is_built_in, load_corpus
 from san_search.text.data.splits import SplitSettings
 from san_search.text.training.validation import TrainingData, data_key, prepare_for
@@ -20,6 +20,8 @@ from san_search.text.training.validation import TrainingData, data_key, prepare_
 KEPT = 6
 #: What a record that starts from another one takes over, if its rows are the same.
 _SAME_SPLIT = ("fold", "folds", "split_seed", "near_copies", "numeric_labels")
+#: In an older record, these options are empty, which turns off what later releases detect.
+_AS_BEFORE = ("group", "label_separator")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,11 @@ class Source:
     def flags(self) -> dict[str, Any]:
         """Return the flags that read the same data again."""
         options = self.facts["options"]
-        return {"data": self.facts["source"] or "TABLE", **options, "group": options["group"] or None}
+        return {
+            "data": self.facts["source"] or "TABLE",
+            **options,
+            **{key: options.get(key) or None for key in _AS_BEFORE},
+        }
 
     def kept_split(self, earlier: Spec) -> Settings:
         """Return the settings that hold out the test rows of an earlier record again, unless these are other rows.
@@ -78,12 +84,17 @@ class Source:
 
 
 def _load(data: Any, options: ReadOptions, cache: Path | None, earlier: DataFacts | None) -> tuple[Corpus, ReadOptions]:
-    """Load a corpus. Rows that an earlier record left ungrouped stay so, even if they have moved or flags differ."""
-    if earlier and options.group in (None, NEVER_GROUPED):
-        as_before = replace(options, group=earlier["options"].get("group"))
-        if as_before.refuses_groups and (corpus := load_corpus(data, as_before, cache)).checksum == earlier["checksum"]:
-            return corpus, as_before
-        options = replace(options, group=None)
+    """Load a corpus. Rows that an earlier record read without groups or joined labels stay so, whatever the flags."""
+    if earlier:
+        unset = [key for key in _AS_BEFORE if not getattr(options, key)]
+        kept = {
+            key: it
+            for key, it in earlier["options"].items()
+            if key in unset and it is not None and fold(str(it)) in ("", "none")
+        }
+        options = replace(options, **dict.fromkeys(unset))
+        if kept and (corpus := load_corpus(data, replace(options, **kept), cache)).checksum == earlier["checksum"]:
+            return corpus, replace(options, **kept)
     return load_corpus(data, options, cache), options
 
 

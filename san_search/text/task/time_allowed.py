@@ -14,7 +14,7 @@ from san_search.support.machine import usable_cores
 from san_search.support.settings import Settings
 from san_search.text.data.backbone import ALL, PASS_COST
 from san_search.text.data.corpus import Corpus
-from san_search.text.data.encoder_choice import CORES_OF_A_GPU
+from san_search.text.data.encoder_choice import CORES_OF_A_GPU, USUAL_SECONDS
 from san_search.text.data.examples import checked_split, encoder_cache
 from san_search.text.data.features import AS_TIME_ALLOWS
 from san_search.text.data.pretrained import has_bfloat16
@@ -25,8 +25,6 @@ from san_search.text.training.fine_tuning import backbone_of, texts_per_labelled
 from san_search.text.training.gpu import verdict
 from san_search.text.training.validation import choose_validation, enough_folds
 
-#: Without `--time`, the whole search should end within this many seconds.
-USUAL_SECONDS = 900
 #: The fine-tuning and its refit get this share of the time, less these seconds. Embedding takes the rest.
 SHARE, LESS_SECONDS = 0.75, 45
 #: On a single core the other trials cannot run beside the fine-tuning, so it gets this share.

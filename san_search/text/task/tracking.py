@@ -1,6 +1,7 @@
 """The text task in MLflow: the names of its runs and metrics, and its models as MLflow serves them."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
 
 class TextServing:
     def signature(self, folder: Path) -> ModelSignature:
-        """Describe the columns `text` and perhaps `domain`. A model of counts takes a matrix instead."""
+        """Describe the text columns and perhaps `domain`. A model of counts takes a matrix instead."""
         found = signature_of(folder)
-        outputs = infer_signature(model_output=_predictions(found.labels, np.eye(len(found.labels)))).outputs
+        labels = found.target.labels
+        outputs = infer_signature(
+            model_output=_predictions(labels, [found.target.answer([0])], np.ones((1, len(labels))))
+        ).outputs
         if found.count_features is not None:
             # A schema of the inputs would hold the matrix to one type of number.
             return ModelSignature(outputs=outputs)
         domain = [ColSpec("string", "domain", required=False)] if found.uses_domains else []
-        return ModelSignature(Schema([ColSpec("string", "text"), *domain]), outputs)
+        texts = [ColSpec("string", name, required=len(found.columns) == 1) for name in found.columns.headings]
+        return ModelSignature(Schema([*texts, *domain]), outputs)
 
     def extras(self, folder: Path) -> list[str]:
         return ["pretrained"] if signature_of(folder).needs_encoder else []
@@ -53,10 +58,15 @@ class ServedModel:
 
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         if self.model.is_text:
-            probabilities = self.model.predict_proba(model_input["text"], model_input.get("domain"))
+            # In JSON an empty cell is often left out, so none of several texts is required.
+            headings = self.model.columns.headings
+            if not set(headings) & set(model_input):
+                raise InputError(f"this model reads {', '.join(headings)}, and was given none of those columns")
+            texts = model_input.reindex(columns=headings) if headings[1:] else model_input["text"]
+            probabilities = self.model.predict_proba(texts, model_input.get("domain"))
         else:
             probabilities = self.model.probabilities(self._counts(model_input))
-        return _predictions(self.model.labels, probabilities)
+        return _predictions(self.model.labels, self.model.answers(probabilities), probabilities)
 
     def _counts(self, matrix: Any) -> pa.Table:
         rows = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float32)
@@ -69,10 +79,13 @@ class ServedModel:
         return pa.table({"feature_ids": ids, "counts": counts})
 
 
-def _predictions(labels: list[Any], probabilities: np.ndarray) -> pd.DataFrame:
+def _predictions(labels: Sequence[Any], predicted: list[Any], probabilities: np.ndarray) -> pd.DataFrame:
     """Tabulate the predictions. A column has one type, so labels that mix words and numbers all become strings."""
-    mixed = any(isinstance(label, str) for label in labels)
-    predicted = np.array([str(label) if mixed else label for label in labels])[probabilities.argmax(1)]
+    typed = np.array([str(it) for it in labels] if any(isinstance(it, str) for it in labels) else labels).tolist()
+    as_typed = dict(zip(map(str, labels), typed, strict=True))
+    predicted = [
+        [as_typed[str(it)] for it in row] if isinstance(row, list) else as_typed[str(row)] for row in predicted
+    ]
     columns = {f"probability_{label}": column for label, column in zip(labels, probabilities.T, strict=True)}
     return pd.DataFrame({"predicted_label": predicted} | columns)
 

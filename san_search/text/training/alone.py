@@ -8,7 +8,7 @@ from san_search.support.progress import Progress
 from san_search.support.settings import Settings
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.embeddings import in_this_process
-from san_search.text.data.examples import encoder_cache, rows_to_encode
+from san_search.text.data.examples import encoder_cache, texts_to_encode
 from san_search.text.training.gpu import choose_device
 
 #: More threads than this gain little on a step's few hundred tokens.
@@ -26,4 +26,4 @@ def encode_here(corpus: Corpus, settings: Settings, cache: Path | None, progress
     """Fill the cache with what the pretrained encoder, if there is one, computes once for each text."""
     if kept := encoder_cache(corpus, settings, cache):
         work = partial(in_this_process, device=choose_device(settings["device"]).type)
-        kept.fill(corpus.table["text"].take(rows_to_encode(corpus, settings)).to_pylist(), work, progress)
+        kept.fill(texts_to_encode(corpus, settings), work, progress)

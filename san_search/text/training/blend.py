@@ -1,22 +1,24 @@
 """Choosing a small, calibrated blend of candidates from their held-out probabilities.
 
-A blend's probabilities are the softmax of a weighted sum of its members' log probabilities. The weights need not add
-up to 1, so fitting them also calibrates the blend.
+A blend's scores are a weighted sum of its members' log probabilities, or of their log odds if a row has several labels.
+The weights need not add up to 1, so fitting them also calibrates the blend.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from san_search.text.data.corpus import Corpus
 from san_search.text.data.splits import SplitSettings
-from san_search.text.methods.calibration import calibration_error, fit_weights
+from san_search.text.data.target import Target
+from san_search.text.methods.calibration import confidence_gap, fit_pool
 from san_search.text.training.held_out import HeldOut
-from san_search.text.training.scores import OBJECTIVES, log_loss, macro_f1, score
+from san_search.text.training.judged import LEAST_PROBABILITY as LEAST_LIKELIHOOD
+from san_search.text.training.scores import OBJECTIVES, Scoring
 
 MOST_MEMBERS = 4
 #: A member's smaller probabilities count as this one, so that it cannot overrule the others by being far too sure.
@@ -53,15 +55,16 @@ class Blend:
     bias: tuple[float, ...]
     #: The value of the setting `objective`.
     objective: str
-    #: The number of rows that all members held out, on which the weights were fitted and the scores taken.
+    #: The number of rows that all members held out, on which the scores were taken.
     rows: int
     score: float
     log_loss: float
     calibration_error: float
 
-    def combine(self, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+    def combine(self, target: Target, probabilities: Sequence[np.ndarray]) -> np.ndarray:
         """Return the blend's probabilities, given each member's."""
-        return _pool(_logs(probabilities), np.array([member.weight for member in self.members]), np.array(self.bias))
+        weights = np.array([member.weight for member in self.members])
+        return target.link(np.tensordot(weights, _scores(target, probabilities), 1) + np.array(self.bias))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"members": [asdict(member) for member in self.members], "bias": list(self.bias)}
@@ -127,40 +130,52 @@ class _Blender:
     """Fits weights for some of the candidates, and compares the results."""
 
     def __init__(self, candidates: Mapping[str, HeldOut], corpus: Corpus, objective: str, least_rows: int) -> None:
-        self.candidates, self.objective, self.corpus, self.least_rows = candidates, objective, corpus, least_rows
+        self.candidates, self.objective, self.target = candidates, objective, corpus.target
+        self.scoring = Scoring(corpus.target, corpus.domains, least_rows, objective)
         self.truth, self.domain = corpus.codes("label"), corpus.codes("domain")
-        #: The weights found so far, by the candidates' names and the rows.
-        self.weights: dict[tuple[object, ...], np.ndarray] = {}
+        #: The weights and shifts found so far, by the candidates' names and the rows.
+        self.found: dict[tuple[object, ...], tuple[np.ndarray, float]] = {}
 
     def shared_rows(self, names: Sequence[str]) -> np.ndarray:
         rows = reduce(np.intersect1d, (self.candidates[name].rows for name in names))
-        most = max(MOST_NUMBERS // len(self.corpus.labels), 5_000)
+        most = max(MOST_NUMBERS // len(self.target.labels), 5_000)
         return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
     def fit(self, names: list[str], rows: np.ndarray | None = None) -> _Fit:
         rows = self.shared_rows(names) if rows is None else rows
-        logs, truth = _logs([self.candidates[name].at(rows) for name in names]), self.truth[rows]
-        if (key := (*names, hash(rows.tobytes()))) not in self.weights:
-            found = fit_weights(logs, truth)
+        scores, truth, (weights, shift) = self.scores(names, rows), self.truth[rows], self.weights(names, rows)
+        pooled, bias = np.tensordot(weights, scores, 1), np.full(scores.shape[2], shift)
+        losses = self.target.losses(self.target.marks(truth), self.target.link(pooled + bias), LEAST_LIKELIHOOD)
+        # With several labels to a row, the thresholds do this.
+        if self.objective == "macro_f1" and not self.target.several:
+            counts = self.target.counts(truth)
+            biases = (power * -np.log(np.where(counts, counts / counts.max(), 1)) for power in PRIOR_POWERS)
+            bias = max(
+                biases, key=lambda it: self.scoring.score(truth, self.target.link(pooled + it), self.domain[rows])
+            )
+        return _Fit(names, rows, weights, bias, self.target.link(pooled + bias), losses)
+
+    def scores(self, names: Sequence[str], rows: np.ndarray) -> np.ndarray:
+        return _scores(self.target, [self.candidates[name].at(rows) for name in names])
+
+    def weights(self, names: list[str], rows: np.ndarray) -> tuple[np.ndarray, float]:
+        """Fit the weights and the shift to these rows.
+
+        Members that have all held out more rows are first weighed against each other on those, and then count as one.
+        """
+        if (key := (*names, hash(rows.tobytes()))) not in self.found:
+            is_wide = np.array([len(self.shared_rows([name])) > len(rows) for name in names])
+            wide, shares = list(compress(names, is_wide)), np.eye(len(names))
+            if wide[1:] and len(more := self.shared_rows(wide)) > len(rows):
+                among = self.weights(wide, more)[0]
+                shares = np.vstack([among / among.sum() @ shares[is_wide], shares[~is_wide]])
+            found, shift = fit_pool(self.target, np.tensordot(shares, self.scores(names, rows), 1), self.truth[rows])
             # With no weight at all, the classes would tie.
-            self.weights[key] = found if found.any() else np.full(len(names), 0.01)
-        weights, bias = self.weights[key], np.zeros(logs.shape[2])
-        probabilities = _pool(logs, weights, bias)
-        losses = -np.log(probabilities[np.arange(len(rows)), truth].clip(1e-15))
-        if self.objective == "macro_f1":
-            counts = np.bincount(truth, minlength=len(bias))
-            rarity = -np.log(np.where(counts, counts / counts.max(), 1))
-            biases = (power * rarity for power in PRIOR_POWERS)
-            bias = max(biases, key=lambda each: macro_f1(truth, _pool(logs, weights, each).argmax(1)))
-            probabilities = _pool(logs, weights, bias)
-        return _Fit(names, rows, weights, bias, probabilities, losses)
+            self.found[key] = found @ shares if found.any() else np.full(len(names), 0.01), shift
+        return self.found[key]
 
     def score(self, fit: _Fit) -> float:
-        truth, domain = self.truth[fit.rows], self.domain[fit.rows]
-        if self.objective == "log_loss":
-            return log_loss(truth, fit.probabilities, domain, self.least_rows)
-        scores = score(truth, fit.probabilities.argmax(1), domain, self.corpus.domains, self.least_rows)
-        return scores["macro_f1"] if self.objective == "macro_f1" else scores["accuracy"]
+        return self.scoring.score(self.truth[fit.rows], fit.probabilities, self.domain[fit.rows])
 
     def merit(self, fit: _Fit) -> float:
         return OBJECTIVES[self.objective].merit(self.score(fit))
@@ -191,15 +206,15 @@ class _Blender:
             alone, added = self.score(self.fit([name], whole.rows)), self.merit(after) - self.merit(before)
             saved = float(before.losses.mean() - after.losses.mean())
             members.append(Member(name, float(whole.weights[place]), alone, added, saved))
-        truth = self.truth[whole.rows]
+        judged = self.scoring.held_out(self.truth[whole.rows], whole.probabilities)
         return Blend(
             tuple(members),
             tuple(whole.bias.tolist()),
             self.objective,
             len(whole.rows),
             self.score(whole),
-            log_loss(truth, whole.probabilities, self.domain[whole.rows], self.least_rows),
-            calibration_error(truth, whole.probabilities),
+            self.scoring.scores(judged, self.domain[whole.rows])["log_loss"],
+            confidence_gap(judged.confidence, judged.right),
         )
 
 
@@ -209,9 +224,5 @@ def _least_gain(before: _Fit, after: _Fit) -> float:
     return float(gains.mean() - LEAST_EVIDENCE * gains.std() / np.sqrt(len(gains))) - 1e-5
 
 
-def _logs(probabilities: Sequence[np.ndarray]) -> np.ndarray:
-    return np.log(np.stack(probabilities).astype(np.float64).clip(LEAST_PROBABILITY))
-
-
-def _pool(logs: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    return softmax(np.tensordot(weights, logs, 1) + bias, axis=1)
+def _scores(target: Target, probabilities: Sequence[np.ndarray]) -> np.ndarray:
+    return target.unlink(np.stack(probabilities), LEAST_PROBABILITY)

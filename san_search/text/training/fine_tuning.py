@@ -78,7 +78,7 @@ def fine_tuning_notes(corpus: Corpus, settings: Settings) -> list[str]:
         return []
     train, most = checked_split(corpus, settings).train, backbone.tokens_read(settings["pretrained_tokens"])
     share = backbone.share_cut(corpus.table["text"].take(train[:: len(train) // SAMPLE + 1]).to_pylist(), most)
-    note = f"{share:.1%} of the training texts are cut, as the fine-tuned encoder reads their first {most} tokens"
+    note = f"{share:.1%} of the training texts are cut, as the fine-tuned encoder reads {most} tokens of a row"
     if most < backbone.most_tokens:
         note += f"; it can read {backbone.most_tokens} with --set pretrained_tokens={backbone.most_tokens}"
     return [note] if share else []

@@ -7,7 +7,6 @@ from typing import Any, cast
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from san_search.support.settings import Settings, pick
@@ -136,7 +135,8 @@ class LeaveGroupsOut(_CrossValidation):
         super().__init__(settings, [(data.examples, data.examples.train)])
         assert data.groups is not None
         self.groups, self.ridge = data.groups, pick(RidgeSettings, settings)
-        inputs = self.examples.featurizer.width + 1 + (COSINES if self.ridge.is_gaussian(self.examples) else 0)
+        featurizer, cosines = self.examples.featurizer, COSINES if self.ridge.is_gaussian(self.examples) else 0
+        inputs = featurizer.width + 1 + cosines * (1 + featurizer.part_count)
         self.parameters, self.device = inputs * len(self.examples.labels), torch.device("cpu")
 
     @property
@@ -152,9 +152,11 @@ class LeaveGroupsOut(_CrossValidation):
         return kernel.matrix(), kernel.lost_without(self.groups, featurizer.terms, featurizer.settings.least_texts)
 
     def _train(self, number: int) -> tuple[Metrics, np.ndarray]:
-        penalty, targets = self.ridge.penalties[number], self.ridge.targets(self.truth, len(self.examples.labels))
+        penalty, target = self.ridge.penalties[number], self.examples.target
         with threadpool_limits(self.own.threads):
             kernel, lost = self._kernel
-            scores = leave_groups_out(kernel, targets[self.truth], penalty, self.groups, lost)
-            sharpness = self.ridge.sharpness_for(scores, self.truth)
-        return {"penalty": penalty, "sharpness": sharpness}, softmax(sharpness * scores, axis=1)
+            scores = leave_groups_out(
+                kernel, self.ridge.targets(target, self.truth)[self.truth], penalty, self.groups, lost
+            )
+            line = self.ridge.line_for(target, scores, self.truth)
+        return {"penalty": penalty, **line}, target.link(line["sharpness"] * scores + line.get("shift", 0))

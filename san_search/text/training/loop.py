@@ -18,8 +18,8 @@ from torch import Tensor, nn
 from san_search.support.errors import SanSearchError
 from san_search.support.settings import Settings, pick
 from san_search.text.data.examples import Examples
-from san_search.text.data.features import Bags, Featurizer
-from san_search.text.data.splits import SplitSettings
+from san_search.text.data.features import Bags
+from san_search.text.data.featurizer import Featurizer
 from san_search.text.methods.base import Best, DomainNetwork, Method, Shape, uses_domains
 from san_search.text.methods.batches import Batches, BatchSettings, Metrics
 from san_search.text.methods.registry import trained_by
@@ -30,7 +30,7 @@ from san_search.text.nn.transformer import TokenInputs
 from san_search.text.training import state
 from san_search.text.training.gpu import choose_device, verdict
 from san_search.text.training.held_out import HeldOut
-from san_search.text.training.scores import OBJECTIVES, Epoch, Outcome, best_of, epoch_scores, has_learnt, log_loss
+from san_search.text.training.scores import OBJECTIVES, Epoch, Outcome, Scoring, best_of
 from san_search.text.training.settings import LoopSettings
 
 
@@ -55,7 +55,7 @@ class Fitting(ABC):
         self.rows = np.concatenate([examples.rows[rows] for examples, rows in held_out])
         self.truth = np.concatenate([examples.label[rows] for examples, rows in held_out])
         self.domain = np.concatenate([examples.domain[rows] for examples, rows in held_out])
-        self.least_rows = pick(SplitSettings, settings).least_domain_rows
+        self.scoring = Scoring.of(self.examples, settings)
         self.history: list[Epoch] = []
         #: How long the last prediction of the held-out rows took, from their features.
         self.predict_seconds = 0.0
@@ -95,7 +95,7 @@ class Fitting(ABC):
         if probabilities is not None:
             if not np.isfinite(probabilities).all():
                 raise Diverged(f"a prediction is NaN or infinite in epoch {number}")
-            metrics |= epoch_scores(self.truth, probabilities, self.domain, self.examples.domains, self.least_rows)
+            metrics |= self.scoring.of_epoch(self.truth, probabilities, self.domain)
         epoch = cast(Epoch, {"epoch": number, **metrics})
         self.history.append(epoch)
         if self._is_best(epoch):
@@ -126,16 +126,14 @@ class Fitting(ABC):
         answers = self.truth, self.best_probabilities, self.domain
         best, known = best_of(self.history, self.objective.metric), self.examples.label[self.examples.train]
         if best["dev_log_loss"] is None:
-            best["dev_log_loss"] = log_loss(*answers, self.least_rows)
-        return {**best, "learnt": has_learnt(*answers, known, self.own.objective, self.least_rows)}
+            best["dev_log_loss"] = self.scoring.of_epoch(*answers)["dev_log_loss"]
+        return {**best, "learnt": self.scoring.has_learnt(*answers, known)}
 
     @property
     def outcome(self) -> Mapping[str, Any]:
         """Return the scores, the cost of a prediction, and under `refit` the settings that the scores chose."""
         scores, best, rows = self.scores, cast(Mapping[str, Any], self._best_epoch), len(self.rows)
-        refit = {"refit_epochs": best["epoch"] + 1}
-        if "sharpness" in best:
-            refit["sharpness"] = best["sharpness"]
+        refit = {"refit_epochs": best["epoch"] + 1} | {key: best[key] for key in ("sharpness", "shift") if key in best}
         return {**scores, "held_out_rows": rows, "refit": refit, "predict_seconds": self.predict_seconds / rows or None}
 
     def held_out(self) -> HeldOut | None:
@@ -215,7 +213,7 @@ class Training(Fitting):
     def dev_probabilities(self, network: nn.Module) -> np.ndarray:
         with self._timing_prediction():
             logits = predict_logits(network.eval(), self.inputs, self.examples.scored, self.domain).cpu()
-        return logits.double().softmax(1).numpy()
+        return self.examples.target.link(logits.double().numpy())
 
     def checkpoint(self) -> bytes:
         return state.pack({"best_epoch": self.best.epoch, "history": self.history}, self._tensors())

@@ -19,7 +19,7 @@ def training_notes(examples: Examples, settings: Settings) -> list[str]:
     labelled, present = set(examples.domain[:train]), set(examples.domain[:seen])
     # A blend's members are refitted on dev too.
     learnt_from = np.r_[examples.label[:train], examples.label[seen:] if settings.get("blend") else []].astype(int)
-    counts, train = np.bincount(learnt_from, minlength=len(examples.labels)), len(learnt_from)
+    counts, train = examples.target.counts(learnt_from), len(learnt_from)
     notes = []
     if "lambda_adv" in settings and len(present) == 1:
         alone = examples.domains[examples.domain[0]]

@@ -12,7 +12,7 @@ from san_search.text.data.features import FeatureSettings
 from san_search.text.data.pretrained import full_name, pinned
 from san_search.text.data.splits import SplitSettings
 from san_search.text.methods.presets import kinds_of
-from san_search.text.methods.registry import METHODS, method_class
+from san_search.text.methods.registry import METHODS, check_target, method_class
 from san_search.text.training.fine_tuning import check_fine_tuning, fine_tuning_defaults
 from san_search.text.training.resolution import Facts, Layers, resolve_settings
 from san_search.text.training.scores import OBJECTIVES
@@ -91,8 +91,11 @@ def resolve(
     `Layers` says what `inherited` and `shared` are.
     """
     check_preset(method, preset)
+    check_target(method, corpus.target)
     layers = Layers(
-        defaults={"method": method} | {key: rule.default for key, rule in rules(method).items()},
+        defaults={"method": method}
+        | {key: rule.default for key, rule in rules(method).items()}
+        | {"objective": corpus.target.objective},
         presets=method_class(method).PRESETS,
         preset=preset,
         inherited=check_settings(method, of_method(method, inherited)),

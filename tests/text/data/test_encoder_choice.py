@@ -68,7 +68,7 @@ def test_a_hub_that_never_answers_is_given_up_and_is_not_needed_for_a_downloaded
 
 @pytest.mark.parametrize(("bfloat16", "times", "chosen"), [(False, 2.2, 1), (False, 1.8, 0), (True, 1.8, 1)])
 def test_embedding_gets_half_of_the_time_and_is_quicker_with_bfloat16(bfloat16, times, chosen, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(tmp_path),))
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda *_: (str(tmp_path),))
     monkeypatch.setattr(encoder_choice, "embedding_seconds", lambda name, texts: len(texts))
     monkeypatch.setattr(encoder_choice, "has_bfloat16", lambda device: bfloat16)
     monkeypatch.setattr(encoder_choice, "usable_cores", lambda: 1)
@@ -79,7 +79,7 @@ def test_embedding_gets_half_of_the_time_and_is_quicker_with_bfloat16(bfloat16, 
 
 
 def test_a_gpu_makes_embedding_quick_only_where_it_may_be_used(tmp_path, store, monkeypatch):
-    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(tmp_path),))
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda *_: (str(tmp_path),))
     monkeypatch.setattr(encoder_choice, "embedding_seconds", lambda name, texts: 10_000)
     monkeypatch.setattr(encoder_choice, "usable_cores", lambda: 1)
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)

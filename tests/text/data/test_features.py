@@ -6,22 +6,18 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from san_search.support.errors import InputError
-from san_search.text.data import features
+from san_search.text.data import terms as term_module
 from san_search.text.data.examples import prepare
-from san_search.text.data.features import (
-    Bags,
-    FeatureSettings,
-    Featurizer,
-    bayes_weights,
-    fit_vocabulary,
-    weighted_terms,
-)
+from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.featurizer import WORDS, Featurizer
+from san_search.text.data.target import Target
+from san_search.text.data.terms import bayes_weights, fit_vocabulary, weighted_terms
 from san_search.text.data.tokens import tokenize
 from tests.helpers import CNN, reviews, setup
 
 
 def vocabulary_of(content, block):
-    return fit_vocabulary(content, np.zeros(0), block, np.ones(len(content), bool))
+    return fit_vocabulary(content, np.zeros((0, 2)), block, np.ones(len(content), bool))
 
 
 @pytest.mark.parametrize(
@@ -40,10 +36,10 @@ def test_tokens(text, tokens):
 
 @pytest.mark.parametrize("weighting", ["counts", "tfidf"])
 def test_features_equal_scikit_learns_however_the_rows_are_chunked(weighting, monkeypatch):
-    monkeypatch.setattr(features, "CHUNK", 500)
+    monkeypatch.setattr(term_module, "CHUNK", 500)
     content, settings = reviews().select(["text"]), FeatureSettings(max_features=60, least_texts=1, weighting=weighting)
     vocabulary = vocabulary_of(content, settings)
-    bags, texts = Featurizer(settings, vocabulary).transform(content), content["text"].to_pylist()
+    bags, texts = Featurizer(settings, {WORDS: vocabulary}).transform(content), content["text"].to_pylist()
     counts = CountVectorizer(ngram_range=(1, 2), vocabulary=vocabulary["term"].to_pylist()).fit_transform(texts)
     in_rows = CountVectorizer(ngram_range=(1, 2), binary=True).fit_transform(texts).sum(0).A1
     assert (counts > 0).sum(0).A1.tolist() == sorted(in_rows, reverse=True)[:60]
@@ -54,9 +50,9 @@ def test_features_equal_scikit_learns_however_the_rows_are_chunked(weighting, mo
 
 @pytest.mark.parametrize("chunk", [10, 1000])
 def test_only_distinct_rows_count_towards_a_terms_least_texts(monkeypatch, chunk):
-    monkeypatch.setattr(features, "CHUNK", chunk)
+    monkeypatch.setattr(term_module, "CHUNK", chunk)
     content = pa.table({"text": ["a b c c c", "a b d", "a b d", "a e", "d f"]})
-    vocabulary = fit_vocabulary(content, np.zeros(0), FeatureSettings(), np.array([1, 1, 0, 1, 1], bool))
+    vocabulary = fit_vocabulary(content, np.zeros((0, 2)), FeatureSettings(), np.array([1, 1, 0, 1, 1], bool))
     assert vocabulary["term"].to_pylist() == ["a"]
 
 
@@ -64,7 +60,9 @@ def test_bayes_weights_follow_how_a_term_leans_whatever_the_classes_sizes():
     # Three rows of one class and one of another. All have term 0, each class has a term of its own, and none has 3.
     rows = Bags(np.array([0, 2, 4, 6, 8]), np.array([0, 1, 0, 1, 0, 1, 0, 2]), np.ones(8))
     leaning = np.log((4 + 2) / 2)
-    assert bayes_weights(rows, np.array([0, 0, 0, 2]), 4) - 0.2 == pytest.approx([0, leaning, leaning, 0])
+    assert bayes_weights(rows, Target((0, 1, 2)).marks(np.array([0, 0, 0, 2])), 4) - 0.2 == pytest.approx(
+        [0, leaning, leaning, 0]
+    )
 
 
 def test_the_cache_goes_by_content_and_mends_a_file_that_is_cut_short(tmp_path):
@@ -102,7 +100,7 @@ def test_word_vectors_come_from_a_file(tmp_path, form):
 
 
 def test_character_ngrams_equal_scikit_learns_in_any_script(monkeypatch):
-    monkeypatch.setattr(features, "CHUNK", 20)
+    monkeypatch.setattr(term_module, "CHUNK", 20)
     texts = ["Très  bien, très BIEN", "", "很好用 ok🙂", "किताब a", "   ", "banana bandana"]
     content, block = pa.table({"text": texts}), FeatureSettings(least_texts=1, ngrams=0, characters=4)
     vocabulary = vocabulary_of(content, block)

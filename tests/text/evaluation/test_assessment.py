@@ -7,6 +7,8 @@ from sklearn import metrics
 
 from san_search.text.evaluation import assessment_page
 from san_search.text.evaluation.assessment import assess, probably_mislabelled
+from san_search.text.training.judged import Judged
+from tests.helpers import judged
 
 
 def predictions(classes, rows, seed=0):
@@ -19,8 +21,9 @@ def predictions(classes, rows, seed=0):
 def test_the_figures_are_scikit_learns_whole_or_in_blocks():
     truth, probabilities = predictions(4, 300)
     predicted, domains = probabilities.argmax(1), ["b"] * 100 + ["a"] * 200
-    found = assess(truth, probabilities, domains, [10, 20, 30, 40])
-    assert found == assess(truth, iter(np.split(probabilities, 3)), domains, [10, 20, 30, 40])
+    whole, target = judged(truth, probabilities, [10, 20, 30, 40])
+    blocks = [judged(*each)[0] for each in zip(np.split(truth, 3), np.split(probabilities, 3), strict=True)]
+    assert (found := assess(whole, target, domains)) == assess(Judged.joined(blocks), target, domains)
     assert found == json.loads(json.dumps(found, allow_nan=False))
     report = metrics.classification_report(truth, predicted, output_dict=True)
     assert (found["accuracy"], found["macro_f1"]) == pytest.approx(
@@ -36,7 +39,12 @@ def test_the_figures_are_scikit_learns_whole_or_in_blocks():
 
 def test_calibration_coverage_and_mistakes_of_five_rows():
     probabilities = np.array([[0.95, 0.05], [0.05, 0.95], [0.55, 0.45], [0.45, 0.55], [0.45, 0.55]])
-    found = assess(np.array([0, 0, 0, 1, 2]), probabilities, ["all"] * 5, ["no", "yes", "new"], list("abcde"))
+    found = assess(
+        *judged(np.array([0, 0, 0, 1, 2]), probabilities, ["no", "yes", "new"]),
+        ["all"] * 5,
+        list("abcde"),
+        known_labels=2,
+    )
     assert found["calibration_error"] == pytest.approx(0.4 * 0.45 + 0.6 * (2 / 3 - 0.55))
     assert {(it["share"], it["accuracy"]) for it in found["coverage"]} == {(1, 0.6), (0.4, 0.5)}
     assert [(it["row"], it["text"], it["label"]) for it in found["mistakes"]] == [(2, "b", "no"), (5, "e", "new")]
@@ -46,14 +54,14 @@ def test_calibration_coverage_and_mistakes_of_five_rows():
 
 @pytest.mark.parametrize("label", [0, 1])
 def test_one_row_leaves_the_intervals_wide(label):
-    found = assess(np.array([label]), np.array([[1.0, 0.0]]), ["all"], ["a", "b"])
+    found = assess(*judged(np.array([label]), np.array([[1.0, 0.0]])), ["all"])
     assert all(found[key]["high"] - found[key]["low"] > 0.7 for key in ("accuracy_interval", "macro_f1_interval"))
     assert ("Every row was predicted correctly" in assessment_page.section(found)) == (label == 0)
 
 
 def test_a_rare_class_widens_the_interval_of_macro_f1():
     truth, predicted = np.repeat([0, 1, 1], [990, 5, 5]), np.repeat([0, 0, 1], [990, 5, 5])
-    interval = assess(truth, np.eye(2)[predicted], ["all"] * 1000, ["a", "b"])["macro_f1_interval"]
+    interval = assess(*judged(truth, np.eye(2)[predicted]), ["all"] * 1000)["macro_f1_interval"]
     assert interval["low"] < 0.7 and 0.9 < interval["high"] < 1
 
 
@@ -63,9 +71,9 @@ def test_changed_labels_are_found_and_a_class_that_is_never_learnt_is_not_blamed
     probabilities[20] = [0.5, 0.09, 0.4, 0.01]
     given = truth.copy()
     given[[3, 7]], given[[30, 31]] = [1, 2], 3
-    doubted = probably_mislabelled(given, probabilities, list("abcd"), numbers=100 + np.arange(90))
+    doubted = probably_mislabelled(*judged(given, probabilities, "abcd"), numbers=100 + np.arange(90))
     assert [(it["row"], it["label"], it["predicted"]) for it in doubted] == [(103, "b", "a"), (107, "c", "b")]
-    html = assessment_page.section(assess(given, probabilities, ["all"] * 90, list("abcd")), doubted)
+    html = assessment_page.section(assess(*judged(given, probabilities, "abcd"), ["all"] * 90), doubted)
     assert "probably mislabelled" in html and "Row 107" in html
 
 
@@ -76,7 +84,7 @@ def test_the_page_is_whole_offline_fits_a_phone_and_keeps_text_as_text(page, tmp
     for classes in (2, 150):
         truth, probabilities = predictions(classes, 600)
         labels = [f"{marked}_a_long_name_of_a_class_{code}" for code in range(classes)]
-        found = assess(truth, probabilities, [marked, "日本"] * 300, labels, [marked + "w" * 900] * 600)
+        found = assess(*judged(truth, probabilities, labels), [marked, "日本"] * 300, [marked + "w" * 900] * 600)
         (path := tmp_path / f"{classes}.html").write_bytes(
             assessment_page.page(found, marked, marked, [marked], [marked])
         )

@@ -12,8 +12,8 @@ from san_search.text.data.pretrained import Embedder
 from san_search.text.data.sources import load_corpus
 from san_search.text.inference.final_score import score_on_test
 from san_search.text.inference.folder import Signature, calibration_of, signature_of
-from san_search.text.inference.model import Trained, save_blend
 from san_search.text.inference.retrain import recipe_of, retrain
+from san_search.text.inference.saving import Trained, save_blend
 from san_search.text.training.blend import LEAST_PROBABILITY, Blend, calibrate
 from san_search.text.training.fitting import refit_settings, start_fitting
 from san_search.text.training.validation import prepare_for
@@ -34,7 +34,7 @@ def blended(folder, data, kinds):
         members.append(Trained(finish(start_fitting(refit, settings)).weights(), refit.examples, settings))
     stored = calibrate(held, corpus, "accuracy").to_json()
     stored["members"] = [member | {"weight": 1 / (2 + place)} for place, member in enumerate(stored["members"])]
-    save_blend(folder, Blend.from_json(stored), members, list(held.values()), corpus.codes("label"), None)
+    save_blend(folder, Blend.from_json(stored), members, list(held.values()), corpus.codes("label"))
     return corpus, members
 
 
@@ -69,9 +69,9 @@ def test_a_blend_predicts_as_its_members_do_and_embeds_each_text_once(made, monk
 
 def test_every_model_is_written_in_the_latest_format(made):
     places = [made[0], *sorted((made[0] / "members").iterdir())]
-    assert [json.loads((place / "model.json").read_text())["format"] for place in places] == [4, 4, 4, 4]
+    assert [json.loads((place / "model.json").read_text())["format"] for place in places] == [5, 5, 5, 5]
     folder = san_search.train(reviews(), method="linear")["model"]
-    assert json.loads((Path(folder) / "model.json").read_text())["format"] == 4
+    assert json.loads((Path(folder) / "model.json").read_text())["format"] == 5
 
 
 def test_a_blend_that_lacks_a_member_is_damaged(made, tmp_path):
@@ -82,12 +82,14 @@ def test_a_blend_that_lacks_a_member_is_damaged(made, tmp_path):
 
 
 def test_what_a_model_takes_is_known_without_torch(made, tmp_path):
-    assert signature_of(made[0]) == Signature(list(made[1].labels), True, None, True)
+    found = signature_of(made[0])
+    assert found == Signature(found.target, made[1].columns, True, None, True) and found.target.labels == made[1].labels
     (counts := tmp_path / "rows.svmlight").write_text(
         "".join(f"{n % 2} {n % 2}:1 {n % 7 + 2}:{n}\n" for n in range(50))
     )
     blended(tmp_path / "model", counts, [{"method": "ridge", "max_features": 2}, {"method": "linear"}])
-    assert signature_of(tmp_path / "model") == Signature([0, 1], False, 9, False)
+    found = signature_of(tmp_path / "model")
+    assert found == Signature(found.target, found.columns, False, 9, False) and found.target.labels == (0, 1)
     program = "import sys, san_search.text.inference.folder; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 

@@ -6,7 +6,9 @@ import pytest
 from scipy.special import softmax
 
 import san_search
-from san_search.text.methods.calibration import Calibration, calibration_error, fit_scale
+from san_search.text.data.target import Target
+from san_search.text.methods.calibration import Calibration, fit_line
+from tests.helpers import calibration_error
 from tests.playing import planned, train_here
 
 
@@ -50,8 +52,9 @@ def test_a_thousand_classes_are_calibrated():
     scores = random.normal(0, 1e-4, (3000, 1000))
     suggested = np.where(random.random(3000) < 0.6, truth, random.integers(1000, size=3000))
     scores[rows, suggested] += random.uniform(5e-4, 3e-3, 3000)
-    raw = softmax(fit_scale(scores[:1500], truth[:1500]) * scores, axis=1)
-    calibrated = Calibration.fit(raw[:1500], truth[:1500], np.arange(1000)).apply(raw[1500:])
+    target = Target(tuple(range(1000)))
+    raw = softmax(fit_line(target, scores[:1500], truth[:1500])[0] * scores, axis=1)
+    calibrated = Calibration.fit(raw[:1500], truth[:1500], np.arange(1000), target).apply(raw[1500:])
     assert raw.max(1).mean() > 0.3 and calibration_error(truth[1500:], raw[1500:]) > 0.15
     assert calibration_error(truth[1500:], calibrated) < 0.05
 
@@ -78,5 +81,5 @@ def test_ridge_does_not_overstate_a_rare_class():
 def test_a_class_without_training_rows_does_not_flatten_the_rest():
     truth = np.r_[np.arange(200) % 2, 2]
     raw = np.eye(3)[truth % 2] * 0.6 + [0.2, 0.2, 0]
-    found = Calibration.fit(raw, truth, np.array([0, 1])).apply(raw)
+    found = Calibration.fit(raw, truth, np.array([0, 1]), Target(tuple(range(raw.shape[1])))).apply(raw)
     assert found.max(1).min() > 0.95 and found[:, 2].max() < 1e-6

@@ -12,6 +12,9 @@ import pytest
 from san_search.support.errors import InputError
 from san_search.text.data.readers import ReadOptions, read_corpus
 from san_search.text.data.readers.sheet import BATCH_ROWS
+from san_search.text.data.target import Target
+from san_search.text.data.text_columns import TextColumns
+from san_search.text.inference.model import Model
 from san_search.text.inference.predict import predict_file
 
 
@@ -24,6 +27,11 @@ class StandIn:
     text_column: str | None = None
     uses_domains: bool = False
     batch_sizes: list = field(default_factory=list)
+    thresholds = None
+    answers = Model.answers
+
+    def __post_init__(self):
+        self.target, self.columns = Target(self.labels), TextColumns.of_flag(self.text_column)
 
     def probabilities(self, content, domains):
         self.batch_sizes.append(len(content))
@@ -132,7 +140,7 @@ def test_the_text_column(predict, content, trained, given):
 @pytest.mark.parametrize("options", [{}, {"text": 2, "label": 1}])
 def test_the_header_that_the_model_was_trained_with_is_no_row(predict, tmp_path, options):
     (tmp_path / "old.csv").write_text("Verdict,Remark\n" + "".join(f"{n % 2},remark number {n}\n" for n in range(9)))
-    model = StandIn(text_column=read_corpus(tmp_path / "old.csv", ReadOptions(**options)).text_column)
+    model = StandIn(text_column=read_corpus(tmp_path / "old.csv", ReadOptions(**options)).columns.flag)
     assert [row["Remark"] for row in predict("Remark\ngood one\nbad one\n", model=model)] == ["good one", "bad one"]
 
 

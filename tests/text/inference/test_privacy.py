@@ -35,7 +35,7 @@ def private_rows():
 
 
 def terms_of(folder):
-    files = [*folder.rglob("vocabulary.parquet"), *folder.rglob("characters.parquet")]
+    files = [*folder.rglob("vocabulary*.parquet"), *folder.rglob("characters*.parquet")]
     return {term for file in files for term in pq.read_table(file)["term"].to_pylist()}
 
 

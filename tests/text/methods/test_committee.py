@@ -4,7 +4,7 @@ import torch
 
 import san_search
 from san_search.text.inference.folder import calibration_of
-from san_search.text.inference.model import save
+from san_search.text.inference.saving import save
 from san_search.text.nn.inputs import DeviceInputs, Inputs
 from san_search.text.training.loop import Training
 from tests.helpers import OnlyMeta, finish, setup, untimed
@@ -20,7 +20,7 @@ def test_it_resumes_exactly_and_its_saved_model_averages_members_that_differ(tmp
     resumed.restore(whole.checkpoint())
     assert untimed(finish(resumed).history) == untimed(finish(whole).history)
 
-    save(tmp_path / "model", whole.weights(), examples, settings, None)
+    save(tmp_path / "model", whole.weights(), examples, settings)
     batch, vote = examples.featurizer.transform(corpus.content[:9]), whole.best.network
     first, second, linear = (part(batch).softmax(1) for part in (*vote.members, vote.linear))
     mean = (0.3 * first + 0.3 * second + 0.4 * linear).detach().numpy()

@@ -14,7 +14,7 @@ from san_search.search.spaces import load_space
 from san_search.text.data.examples import prepare
 from san_search.text.data.sources import load_corpus
 from san_search.text.inference.folder import calibration_of
-from san_search.text.inference.model import save
+from san_search.text.inference.saving import save
 from san_search.text.methods.base import uses_domains
 from san_search.text.methods.registry import METHODS
 from san_search.text.nn.inputs import DeviceInputs
@@ -84,7 +84,7 @@ def test_it_resumes_exactly_and_its_saved_model_predicts_alike(method, encoder, 
     resumed.restore(whole.checkpoint())
     assert untimed(finish(resumed).history) == untimed(finish(whole).history)
 
-    save(tmp_path / "model", whole.weights(), examples, settings, None)
+    save(tmp_path / "model", whole.weights(), examples, settings)
     model, domains = san_search.load(tmp_path / "model"), examples.domain[: examples.train.stop]
     assert model.uses_domains == uses_domains(whole.best.network)
     expected = predict_logits(whole.best.network, whole.inputs, examples.train, domains).double().softmax(1)
@@ -117,9 +117,10 @@ def test_the_gpus_packed_batches_train_as_the_sparse_ones(method, encoder):
 
 OTHER = {"max_epoch_steps": 2, "max_features": 30, "gamma": 0.6, "dropout": 0.2, "input_dropout": 0.2, "max_tokens": 4}
 OTHER |= {"linear_share": 0.9, "label_smoothing": 0.2, "characters": 3}
-#: These are tested with their files.
+#: These are tested with the files or the kinds of data that they need.
 NEED_FILES = "word_vectors", "pretrained", "pretrained_revision", "pretrained_prompt", "pretrained_weight"
 NEED_FILES += "tuned_layers", "pretrained_tokens", "encoder_learning_rate", "learning_rate_warmup", "kernel_gamma"
+NEED_FILES += "pretrained_layers", "domain_weight", "pair_weight", "shift"
 #: Settings that count only with another.
 NEEDS = {key: {"encoder": "cnn"} for key in ("kernels", "embedding_size")}
 NEEDS |= {key: {"encoder": "lstm"} for key in ("lstm_size", "max_tokens")}

@@ -73,7 +73,7 @@ def test_it_learns_and_its_saved_model_holds_only_the_tuned_layers(method, trans
     moved = Path(shutil.move(result["model"], tmp_path / "moved"))
     np.testing.assert_allclose(san_search.load(moved).predict_proba(TEXTS, ["shop", "mail", "new", None]), before, 1e-5)
     facts = json.loads((moved / "model.json").read_text())
-    assert (facts["format"], facts["uses_domains"]) == (4, method.startswith("man"))
+    assert (facts["format"], facts["uses_domains"]) == (5, method.startswith("man"))
     assert len(facts["settings"]["pretrained_revision"]) == 40
     saved, base = safetensors.torch.load_file(moved / "weights.safetensors"), backbone_of(result["settings"]).model
     tuned = {name.split("tuned.")[1].replace("/", "."): it for name, it in saved.items() if "transformer" in name}

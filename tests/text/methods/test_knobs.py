@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from san_search.text.data.target import Target
 from san_search.text.methods.custom import CustomMethod
 from san_search.text.methods.losses import balanced_weights, class_loss
 from san_search.text.training.loop import Training, predict_logits
@@ -14,7 +15,7 @@ from tests.helpers import reviews, setup, trained
 
 
 def test_balanced_weights_give_each_class_the_same_share_of_the_loss():
-    weights = balanced_weights(np.array([0, 0, 0, 2]), 3)
+    weights = balanced_weights(Target((0, 1, 2)), np.array([0, 0, 0, 2]))
     assert weights.tolist() == pytest.approx([2 / 3, 0, 2])
     logits = torch.tensor([[[0.5, 0.1, 0.4]] * 2] * 2).log()
     loss = class_loss(logits, torch.tensor([[0, 0], [0, 2]]), torch.tensor(weights))

@@ -7,15 +7,16 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from san_search.text.data.features import Bags
 from san_search.text.data.sources import load_corpus
+from san_search.text.data.target import Target
 from san_search.text.methods import ridge, ridge_solvers
-from san_search.text.methods.calibration import calibration_error, fit_weights
+from san_search.text.methods.calibration import fit_pool
 from san_search.text.methods.fourier import cosines
-from san_search.text.methods.ridge_solvers import Kernel, NormalEquations, dual_weights, leave_groups_out
+from san_search.text.methods.ridge_solvers import Kernel, Layout, NormalEquations, dual_weights, leave_groups_out
 from san_search.text.training.fitting import start_fitting
 from san_search.text.training.loop import predict_logits
 from san_search.text.training.settings import resolve
 from san_search.text.training.validation import prepare_for
-from tests.helpers import reviews, trained
+from tests.helpers import calibration_error, reviews, trained
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def problem(monkeypatch):
 @pytest.mark.parametrize("least_texts", [1, 3])
 def test_leaving_groups_out_equals_fitting_without_each_and_without_the_terms_that_it_needs(problem, least_texts):
     rows, labels = problem
-    dense, targets, kernel = rows.toarray(), np.eye(3, dtype=np.float32)[labels], Kernel(rows)
+    dense, targets, kernel = rows.toarray(), np.eye(3, dtype=np.float32)[labels], Kernel(rows, Layout())
     scale = (dense**2).sum() / 60
     np.testing.assert_allclose(kernel.matrix(), expected := 1 + dense @ dense.T / scale, atol=1e-5)
     groups = np.r_[np.arange(30), np.random.default_rng(1).integers(25, 33, size=30)]
@@ -51,7 +52,7 @@ def test_the_features_of_an_embedding_give_its_gaussian_kernel(gamma):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     vectors[1] = 0.6 * vectors[0] + 0.8 * vectors[1]
     vectors[1] /= np.linalg.norm(vectors[1])
-    found = Kernel(sparse.csr_array(vectors), 200, gamma).matrix() - 1
+    found = Kernel(sparse.csr_array(vectors), Layout(200), gamma).matrix() - 1
     expected = (rbf_kernel(vectors.astype(np.float64), gamma=gamma) - np.exp(-2 * gamma)) / -np.expm1(-2 * gamma)
     apart = ~np.eye(40, dtype=bool)
     np.testing.assert_allclose(found[apart], expected[apart], atol=0.06)
@@ -60,7 +61,7 @@ def test_the_features_of_an_embedding_give_its_gaussian_kernel(gamma):
 def test_the_features_weights_predict_what_the_rows_weights_do(problem):
     rows, labels = problem
     rows = rows[:, ::-1]
-    kernel = Kernel(rows, 5, 0.7)
+    kernel = Kernel(rows, Layout(5), 0.7)
     dual = dual_weights(kernel.matrix(), np.eye(3, dtype=np.float32)[labels], 0.3)
     linear, of_cosines = kernel.weights(dual)
     found = rows @ linear[:-1] + linear[-1] + cosines(rows[:, -5:].toarray(), 0.7, kernel.square) @ of_cosines
@@ -76,7 +77,7 @@ def test_the_solver_for_many_rows_finds_the_exact_solution(problem):
     rows, labels = problem
     targets = np.diag([0.7, 1, 1.5]).astype(np.float32)
     equations = NormalEquations(Bags(rows.indptr.astype(np.int64), rows.indices, rows.data), 200, labels, targets)
-    kernel, weights = Kernel(rows).matrix(), np.zeros((201, 3), np.float32)
+    kernel, weights = Kernel(rows, Layout()).matrix(), np.zeros((201, 3), np.float32)
     for penalty in (3.0, 0.3):
         weights = equations.solve(penalty, weights)
         exact = kernel @ dual_weights(kernel, targets[labels], penalty)
@@ -123,12 +124,14 @@ def test_fitted_weights_undo_a_wrong_temperature_and_ignore_noise():
     random = np.random.default_rng(0)
     logits = 2 * random.normal(size=(5000, 4))
     truth = (logits + random.gumbel(size=logits.shape)).argmax(1)
-    weights = fit_weights(np.stack([5 * logits, random.normal(size=logits.shape)]), truth)
+    weights, _ = fit_pool(
+        Target(tuple(range(logits.shape[1]))), np.stack([5 * logits, random.normal(size=logits.shape)]), truth
+    )
     assert weights == pytest.approx([0.2, 0], abs=0.04)
     right, too_sure = (torch.tensor(scale * logits).softmax(1).numpy() for scale in (1, 5))
     assert calibration_error(truth, right) < 0.03 and calibration_error(truth, too_sure) > 0.15
 
 
 def test_a_few_rows_that_are_all_right_do_not_give_certainty():
-    (weight,) = fit_weights(np.eye(2)[None, [0, 1, 0, 1]], np.array([0, 1, 0, 1]))
+    (weight,), _ = fit_pool(Target((0, 1)), np.eye(2)[None, [0, 1, 0, 1]], np.array([0, 1, 0, 1]))
     assert 1 / (1 + np.exp(-weight)) == pytest.approx(0.9, abs=0.01)

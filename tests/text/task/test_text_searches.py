@@ -29,7 +29,7 @@ def searched(store, space="auto", baseline=False, name="made", **options):
 
 @pytest.fixture(autouse=True)
 def no_encoder_can_be_had(monkeypatch, tmp_path):
-    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(tmp_path / "gone"),))
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda *_: (str(tmp_path / "gone"),))
 
 
 def with_split(table):
@@ -49,8 +49,8 @@ def assert_served_as_saved(mirror, folder):
 
 @pytest.mark.mlflow
 def test_auto_ends_in_a_refitted_blend_that_is_scored_once_served_and_retrained(store, encoder, monkeypatch):
-    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(encoder),))
-    result = searched(store, data=clear(), trials=11, settings=TINY)
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda *_: (str(encoder),))
+    result = searched(store, data=clear(), trials=13, settings=TINY)
     best, record = result["best"], Record(store / "searches/made")
     assert {trial["params"]["method"] for trial in result["trials"]} == {"ridge", "linear", "san", "plain"}
     assert {trial["params"]["pretrained"] for trial in result["trials"]} == {"none", str(encoder)}
@@ -147,7 +147,7 @@ def test_an_encoder_that_is_set_is_the_only_one_looked_for_and_the_search_resume
 
 
 def test_auto_second_alone_is_the_second_encoder_in_a_search_and_in_a_training(store, encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(tmp_path), str(encoder)))
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda *_: (str(tmp_path), str(encoder)))
     with planned(store, settings={"pretrained": "auto-second"}) as plan:
         assert plan.record.spec.settings["pretrained"] == str(encoder)
     trained = san_search.train(reviews(), method="ridge", settings={"pretrained": "auto-second"})
@@ -183,7 +183,7 @@ def test_finetune_ends_in_a_refitted_model_that_is_served_evaluated_and_retraine
 
 
 def test_auto_fine_tunes_once_as_many_layers_as_the_time_allows_and_says_so(store, transformer, monkeypatch):
-    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda texts: (str(transformer),))
+    monkeypatch.setattr(encoder_choice, "suitable_encoders", lambda *_: (str(transformer),))
     monkeypatch.setattr(time_allowed, "usable_cores", lambda: 2)
     monkeypatch.setattr(time_allowed, "_seconds_by_layers", lambda *_: {1: 100, 2: 200, 3: 300})
 

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 from san_search.analysis.intervals import wilson
-from san_search.text.evaluation import f1_interval
-from san_search.text.evaluation.f1_interval import macro_f1_interval
+from san_search.text.training import f1_interval
 from san_search.text.training.accuracy import DomainMean, accuracy_interval, paired_difference
+from tests.helpers import judged
+
+
+def macro_f1_interval(truth, predicted, groups):
+    return f1_interval.f1_interval("macro_f1", judged(truth, np.eye(max(*truth, *predicted) + 1)[predicted])[0], groups)
 
 
 def covers(bounds, value):

@@ -6,10 +6,9 @@ import pytest
 from scipy.special import softmax
 
 from san_search.text.data.sources import load_corpus
-from san_search.text.methods.calibration import calibration_error
 from san_search.text.training.blend import Blend, choose_blend
 from san_search.text.training.held_out import HeldOut
-from tests.helpers import finish, reviews
+from tests.helpers import calibration_error, finish, reviews
 from tests.text.training.test_fitting import KINDS, start
 
 ROWS = 3000
@@ -41,7 +40,7 @@ def test_it_joins_candidates_that_know_different_things_and_calibrates_them(obje
     blend = choose_blend(held | {"twin": held["strong"]}, corpus, objective)
     assert names(blend) == ["strong", "weak"] and blend.members[1].added > 0.02
     assert abs(blend.score - blend.members[0].alone) == pytest.approx(blend.members[1].added)
-    combined = blend.combine([held[name].probabilities for name in names(blend)])
+    combined = blend.combine(corpus.target, [held[name].probabilities for name in names(blend)])
     assert calibration_error(corpus.codes("label"), combined) == blend.calibration_error < 0.03
     assert Blend.from_json(json.loads(json.dumps(blend.to_json()))) == blend
 

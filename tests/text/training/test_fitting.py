@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from san_search.support.errors import InputError
-from san_search.text.data.examples import rows_to_encode
+from san_search.text.data.examples import texts_to_encode
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import load_corpus
 from san_search.text.data.splits import SplitSettings, split_corpus
@@ -141,7 +141,7 @@ def test_the_key_tells_apart_exactly_the_settings_that_need_other_data():
 
 
 def test_ridge_needs_no_embeddings_of_unlabeled_rows():
-    counts = {method: len(rows_to_encode(*setup(method=method)[:2])) for method in ("ridge", "san")}
+    counts = {method: len(texts_to_encode(*setup(method=method)[:2])) for method in ("ridge", "san")}
     assert counts == {"ridge": 120, "san": 120 + 60}
 
 

@@ -12,9 +12,11 @@ import torch
 import san_search
 from san_search.support.settings import pick
 from san_search.text.data.examples import Examples
-from san_search.text.data.features import Bags, FeatureSettings, Featurizer, content_sizes
+from san_search.text.data.features import Bags, FeatureSettings
+from san_search.text.data.featurizer import WORDS, Featurizer
 from san_search.text.data.sources import load_corpus
 from san_search.text.data.splits import SplitSettings, split_corpus
+from san_search.text.data.terms import content_sizes
 from san_search.text.data.tokens import tokenize
 from san_search.text.methods.registry import METHODS
 from san_search.text.nn.inputs import DeviceInputs
@@ -126,7 +128,7 @@ def at_its_largest(corpus, rows, lengths, words, settings):
     bags = Bags(offsets, *(np.broadcast_to(one, offsets[-1]) for one in (np.int32(0), np.float32(1))))
     width = min(features.max_features, words) if features.reads_tokens else features.max_features
     width = width if corpus.is_text else 5000
-    return replace(rows, bags=bags, featurizer=Featurizer(features, pa.table({"term": pa.nulls(width)})))
+    return replace(rows, bags=bags, featurizer=Featurizer(features, {WORDS: pa.table({"term": pa.nulls(width)})}))
 
 
 @needs_corpora
@@ -145,7 +147,7 @@ def test_every_preset_fits_a_gpu_of_8_gb(data, monkeypatch):
         *(corpus.codes(it)[numbers] for it in ("domain", "label")),
         *parts,
         corpus.domains,
-        corpus.labels,
+        corpus.target,
         None,
         None,
     )

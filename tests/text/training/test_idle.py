@@ -46,7 +46,7 @@ def test_changing_every_idle_setting_at_once_changes_nothing(table, changes, exp
 
 def test_partial_settings_leave_open_what_the_missing_ones_decide():
     san = {"method": "san"}
-    assert idle_settings(san, FULL) == {}
+    assert idle_settings(san, FULL).keys() == {"pair_weight"}
     assert "no adversary" in idle_settings(san, BARE)["gamma"]
     assert "kernels" in idle_settings(san | {"encoder": "mlp"}, FULL)
     assert "unlabeled_batch_size" in idle_settings(san, BARE).keys() - idle_settings({"method": "ups-mtl"}, BARE)

@@ -8,7 +8,7 @@ from san_search.text.nn.inputs import DeviceInputs
 from san_search.text.training import state
 from san_search.text.training.loop import Diverged, Training, predict_logits
 from san_search.text.training.notes import training_notes
-from san_search.text.training.scores import OBJECTIVES, log_loss, score
+from san_search.text.training.scores import OBJECTIVES
 from tests.helpers import CALM, CNN, clear, finish, reaches, reviews, setup, trained, untimed
 
 KINDS = {"mlp": {}, "continued": {"rplr_start": "continue"}, "cnn": CNN, "linear": {"method": "linear"}}
@@ -49,7 +49,7 @@ def test_the_kept_network_is_that_of_the_best_epoch_on_dev(objective):
     assert training.outcome["best_epoch"] == best and training.score == scores[best] != scores[-1]
     answers = predict_logits(training.best.network, training.inputs, examples.dev, None).softmax(1).numpy()
     truth, domain = examples.label[examples.dev], examples.domain[examples.dev]
-    found = score(truth, answers.argmax(1), domain, "ab", 20) | {"log_loss": log_loss(truth, answers, domain, 20)}
+    found = training.scoring.scores(training.scoring.held_out(truth, answers), domain)
     assert found[objective] == pytest.approx(scores[best], rel=1e-5)
 
 

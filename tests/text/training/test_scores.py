@@ -2,16 +2,33 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
+from san_search.text.data.target import Target
 from san_search.text.training.loop import Training
-from san_search.text.training.scores import OBJECTIVES, best_of, has_learnt, log_loss, p_value, score
+from san_search.text.training.scores import OBJECTIVES, Scoring, best_of
 from tests.helpers import finish, reviews, setup, trained
+
+
+def scoring(probabilities, least=0, objective="accuracy"):
+    return Scoring(Target(tuple(range(probabilities.shape[1]))), "abcde", least, objective)
+
+
+def log_loss(truth, probabilities, domain, least):
+    return scoring(probabilities, least, "log_loss").score(truth, probabilities, domain)
+
+
+def has_learnt(truth, probabilities, domain, known, objective, least):
+    return scoring(probabilities, least, objective).has_learnt(truth, probabilities, domain, known)
+
+
+def p_value(truth, probabilities):
+    return scoring(probabilities).p_value(truth, probabilities)
 
 
 def test_accuracy_is_averaged_over_domains_and_macro_f1_over_classes():
     truth, predicted, domain = np.array([[0, 0, 0, 1, 2, 1], [0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 0, 2]])
-    scores = score(truth, predicted, domain, "abc", 0)
-    assert scores["per_domain"] == {"a": 0.6, "c": 0} and scores["accuracy"] == 0.3
-    assert scores["macro_f1"] == pytest.approx(sklearn.metrics.f1_score(truth, predicted, average="macro"))
+    scores = scoring(np.eye(3)).of_epoch(truth, np.eye(3)[predicted], domain)
+    assert scores["per_domain"] == {"a": 0.6, "c": 0} and scores["dev_accuracy"] == 0.3
+    assert scores["dev_macro_f1"] == pytest.approx(sklearn.metrics.f1_score(truth, predicted, average="macro"))
 
 
 def test_log_loss_is_averaged_over_domains_and_stays_finite():
@@ -39,7 +56,7 @@ def test_a_model_that_never_predicts_the_rare_class_has_learnt_only_by_log_loss(
     truth = (np.arange(200) < 20).astype(int)
     rare = np.where(truth, 0.3, 0.08)
     verdicts = [has_learnt(truth, np.c_[1 - rare, rare], 0 * truth, truth, objective, 0) for objective in OBJECTIVES]
-    assert verdicts == [False, False, True]
+    assert verdicts == [False, False, False, True]
 
 
 @pytest.mark.parametrize("objective", ["accuracy", "log_loss"])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from itertools import compress
+from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,17 @@ from san_search.text.data import limits
 from san_search.text.data.corpus import NONE, SPLITS, Corpus
 from san_search.text.data.readers.categories import Categories
 from san_search.text.data.readers.cells import as_text, excerpt, fold, is_blank
-from san_search.text.data.readers.columns import find_columns, has_label, label_missing_from_test
+from san_search.text.data.readers.columns import (
+    Roles,
+    columns_of,
+    find_columns,
+    has_label,
+    label_missing_from_test,
+    unclear,
+)
 from san_search.text.data.readers.formats import COUNT_COLUMNS
 from san_search.text.data.readers.grouping import GroupColumn, is_group_heading, with_groups, with_guessed_groups
+from san_search.text.data.readers.labels import LabelCells, ticked
 from san_search.text.data.readers.names import EVAL, SPLIT_NAMES, stem_of
 from san_search.text.data.readers.options import DEFAULTS, NEVER_GROUPED, ReadOptions
 from san_search.text.data.readers.remarks import remarks, where_labels_may_be
@@ -25,6 +33,7 @@ from san_search.text.data.readers.sheet import Batch, Sheet
 from san_search.text.data.readers.sources import Source, open_source, reading
 from san_search.text.data.readers.tasks import TASK_FILE, open_task
 from san_search.text.data.splits import DEV, TEST
+from san_search.text.data.text_columns import TextColumns
 
 _SPLIT_CODES = {name: code for code, name in enumerate([*SPLITS, EVAL])} | {"": NONE}
 #: With fewer test rows than this, chance could give them all the label -1.
@@ -53,22 +62,26 @@ def read_task_folder(folder: Path, name: str, encoding_of: Callable[[Path], str 
 def _assemble(source: Source, options: ReadOptions) -> Corpus:
     """Return the corpus of a source's sheets, with the notes that concern all of its rows."""
     asked, options = options, options.of_columns
-    sheets, rows, notes = source.sheets, _Rows(options.group is None), []
+    sheets, rows, notes = source.sheets, _Rows(options), []
     if source.counts and options.group is not None:
         raise InputError(f"{source.name} holds svmlight counts, which have no column for --group")
-    if options.label is None and (heading := label_missing_from_test(sheets)):
-        options = replace(options, label=heading)
-        notes.append(f"took the column {heading!r} as the label, since it is the one that some files lack")
+    if options.label is None and (headings := label_missing_from_test(sheets)):
+        options = replace(options, label=headings)
+        notes.append(f"took the column {excerpt(headings)} as the label, since it is the one that some files lack")
     labelled = {fold(heading) for sheet in sheets if has_label(sheet, options) for heading in sheet.headings}
-    text_headings, label_heading = [], ""
+    text_headings: list[list[str]] = []
+    label_heading = ""
     for sheet in sheets:
-        rows.add(sheet, roles := {"label": 0} if source.counts else find_columns(sheet, options, labelled))
-        text_headings += [sheet.headings[roles["text"]]] if "text" in roles else []
+        roles = {"label": [0]} if source.counts else find_columns(sheet, options, labelled)
+        text_headings.append([sheet.headings[at] for at in roles.get("text", ())])
+        if len(text_headings[-1]) != len(text_headings[0]):
+            raise unclear(sheet, f"{sheets[0].name} has another number of text columns; name them with --text")
+        rows.add(sheet, roles)
         if "label" in roles and not source.counts:
-            label_heading = label_heading or sheet.headings[roles["label"]]
+            label_heading = label_heading or sheet.headings[roles["label"][0]]
     if not rows.count:
         raise InputError(f"{sheets[0].name if len(sheets) == 1 else source.name} has no rows of data")
-    corpus = rows.finish(source.name, notes)
+    corpus = rows.finish(source.name, _text_columns(text_headings, options), notes)
     if options.group is not None:
         corpus = with_groups(corpus, rows.groups[""].codes(rows.count))
     elif not asked.refuses_groups and rows.groups:
@@ -78,35 +91,43 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
         notes.append(f"kept the earlier search's split, which ignores the column {heading!r}; see --group")
     if not corpus.labels:
         notes += where_labels_may_be(corpus, sheets)
-    text_column = options.text if options.text in options.names else next(filter(None, text_headings), options.text)
-    return corpus.described(notes=(*notes, *remarks(corpus)), text_column=text_column, label_heading=label_heading)
+    return corpus.described(notes=(*notes, *remarks(corpus, options)), label_heading=label_heading)
+
+
+def _text_columns(headings: list[list[str]], options: ReadOptions) -> TextColumns:
+    """Name each text column as its flag does, or else as the first sheet that gives it a heading."""
+    each = zip_longest(options.given("text"), zip(*headings, strict=True))
+    names = tuple(given if given in options.names else next(filter(None, found or ()), given) for given, found in each)
+    return TextColumns(names or (None,), str(options.domain) if options.domain in options.names else None)
 
 
 class _Rows:
     """Collects the rows of the sheets that have been read so far."""
 
-    def __init__(self, guesses_groups: bool) -> None:
-        self.count = 0
+    def __init__(self, options: ReadOptions) -> None:
+        self.count, guesses_groups = 0, options.group is None
         #: The columns that may group the rows, by normalised heading. The key of `--group`'s column is empty.
         self.groups = {} if guesses_groups else {"": GroupColumn("", guessed=False)}
         self._guesses_groups = guesses_groups
-        self._labels = Categories("label", limits.MAX_CLASSES)
+        self._labels = LabelCells(options.label_separator)
         self._domains = Categories("domain", limits.MAX_DOMAINS)
         self._tables: list[pa.Table] = []
         self._first_without_split: str | None = None
 
-    def add(self, sheet: Sheet, roles: dict[str, int]) -> None:
+    def add(self, sheet: Sheet, roles: Roles) -> None:
         before = self.count
         empty: list[int] = []
         group_columns = self._group_columns(sheet, roles)
         for batch in sheet.batches:
             if "text" in roles:
-                batch = _without_empty(batch, roles["text"], empty)
+                batch = _without_empty(batch, roles["text"][0], empty)
                 content = {"text": sheet.texts(batch, roles["text"])}
             else:
                 content = dict(zip(COUNT_COLUMNS, batch.columns[1:3], strict=True))
             numbers = batch.numbers
-            cells = {role: batch.cells(at) for role, at in roles.items() if role not in ("text", "group")}
+            cells = {role: batch.cells(at) for role, (at, *_) in roles.items() if role not in ("text", "group")}
+            if roles.get("label", [])[1:]:
+                cells["label"] = ticked(sheet, batch, roles["label"])
             labels = self._labels.encode(sheet, numbers, cells.get("label", [None] * len(numbers)))
             domains = self._domains.encode(sheet, numbers, cells.get("domain", [sheet.domain] * len(numbers)))
             if (domains == NONE).any():
@@ -126,16 +147,16 @@ class _Rows:
         if self.count == before:
             sheet.notes.append(f"{sheet.name} has no rows")
 
-    def _group_columns(self, sheet: Sheet, roles: dict[str, int]) -> dict[GroupColumn, int]:
+    def _group_columns(self, sheet: Sheet, roles: Roles) -> dict[GroupColumn, int]:
         if not self._guesses_groups:
-            return {self.groups[""]: roles["group"]} if "group" in roles else {}
+            return {self.groups[""]: roles["group"][0]} if "group" in roles else {}
         return {
             self.groups.setdefault(fold(heading), GroupColumn(heading, guessed=True)): at
             for at, heading in enumerate(sheet.headings)
-            if at not in roles.values() and is_group_heading(heading)
+            if at not in columns_of(roles) and is_group_heading(heading)
         }
 
-    def finish(self, name: str, notes: list[str]) -> Corpus:
+    def finish(self, name: str, columns: TextColumns, notes: list[str]) -> Corpus:
         table = pa.concat_tables(self._tables)
         label, split = table["label"].to_numpy(), table["split"].to_numpy()
         if self._first_without_split and (split != NONE).any():
@@ -149,10 +170,10 @@ class _Rows:
             label = np.where(hidden, np.int32(NONE), label)
             notes.append("every test row, and no other, has the label -1, so it stands for no label")
         domain, domains = self._domains.finish(table["domain"].to_numpy(), notes)
-        label, labels = self._labels.finish(label, notes)
+        label, target = self._labels.finish(label, notes)
         for at, (column, codes) in enumerate({"domain": domain, "label": label, "split": split}.items()):
             table = table.set_column(at, column, pa.array(codes, mask=codes == NONE))
-        return Corpus(name, table, tuple(map(str, domains)), labels)
+        return Corpus(name, table, tuple(map(str, domains)), target, columns=columns)
 
 
 def _without_empty(batch: Batch, text: int, empty: list[int]) -> Batch:

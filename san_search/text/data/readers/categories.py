@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from san_search.support.errors import InputError
-from san_search.text.data.corpus import NONE, Label
+from san_search.text.data.corpus import NONE
 from san_search.text.data.measurements import measurement_problem
 from san_search.text.data.readers.cells import as_text, excerpt, identity, is_blank, items_of, tidy
 from san_search.text.data.readers.sheet import Sheet
+from san_search.text.data.target import Label
 
 _DOTTED = re.compile(r"\d+(?:\.\d+)+")
+_JOINED = ", or say what joins several labels in a cell with --label-separator"
 
 
 class Categories:
@@ -45,8 +47,7 @@ class Categories:
             return cell
         if len(items) > 1:
             raise InputError(
-                f"{sheet.where(number)}: the {self._role} is a list ({excerpt(items[:3])}). That looks like several "
-                f"{self._role}s to a row, which san-search does not train; give each row one"
+                f"{sheet.where(number)}: the {self._role} is a list ({excerpt(items[:3])}); write one word or number"
             )
         item = items[0].item() if items and isinstance(items[0], np.generic) else next(iter(items), None)
         return self._single(sheet, number, item)
@@ -62,19 +63,20 @@ class Categories:
                 raise InputError(f"{sheet.name}: {problem}")
             raise InputError(
                 f"{sheet.name}: over {self._limit:,} different {self._role}s, the limit "
-                f"({excerpt(known for _, known in list(self._codes)[:3])}, …); give each row one {self._role}, not "
-                f"several {self._role}s, or choose another column with --{self._role}"
+                f"({excerpt(known for _, known in list(self._codes)[:3])}, …); "
+                f"choose another column with --{self._role}{_JOINED if self._role == 'label' else ''}"
             )
         return self._codes.setdefault((type(cell), cell), len(self._codes))
 
-    def codes_of(self, value: Decimal) -> list[int]:
-        """Return the provisional codes of all spellings of a number."""
-        return [code for (_, cell), code in self._codes.items() if identity(cell) == value]
+    def finish(
+        self, codes: np.ndarray, notes: list[str], rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, tuple[Label, ...]]:
+        """Return the final codes and each value's commonest spelling. Numbers are sorted first, then words.
 
-    def finish(self, codes: np.ndarray, notes: list[str]) -> tuple[np.ndarray, tuple[Label, ...]]:
-        """Return the final codes and each value's commonest spelling. Numbers are sorted first, then words."""
+        `rows` says how many rows each of the codes stands for, if that is not one.
+        """
         cells = [cell for _, cell in self._codes]
-        counts = np.bincount(codes[codes != NONE], minlength=len(cells)).tolist()
+        counts = np.bincount(codes - NONE, rows, len(cells) + 1)[1:].astype(int).tolist()
         if evidence := _codes_among(cells):
             notes.append(f"the {self._role}s are codes, as {excerpt(evidence)} shows, so each stays as it is written")
         spellings: dict[tuple[bool, Decimal | str, str], Counter[Label]] = defaultdict(Counter)

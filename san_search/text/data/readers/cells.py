@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from san_search.text.data.corpus import Label
+from san_search.text.data.target import Label
 
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)(?:\.0*|,00?)")
 _NUMBER = re.compile(r"[+-]?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?")
@@ -19,6 +19,10 @@ LOOK_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?"}
 
 class UnsavedFormula(str):
     """The source of a spreadsheet's formula whose value the file does not hold."""
+
+
+class Disputed(list[Any]):
+    """The different answers that a row was given by several people, or to several questions."""
 
 
 def fold(name: str) -> str:

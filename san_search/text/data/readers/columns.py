@@ -1,16 +1,31 @@
 """Detection of the columns that hold the text, the label, the domain and the split."""
 
 import re
-from itertools import pairwise
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise, product
 
 from san_search.support.errors import InputError
 from san_search.text.data import limits
-from san_search.text.data.readers.cells import as_text, excerpt, fold, is_blank, items_of
+from san_search.text.data.headings import heading_words
+from san_search.text.data.readers.cells import as_text, excerpt, fold, identity, is_blank, items_of
 from san_search.text.data.readers.grouping import is_group_heading
-from san_search.text.data.readers.options import ROLES, ReadOptions
+from san_search.text.data.readers.labels import TICKS
+from san_search.text.data.readers.options import ROLES, Column, ReadOptions
 from san_search.text.data.readers.sheet import Sheet
+from san_search.text.data.text_columns import TextColumns
 
 _LISTED_COLUMNS = 20
+#: Headings in lower case, without spaces or underscores.
+_USUAL_PAIRS = [
+    ("premise", "hypothesis"),
+    *((stem + one, stem + other) for stem in ("text", "sentence", "question") for one, other in ("12", "ab")),
+    *product(("subject", "title", "headline"), ("body", "content", "description", "message", "abstract")),
+]
+
+#: The positions of the columns, by their role.
+Roles = dict[str, list[int]]
 
 
 def named(sheet: Sheet, name: str) -> int | None:
@@ -31,82 +46,139 @@ def lookup(sheet: Sheet, column: str | int) -> int | None:
     return found
 
 
-def find_text(sheet: Sheet, given: str | int | None, taken: set[int]) -> int:
-    """Return the position of the column that is given, or is called `text`, or alone reads like text."""
-    found = _find(sheet, "text", given)
-    if found is not None and found not in taken:
-        return found
+def find_texts(sheet: Sheet, given: Sequence[Column], taken: set[int]) -> list[int]:
+    """Return the positions of the columns that are given, or of one that is called `text` or alone reads like text.
+
+    Failing that, they are those of a usual pair.
+    """
+    if given:
+        return [_find(sheet, "text", column) for column in given]
+    if (found := named(sheet, "text")) is not None and found not in taken:
+        return [found]
     free = _unassigned(sheet, taken)
     prose = free if len(free) == 1 and not _is_numeric(sheet, free[0]) else [at for at in free if _is_prose(sheet, at)]
-    if len(prose := _without_junk(sheet, prose)) != 1:
-        raise unclear(sheet, "cannot tell which column is the text; give its name or position with --text")
+    if len(prose := _without_junk(sheet, prose)) != 1 and not (prose := usual_pair(sheet, taken)):
+        raise unclear(sheet, "cannot tell which column is the text; give --text its name or position, once for each")
     if len(sheet.headings) > 1:
-        sheet.notes.append(f"{sheet.name}: took {_title(sheet, prose[0])} as the text")
-    return prose[0]
+        sheet.notes.append(f"{sheet.name}: took {_titles(sheet, prose)} as the text")
+    return prose
 
 
-def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]) -> dict[str, int]:
-    """Return the position of the column for each role that the sheet has.
+def trained_texts(sheet: Sheet, trained: TextColumns) -> tuple[Column, ...]:
+    """Return a model's text columns if the sheet has them. Positions say nothing about a sheet that has headings."""
+    names = tuple(name for name in trained.names if name is not None and lookup(sheet, name) is not None)
+    return names if len(names) == len(trained) and (trained.are_named or not any(sheet.headings)) else ()
+
+
+def usual_pair(sheet: Sheet, taken: set[int]) -> list[int]:
+    """Return the positions of two text columns that have usual names, or none."""
+    places = {"".join(heading_words(heading)): at for at, heading in enumerate(sheet.headings) if at not in taken}
+    return next(([places[name] for name in pair] for pair in _USUAL_PAIRS if places.keys() >= {*pair}), [])
+
+
+def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]) -> Roles:
+    """Return the positions of the columns for each role that the sheet has. Only texts and labels have several.
 
     `labelled_headings` are the headings of the folder's files that have a label column. If there are such files, this
     sheet may lack one.
     """
-    given = {"text": options.text, "label": options.label, "domain": options.domain, "split": None}
-    given["group"] = options.group
+    notes = len(sheet.notes)
+    try:
+        return _find_columns(sheet, options, labelled_headings)
+    except InputError:
+        # A short subject is not taken for a text by itself, and then passes for a second label.
+        if options.text is not None or not (pair := usual_pair(sheet, set())):
+            raise
+        sheet.notes[notes:] = [f"{sheet.name}: took {_titles(sheet, pair)} as the text"]
+        return _find_columns(sheet, replace(options, text=tuple(sheet.headings[at] for at in pair)), labelled_headings)
+
+
+def _find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]) -> Roles:
+    given = {role: options.given(role) for role in (*ROLES, "group")}
     if labelled_headings and not has_label(sheet, options):
-        given["label"] = None
+        given["label"] = ()
         if options.group is not None and lookup(sheet, options.group) is None:
-            given["group"] = None
+            given["group"] = ()
             sheet.notes.append(f"{sheet.name}: no column {options.group!r}, so each of its rows is a group of its own")
-    roles = {
-        role: at for role in ROLES if given[role] is not None and (at := _find(sheet, role, given[role])) is not None
-    }
-    if len(set(roles.values())) < len(roles):
+    roles = {role: [_find(sheet, role, column) for column in given[role]] for role in ROLES if given[role]}
+    if len(columns_of(roles)) < sum(map(len, roles.values())):
         raise unclear(sheet, "--text, --label and --domain must be different columns")
     for role in ROLES:
-        if role not in roles and (at := named(sheet, role)) is not None and at not in roles.values():
-            roles[role] = at
-    if given["group"] is not None and (at := _find(sheet, "group", given["group"])) is not None:
-        if at == roles.get("label"):
+        if role not in roles and (at := named(sheet, role)) is not None and at not in columns_of(roles):
+            roles[role] = [at]
+    for column in given["group"]:
+        if (at := _find(sheet, "group", column)) in roles.get("label", ()):
             raise unclear(sheet, "--group cannot be the label; give a column such as the author or the thread")
-        roles["group"] = at
+        roles["group"] = [at]
     if "text" not in roles:
-        roles["text"] = find_text(sheet, None, set(roles.values()))
-    free = _unassigned(sheet, set(roles.values()))
+        roles["text"] = find_texts(sheet, (), columns_of(roles))
+    free = _unassigned(sheet, columns_of(roles))
     if "label" not in roles and labelled_headings:
         if any(fold(sheet.headings[at]) not in labelled_headings and _repeats(sheet, at) for at in free):
             raise unclear(sheet, "it lacks the label column of the other files; add or rename one, even if it is empty")
     elif "label" not in roles and free:
-        if len(likely := _possible_labels(sheet, free)) > 1 or not _repeats(sheet, likely[0]):
-            raise unclear(sheet, "cannot tell which column is the label; give its name or position with --label")
-        roles["label"] = free.pop(free.index(likely[0]))
-        sheet.notes.append(f"{sheet.name}: took {_title(sheet, roles['label'])} as the label")
+        roles["label"] = _find_labels(sheet, free)
+        sheet.notes.append(f"{sheet.name}: took {_titles(sheet, roles['label'])} as the label")
     if "label" not in roles and sheet.headings != ["text"]:
         sheet.notes.append(f"{sheet.name}: no label column, so its rows are unlabeled")
-    if options.group is None:  # The corpus has its own note on a column that may group the rows.
-        free = [at for at in free if not is_group_heading(sheet.headings[at])]
-    if free:
-        unused = ", ".join(_title(sheet, at) for at in free[:_LISTED_COLUMNS])
-        sheet.notes.append(f"{sheet.name}: did not use {unused}" + ("" if "domain" in roles else "; see --domain"))
+    _note_unused(sheet, roles, options)
     return roles
 
 
+def columns_of(roles: Roles) -> set[int]:
+    return {at for columns in roles.values() for at in columns}
+
+
+def _find_labels(sheet: Sheet, free: list[int]) -> list[int]:
+    """Return the only column that can be the label, or all those that can if each holds only 0 and 1."""
+    likely = _possible_labels(sheet, free)
+    if len(likely) == 1 and _repeats(sheet, likely[0]):
+        return likely
+    if _are_ticks(sheet, repeating := [at for at in likely if _repeats(sheet, at)]):
+        return repeating
+    raise unclear(sheet, "cannot tell which column is the label; give its name or position with --label")
+
+
+def _are_ticks(sheet: Sheet, columns: list[int]) -> bool:
+    each = [{identity(value) for value in _values(sheet, at)} for at in columns]
+    return sum(map(bool, each)) > 1 and all(values <= TICKS.keys() for values in each)
+
+
+def _note_unused(sheet: Sheet, roles: Roles, options: ReadOptions) -> None:
+    # The corpus has its own note on a column that may group the rows.
+    free = _unassigned(sheet, columns_of(roles))
+    free = [at for at in free if options.group is not None or not is_group_heading(sheet.headings[at])]
+    if free:
+        advice = "" if "domain" in roles else "; see --domain"
+        sheet.notes.append(f"{sheet.name}: did not use {_titles(sheet, free)}{advice}")
+    others = [at for at in free if at in usual_pair(sheet, set()) or _is_prose(sheet, at)]
+    if others and options.text is None:
+        flags = [
+            f"--text {shlex.quote(sheet.headings[at] or str(at + 1))}" for at in sorted([*roles["text"], others[0]])
+        ]
+        sheet.notes.append(f"{sheet.name}: to read {_titles(sheet, others[:1])} as a text too, give {' '.join(flags)}")
+
+
 def has_label(sheet: Sheet, options: ReadOptions) -> bool:
-    return lookup(sheet, "label" if options.label is None else options.label) is not None
+    return any(lookup(sheet, column) is not None for column in options.given("label") or ["label"])
 
 
-def label_missing_from_test(sheets: list[Sheet]) -> str | None:
-    """Return the only heading that the training file has and the test file lacks, as on Kaggle."""
+def label_missing_from_test(sheets: list[Sheet]) -> tuple[str, ...]:
+    """Return the label's heading, or those of 0 and 1, if only these are missing from the test file, as on Kaggle."""
     by_split = {sheet.split_of(0): sheet for sheet in sheets if sheet.split_of}
     if not {"train", "test"} <= by_split.keys() or not any(by_split["test"].headings):
-        return None
+        return ()
     train, test = by_split["train"], by_split["test"]
     shared = set(map(fold, test.headings))
     extra = [at for at, heading in enumerate(train.headings) if heading and fold(heading) not in shared]
-    if len(extra) != 1 or "label" in shared or len(train.headings) <= len(test.headings):
-        return None
-    heading = train.headings[extra[0]]
-    return heading if fold(heading) not in ROLES and _repeats(train, extra[0]) else None
+    if (
+        not (len(extra) == 1 or _are_ticks(train, extra))
+        or "label" in shared
+        or len(train.headings) <= len(test.headings)
+    ):
+        return ()
+    fits = all(fold(train.headings[at]) not in ROLES and _repeats(train, at) for at in extra)
+    return tuple(train.headings[at] for at in extra) if fits else ()
 
 
 def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
@@ -114,7 +186,7 @@ def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
 
     `by_name` is true if the file's name suggests that it does.
     """
-    if any(fold(heading) in ("text", fold(str(options.text))) for heading in sheet.headings):
+    if any(fold(heading) in ("text", *map(fold, map(str, options.given("text")))) for heading in sheet.headings):
         return False
     columns = range(len(sheet.headings))
     has_prose = any(_is_prose(sheet, at) for at in columns)
@@ -149,16 +221,15 @@ def unclear(sheet: Sheet, problem: str) -> InputError:
     return InputError("\n".join(lines))
 
 
-def _find(sheet: Sheet, role: str, given: str | int | None) -> int | None:
-    if given is None:
-        return named(sheet, role)
+def _find(sheet: Sheet, role: str, given: Column) -> int:
     if (found := lookup(sheet, given)) is None:
         raise unclear(sheet, f"there is no column {given!r} for --{role}")
     return found
 
 
-def _title(sheet: Sheet, column: int) -> str:
-    return f"column {sheet.headings[column]!r}" if sheet.headings[column] else f"column {column + 1}"
+def _titles(sheet: Sheet, columns: list[int]) -> str:
+    names = (repr(sheet.headings[at]) if sheet.headings[at] else at + 1 for at in columns[:_LISTED_COLUMNS])
+    return ", ".join(f"column {name}" for name in names)
 
 
 def _values(sheet: Sheet, column: int) -> list[str]:
@@ -197,8 +268,17 @@ def _is_row_number(sheet: Sheet, column: int) -> bool:
 
 
 def _repeats(sheet: Sheet, column: int) -> bool:
+    """Return whether the values repeat, or else the items that they list or join."""
     values = _values(sheet, column)
-    return len(set(values)) <= max(2, len(values) * 2 // 3)
+    return len(set(values)) <= max(2, len(values) * 2 // 3) or _are_joined_labels(values)
+
+
+def _are_joined_labels(values: list[str]) -> bool:
+    """Return whether many values are lists of short items, which repeat far more than the values themselves."""
+    parts = [part.strip(" '\"") for value in values for part in re.split(r"[|;,]", value.strip("[]"))]
+    different = set(parts)
+    are_short = sum(len(part.split()) for part in different) <= 3 * len(different)
+    return len(parts) > 1.2 * len(values) and 3 * len(different) <= len(parts) and are_short
 
 
 def _is_numeric(sheet: Sheet, column: int) -> bool:
@@ -211,5 +291,7 @@ def _is_prose(sheet: Sheet, column: int) -> bool:
     if any(isinstance(cell, list | dict) for cell in sheet.sample.cells(column)):
         return False
     values = _values(sheet, column)
+    if _are_joined_labels(values):
+        return False
     worded = sum((" " in value or not value.isascii()) and any(map(str.isalpha, value)) for value in values)
     return 2 * worded > len(values) and (2 * len(set(values)) > len(values) or sum(map(len, values)) > 25 * len(values))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from san_search.support.errors import InputError
-from san_search.text.data.readers.cells import fold
+from san_search.text.data.readers.cells import Disputed, fold
 from san_search.text.data.readers.grid import known_headings
 from san_search.text.data.readers.names import find_split
 from san_search.text.data.readers.options import ReadOptions
@@ -42,15 +42,19 @@ def _is_task(item: dict[str, Any]) -> bool:
 
 
 def _from_task(task: dict[str, Any]) -> dict[str, Any]:
-    """Return a Label Studio task's data, with each question's answers by name and all of them as `label`."""
-    answers: dict[str, list[Any]] = {"label": []}
+    """Return a Label Studio task's data, with each question's answer by name and also as `label`."""
+    answers: dict[str, list[list[Any]]] = {"label": []}
     for annotation in task["annotations"]:
         results = isinstance(annotation, dict) and not annotation.get("was_cancelled") and annotation.get("result")
         for result in results if isinstance(results, list) else ():
             for name in ("label", str(result.get("from_name", "label"))) if (choices := _choices(result)) else ():
                 known = answers.setdefault(name, [])
-                known += [choice for choice in choices if choice not in known]
-    given = {name: found for name, found in answers.items() if found or name not in task["data"]}
+                known += [choices] if sorted(map(str, choices)) not in [sorted(map(str, it)) for it in known] else []
+    given = {
+        name: Disputed(found) if found[1:] else next(iter(found), None)
+        for name, found in answers.items()
+        if found or name not in task["data"]
+    }
     return {key: task[key] for key in ("id", "data", "annotations") if key in task} | task["data"] | given
 
 

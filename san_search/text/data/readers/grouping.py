@@ -86,7 +86,7 @@ def with_groups(corpus: Corpus, codes: np.ndarray, guessed: bool = False) -> Cor
 
 def with_guessed_groups(corpus: Corpus, columns: Sequence[GroupColumn], notes: list[str]) -> Corpus:
     """Group by the column that says the most about the label, and by each further one that leaves the groups small."""
-    labels, count = corpus.codes("label"), len(corpus.table)
+    labels, count = corpus.target.strata(corpus.codes("label")), len(corpus.table)
     labelled = labels != NONE
     if not labelled.any():
         return corpus
@@ -135,7 +135,7 @@ def _why_unusable(corpus: Corpus) -> str | None:
     groups = corpus.fold_groups[rows]
     if (count := len(np.unique(groups))) < FOLDS:
         return f"it gives only {count} groups"
-    labels, domains = corpus.codes("label")[rows], corpus.codes("domain")[rows]
+    labels, domains = corpus.target.strata(corpus.codes("label")[rows]), corpus.codes("domain")[rows]
     spread = np.bincount(np.unique(labels * len(rows) + groups) // len(rows)) >= _MIN_GROUPS
     if spread.sum() < 2 or spread[labels].mean() < 0.5:
         return "whole classes would be held out with their groups"

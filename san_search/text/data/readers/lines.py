@@ -71,7 +71,7 @@ def _cells_around_text(rows: list[list[str]], separator: str, options: ReadOptio
         return 0, 0
     width = len(rows[0])
     if known_headings(rows[0], options) > 1:
-        headings, wanted = [fold(cell) for cell in rows[0]], fold(str(options.text or "text"))
+        headings, wanted = [fold(cell) for cell in rows[0]], fold(str((options.given("text") or ["text"])[-1]))
         text = headings.index(wanted) if wanted in headings else width - 1
     elif separator.strip() and all(len(row) == width > 2 for row in rows):
         text = max(range(width), key=lambda at: sum(len(row[at]) for row in rows))

@@ -16,27 +16,41 @@ FILE = "file"
 NO_GROUP = "none"
 #: This means the same, and is what a stored search of format 1 or 2 has if it was not given `--group`.
 NEVER_GROUPED = ""
+#: With one of these as `--label-separator`, a cell is one label. A stored search before format 7 has the empty one.
+WHOLE_LABELS = ("none", "")
+
+Column = str | int
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """The checked values of the `ReadFlags`. Whatever is None is detected."""
 
-    text: str | int | None = None
-    label: str | int | None = None
+    text: Column | tuple[Column, ...] | None = None
+    label: Column | tuple[Column, ...] | None = None
     domain: str | int | None = None
     encoding: str | None = None
     header: bool | None = None
     separator: str | None = None
     group: str | int | None = None
+    label_separator: str | None = None
 
     def __post_init__(self) -> None:
+        for role in ("text", "label"):
+            if isinstance(given := getattr(self, role), list | tuple):
+                object.__setattr__(self, role, tuple(given) if given[1:] else next(iter(given), None))
         for role in ("text", "label", "domain", "group"):
-            if not isinstance(column := getattr(self, role), str | Integral | None):
-                raise InputError(
-                    f"{role}= takes one column, by its name or its position from 1, not {column!r}; "
-                    "choose one, or join the columns into one first"
-                )
+            given, takes_several = getattr(self, role), role in ("text", "label")
+            if not all(
+                isinstance(it, str | Integral | None) for it in (self.given(role) if takes_several else [given])
+            ):
+                wanted = "a column or a list of columns" if takes_several else "one column"
+                raise InputError(f"{role}= takes {wanted}, by name or by position from 1, not {given!r}")
+
+    def given(self, role: str) -> tuple[Column, ...]:
+        """Return the columns that the flag of a role names."""
+        given = getattr(self, role, None)
+        return given if isinstance(given, tuple) else () if given is None else (given,)
 
     @classmethod
     def of(cls, reading: Mapping[str, Any]) -> "ReadOptions":
@@ -68,13 +82,13 @@ class ReadOptions:
         return any(str(column).isdecimal() for column in self._columns)
 
     @property
-    def _columns(self) -> tuple[str | int | None, ...]:
-        return self.text, self.label, self.domain, self.group
+    def _columns(self) -> list[Column]:
+        return [column for role in ("text", "label", "domain", "group") for column in self.given(role)]
 
 
 DEFAULTS = ReadOptions()
 
 
-def is_file(column: str | int | None) -> bool:
+def is_file(column: object) -> bool:
     """Return whether a flag asks for the names of the files in place of a column."""
     return fold(str(column)) == FILE

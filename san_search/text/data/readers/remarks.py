@@ -8,6 +8,7 @@ import numpy as np
 
 from san_search.text.data.corpus import NONE, Corpus
 from san_search.text.data.readers.cells import LOOK_MISSING, excerpt, fold
+from san_search.text.data.readers.options import ReadOptions
 from san_search.text.data.readers.sheet import BATCH_ROWS, Sheet
 from san_search.text.data.splits import FOLDS, TEST
 
@@ -15,8 +16,9 @@ _FEW_GROUPS = 4 * FOLDS
 _LIKELY_SEPARATORS = ("@", "::", ":", "#", "|", ";", ",", " ")
 
 
-def remarks(corpus: Corpus) -> list[str]:
-    return [*_label_notes(corpus), *_multi_label_notes(corpus), *_row_notes(corpus), *_group_notes(corpus)]
+def remarks(corpus: Corpus, options: ReadOptions) -> list[str]:
+    joined = _joined_label_notes(corpus) if options.label_separator is None else ()
+    return [*_label_notes(corpus), *joined, *_row_notes(corpus), *_group_notes(corpus)]
 
 
 def where_labels_may_be(corpus: Corpus, sheets: list[Sheet]) -> Iterator[str]:
@@ -36,15 +38,16 @@ def where_labels_may_be(corpus: Corpus, sheets: list[Sheet]) -> Iterator[str]:
 
 def _label_notes(corpus: Corpus) -> Iterator[str]:
     for doubtful in (label for label in corpus.labels if fold(str(label)) in LOOK_MISSING):
-        yield f"{doubtful!r} is read as a class; empty those cells if they mean that a row has no label"
+        other = ", or write [] if no label applies" if corpus.target.several else ""
+        yield f"{doubtful!r} is read as a class; empty those cells if they mean that a row has no label{other}"
     labels = corpus.codes("label")
-    sizes = np.bincount(labels[labels != NONE])
+    sizes = corpus.target.counts(labels[labels != NONE])
     if sizes.sum() >= 10 * len(sizes) and (lone := [corpus.labels[code] for code in np.flatnonzero(sizes == 1)]):
         yield f"only one row has the label {excerpt(lone[:5])}; fix it if it is a typo, a heading or a total"
 
 
-def _multi_label_notes(corpus: Corpus) -> Iterator[str]:
-    """Yield a note if some labels look like lists of labels.
+def _joined_label_notes(corpus: Corpus) -> Iterator[str]:
+    """Yield a note if some labels look like lists of labels, and were not split.
 
     A label is a list if one of its items also occurs alone, or occurs in another list and is first in one of them.
     Single labels often contain spaces and slashes, so with those separators every item must occur alone.
@@ -61,8 +64,8 @@ def _multi_label_notes(corpus: Corpus) -> Iterator[str]:
     ]
     if several:
         yield (
-            f"it looks like several labels to a row ({excerpt(several[:3])}), which san-search does not train; "
-            "each combination is read as a class of its own, so keep one label to a row if that is not what you mean"
+            f"it looks like several labels to a row ({excerpt(several[:3])}), but each is read as one; "
+            "to split them, give --label-separator what joins them"
         )
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from san_search.support.errors import InputError
 from san_search.text.data import limits
 from san_search.text.data.readers.cells import UnsavedFormula, as_text, excerpt
+from san_search.text.data.text_columns import joined
 
 BATCH_ROWS = 2_000
 #: The domain of rows that have none. It is not the file's name, so that renaming a file changes no checksum.
@@ -86,8 +87,11 @@ class Sheet:
                 "spreadsheet program and save it"
             )
 
-    def texts(self, batch: Batch, column: int) -> pa.Array:
-        """Check a column of a batch, and return it as the `text` column of a corpus."""
+    def texts(self, batch: Batch, columns: Sequence[int]) -> pa.Array:
+        """Check some columns of a batch, and return them as the `text` column of a corpus."""
+        return joined([self._texts(batch, column) for column in columns])
+
+    def _texts(self, batch: Batch, column: int) -> pa.Array:
         texts = []
         for number, cell in zip(batch.numbers, batch.cells(column), strict=True):
             if isinstance(cell, list | dict):

@@ -319,9 +319,6 @@ def test_the_encoding_is_found_and_named(read, encoding, name, text):
 @pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
-        ("a.txt", "__label__a __label__b Some text\n", {}, "line 1: .* several labels"),
-        ("a.csv", csv([("a", ["x", "y"])]), {}, "line 2: .* several labels"),
-        ("a.json", json.dumps([task("Some text", "x", "y")]), {}, "item 1: .* several labels"),
         ("a.jsonl", '{"text": "a", "label": {"id": 1}}', {}, "--label label.id"),
         ("a.jsonl", '{"doc": {"a": "b c"}}', {"text": "doc.b"}, "no column 'doc.b'"),
         ("a.txt", "a b@x\nc d\n", {"separator": "@"}, "line 2: too few '@'"),
@@ -334,7 +331,7 @@ def test_the_encoding_is_found_and_named(read, encoding, name, text):
         ("set", {"en/train.csv": csv(ROWS), "de/train.csv": csv(ROWS)}, {}, "one of its subfolders: de, en"),
         ("a.json", json.dumps({"train": records(), "extra": records()}), {}, "a.json: .* 'extra' have no split"),
     ],
-    ids=range(14),
+    ids=range(11),
 )
 def test_what_cannot_be_read_is_named(read, name, content, options, message):
     with pytest.raises(InputError, match=message):
