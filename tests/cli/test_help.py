@@ -14,7 +14,7 @@ def test_every_argument_is_explained_and_the_flags_for_reading_data_stand_togeth
     assert not [parameter.name for parameter in COMMANDS[name].params if not parameter.help]
     section = cli(*name.split(), "--help").stdout.partition("Reading data")[2]
     listed = [line.split()[0] for line in section.splitlines() if line.startswith("  --")]
-    assert listed == ([f"--{flag}" for flag in READ_FLAGS] if name in READ_DATA else [])
+    assert listed == (["--" + flag.replace("_", "-") for flag in READ_FLAGS] if name in READ_DATA else [])
 
 
 @pytest.mark.parametrize("group", [[], ["schedule"]])

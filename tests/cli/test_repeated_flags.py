@@ -25,8 +25,7 @@ def test_no_flag_drops_a_value(name):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--text subject --text body", "join the columns into one"),
-        ("--label late --label broken", "train a model for each"),
+        ("--domain site --domain language", "keep one"),
         ("--header --no-header", "--header/--no-header takes one value"),
     ],
 )
@@ -38,7 +37,7 @@ def test_the_refusal_says_what_to_do(flags, message):
 def test_repeats_that_drop_nothing_are_taken():
     found = parse("run", "--set", "a=1", "--set", "b=2", "--set", "a=1", "--json", "--json", "--text", "--text")
     assert settings(found["set_"]) == {"a": "1", "b": "2"}
-    assert (found["as_json"], found["text"]) == (True, "--text")
+    assert (found["as_json"], found["text"]) == (True, ["--text"])
 
 
 def test_a_setting_takes_one_value():
@@ -46,7 +45,7 @@ def test_a_setting_takes_one_value():
         settings(["dropout=0.1", "dropout = 0.2"])
 
 
-@pytest.mark.parametrize("role", ["text", "label", "domain", "group"])
+@pytest.mark.parametrize("role", ["domain", "group"])
 def test_a_list_of_columns_from_python_is_refused(tmp_path, role):
     (tmp_path / "rows.csv").write_text("text,label,a,b\nIt works,good,x,y\n")
     with pytest.raises(InputError, match=f"{role}= takes one column"):

@@ -29,6 +29,8 @@ class TextColumns:
     names: tuple[str | int | None, ...] = (None,)
     #: The heading that `--domain` named, if it did.
     domain: str | None = None
+    #: The `--label-separator` that the labels were read with, if one was given.
+    label_separator: str | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -53,8 +55,8 @@ class TextColumns:
         return self.names if len(self) > 1 else self.names[0]
 
     @staticmethod
-    def of_flag(flag: Any, domain: str | None = None) -> "TextColumns":
-        return TextColumns(tuple(flag) if isinstance(flag, list | tuple) else (flag,), domain)
+    def of_flag(flag: Any, domain: str | None = None, label_separator: str | None = None) -> "TextColumns":
+        return TextColumns(tuple(flag) if isinstance(flag, list | tuple) else (flag,), domain, label_separator)
 
     @property
     def headings(self) -> list[str]:

@@ -20,7 +20,7 @@ from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions, read_corpus
 from san_search.text.data.readers.cells import excerpt, identity
 from san_search.text.data.readers.columns import lookup, trained_texts, usual_pair
-from san_search.text.data.readers.labels import SEPARATORS
+from san_search.text.data.readers.labels import ANY_SEPARATOR, SEPARATORS
 from san_search.text.data.readers.sheet import ONLY_DOMAIN
 from san_search.text.data.readers.sources import open_source
 from san_search.text.data.splits import SplitSettings, with_fold_groups
@@ -79,8 +79,9 @@ def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:
         file = Path(file).expanduser()
     if model.is_text and (any(model.columns.names) or model.columns.domain):
         options = _with_trained_columns(model.columns, file, options)
-    if options.label_separator is None and not model.target.several:
-        options = replace(options, label_separator="none")
+    if options.label_separator is None:
+        separator = (model.columns.label_separator or ANY_SEPARATOR) if model.target.several else "none"
+        options = replace(options, label_separator=separator)
     corpus = read_corpus(file, options)
     if corpus.is_text != model.is_text:
         wanted, held = ("text", "svmlight counts") if model.is_text else ("svmlight counts", "text")

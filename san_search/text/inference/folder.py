@@ -53,7 +53,7 @@ def target_of(facts: dict[str, Any]) -> Target:
 
 
 def columns_of(facts: dict[str, Any]) -> TextColumns:
-    return TextColumns.of_flag(facts["text_column"], facts.get("domain_column"))
+    return TextColumns.of_flag(facts["text_column"], facts.get("domain_column"), facts.get("label_separator"))
 
 
 def thresholds_of(facts: dict[str, Any]) -> np.ndarray | None:

@@ -46,6 +46,8 @@ from san_search.text.training.loop import inputs_on, predict_logits
 
 #: Up to this many rows are predicted by torch's own operations, since our kernels take most of a second to load.
 FEW_ROWS = 64
+#: The embeddings of the rows that are predicted together, with their copies, have at most so many numbers.
+MOST_DENSE_NUMBERS = 16_000_000
 
 
 class _Member:
@@ -136,7 +138,14 @@ class Model:
             raise InputError("this model was trained on counts; give san_search.predict an svmlight file")
         cells = (it.to_pylist() if isinstance(it, pa.Array | pa.ChunkedArray) else it for it in self._columns_of(texts))
         content = joined([pa.array(map(as_text, column), pa.large_string()) for column in cells])
+        if domains is None and len(self.columns) > 1:
+            domains = self.domains_in(texts)
         return self.probabilities(pa.table({"text": content}), domains)
+
+    def domains_in(self, table: Any) -> Any:
+        """Return a table's column of domains, or None if it has none."""
+        found = (_column(table, name) for name in (self.columns.domain, "domain") if name)
+        return next((column for column in found if column is not None), None)
 
     def _columns_of(self, texts: Any) -> list[Any]:
         headings = self.columns.headings
@@ -144,14 +153,14 @@ class Model:
             if isinstance(texts, str) or hasattr(texts, "columns"):
                 raise InputError("give a list or one column of texts, such as [text] or table['text']")
             return [texts]
-        try:
-            if hasattr(texts, "columns") or isinstance(texts, Mapping):
-                return [texts[heading] for heading in headings]
-            rows = [[row[it] for it in headings] if isinstance(row, Mapping) else row for row in texts]
-            if not any(isinstance(row, str) or len(row) != len(headings) for row in rows):
+        if hasattr(texts, "columns") or isinstance(texts, Mapping):
+            columns = [_column(texts, heading) for heading in headings]
+            if not any(it is None or isinstance(it, str) for it in columns) and len(set(map(len, columns))) == 1:
+                return columns
+        else:
+            rows = [[_column(row, it) for it in headings] if isinstance(row, Mapping) else row for row in texts]
+            if all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(headings) for row in rows):
                 return [[row[at] for row in rows] for at in range(len(headings))]
-        except (KeyError, TypeError):
-            pass
         raise InputError(
             f"this model reads {', '.join(headings)}; give a table with those columns, or a tuple for each row"
         )
@@ -162,7 +171,9 @@ class Model:
         codes = np.full(len(content), NONE) if domains is None else self._codes(domains)
         if len(codes) != len(content):
             raise InputError(f"there are {len(content)} texts and {len(codes)} domains; give one domain for each text")
-        for chunk in filter(len, chunks(content)):
+        dense = max(it.featurizer.embedding_size * (1 + it.featurizer.part_count) for it in self._members)
+        size = MOST_DENSE_NUMBERS // (dense + 1) + 1
+        for chunk in (it[at : at + size] for it in chunks(content) for at in range(0, len(it), size)):
             embedded: dict[str, np.ndarray] = {}
             # The pass that gives an encoder's inner layers gives its last one too.
             for member in (it for it in self._members if it.featurizer.settings.pretrained_layers == "inner"):
@@ -177,6 +188,12 @@ class Model:
         known = {fold(name): code for code, name in enumerate(self.domains)}
         names = domains.to_pylist() if isinstance(domains, pa.Array | pa.ChunkedArray) else domains
         return np.array([known.get(fold(as_text(name)), NONE) for name in names], np.int64)
+
+
+def _column(table: Any, name: str) -> Any:
+    """Return what a table or a mapping has under a heading in any letter case, or None."""
+    headings = table if isinstance(table, Mapping) else getattr(table, "column_names", getattr(table, "columns", ()))
+    return next((table[heading] for heading in headings if fold(str(heading)) == fold(name)), None)
 
 
 def network_of(weights: Mapping[str, Tensor], shape: Shape, settings: Settings) -> nn.Module:

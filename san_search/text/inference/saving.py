@@ -90,6 +90,7 @@ def _write(folder: Path, trained: Trained) -> dict[str, Any]:
         "uses_domains": method_class(settings["method"]).USES_DOMAINS or featurizer.part_count > 0,
         "text_column": featurizer.columns.flag,
         "domain_column": featurizer.columns.domain,
+        "label_separator": featurizer.columns.label_separator,
         "settings": settings,
     }
     folder.mkdir(parents=True)

@@ -147,7 +147,6 @@ class TextSearchView(SearchView):
         if winner.kind == "blend" and winner.trial(record):
             name = f"the model that was refitted from trial {chosen.number}"
         page.values["domains"] = domain_table(name, winner.outcome(record), self.winner)
-        page.values["labels_on_test"] = self.winner.get("test_per_label")
         if MISTAKES in record.outputs:
             # It brings in scipy, which `show` does not need.
             from san_search.text.evaluation.assessment_page import section

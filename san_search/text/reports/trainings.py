@@ -24,6 +24,10 @@ class DomainTable:
     means: list[tuple[str, float | None, float | None]]
     has_test: bool
     remark: str
+    #: With several labels to a row: each label's scores, on test if there are test scores, and the two F1 there.
+    labels: Mapping[str, Mapping[str, float]]
+    micro_f1: float | None
+    macro_f1: float | None
 
 
 def domain_table(subject: str, outcome: Outcome, on_test: Mapping[str, Any] | None = None) -> DomainTable:
@@ -44,9 +48,19 @@ def domain_table(subject: str, outcome: Outcome, on_test: Mapping[str, Any] | No
         )
     if sharing := on_test.get("test_sharing_a_text"):
         remark += f" {sharing:,} of the {on_test['test_rows']:,} test rows have one text of a training row."
-    if on_test.get("several_labels"):
+    scored, part = (on_test, "test") if test else (outcome, "dev")
+    if labels := scored.get(f"{part}_per_label", {}):
         remark += " A row counts as right if all its labels are."
-    return DomainTable(subject, domains, means, bool(test), remark.strip())
+    return DomainTable(
+        subject,
+        domains,
+        means,
+        bool(test),
+        remark.strip(),
+        labels,
+        scored.get(f"{part}_micro_f1"),
+        scored.get(f"{part}_macro_f1"),
+    )
 
 
 def method_pictures(record: Record, chosen: Run) -> dict[str, bytes]:

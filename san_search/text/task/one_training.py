@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
@@ -20,7 +21,7 @@ from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import is_built_in, load_corpus
 from san_search.text.data.splits import SplitSettings
 from san_search.text.inference.final_score import ScoresOnTest, score_on_test
-from san_search.text.inference.folder import FACTS, read_facts
+from san_search.text.inference.folder import FACTS, columns_of, read_facts
 from san_search.text.inference.model import Model
 from san_search.text.inference.retrain import retrain
 from san_search.text.inference.saving import save
@@ -77,6 +78,8 @@ def train(
     if start_from is not None and (method or preset):
         raise InputError("--from trains that model's own methods again; drop --method and --preset, or --from")
     source, earlier = _model_of(start_from, home) if start_from is not None else (None, None)
+    if source and not earlier and options.label_separator is None:
+        options = replace(options, label_separator=columns_of(read_facts(source)).label_separator)
     corpus, kept = _read_as(earlier, data, options, home) if earlier else (load_corpus(data, options, home.cache), {})
     changes = kept | changes
     with Progress(progress, "epochs") as bar:

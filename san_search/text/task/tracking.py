@@ -30,7 +30,8 @@ class TextServing:
         if found.count_features is not None:
             # A schema of the inputs would hold the matrix to one type of number.
             return ModelSignature(outputs=outputs)
-        domain = [ColSpec("string", "domain", required=False)] if found.uses_domains else []
+        names = dict.fromkeys(["domain", found.columns.domain or "domain"] if found.uses_domains else [])
+        domain = [ColSpec("string", name, required=False) for name in names]
         texts = [ColSpec("string", name, required=len(found.columns) == 1) for name in found.columns.headings]
         return ModelSignature(Schema([*texts, *domain]), outputs)
 
@@ -63,7 +64,7 @@ class ServedModel:
             if not set(headings) & set(model_input):
                 raise InputError(f"this model reads {', '.join(headings)}, and was given none of those columns")
             texts = model_input.reindex(columns=headings) if headings[1:] else model_input["text"]
-            probabilities = self.model.predict_proba(texts, model_input.get("domain"))
+            probabilities = self.model.predict_proba(texts, self.model.domains_in(model_input))
         else:
             probabilities = self.model.probabilities(self._counts(model_input))
         return _predictions(self.model.labels, self.model.answers(probabilities), probabilities)

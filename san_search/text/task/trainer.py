@@ -20,6 +20,7 @@ from san_search.text.task.jackknife import RowBlocks
 from san_search.text.training import state
 from san_search.text.training.fitting import start_fitting
 from san_search.text.training.gpu import choose_device, gpus, verdict, why_unseen
+from san_search.text.training.judged import label_scores
 from san_search.text.training.loop import Training, take_steps
 from san_search.text.training.validation import TrainingData
 from trainables.trainer import Grant, Trainer
@@ -72,6 +73,9 @@ class TextTrainer(Trainer):
             facts["weight_bytes"] = sum(it.nbytes for it in fitting.best.network.state_dict().values())
         if held := fitting.held_out():
             facts[JACKKNIFE] = self.blocks.jackknife(held, fitting.examples, self.settings)
+        if held and (target := fitting.examples.target).several:
+            judged = fitting.scoring.held_out(fitting.truth, fitting.best_probabilities)
+            facts["dev_per_label"] = label_scores(judged, target.labels)
         return {**fitting.outcome, **facts, "device": fitting.device.type}
 
     def files(self) -> dict[str, bytes]:

@@ -92,6 +92,12 @@ def test_a_blend_of_several_labels_is_scored_and_served_as_it_predicts(tmp_path)
     assert list(map(list, pd.read_parquet(tmp_path / "out.parquet")["predicted_label"])) == predicted
 
 
+def test_a_sweep_of_several_labels_gives_both_f1_and_each_labels_scores():
+    result = san_search.sweep({"method": "ridge", "space": {"ngrams": {"choices": [1, 2]}}}, data=tagged(), seeds=2)
+    assert all(run["score"] == run["dev_micro_f1"] and run["dev_macro_f1"] > 0.8 for run in result["runs"])
+    assert "Each label on dev" in (page := Path(result["report"]).read_text()) and "<bdi>refund</bdi>" in page
+
+
 def test_the_test_rows_labels_change_neither_the_thresholds_nor_the_weights():
     rows = tagged().assign(split=["train"] * 180 + ["test"] * 60)
     other = rows.assign(label=[*rows["label"][:180], *[["late", "refund"]] * 60])
@@ -131,7 +137,8 @@ def test_several_texts_are_predicted_evaluated_and_served_in_any_order_and_with_
     assert pd.read_csv(tmp_path / "out.csv")["predicted_label"].tolist() == expected
     assert san_search.evaluate(folder, path)["accuracy"] == 1
     new[["body", "label"]].to_csv(path, index=False)
-    for refused in (san_search.predict, san_search.evaluate, lambda *_: model.predict(["one text"])):
+    wrong = (lambda *_, it=it: model.predict(it) for it in (["one text"], {"subject": "ab", "body": "cd"}))
+    for refused in (san_search.predict, san_search.evaluate, *wrong):
         with pytest.raises(InputError, match="subject, body"):
             refused(folder, path)
 
@@ -140,6 +147,12 @@ def test_a_file_with_one_clear_text_keeps_it_and_names_the_other():
     corpus = read_corpus(rows := tickets().rename(columns={"body": "text"}))
     assert corpus.columns.names == ("text",) and "--text subject --text text" in " ".join(corpus.notes)
     assert len(read_corpus(rows.assign(extra="a b"), ReadOptions(text=[1, "text", "extra"])).columns) == 3
+
+
+def test_all_files_are_read_as_pairs_if_one_is(tmp_path):
+    tickets().to_csv(tmp_path / "train.csv", index=False)
+    tickets(20, 1).assign(subject="Help").to_csv(tmp_path / "test.csv", index=False)
+    assert read_corpus(tmp_path).columns.names == ("subject", "body")
 
 
 def test_rows_that_share_a_text_are_no_copies_and_do_not_put_it_into_the_model():
@@ -175,12 +188,30 @@ def test_a_label_that_depends_on_the_domain_is_learnt_and_a_new_domain_gets_the_
     assert model.predict_proba(texts, domains)[2:] == pytest.approx(model.predict_proba(texts[:2]), abs=1e-5)
 
 
+@pytest.mark.parametrize("method", ["ridge", "linear", "embedding"])
+def test_where_the_domains_are_alike_a_row_without_one_is_predicted_as_well(method, encoder):
+    rows, new = (tagged(240, seed).assign(domain=["shop", "shop", "mail"] * 80) for seed in (0, 1))
+    name, settings = ("ridge", {"ngrams": 0, "pretrained": str(encoder)}) if method == "embedding" else (method, {})
+    model = train(rows, name, settings | {"domain_weight": 4})[1]
+    told, untold = (model.predict_proba(new["text"], domains) for domains in (new["domain"], None))
+    assert model.uses_domains and np.abs(told - untold).mean() < 0.08 and abs(told.mean() - untold.mean()) < 0.03
+
+
+def test_a_model_is_evaluated_with_the_separator_that_it_was_trained_with():
+    rows, new = (tagged(240, seed) for seed in (0, 1))
+    rows["label"], new["label"] = (["/".join(each) or "[]" for each in it["label"]] for it in (rows, new))
+    folder = train(rows, "ridge", label_separator="/")[0]["model"]
+    assert san_search.evaluate(folder, new)["micro_f1"] > 0.95
+    assert san_search.evaluate(folder, bare := new[new["label"] == "[]"])["rows"] == len(bare)
+
+
 def test_a_model_finds_its_domain_column_again(tmp_path):
     result, _ = train(two_faced().rename(columns={"domain": "site"}), "ridge", {"domain_weight": 1}, domain="site")
     (new := two_faced(60, 1).rename(columns={"domain": "Site"})).to_csv(path := tmp_path / "new.csv", index=False)
     san_search.predict(result["model"], path, tmp_path / "out.csv")
     assert (pd.read_csv(tmp_path / "out.csv")["predicted_label"] == new["label"]).mean() > 0.95
     assert san_search.evaluate(result["model"], path)["accuracy"] > 0.95
+    assert (TextServing().load(Path(result["model"])).predict(new)["predicted_label"] == new["label"]).mean() > 0.95
 
 
 def test_a_domains_part_holds_no_term_of_few_of_its_texts():

@@ -18,10 +18,9 @@ from san_search.text.data.readers.cells import as_text, excerpt, fold, is_blank
 from san_search.text.data.readers.columns import (
     Roles,
     columns_of,
-    find_columns,
+    find_all_columns,
     has_label,
     label_missing_from_test,
-    unclear,
 )
 from san_search.text.data.readers.formats import COUNT_COLUMNS
 from san_search.text.data.readers.grouping import GroupColumn, is_group_heading, with_groups, with_guessed_groups
@@ -69,14 +68,11 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
         options = replace(options, label=headings)
         notes.append(f"took the column {excerpt(headings)} as the label, since it is the one that some files lack")
     labelled = {fold(heading) for sheet in sheets if has_label(sheet, options) for heading in sheet.headings}
-    text_headings: list[list[str]] = []
-    label_heading = ""
-    for sheet in sheets:
-        roles = {"label": [0]} if source.counts else find_columns(sheet, options, labelled)
-        text_headings.append([sheet.headings[at] for at in roles.get("text", ())])
-        if len(text_headings[-1]) != len(text_headings[0]):
-            raise unclear(sheet, f"{sheets[0].name} has another number of text columns; name them with --text")
+    each = [{"label": [0]}] * len(sheets) if source.counts else find_all_columns(sheets, options, labelled)
+    text_headings, label_heading = [], ""
+    for sheet, roles in zip(sheets, each, strict=True):
         rows.add(sheet, roles)
+        text_headings.append([sheet.headings[at] for at in roles.get("text", ())])
         if "label" in roles and not source.counts:
             label_heading = label_heading or sheet.headings[roles["label"][0]]
     if not rows.count:
@@ -98,7 +94,11 @@ def _text_columns(headings: list[list[str]], options: ReadOptions) -> TextColumn
     """Name each text column as its flag does, or else as the first sheet that gives it a heading."""
     each = zip_longest(options.given("text"), zip(*headings, strict=True))
     names = tuple(given if given in options.names else next(filter(None, found or ()), given) for given, found in each)
-    return TextColumns(names or (None,), str(options.domain) if options.domain in options.names else None)
+    return TextColumns(
+        names or (None,),
+        str(options.domain) if options.domain in options.names else None,
+        options.label_separator or None,
+    )
 
 
 class _Rows:
@@ -169,6 +169,10 @@ class _Rows:
         if _MIN_HIDDEN_LABELS <= hidden.sum() < len(hidden) and np.array_equal(hidden, split == TEST):
             label = np.where(hidden, np.int32(NONE), label)
             notes.append("every test row, and no other, has the label -1, so it stands for no label")
+        in_test, bare = split == TEST, np.isin(label, self._labels.codes_without_labels())
+        if in_test.sum() >= _MIN_HIDDEN_LABELS and bare[in_test].all() and not bare.all():
+            label = np.where(in_test, np.int32(NONE), label)
+            notes.append("no test row has any label, so they are taken as unlabeled")
         domain, domains = self._domains.finish(table["domain"].to_numpy(), notes)
         label, target = self._labels.finish(label, notes)
         for at, (column, codes) in enumerate({"domain": domain, "label": label, "split": split}.items()):

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -11,7 +12,7 @@ from san_search.text.data import limits
 from san_search.text.data.headings import heading_words
 from san_search.text.data.readers.cells import as_text, excerpt, fold, identity, is_blank, items_of
 from san_search.text.data.readers.grouping import is_group_heading
-from san_search.text.data.readers.labels import TICKS
+from san_search.text.data.readers.labels import TICKS, UNKNOWN
 from san_search.text.data.readers.options import ROLES, Column, ReadOptions
 from san_search.text.data.readers.sheet import Sheet
 from san_search.text.data.text_columns import TextColumns
@@ -21,7 +22,7 @@ _LISTED_COLUMNS = 20
 _USUAL_PAIRS = [
     ("premise", "hypothesis"),
     *((stem + one, stem + other) for stem in ("text", "sentence", "question") for one, other in ("12", "ab")),
-    *product(("subject", "title", "headline"), ("body", "content", "description", "message", "abstract")),
+    *product(("title", "headline", "subject"), ("body", "content", "description", "message", "abstract")),
 ]
 
 #: The positions of the columns, by their role.
@@ -57,6 +58,7 @@ def find_texts(sheet: Sheet, given: Sequence[Column], taken: set[int]) -> list[i
         return [found]
     free = _unassigned(sheet, taken)
     prose = free if len(free) == 1 and not _is_numeric(sheet, free[0]) else [at for at in free if _is_prose(sheet, at)]
+    prose = [at for at in prose if not _are_joined_labels(_values(sheet, at))] or prose
     if len(prose := _without_junk(sheet, prose)) != 1 and not (prose := usual_pair(sheet, taken)):
         raise unclear(sheet, "cannot tell which column is the text; give --text its name or position, once for each")
     if len(sheet.headings) > 1:
@@ -76,21 +78,27 @@ def usual_pair(sheet: Sheet, taken: set[int]) -> list[int]:
     return next(([places[name] for name in pair] for pair in _USUAL_PAIRS if places.keys() >= {*pair}), [])
 
 
-def find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]) -> Roles:
-    """Return the positions of the columns for each role that the sheet has. Only texts and labels have several.
+def find_all_columns(sheets: list[Sheet], options: ReadOptions, labelled_headings: set[str]) -> list[Roles]:
+    """Return the positions of the columns for each role in each sheet. Only texts and labels have several.
 
-    `labelled_headings` are the headings of the folder's files that have a label column. If there are such files, this
+    `labelled_headings` are the headings of the folder's files that have a label column. If there are such files, a
     sheet may lack one.
     """
-    notes = len(sheet.notes)
-    try:
-        return _find_columns(sheet, options, labelled_headings)
-    except InputError:
-        # A short subject is not taken for a text by itself, and then passes for a second label.
-        if options.text is not None or not (pair := usual_pair(sheet, set())):
-            raise
-        sheet.notes[notes:] = [f"{sheet.name}: took {_titles(sheet, pair)} as the text"]
-        return _find_columns(sheet, replace(options, text=tuple(sheet.headings[at] for at in pair)), labelled_headings)
+    before = [len(sheet.notes) for sheet in sheets]
+    can_be_pairs = options.text is None and all(usual_pair(sheet, set()) for sheet in sheets)
+    # A short subject is not taken for a text by itself, and may then pass for a second label.
+    with suppress(InputError) if can_be_pairs else nullcontext():
+        each = [_find_columns(sheet, options, labelled_headings) for sheet in sheets]
+        if odd := [it for it, roles in zip(sheets, each, strict=True) if len(roles["text"]) != len(each[0]["text"])]:
+            raise unclear(odd[0], f"its text columns are not those of {sheets[0].name}; name them with --text")
+        return each
+    each = []
+    for sheet, notes in zip(sheets, before, strict=True):
+        sheet.notes[notes:] = [f"{sheet.name}: took {_titles(sheet, pair := usual_pair(sheet, set()))} as the text"]
+        each.append(
+            _find_columns(sheet, replace(options, text=tuple(sheet.headings[at] for at in pair)), labelled_headings)
+        )
+    return each
 
 
 def _find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str]) -> Roles:
@@ -140,8 +148,9 @@ def _find_labels(sheet: Sheet, free: list[int]) -> list[int]:
 
 
 def _are_ticks(sheet: Sheet, columns: list[int]) -> bool:
-    each = [{identity(value) for value in _values(sheet, at)} for at in columns]
-    return sum(map(bool, each)) > 1 and all(values <= TICKS.keys() for values in each)
+    """Return whether the columns hold 0 and 1. A stray cell does not count, so that reading it can name its line."""
+    each = [[identity(value) in (*TICKS, UNKNOWN) for value in _values(sheet, at)] for at in columns]
+    return sum(map(bool, each)) > 1 and all(sum(fits) >= 0.9 * len(fits) for fits in each)
 
 
 def _note_unused(sheet: Sheet, roles: Roles, options: ReadOptions) -> None:
@@ -291,7 +300,5 @@ def _is_prose(sheet: Sheet, column: int) -> bool:
     if any(isinstance(cell, list | dict) for cell in sheet.sample.cells(column)):
         return False
     values = _values(sheet, column)
-    if _are_joined_labels(values):
-        return False
     worded = sum((" " in value or not value.isascii()) and any(map(str.isalpha, value)) for value in values)
     return 2 * worded > len(values) and (2 * len(set(values)) > len(values) or sum(map(len, values)) > 25 * len(values))

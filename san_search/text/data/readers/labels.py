@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,16 @@ from san_search.text.data.target import SeveralLabels, Target
 
 #: These may join labels in a cell, and are tried in this order.
 SEPARATORS = ("|", ";", ",")
+#: With this `--label-separator`, the data has several labels to a row even if no row shows it.
+ANY_SEPARATOR = "any"
+#: Cells are split only if at least two rows, or this share of them, show several labels. A single one may be a slip.
+_LEAST_SHARE = 0.05
 _NAMED_SEPARATORS = {"space": " ", "tab": "\t", "newline": "\n"}
-#: What the cells of a column for one label may hold. With -1, as in Kaggle's test files, the label is unknown.
-TICKS: dict[Decimal | str, bool | None] = {Decimal(1): True, Decimal(0): False, Decimal(-1): None}
+#: What the cells of a column for one label may hold.
+TICKS: dict[Decimal | str, bool] = {Decimal(1): True, Decimal(0): False}
 TICKS |= {"true": True, "yes": True, "y": True, "x": True, "false": False, "no": False, "n": False}
+#: Kaggle's test files have this in all those columns of an unlabeled row.
+UNKNOWN = Decimal(-1)
 
 #: The items of each different cell.
 Entries = list[list[Any]]
@@ -35,41 +41,39 @@ class Ticked(list[str]):
 
 
 def ticked(sheet: Sheet, batch: Batch, columns: Sequence[int]) -> list[Ticked | None]:
-    """Return each row's labels from a column for each label, or None if none of those cells says yes or no."""
-    names = [sheet.headings[at] or f"column {at + 1}" for at in columns]
-    each = [_ticks(sheet, batch, at, name) for at, name in zip(columns, names, strict=True)]
-    return [
-        None if set(row) == {None} else Ticked(name for name, has in zip(names, row, strict=True) if has)
-        for row in zip(*each, strict=True)
-    ]
-
-
-def _ticks(sheet: Sheet, batch: Batch, column: int, name: str) -> list[bool | None]:
-    cells, meanings = list(map(as_text, batch.cells(column))), dict[str, bool | None]({"": None})
-    for cell in filter(None, dict.fromkeys(cells)):
-        if identity(cell) not in TICKS:
+    """Return each row's labels from a column for each label, or None if its cells are all empty or all -1."""
+    names, found = [sheet.headings[at] or f"column {at + 1}" for at in columns], dict[tuple[str, ...], Ticked | None]()
+    rows = list(zip(*(map(as_text, batch.cells(at)) for at in columns), strict=True))
+    for row in dict.fromkeys(rows):
+        values = {name: identity(cell) for name, cell in zip(names, row, strict=True) if cell}
+        is_unlabeled = set(values.values()) <= {UNKNOWN}
+        if not is_unlabeled and (odd := [name for name, value in values.items() if value not in TICKS]):
             raise InputError(
-                f"{sheet.where(batch.numbers[cells.index(cell)])}: the column {name!r} holds {excerpt([cell])}, and "
-                "each of several --label columns must hold 0 or 1; for columns of classes, train a model for each"
+                f"{sheet.where(batch.numbers[rows.index(row)])}: the column {odd[0]!r} holds "
+                f"{excerpt([row[names.index(odd[0])]])}, and each of several label columns must hold 0 or 1; "
+                "for columns of classes, name one with --label"
             )
-        meanings[cell] = TICKS[identity(cell)]
-    return [meanings[cell] for cell in cells]
+        found[row] = None if is_unlabeled else Ticked(name for name, value in values.items() if TICKS[value])
+    return [found[row] for row in rows]
 
 
 class LabelCells:
     """Gives each different cell a provisional code. Only all the cells together show which labels they hold."""
 
     def __init__(self, separator: str | None) -> None:
-        self._is_whole = separator is not None and fold(separator) in WHOLE_LABELS and separator != " "
-        self._given = None if self._is_whole or separator is None else _NAMED_SEPARATORS.get(separator, separator)
-        self._separators = () if self._is_whole else (self._given,) if self._given else SEPARATORS
+        name = None if separator is None else separator if separator.isspace() else fold(separator)
+        #: Whether the user has said that a row may have several labels, and whether also what joins them.
+        self._are_several = name not in (None, *WHOLE_LABELS)
+        self._is_given = self._are_several and name != ANY_SEPARATOR
+        self._separators: tuple[str, ...] = () if name in WHOLE_LABELS else SEPARATORS
+        if self._is_given:
+            self._separators = (_NAMED_SEPARATORS.get(str(name), str(separator)),)
         self._codes: dict[tuple[object, ...], int] = {}
         self._entries: Entries = []
-        #: For each entry, whether its cell was a list.
-        self._is_listed: list[bool] = []
+        #: For each entry, the type of its cell if that was a list.
+        self._kinds: list[type | None] = []
         #: This refuses a bad cell, or too many labels however the cells are split, as soon as they are read.
         self._parts = Categories("label", limits.MAX_CLASSES)
-        self._has_row_of_zeros = False
 
     def encode(self, sheet: Sheet, numbers: Sequence[int], cells: Sequence[Any]) -> np.ndarray:
         """Return the provisional code of each cell, or NONE for an empty one."""
@@ -91,95 +95,98 @@ class LabelCells:
                 f"{self._sheet.where(number)}: it has different answers ({excerpt(cell[:3])}); keep one annotation, "
                 "or name one question with --label"
             )
-        self._has_row_of_zeros |= isinstance(cell, Ticked) and not cell
         items = [cell] if items is None else [it.item() if isinstance(it, np.generic) else it for it in items]
         self._entries.append(items := [it for it in items if not is_blank(it)])
         pattern = "|".join(map(re.escape, self._separators))
         splits = pattern and len(items) == 1 and isinstance(items[0], str) and not is_amount(items[0])
-        parts = re.split(pattern, items[0].strip("[]")) if splits else items
+        parts = re.split(pattern, items[0].strip("[](){}")) if splits else items
         self._parts.encode(self._sheet, [number] * len(parts), parts)
-        self._is_listed.append(items_of(cell) is not None)
+        self._kinds.append(None if items_of(cell) is None else type(cell))
         return len(self._entries) - 1
 
     def codes_of(self, value: Decimal) -> list[int]:
         """Return the provisional codes of all spellings of a number."""
         return [code for code, items in enumerate(self._entries) if [*map(identity, items)] == [value]]
 
+    def codes_without_labels(self) -> list[int]:
+        return [code for code, items in enumerate(self._entries) if not items]
+
     def finish(self, codes: np.ndarray, notes: list[str]) -> tuple[np.ndarray, Target]:
         """Return the final codes, and the target that they belong to."""
-        entries, rows = self._split(notes), np.bincount(codes - NONE, minlength=len(self._entries) + 1)[1:]
+        rows = np.bincount(codes - NONE, minlength=len(self._entries) + 1)[1:]
+        entries = self._split(rows, notes)
+        if are_ticks := _are_ticks(entries):
+            notes.append("read each list of 0 and 1 as saying which of the labels 0, 1, 2 and so on a row has")
+            entries = [[at for at, item in enumerate(items) if TICKS[identity(item)]] for items in entries]
         names, sizes = Categories("label", limits.MAX_CLASSES), list(map(len, entries))
-        flat = (
-            names.encode(self._sheet, [0] * sum(sizes), [it for items in entries for it in items])
-            if entries
-            else codes[:0]
-        )
+        items = [item for each in entries for item in each]
+        flat = names.encode(self._sheet, [0] * len(items), items) if items else codes[:0]
         flat, labels = names.finish(flat, notes, np.repeat(rows, sizes))
         sets = [tuple(sorted(set(it.tolist()) - {NONE})) for it in np.split(flat, np.cumsum(sizes, dtype=int))[:-1]]
         used = sorted({each for each, count in zip(sets, rows, strict=True) if count})
-        if not (self._has_row_of_zeros or any(each[1:] for each in used)):
+        bare = sum(count for each, count in zip(sets, rows.tolist(), strict=True) if not each)
+        # Tools for one label to a row write [] for a row that nobody has labelled yet. They write no row of zeros.
+        if not (self._are_several or any(each[1:] for each in used) or (bare and (are_ticks or Ticked in self._kinds))):
+            if bare:
+                notes.append(
+                    f"took [] as unlabeled in {_rows(bare)}, since no row has two labels; if it means that no label "
+                    f"applies, give --label-separator {ANY_SEPARATOR}"
+                )
             return np.array([*(each[0] if each else NONE for each in sets), NONE], np.int32)[codes], Target(labels)
+        if unlabeled := int((codes == NONE).sum()):
+            notes.append(
+                f"took {_rows(unlabeled)} with empty labels as unlabeled; if no label applies to a row, write [] in "
+                "its cell, or 0 in each label's column"
+            )
+        if bare:
+            notes.append(f"took {_rows(bare)} as having none of the labels; empty the cells of an unlabeled row")
         order = {each: code for code, each in enumerate(used)}
-        final = np.array([*(order.get(each, NONE) for each in sets), NONE], np.int32)[codes]
-        if unlabeled := int((final == NONE).sum()):
-            notes.append(
-                f"{unlabeled:,} rows are unlabeled, since their labels are empty; if no label applies to a row, "
-                "write [] in its cell, or 0 in each label's column"
-            )
-        if bare := int((final == order.get((), -2)).sum()):
-            notes.append(
-                f"{bare:,} rows are read as having none of the labels; empty their cells if they are unlabeled"
-            )
-        return final, SeveralLabels(labels, tuple(used))
+        final = np.array([*(order.get(each, NONE) for each in sets), NONE], np.int32)
+        return final[codes], SeveralLabels(labels, tuple(used))
 
-    def _split(self, notes: list[str]) -> Entries:
-        """Return the labels of each cell. The items of a list are never split."""
+    def _split(self, rows: np.ndarray, notes: list[str]) -> Entries:
+        """Return the labels of each cell, of which there are so many `rows`. The items of a list are never split."""
         entries = list(self._entries)
-        plain = [at for at, items in enumerate(entries) if not self._is_listed[at] and isinstance(items[0], str)]
-        cells = [entries[at] for at in plain]
-        if self._separators and (lists := _bracketed(cells)) and (len(plain) < len(entries) or _are_lists(lists)):
+        plain = [at for at, items in enumerate(entries) if not self._kinds[at] and isinstance(items[0], str)]
+        cells, others = (
+            [entries[at] for at in plain],
+            [entries[at] for at in np.setdiff1d(range(len(entries)), plain).astype(int)],
+        )
+        lists = self._separators and _bracketed(cells)
+        if lists and (others or self._are_several or len(set(map(len, lists))) > 1 or _are_ticks(lists)):
+            # Ranges such as `[0, 10]` all have the same length.
             cells = lists
         else:
-            others = [entries[at] for at in sorted(set(range(len(entries))) - set(plain))]
             for separator in self._separators:
-                if (split := _split_at(separator, cells, others, bool(self._given))) != cells:
-                    example = next(before for before, after in zip(cells, split, strict=True) if before != after)
-                    notes.append(
-                        f"read {separator!r} as joining several labels, as in {excerpt(example[:1])}; "
-                        "if each cell is one class, give --label-separator none"
-                    )
-                    cells = split
+                split = _split_at(separator, cells, others, self._is_given)
+                changed = [at for at, before, after in zip(plain, cells, split, strict=True) if before != after]
+                if changed and (self._are_several or rows[changed].sum() >= min(2, _LEAST_SHARE * rows.sum())):
+                    cells, example = split, excerpt(entries[changed[0]])
+                    advice = "; if each cell is one class, give --label-separator none" * (not self._are_several)
+                    notes.append(f"read {separator!r} as joining several labels, as in {example}{advice}")
         for at, items in zip(plain, cells, strict=True):
             entries[at] = items
-        if _are_ticks(entries):
-            notes.append("read each list of 0 and 1 as saying which of the labels 0, 1, 2 and so on a row has")
-            self._has_row_of_zeros = any(not any(map(_is_one, items)) for items in entries)
-            return [[at for at, item in enumerate(items) if _is_one(item)] for items in entries]
         return entries
 
 
-def _is_one(item: Any) -> bool:
-    return bool(TICKS[identity(item)])
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _are_ticks(entries: Entries) -> bool:
-    """Return whether all entries are equally long lists of 0 and 1."""
-    if len(lengths := set(map(len, entries))) != 1 or lengths.pop() < 2:
+    """Return whether all entries but the empty ones are equally long lists of 0 and 1."""
+    if len(lengths := set(map(len, entries)) - {0}) != 1 or lengths.pop() < 2:
         return False
     return all(identity(item) in (0, 1, "true", "false") for items in entries for item in items)
 
 
 def _bracketed(cells: Entries) -> Entries | None:
-    """Return the items of cells such as `[3, 12]`, if they all have that form."""
-    if not all(re.fullmatch(r"\[[^\[\]]*\]", cell.strip()) for (cell,) in cells):
+    """Return the items of cells such as `[3, 12]`, `('a',)` or `{a,b}`, if they all have such a form."""
+    if not all(cell.strip()[0] + cell.strip()[-1] in ("[]", "()", "{}") for (cell,) in cells):
         return None
     insides = (cell.strip()[1:-1] for (cell,) in cells)
-    return [it.replace(",", " ").split() if re.fullmatch(r"[\d\s,.]*", it) else it.split(",") for it in insides]
-
-
-def _are_lists(entries: Entries) -> bool:
-    """Tell lists from ranges such as `[0, 10]`, which all have the same length."""
-    return len(set(map(len, entries))) > 1 or _are_ticks(entries)
+    each = (it.replace(",", " ").split() if re.fullmatch(r"[\d\s,.]*", it) else it.split(",") for it in insides)
+    return [[item.strip(" '\"") for item in items if item.strip()] for items in each]
 
 
 def _split_at(separator: str, cells: Entries, others: Entries, is_given: bool) -> Entries:
@@ -191,13 +198,20 @@ def _split_at(separator: str, cells: Entries, others: Entries, is_given: bool) -
             return cells
         if separator == ",":
             parts = _with_inseparable_parts_joined(parts)
-        lists = [*parts.values(), *([item] for other in others for item in other)]
-        places = defaultdict(set)
-        for each in lists:
-            for at, part in enumerate(each):
-                places[identity(part)].add(at if each[1:] else "alone")
-        # In `Portland, OR` and `Salem, OR` every part keeps its place, so they are one label each.
-        if not any(len(found) > 1 for found in places.values()):
+        places, found_in = defaultdict(set), defaultdict(set)
+        for number, each in enumerate([*parts.values(), *([item] for other in others for item in other)]):
+            for at, part in enumerate(map(identity, each)):
+                places[part].add(at if each[1:] else "alone")
+                found_in[part].add(number)
+
+        def shows_labels(item: str) -> bool:
+            """In `Portland, OR` and `Salem, OR` no part moves. In `Yes` and `Yes, but` one needs the other."""
+            own = list(map(identity, parts[item]))
+            are_free = (found_in[a] - found_in[b] and found_in[b] - found_in[a] for a, b in combinations(own, 2))
+            is_like_prose = separator != "|" and f"{separator} " in item
+            return any(len(places[part]) > 1 for part in own) and (not is_like_prose or any(are_free))
+
+        if not any(shows_labels(item) for item in items if parts[item][1:]):
             return cells
     return [[part for item in cell for part in (parts[item] if separator in item else [item])] for cell in cells]
 

@@ -47,7 +47,7 @@ def test_every_way_to_write_them_gives_the_same_corpus(tmp_path, name):
 @pytest.mark.parametrize("separator", ["|", ",", ", ", "; ", " | "])
 def test_joined_cells_keep_a_row_without_labels_apart_from_an_unlabeled_one(separator):
     cells = [each and separator.join(each[::-1]) if each != [] else "[]" for each in SETS]
-    assert answers(corpus := read(cells)) == SETS and "3 rows are unlabeled" in " ".join(corpus.notes)
+    assert answers(corpus := read(cells)) == SETS and "3 rows with empty labels as unlabeled" in " ".join(corpus.notes)
     assert not read(cells, label_separator="None").target.several
 
 
@@ -65,6 +65,7 @@ def test_fasttext_marks_and_a_given_separator(tmp_path):
         ["1", "1,5", "2", "2,5"],
         ["[0, 10]", "[10, 20]"],
         [["a"], ["b"], []],
+        ["Yes", "Yes, with changes", "Washington, DC", "Seattle, Washington"] * 2,
     ],
 )
 def test_cells_that_only_look_like_several_labels_are_one(cells):
@@ -75,8 +76,12 @@ def test_cells_that_only_look_like_several_labels_are_one(cells):
     ("cells", "expected"),
     [
         (["Food, Drink|Travel", "Travel", "Food, Drink"], [["Food, Drink", "Travel"], ["Travel"], ["Food, Drink"]]),
-        (["Food, Drink, Travel", "Travel"], None),
-        (["a|B", "b; c", "A"], [["A", "B"], ["B", "c"], ["A"]]),
+        (["Food, Drink, Travel", "Travel", "Food, Drink"], None),
+        (["Food, Drink|Travel", "Travel", "Food"], [["Food, Drink", "Travel"], ["Travel"], ["Food"]]),
+        (["{a,b}", "{b}", "{}"], [["a", "b"], ["b"], []]),
+        (["('a', 'b')", "('b',)"], [["a", "b"], ["b"]]),
+        ([[0, 1], [1, 0], []], [[1], [0], []]),
+        (["a|B", "b;c", "A"], [["A", "B"], ["B", "c"], ["A"]]),
         (["2,10,3", "3"], None),
         (["[3, 12]", "[3]", "[]"], [[3, 12], [3], []]),
         ([[0, 1, 1], [1, 0, 0], [0, 0, 0]], [[1, 2], [0], []]),
@@ -90,11 +95,34 @@ def test_only_parts_that_occur_apart_are_split(cells, expected):
         assert found == [list(map(str, each)) for each in expected]
 
 
+def test_a_single_slip_does_not_change_the_task_and_the_user_can_say_that_it_has_several_labels():
+    table = pd.DataFrame({"text": TEXTS * 3, "label": ["good,bad", *["good", "bad"] * 26, "good"]})
+    assert not (corpus := read_corpus(table)).target.several and "--label-separator" in " ".join(corpus.notes)
+    assert answers(read([["a"], ["b"], []], label_separator="any")) == [["a"], ["b"], []]
+
+
+def test_zeros_in_every_test_row_are_placeholders():
+    table = pd.DataFrame({"text": TEXTS, "a": [1, 0] * 4 + [0] * 10, "b": [0, 1] * 4 + [0] * 10})
+    assert answers(read_corpus(table.assign(split=["train"] * 8 + ["test"] * 10))) == [*"ab" * 4, *[None] * 10]
+
+
+def test_a_text_may_be_a_list_of_words():
+    dishes = [", ".join(["salt", "rice", "egg", "leek", "oil"][at % 5 :] + ["ham"] * (at // 5)) for at in range(30)]
+    assert read_corpus(pd.DataFrame({"id": range(30), "dish": dishes, "label": ["a", "b"] * 15})).columns.flag == "dish"
+
+
 def test_one_hot_columns_are_classes_and_other_columns_are_refused():
     table = pd.DataFrame({"text": TEXTS[:4], "a": [1, 0, 1, 0], "b": [0, 1, 0, 1], "c": list("uvuv")})
     assert answers(read_corpus(table, ReadOptions(label=["a", "b"]))) == list("abab")
     with pytest.raises(InputError, match="row 1: the column 'c' holds 'u'"):
         read_corpus(table, ReadOptions(label=["a", "c"]))
+
+
+@pytest.mark.parametrize("stray", [-1, "#N/A"])
+def test_a_stray_cell_among_zeros_and_ones_is_named(stray):
+    table = pd.DataFrame({"text": TEXTS, "a": [1, 0] * 9, "b": [1, 1, stray, *[0] * 15]})
+    with pytest.raises(InputError, match="row 3: the column 'b' holds"):
+        read_corpus(table)
 
 
 def test_kaggles_test_file_lacks_the_columns(tmp_path):
