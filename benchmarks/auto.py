@@ -1,8 +1,9 @@
 """Compare `run --data FILE`, with no other flag, to a script of your own on the same files and cores.
 
-FOLDER holds `suite` (intents.csv, questions.csv, stars.csv and languages.csv) and `sentences`, the UCI sentences.
-PEER is a Python script that takes a CSV file with the columns text, label and split, and prints JSON with
-`test_accuracy`. Each search has an empty store, so it embeds its texts itself. The encoders must be downloaded already.
+FOLDER holds `suite` (intents.csv, questions.csv, stars.csv and languages.csv), `kinds` (requests.csv and
+entailment.csv) and `sentences`, the UCI sentences. PEER, if given, is a Python script that takes such a CSV file and
+prints a JSON object with `test_accuracy`, `accuracy` or `micro_f1`.
+Each search has an empty store, so it embeds its texts itself. The encoders must be downloaded already.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from san_search.text.data.sources import load_corpus
 from san_search.text.data.splits import SplitSettings, split_corpus
 
 SUITE = ("intents", "questions", "stars", "languages")
+KINDS = ("requests", "entailment")
 
 
 def write_sentences(folder: Path, path: Path, shuffled: bool) -> Path:
@@ -47,8 +49,8 @@ def timed(*arguments: object) -> tuple[Any, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("peer", type=Path)
-    names = [*SUITE, "sentences", "random"]
+    parser.add_argument("peer", type=Path, nargs="?")
+    names = [*SUITE, *KINDS, "sentences", "random"]
     parser.add_argument("--files", nargs="+", choices=names, default=names)
     parser.add_argument("--keep", type=Path, help="a new folder in which the stores stay")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
@@ -60,19 +62,21 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         (scratch := given.keep or Path(temporary)).mkdir(exist_ok=True)
         for name in given.files:
-            file = given.folder / "suite" / f"{name}.csv"
-            if name not in SUITE:
+            file = given.folder / ("kinds" if name in KINDS else "suite") / f"{name}.csv"
+            if name not in (*SUITE, *KINDS):
                 file = write_sentences(given.folder, scratch / f"{name}.csv", shuffled=name == "random")
             # With random labels there is nothing to compare: the interval should cover 50%.
-            peer, peer_seconds = ({"test_accuracy": np.nan}, np.nan) if name == "random" else timed(given.peer, file)
+            peer, peer_seconds = ({}, np.nan) if name == "random" or not given.peer else timed(given.peer, file)
             result, seconds = timed(
                 "-m", "san_search", "run", "--data", file, "--store", scratch / name, "--json", *changes
             )
-            best, bounds = result["best"], result["best"]["test_accuracy_interval"]
+            best, score = result["best"], result["objective"].replace("dev", "test")
+            bounds = best[f"{score}_interval"]
+            theirs = next((peer[key] for key in ("test_accuracy", "accuracy", "micro_f1") if key in peer), np.nan)
             print(
-                f"| {name} | {100 * best['test_accuracy']:.1f} "
+                f"| {name} | {100 * best[score]:.1f} "
                 f"| {100 * bounds['low']:.1f} to {100 * bounds['high']:.1f} "
-                f"| {100 * peer['test_accuracy']:.1f} | {100 * best['test_calibration_error']:.1f} "
+                f"| {100 * theirs:.1f} | {100 * best['test_calibration_error']:.1f} "
                 f"| {seconds:.0f} s | {peer_seconds:.0f} s | {seconds / peer_seconds:.2f} |",
                 flush=True,
             )
