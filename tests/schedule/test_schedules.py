@@ -132,7 +132,6 @@ def test_a_moved_best_range_and_a_changed_verdict(store, tmp_path):
 
 
 @pytest.mark.cron
-@pytest.mark.ci
 @pytest.mark.skipif(not shutil.which("cron") or os.geteuid(), reason="needs cron, and root for a mount namespace")
 def test_a_real_cron_daemon_runs_it(add, store, tmp_path, monkeypatch):
     """The daemon sees empty crontabs and its own process table, so the machine's are not touched."""

@@ -63,6 +63,7 @@ def test_nothing_of_a_finished_training_stays(method, changes, transformer, with
 
 
 @pytest.mark.ray
+@pytest.mark.fault
 def test_a_workers_memory_is_flat_over_many_fine_tunings(store, tmp_path):
     folder = tiny_transformer(tmp_path / "encoder", layers=1)
     # Wide enough that each training's weights and optimizer, about 30 MB, stand out from the allocator's noise.

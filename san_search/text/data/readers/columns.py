@@ -1,18 +1,26 @@
 """Detection of the columns that hold the text, the label, the domain and the split."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import product
 
 from san_search.support.errors import InputError
 from san_search.text.data import limits
 from san_search.text.data.headings import heading_words
-from san_search.text.data.readers.cells import as_text, excerpt, fold, identity, is_blank, items_of
+from san_search.text.data.readers.cells import excerpt, fold
+from san_search.text.data.readers.contents import (
+    are_joined_labels,
+    are_ticks,
+    has_repeats,
+    is_numeric,
+    is_prose,
+    is_row_number,
+    values_in,
+    without_junk,
+)
 from san_search.text.data.readers.grouping import is_group_heading
-from san_search.text.data.readers.labels import TICKS, UNKNOWN
 from san_search.text.data.readers.options import ROLES, Column, ReadOptions
 from san_search.text.data.readers.sheet import Sheet
 from san_search.text.data.text_columns import TextColumns
@@ -57,9 +65,9 @@ def find_texts(sheet: Sheet, given: Sequence[Column], taken: set[int]) -> list[i
     if (found := named(sheet, "text")) is not None and found not in taken:
         return [found]
     free = _unassigned(sheet, taken)
-    prose = free if len(free) == 1 and not _is_numeric(sheet, free[0]) else [at for at in free if _is_prose(sheet, at)]
-    prose = [at for at in prose if not _are_joined_labels(_values(sheet, at))] or prose
-    if len(prose := _without_junk(sheet, prose)) != 1 and not (prose := usual_pair(sheet, taken)):
+    prose = free if len(free) == 1 and not is_numeric(sheet, free[0]) else [at for at in free if is_prose(sheet, at)]
+    prose = [at for at in prose if not are_joined_labels(values_in(sheet, at))] or prose
+    if len(prose := without_junk(sheet, prose)) != 1 and not (prose := usual_pair(sheet, taken)):
         raise unclear(sheet, "cannot tell which column is the text; give --text its name or position, once for each")
     if len(sheet.headings) > 1:
         sheet.notes.append(f"{sheet.name}: took {_titles(sheet, prose)} as the text")
@@ -122,7 +130,7 @@ def _find_columns(sheet: Sheet, options: ReadOptions, labelled_headings: set[str
         roles["text"] = find_texts(sheet, (), columns_of(roles))
     free = _unassigned(sheet, columns_of(roles))
     if "label" not in roles and labelled_headings:
-        if any(fold(sheet.headings[at]) not in labelled_headings and _repeats(sheet, at) for at in free):
+        if any(fold(sheet.headings[at]) not in labelled_headings and has_repeats(sheet, at) for at in free):
             raise unclear(sheet, "it lacks the label column of the other files; add or rename one, even if it is empty")
     elif "label" not in roles and free:
         roles["label"] = _find_labels(sheet, free)
@@ -140,17 +148,11 @@ def columns_of(roles: Roles) -> set[int]:
 def _find_labels(sheet: Sheet, free: list[int]) -> list[int]:
     """Return the only column that can be the label, or all those that can if each holds only 0 and 1."""
     likely = _possible_labels(sheet, free)
-    if len(likely) == 1 and _repeats(sheet, likely[0]):
+    if len(likely) == 1 and has_repeats(sheet, likely[0]):
         return likely
-    if _are_ticks(sheet, repeating := [at for at in likely if _repeats(sheet, at)]):
+    if are_ticks(sheet, repeating := [at for at in likely if has_repeats(sheet, at)]):
         return repeating
     raise unclear(sheet, "cannot tell which column is the label; give its name or position with --label")
-
-
-def _are_ticks(sheet: Sheet, columns: list[int]) -> bool:
-    """Return whether the columns hold 0 and 1. A stray cell does not count, so that reading it can name its line."""
-    each = [[identity(value) in (*TICKS, UNKNOWN) for value in _values(sheet, at)] for at in columns]
-    return sum(map(bool, each)) > 1 and all(sum(fits) >= 0.9 * len(fits) for fits in each)
 
 
 def _note_unused(sheet: Sheet, roles: Roles, options: ReadOptions) -> None:
@@ -160,7 +162,7 @@ def _note_unused(sheet: Sheet, roles: Roles, options: ReadOptions) -> None:
     if free:
         advice = "" if "domain" in roles else "; see --domain"
         sheet.notes.append(f"{sheet.name}: did not use {_titles(sheet, free)}{advice}")
-    others = [at for at in free if at in usual_pair(sheet, set()) or _is_prose(sheet, at)]
+    others = [at for at in free if at in usual_pair(sheet, set()) or is_prose(sheet, at)]
     if others and options.text is None:
         flags = [
             f"--text {shlex.quote(sheet.headings[at] or str(at + 1))}" for at in sorted([*roles["text"], others[0]])
@@ -181,12 +183,12 @@ def label_missing_from_test(sheets: list[Sheet]) -> tuple[str, ...]:
     shared = set(map(fold, test.headings))
     extra = [at for at, heading in enumerate(train.headings) if heading and fold(heading) not in shared]
     if (
-        not (len(extra) == 1 or _are_ticks(train, extra))
+        not (len(extra) == 1 or are_ticks(train, extra))
         or "label" in shared
         or len(train.headings) <= len(test.headings)
     ):
         return ()
-    fits = all(fold(train.headings[at]) not in ROLES and _repeats(train, at) for at in extra)
+    fits = all(fold(train.headings[at]) not in ROLES and has_repeats(train, at) for at in extra)
     return tuple(train.headings[at] for at in extra) if fits else ()
 
 
@@ -198,24 +200,24 @@ def describes_data(sheet: Sheet, options: ReadOptions, by_name: bool) -> bool:
     if any(fold(heading) in ("text", *map(fold, map(str, options.given("text")))) for heading in sheet.headings):
         return False
     columns = range(len(sheet.headings))
-    has_prose = any(_is_prose(sheet, at) for at in columns)
-    has_repeats = any(len(set(values := _values(sheet, at))) < len(values) for at in columns)
+    has_prose = any(is_prose(sheet, at) for at in columns)
+    any_repeats = any(len(set(values := values_in(sheet, at))) < len(values) for at in columns)
     if by_name:
-        lengths = [len(value) for value in _values(sheet, 0)]
+        lengths = [len(value) for value in values_in(sheet, 0)]
         has_sentences = len(columns) == 1 and sum(lengths) > 25 * len(lengths)
-        return not (has_prose and (has_repeats or has_sentences))
-    return not has_prose and not has_repeats and 0 < len(sheet.sample.numbers) <= limits.MAX_CLASSES
+        return not (has_prose and (any_repeats or has_sentences))
+    return not has_prose and not any_repeats and 0 < len(sheet.sample.numbers) <= limits.MAX_CLASSES
 
 
 def has_texts(sheet: Sheet) -> bool:
     """Return whether a column is called `text` or reads like text."""
     columns = enumerate(sheet.headings)
-    return any(_values(sheet, at) if fold(heading) == "text" else _is_prose(sheet, at) for at, heading in columns)
+    return any(values_in(sheet, at) if fold(heading) == "text" else is_prose(sheet, at) for at, heading in columns)
 
 
 def repeated_values(sheet: Sheet) -> set[str]:
     """Return the normalised values of the columns whose values repeat, as labels do."""
-    columns = (_values(sheet, at) for at in range(len(sheet.headings)) if _repeats(sheet, at))
+    columns = (values_in(sheet, at) for at in range(len(sheet.headings)) if has_repeats(sheet, at))
     return {fold(value) for values in columns if len(set(values)) < len(values) for value in values}
 
 
@@ -223,7 +225,7 @@ def unclear(sheet: Sheet, problem: str) -> InputError:
     """Return an error that states the problem and lists the columns, with a sample of each."""
     lines = [f"{sheet.name}: {problem}. The columns are:"]
     for at, heading in enumerate(sheet.headings[:_LISTED_COLUMNS]):
-        values = list(dict.fromkeys(_values(sheet, at)))[:3]
+        values = list(dict.fromkeys(values_in(sheet, at)))[:3]
         lines.append(f"  {at + 1}. {heading[:60] or '(no heading)'}: {excerpt(values, 30) or '(empty)'}")
     if len(sheet.headings) > _LISTED_COLUMNS:
         lines.append(f"  and {len(sheet.headings) - _LISTED_COLUMNS} more")
@@ -241,64 +243,13 @@ def _titles(sheet: Sheet, columns: list[int]) -> str:
     return ", ".join(f"column {name}" for name in names)
 
 
-def _values(sheet: Sheet, column: int) -> list[str]:
-    cells = (items[0] if (items := items_of(cell)) and len(items) == 1 else cell for cell in sheet.sample.cells(column))
-    return [as_text(cell) for cell in cells if not is_blank(cell)]
-
-
 def _unassigned(sheet: Sheet, taken: set[int]) -> list[int]:
     """Return the columns that have no role yet, except those with neither a heading nor a value."""
-    return [at for at, heading in enumerate(sheet.headings) if at not in taken and (heading or _values(sheet, at))]
-
-
-def _without_junk(sheet: Sheet, columns: list[int]) -> list[int]:
-    """Leave out the columns that hold objects, or have no heading and almost no content, unless that leaves none."""
-
-    def is_junk(at: int) -> bool:
-        cells = sheet.sample.cells(at)
-        if re.fullmatch(r"(Unnamed: \d+)?", sheet.headings[at]):
-            return 10 * len(_values(sheet, at)) <= len(cells)
-        return any(isinstance(item, dict) for cell in cells for item in items_of(cell) or [cell])
-
-    return [at for at in columns if not is_junk(at)] or columns
+    return [at for at, heading in enumerate(sheet.headings) if at not in taken and (heading or values_in(sheet, at))]
 
 
 def _possible_labels(sheet: Sheet, columns: list[int]) -> list[int]:
     """Leave out junk, row numbers, and then columns such as the author, as long as another column is left."""
-    columns = _without_junk(sheet, columns)
-    columns = [at for at in columns if not _is_row_number(sheet, at)] or columns
+    columns = without_junk(sheet, columns)
+    columns = [at for at in columns if not is_row_number(sheet, at)] or columns
     return [at for at in columns if not is_group_heading(sheet.headings[at])] or columns
-
-
-def _is_row_number(sheet: Sheet, column: int) -> bool:
-    if not _is_numeric(sheet, column) or len(values := _values(sheet, column)) < 3:
-        return False
-    return all(float(one) < float(following) for one, following in pairwise(values))
-
-
-def _repeats(sheet: Sheet, column: int) -> bool:
-    """Return whether the values repeat, or else the items that they list or join."""
-    values = _values(sheet, column)
-    return len(set(values)) <= max(2, len(values) * 2 // 3) or _are_joined_labels(values)
-
-
-def _are_joined_labels(values: list[str]) -> bool:
-    """Return whether many values are lists of short items, which repeat far more than the values themselves."""
-    parts = [part.strip(" '\"") for value in values for part in re.split(r"[|;,]", value.strip("[]"))]
-    different = set(parts)
-    are_short = sum(len(part.split()) for part in different) <= 3 * len(different)
-    return len(parts) > 1.2 * len(values) and 3 * len(different) <= len(parts) and are_short
-
-
-def _is_numeric(sheet: Sheet, column: int) -> bool:
-    values = _values(sheet, column)
-    return bool(values) and all(value.isdecimal() for value in values)
-
-
-def _is_prose(sheet: Sheet, column: int) -> bool:
-    """Return whether most values have spaces or non-ASCII letters, and are too long or varied to be labels."""
-    if any(isinstance(cell, list | dict) for cell in sheet.sample.cells(column)):
-        return False
-    values = _values(sheet, column)
-    worded = sum((" " in value or not value.isascii()) and any(map(str.isalpha, value)) for value in values)
-    return 2 * worded > len(values) and (2 * len(set(values)) > len(values) or sum(map(len, values)) > 25 * len(values))
