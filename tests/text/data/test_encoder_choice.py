@@ -6,7 +6,7 @@ import pytest
 import san_search
 from san_search.text.data import encoder_choice
 from san_search.text.data.encoder_choice import availability, choose_encoders, embedding_seconds, suitable_encoders
-from san_search.text.data.pretrained import ENGLISH, MULTILINGUAL, SMALL_ENGLISH
+from san_search.text.data.pretrained import ENGLISH, LARGE_ENGLISH, MULTILINGUAL, SMALL_ENGLISH
 from san_search.text.data.readers.assemble import read_corpus
 from san_search.text.data.splits import SplitSettings
 from tests.helpers import reviews
@@ -90,3 +90,10 @@ def test_a_gpu_makes_embedding_quick_only_where_it_may_be_used(tmp_path, store, 
     assert any(
         "as it would take about" in it for it in san_search.train(rows, method="ridge", settings=settings)["notes"]
     )
+
+
+@pytest.mark.parametrize(("seconds", "second"), [(None, SMALL_ENGLISH), (900, SMALL_ENGLISH), (1800, LARGE_ENGLISH)])
+def test_the_larger_encoder_is_for_a_longer_time(seconds, second, monkeypatch):
+    monkeypatch.setattr(encoder_choice, "availability", lambda *_: encoder_choice.Availability())
+    monkeypatch.setattr(encoder_choice, "english_share", lambda texts: 1)
+    assert choose_encoders(read_corpus(reviews()), SplitSettings(), 2, "cpu", seconds)[0] == [ENGLISH, second]

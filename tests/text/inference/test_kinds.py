@@ -146,6 +146,7 @@ def test_several_texts_are_predicted_evaluated_and_served_in_any_order_and_with_
 def test_a_file_with_one_clear_text_keeps_it_and_names_the_other():
     corpus = read_corpus(rows := tickets().rename(columns={"body": "text"}))
     assert corpus.columns.names == ("text",) and "--text subject --text text" in " ".join(corpus.notes)
+    assert "--text subject --text body" in " ".join(read_corpus(tickets(), ReadOptions(group="subject")).notes)
     assert len(read_corpus(rows.assign(extra="a b"), ReadOptions(text=[1, "text", "extra"])).columns) == 3
 
 

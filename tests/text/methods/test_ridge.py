@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from scipy import sparse
@@ -17,6 +18,7 @@ from san_search.text.training.loop import predict_logits
 from san_search.text.training.settings import resolve
 from san_search.text.training.validation import prepare_for
 from tests.helpers import calibration_error, reviews, trained
+from tests.text.inference.test_kinds import tagged
 
 
 @pytest.fixture
@@ -135,3 +137,23 @@ def test_fitted_weights_undo_a_wrong_temperature_and_ignore_noise():
 def test_a_few_rows_that_are_all_right_do_not_give_certainty():
     (weight,), _ = fit_pool(Target((0, 1)), np.eye(2)[None, [0, 1, 0, 1]], np.array([0, 1, 0, 1]))
     assert 1 / (1 + np.exp(-weight)) == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5])
+def test_with_parts_for_the_domains_the_weights_give_the_scores_of_the_kernel(gamma, encoder):
+    rows = pa.concat_tables([reviews(unlabeled=0), reviews(("tiny",), labelled=10, unlabeled=0, seed=1)])
+    training = trained(rows, method="ridge", pretrained=str(encoder), domain_weight=2, kernel_gamma=gamma, penalty=0.3)
+    method, count = training.method, len(training.examples.train)
+    kernel, targets = method._kernel.matrix(), method.targets[method.labels]
+    features = training.examples.bags.part(0, count).matrix(method.width)
+    assert training.examples.featurizer.part_count == 2
+    assert method.network.scores(features) == pytest.approx(kernel @ dual_weights(kernel, targets, 0.3), abs=1e-3)
+
+
+def test_many_rows_of_several_labels_are_solved_as_few_are(monkeypatch):
+    rows = tagged().assign(domain=["shop", "mail"] * 120)
+    exact = trained(rows, method="ridge", domain_weight=1, penalty=1).best_probabilities
+    monkeypatch.setattr(ridge, "MOST_EXACT_ROWS", 10)
+    assert trained(rows, method="ridge", domain_weight=1, penalty=1).best_probabilities == pytest.approx(
+        exact, abs=0.02
+    )

@@ -15,7 +15,11 @@ from san_search.reports.views import view_of
 from san_search.search.sampling.points import Points
 from san_search.support.progress import Progress
 from san_search.text.data import encoder_choice
+from san_search.text.data.sources import load_corpus
 from san_search.text.task import time_allowed
+from san_search.text.task.trainer import HELD_OUT
+from san_search.text.training.accuracy import DomainMean
+from san_search.text.training.held_out import HeldOut
 from san_search.tracking.mirror import Mirror
 from tests.helpers import TINY, clear, reviews
 from tests.playing import planned, train_here
@@ -216,3 +220,19 @@ def test_a_fine_tuning_that_cannot_be_made_says_why(store):
         searched(store, "finetune")
     with pytest.raises(san_search.InputError, match="run finetune"):
         searched(store, settings={"tuned_layers": "all"})
+
+
+def test_trials_that_held_out_fewer_rows_are_ranked_on_the_rows_that_they_share(store):
+    space = {
+        "method": "ridge",
+        "settings": {"blend": 1, "scored_folds": 1},
+        "space": {"method": {"choices": ["ridge", "linear"]}},
+    }
+    result, record = searched(store, space, data=reviews(labelled=150), trials=2), Record(store / "searches/made")
+    wide, narrow = (HeldOut.from_bytes(record.files(run).read(HELD_OUT)) for run in record.runs["trial"])
+    corpus = load_corpus(reviews(labelled=150))
+    truth, mean = corpus.codes("label")[narrow.rows], DomainMean(corpus.codes("domain")[narrow.rows], 20)
+    ours, theirs = (mean.of(held.at(narrow.rows).argmax(1) == truth) for held in (narrow, wide))
+    assert [trial["lead"] for trial in result["trials"]] == pytest.approx([0, ours - theirs])
+    leads = [line["lead"] for line in result["leaderboard"]]
+    assert leads == sorted(leads, reverse=True) and len(narrow.rows) < len(wide.rows)

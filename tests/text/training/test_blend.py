@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from san_search.text.data.sources import load_corpus
-from san_search.text.training.blend import Blend, choose_blend
+from san_search.text.training.blend import Blend, calibrate, choose_blend
 from san_search.text.training.held_out import HeldOut
 from tests.helpers import calibration_error, finish, reviews
 from tests.text.training.test_fitting import KINDS, start
@@ -84,3 +84,11 @@ def test_random_labels_give_chance_and_no_confidence():
     held = {kind: finish(trainer).held_out() for kind, (_, _, trainer) in started.items()}
     blend = choose_blend(held, started["linear"][0], "accuracy")
     assert blend.score == pytest.approx(0.5, abs=0.07) and blend.log_loss == pytest.approx(np.log(2), abs=0.02)
+
+
+def test_members_that_held_out_all_rows_are_weighed_against_each_other_on_all_of_them():
+    corpus, candidate = world()
+    wide = {"one": candidate(1.0, sureness=3), "other": candidate(1.5)}
+    alone, beside = (calibrate(it, corpus, "accuracy").members for it in (wide, wide | {"narrow": candidate(1.5, 150)}))
+    assert beside[0].weight / beside[1].weight == pytest.approx(alone[0].weight / alone[1].weight)
+    assert beside[2].weight > 0.3

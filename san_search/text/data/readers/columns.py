@@ -162,7 +162,8 @@ def _note_unused(sheet: Sheet, roles: Roles, options: ReadOptions) -> None:
     if free:
         advice = "" if "domain" in roles else "; see --domain"
         sheet.notes.append(f"{sheet.name}: did not use {_titles(sheet, free)}{advice}")
-    others = [at for at in free if at in usual_pair(sheet, set()) or is_prose(sheet, at)]
+    pair, unread = usual_pair(sheet, set()), [at for at in roles.get("group", []) if at not in roles["text"]]
+    others = [at for at in free if at in pair or is_prose(sheet, at)] + [at for at in unread if at in pair]
     if others and options.text is None:
         flags = [
             f"--text {shlex.quote(sheet.headings[at] or str(at + 1))}" for at in sorted([*roles["text"], others[0]])
