@@ -148,13 +148,11 @@ class LabelCells:
         """Return the labels of each cell, of which there are so many `rows`. The items of a list are never split."""
         entries = list(self._entries)
         plain = [at for at, items in enumerate(entries) if not self._kinds[at] and isinstance(items[0], str)]
-        cells, others = (
-            [entries[at] for at in plain],
-            [entries[at] for at in np.setdiff1d(range(len(entries)), plain).astype(int)],
-        )
+        cells = [entries[at] for at in plain]
+        others = [entries[at] for at in sorted(set(range(len(entries))) - set(plain))]
         lists = self._separators and _bracketed(cells)
+        # Ranges such as `[0, 10]` are no lists, and all have the same length.
         if lists and (others or self._are_several or len(set(map(len, lists))) > 1 or _are_ticks(lists)):
-            # Ranges such as `[0, 10]` all have the same length.
             cells = lists
         else:
             for separator in self._separators:
