@@ -191,10 +191,14 @@ class Featurizer:
 
     def side_by_side(self, each: Sequence[Bags]) -> Bags:
         """Join the blocks' weighted terms."""
-        (first, *others), (block, *blocks) = each, self.blocks.items()
-        bags, width = replace(first, values=first.values * np.float32(block[1].weight)), len(self.vocabulary)
-        for other, (name, it) in zip(others, blocks, strict=True):
-            bags, width = bags.beside(other, width, it.weight), width + len(self.vocabularies[name])
+        blocks = self.blocks
+        (bags, *others), (first, *names) = each, blocks
+        # The terms of a single text stay a view of the cache.
+        if blocks[first].weight != 1:
+            bags = replace(bags, values=bags.values * np.float32(blocks[first].weight))
+        width = len(self.vocabulary)
+        for other, name in zip(others, names, strict=True):
+            bags, width = bags.beside(other, width, blocks[name].weight), width + len(self.vocabularies[name])
         return bags
 
     def complete(self, terms: Bags, domain: np.ndarray, vectors: np.ndarray | None) -> Bags:

@@ -78,9 +78,9 @@ class FeatureFitter:
 
     def _counting_in(self, column: int, different: np.ndarray) -> np.ndarray:
         """Mark the rows in which one column's text counts. One that many rows share counts once, unless it is short."""
-        rows = np.flatnonzero(different)
-        rows = rows[np.argsort(self._copies(column)[rows], kind="stable")]
-        texts, counting = self._copies(column)[rows], np.zeros(self.seen, bool)
+        rows, copies = np.flatnonzero(different), self._copies(column)
+        rows = rows[np.argsort(copies[rows], kind="stable")]
+        texts, counting = copies[rows], np.zeros(self.seen, bool)
         earlier = np.arange(len(rows)) - np.searchsorted(texts, texts)
         is_short = content_sizes(self._seen.by_column[column].content)[rows] <= SHORT_TEXT
         counting[rows] = (earlier == 0) | (is_short & (earlier % SHARING_ROWS == 0))

@@ -164,8 +164,9 @@ class Embedder:
 
         model, is_transformer = self.model.to(device), hasattr(self.model[0], "auto_model")
         # Buffers keep their precision, since RoPE's frequencies must not be rounded.
+        precision = torch.bfloat16 if is_transformer and has_bfloat16(device) else torch.float32
         for weight in model.parameters():
-            weight.data = weight.data.to(torch.bfloat16 if is_transformer and has_bfloat16(device) else torch.float32)
+            weight.data = weight.data.to(precision)
         tokens = min(model.max_seq_length or 512, MOST_TOKENS)
         texts = [text[: CHARACTERS_PER_TOKEN * tokens] for text in texts]
         size = int(np.clip(PASS_CHARACTERS[device] * len(texts) / (sum(map(len, texts)) + 1), 1, 512))

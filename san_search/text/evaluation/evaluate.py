@@ -1,7 +1,6 @@
 """A saved model's scores and mistakes on a file of labelled rows."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +17,9 @@ from san_search.support.settings import pick
 from san_search.text.data.corpus import NONE, SPLITS, Corpus
 from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers import ReadOptions, read_corpus
-from san_search.text.data.readers.cells import excerpt, identity
+from san_search.text.data.readers.cells import excerpt, identity, row_count
 from san_search.text.data.readers.columns import lookup, trained_texts, usual_pair
-from san_search.text.data.readers.labels import ANY_SEPARATOR, SEPARATORS
+from san_search.text.data.readers.labels import ANY_SEPARATOR, AT_SEPARATORS
 from san_search.text.data.readers.sheet import ONLY_DOMAIN
 from san_search.text.data.readers.sources import open_source
 from san_search.text.data.splits import SplitSettings, with_fold_groups
@@ -115,11 +114,11 @@ def _rows_to_score(corpus: Corpus, notes: list[str]) -> np.ndarray:
     if not labelled.any():
         raise InputError(f"{corpus.name} has no labelled rows; name the label's column with --label, or use `predict`")
     if not labelled.all():
-        notes.append(f"left out {_rows(int((~labelled).sum()))} without a label")
+        notes.append(f"left out {row_count(int((~labelled).sum()))} without a label")
     last = split[labelled].max()
     chosen = labelled & (split == last)
     if others := int((labelled & ~chosen).sum()):
-        notes.append(f"scored only the {SPLITS[last]} split, and left out {_rows(others)} of other splits")
+        notes.append(f"scored only the {SPLITS[last]} split, and left out {row_count(others)} of other splits")
     return np.flatnonzero(chosen)
 
 
@@ -141,7 +140,7 @@ def _without_trained(
             "would be too high; give labelled rows that are new to it"
         )
     if count := int(trained.sum()):
-        notes.append(f"left out {_rows(count)} that the model was trained or chosen on, counting near-copies")
+        notes.append(f"left out {row_count(count)} that the model was trained or chosen on, counting near-copies")
     return rows[~trained], count
 
 
@@ -173,7 +172,7 @@ def _matched_labels(model: Model, read: Sequence[Label]) -> tuple[tuple[Label, .
     for label in read:
         # Codes such as 1.1 and 1.10 are equal as numbers, so an exact spelling is matched first.
         whole = spelled.get(str(label), meant.get(identity(label)))
-        parts = [meant.get(identity(it)) for it in re.split(f"[{''.join(SEPARATORS)}]", str(label))]
+        parts = [meant.get(identity(it)) for it in AT_SEPARATORS.split(str(label))]
         if whole is None and model.target.several and None not in parts:
             sets.append(tuple(code for code in parts if code is not None))
             continue
@@ -188,13 +187,9 @@ def _unseen_note(found: Assessment, model: Model) -> str:
     if found["log_loss"] is None:
         known = _first_labels(model.labels)
         return f"{note}, so every row counts as an error; it knows {known}. Is --label the right column?"
-    return f"{note}; counted {_rows(sum(unseen.values()))} as wrong for that, and took the log loss over the others"
+    return f"{note}; counted {row_count(sum(unseen.values()))} as wrong for that, and took the log loss over the others"
 
 
 def _first_labels(labels: list[Any]) -> str:
     more = len(labels) - _NAMED_LABELS
     return excerpt(labels[:_NAMED_LABELS]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"

@@ -82,11 +82,11 @@ def retrain(
     changed. Then the members are refitted on all the rows that are not test.
     """
     held_out, members, candidates, given = {}, [], [], changes or {}
+    is_other_kind = target_of(read_facts(source)).several != corpus.target.several
     for name, stored in recipe_of(source).items():
         own = {key: rule.check(key, given[key]) for key, rule in rules_of(ValidationSettings).items() if key in given}
         changed = own | check_settings(stored["method"], {key: it for key, it in given.items() if key not in own})
         check_target(stored["method"], corpus.target)
-        is_other_kind = target_of(read_facts(source)).several != corpus.target.several
         settings: Settings = stored | ({"objective": corpus.target.objective} if is_other_kind else {}) | changed
         if changed.get("pretrained"):
             settings |= pinned(settings | {"pretrained_revision": "", "pretrained_prompt": ""} | changed)

@@ -129,9 +129,8 @@ def fit_pool(target: Target, scores: np.ndarray, truth: np.ndarray, least: float
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         pooled = (point[:-1] @ flat + point[-1]).reshape(rows, labels)
         errors = target.link(pooled).ravel() - wanted
-        return (target.normaliser(pooled).sum() - wanted @ pooled.ravel()) / rows, np.r_[
-            flat @ errors, errors.sum()
-        ] / rows
+        total = target.normaliser(pooled).sum() - wanted @ pooled.ravel()
+        return total / rows, np.r_[flat @ errors, errors.sum()] / rows
 
     bounds = [(least, MOST_WEIGHT)] * models + [(None, None) if target.several else (0, 0)]
     found = minimize(loss, np.r_[np.full(models, 1 / models), 0], jac=True, bounds=bounds, options={"ftol": 1e-7}).x

@@ -89,8 +89,10 @@ class Kernel:
         if self.layout.embedded:
             # A domain's copy of the embedding has the same products as the embedding, among that domain's rows.
             products = self.vectors @ self.vectors.T * self.shares[-1]
-            products += self.cosines @ self.cosines.T * np.float32(self.cosine_share)
-            products *= self.parts @ self.parts.T
+            if self.cosine_share:
+                products += self.cosines @ self.cosines.T * np.float32(self.cosine_share)
+            if self.layout.parts:
+                products *= self.parts @ self.parts.T
             kernel += products
         return kernel
 

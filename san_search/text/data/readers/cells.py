@@ -79,3 +79,7 @@ def excerpt(cells: Iterable[Any], length: int = 40) -> str:
     """Quote and shorten cells for a message."""
     texts = (as_text(cell) for cell in cells)
     return ", ".join(repr(text if len(text) <= length else text[:length] + "…") for text in texts if text)
+
+
+def row_count(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from san_search.text.data.readers.cells import as_text, identity, is_blank, items_of
-from san_search.text.data.readers.labels import TICKS, UNKNOWN
+from san_search.text.data.readers.labels import AT_SEPARATORS, TICKS, UNKNOWN
 from san_search.text.data.readers.sheet import Sheet
 
 
@@ -39,7 +39,7 @@ def has_repeats(sheet: Sheet, column: int) -> bool:
 
 def are_joined_labels(values: list[str]) -> bool:
     """Return whether many values are lists of short items, which repeat far more than the values themselves."""
-    parts = [part.strip(" '\"") for value in values for part in re.split(r"[|;,]", value.strip("[]"))]
+    parts = [part.strip(" '\"") for value in values for part in AT_SEPARATORS.split(value.strip("[]"))]
     different = set(parts)
     are_short = sum(len(part.split()) for part in different) <= 3 * len(different)
     return len(parts) > 1.2 * len(values) and 3 * len(different) <= len(parts) and are_short

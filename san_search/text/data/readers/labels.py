@@ -14,13 +14,14 @@ from san_search.text.data import limits
 from san_search.text.data.corpus import NONE
 from san_search.text.data.measurements import is_amount
 from san_search.text.data.readers.categories import Categories
-from san_search.text.data.readers.cells import Disputed, as_text, excerpt, fold, identity, is_blank, items_of
+from san_search.text.data.readers.cells import Disputed, as_text, excerpt, fold, identity, is_blank, items_of, row_count
 from san_search.text.data.readers.options import WHOLE_LABELS
 from san_search.text.data.readers.sheet import Batch, Sheet
 from san_search.text.data.target import SeveralLabels, Target
 
 #: These may join labels in a cell, and are tried in this order.
 SEPARATORS = ("|", ";", ",")
+AT_SEPARATORS = re.compile(f"[{''.join(SEPARATORS)}]")
 #: With this `--label-separator`, the data has several labels to a row even if no row shows it.
 ANY_SEPARATOR = "any"
 #: Cells are split only if at least two rows, or this share of them, show several labels. A single one may be a slip.
@@ -129,17 +130,17 @@ class LabelCells:
         if not (self._are_several or any(each[1:] for each in used) or (bare and (are_ticks or Ticked in self._kinds))):
             if bare:
                 notes.append(
-                    f"took [] as unlabeled in {_rows(bare)}, since no row has two labels; if it means that no label "
-                    f"applies, give --label-separator {ANY_SEPARATOR}"
+                    f"took [] as unlabeled in {row_count(bare)}, since no row has two labels; "
+                    f"if it means that no label applies, give --label-separator {ANY_SEPARATOR}"
                 )
             return np.array([*(each[0] if each else NONE for each in sets), NONE], np.int32)[codes], Target(labels)
         if unlabeled := int((codes == NONE).sum()):
             notes.append(
-                f"took {_rows(unlabeled)} with empty labels as unlabeled; if no label applies to a row, write [] in "
-                "its cell, or 0 in each label's column"
+                f"took {row_count(unlabeled)} with empty labels as unlabeled; if no label applies to a row, "
+                "write [] in its cell, or 0 in each label's column"
             )
         if bare:
-            notes.append(f"took {_rows(bare)} as having none of the labels; empty the cells of an unlabeled row")
+            notes.append(f"took {row_count(bare)} as having none of the labels; empty the cells of an unlabeled row")
         order = {each: code for code, each in enumerate(used)}
         final = np.array([*(order.get(each, NONE) for each in sets), NONE], np.int32)
         return final[codes], SeveralLabels(labels, tuple(used))
@@ -165,10 +166,6 @@ class LabelCells:
         for at, items in zip(plain, cells, strict=True):
             entries[at] = items
         return entries
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _are_ticks(entries: Entries) -> bool:
