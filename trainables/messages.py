@@ -29,6 +29,8 @@ class Job:
     prune_rule: PruneRule | None = None
     #: A step also ends at these numbers of scored epochs, with a checkpoint if there can be one.
     looks: Collection[int] = ()
+    #: After so many epochs the driver gets a checkpoint from which other trainings can start.
+    shares_after: int | None = None
     #: Where checkpoints go in place of the driver.
     storage: Storage | None = None
 
@@ -40,10 +42,12 @@ class Report:
     epochs: list[Epoch] = field(default_factory=list)
     total_epochs: int | None = None
     checkpoint: bytes | None = None
+    #: The checkpoint of the job's `shares_after`.
+    shared: bytes | None = None
     #: Whether the step has ended at one of the job's `looks`, and whether the training could go on from exactly here.
     is_look: bool = False
     can_pause: bool = False
-    #: These two come with the last epoch. The files, by name, go into the trial's folder.
+    #: The outcome comes with the last epoch. The files, by name, go into the trial's folder.
     outcome: Outcome | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     #: Whether the training has stopped itself as hopeless. Its outcome may then have no score.

@@ -79,7 +79,8 @@ class Runner:
             scored, count = self._scored, self._count_epochs(trainer)
             pruned = job.prune_rule and self._scored and job.prune_rule(self._best, self._scored, trainer.total_epochs)
             is_look = self._scored > scored and self._scored in job.looks
-            if trainer.done or pruned or is_look or time.monotonic() >= until:
+            shares = count == job.shares_after
+            if trainer.done or pruned or is_look or shares or time.monotonic() >= until:
                 break
         report = Report(trainer.history[self._sent :], trainer.total_epochs, is_idle=count == before)
         if trainer.done:
@@ -88,6 +89,7 @@ class Runner:
             report = replace(report, files=trainer.files() if self._may_win(report) else {})
         else:
             report = replace(report, is_look=is_look, can_pause=is_look and trainer.checkpoint_seconds < math.inf)
+            report = replace(report, shared=trainer.checkpoint()) if shares else report
             if report.can_pause or time.monotonic() - self._saved >= trainer.checkpoint_seconds:
                 self._saved = time.monotonic()
                 report = replace(report, checkpoint=self._store(trainer.checkpoint()))

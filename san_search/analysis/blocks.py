@@ -6,6 +6,7 @@ The sampling error of the rows that all repeats share is added to every standard
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -79,12 +80,35 @@ def sphericity(residuals: np.ndarray) -> float:
     return float(np.clip([rank, unbiased], 1, contrasts).mean() / contrasts)
 
 
-class Blocks:
-    """A least-squares fit of `scores`, which are [treatment, repeat] on any scale, with NaN for a missing one."""
+@dataclass(frozen=True)
+class _Contrasts:
+    means: np.ndarray
+    #: The errors from the seeds, by the pooled noise and by each contrast's own.
+    pooled: np.ndarray
+    own: np.ndarray
+    own_dof: np.ndarray
+    #: The variances from the rows.
+    rows: np.ndarray
 
-    def __init__(self, scores: np.ndarray, rows: RowNoise | None = None) -> None:
+    @property
+    def seeds(self) -> np.ndarray:
+        return np.maximum(self.pooled, self.own)
+
+
+class Blocks:
+    """A least-squares fit of `scores`, which are [treatment, repeat] on any scale, with NaN for a missing one.
+
+    Its tests and bounds are of the differences between any two treatments, or else of the given `contrasts`. Those are
+    weights, as [contrast, treatment], and must be linearly independent.
+    """
+
+    def __init__(self, scores: np.ndarray, rows: RowNoise | None = None, contrasts: np.ndarray | None = None) -> None:
         present = ~np.isnan(scores)
-        rows = (rows or RowNoise.none(scores.shape)).where(present)[present.any(1)]
+        self._rows = (rows or RowNoise.none(scores.shape)).where(present)[present.any(1)]
+        if contrasts is None:
+            (first, second), each = np.triu_indices(len(scores), 1), np.eye(len(scores))
+            contrasts = each[first] - each[second]
+        self._contrasts = contrasts[~contrasts[:, ~present.any(1)].any(1)][:, present.any(1)]
         #: The treatments that have any score. Others have no estimate.
         self.treatments: list[int] = np.flatnonzero(present.any(1)).tolist()
         scores = scores[self.treatments][:, present.any(0)]
@@ -96,7 +120,7 @@ class Blocks:
         normal = np.diag(present.sum(1)) - self._shares @ present.T
         self._residual_dof = int(present.sum()) - count - self.repeats + 1
         #: False where too few scores are shared between treatments to tell anything from noise.
-        self.usable = bool(count > 1 and self._residual_dof > 0 and np.linalg.eigvalsh(normal)[1] > 1e-9)
+        self.usable = bool(len(self._contrasts) and self._residual_dof > 0 and np.linalg.eigvalsh(normal)[1] > 1e-9)
         if not self.usable:
             return
         # Attributes with an underscore are in this unit, so that no threshold depends on the scores' scale.
@@ -111,79 +135,80 @@ class Blocks:
         self.variance = self._variance * self._unit**2
         self.sphericity = sphericity(self._residuals)
         self.dof = max(self._residual_dof * self.sphericity, 1)
-        self.row_dof = rows.dof
-        self._measure_pairs(rows)
+        self.row_dof = self._rows.dof
+        self._measured = self._measure(self._contrasts)
 
     def difference(self, treatment: int, other: int) -> Estimate:
-        """Estimate `treatment` minus `other`. The seeds' error is the pooled one, or the pair's own if it is larger."""
-        pair = first, second = self.treatments.index(treatment), self.treatments.index(other)
-        mean, error = (self._offsets[first] - self._offsets[second]) * self._unit, self._seed_errors[pair] * self._unit
-        return Estimate.of(mean, error, self.dof, self._row_variances[pair] * self._unit**2, self.row_dof)
+        """Estimate `treatment` minus `other`."""
+        return self.contrast([treatment, other], [1, -1])
 
-    def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the distance between each pair of treatments, its error from the seeds, and that from the rows."""
-        pair = first, second = np.triu_indices(len(self.treatments), 1)
-        gaps, rows = np.abs(self._offsets[first] - self._offsets[second]), np.sqrt(self._row_variances[pair])
-        return gaps * self._unit, self._seed_errors[pair] * self._unit, rows * self._unit
+    def contrast(self, treatments: Sequence[int], weights: Sequence[int]) -> Estimate:
+        """Estimate a weighted sum of treatments. The seeds' error is the pooled one, or its own if that is larger."""
+        spread = np.bincount(list(map(self.treatments.index, treatments)), weights, len(self.treatments))
+        it, unit = self._measure(spread[None]), self._unit
+        return Estimate.of(it.means[0] * unit, it.seeds[0] * unit, self.dof, it.rows[0] * unit**2, self.row_dof)
+
+    def gaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the size of each contrast, its error from the seeds, and that from the rows."""
+        it = self._measured
+        return np.abs(it.means) * self._unit, it.seeds * self._unit, np.sqrt(it.rows) * self._unit
 
     def mean(self, treatment: int) -> float:
         """Return the fitted mean over all repeats, also those in which this treatment has no score."""
         return float(self._levels.mean() + self._offsets[self.treatments.index(treatment)]) * self._unit
 
     def range_at_most(self, alpha: float) -> float:
-        """Return an upper bound on the best treatment's mean minus the worst's, which fails with probability `alpha`.
+        """Return an upper bound on the size of the largest contrast, which fails with probability `alpha`.
 
-        It fails only if the one-sided interval of that very pair does, so the number of pairs needs no correction. Each
-        pair takes its paired t interval, which holds for any noise, or the pooled one if that is wider.
+        It fails only if the one-sided interval of that very contrast does, so their number needs no correction. Each
+        takes its paired t interval, which holds for any noise, or the pooled one if that is wider.
         """
+        it = self._measured
 
         def margins(seed_errors: np.ndarray, dof: np.ndarray | int) -> np.ndarray:
-            errors, dof = add_row_error(seed_errors, dof, self._row_variances, self.row_dof)
+            errors, dof = add_row_error(seed_errors, dof, it.rows, self.row_dof)
             return -special.stdtrit(dof, alpha) * errors
 
-        pooled, own = margins(self._pooled_errors, self._residual_dof), margins(self._own_errors, self._own_dof)
-        return float((self._offsets[:, None] - self._offsets + np.maximum(pooled, own)).max()) * self._unit
+        pooled, own = margins(it.pooled, self._residual_dof), margins(it.own, it.own_dof)
+        return float((np.abs(it.means) + np.maximum(pooled, own)).max()) * self._unit
 
     def p_value(self) -> float:
-        """Return the p-value of the test that all treatments have one mean, allowing for uneven or correlated noise.
+        """Return the p-value of the test that all contrasts are zero, allowing for uneven or correlated noise.
 
         It is Wald's test, in which each principal direction of the noise has its own variance, or the pooled one if
         that is larger. If j directions carry all the noise, the statistic is about j times an F with j degrees of
         freedom. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
         """
-        contrasts = len(self.treatments) - 1
-        dof = self._residual_dof / contrasts
+        # Of all pairs, the first ones compare the first treatment with each other, and so imply the rest.
+        basis = self._contrasts[: len(self.treatments) - 1]
+        contrasts, dof = len(basis), self._residual_dof / (len(self.treatments) - 1)
         variances, directions = np.linalg.eigh(self._residuals @ self._residuals.T / dof)
         noise = directions * np.maximum(variances, self._variance) @ directions.T
-        # How the scores of each repeat move the offsets of all treatments but the last: [repeat, offset, treatment].
-        influence = (self._inverse[:-1] - (self._inverse[:-1] @ self._shares).T[:, :, None]) * self._present.T[:, None]
+        # How the scores of each repeat move the contrasts: [repeat, contrast, treatment].
+        weights, means = basis @ self._inverse, basis @ self._offsets
+        influence = (weights - (weights @ self._shares).T[:, :, None]) * self._present.T[:, None]
         covariance = (influence @ noise @ influence.transpose(0, 2, 1)).sum(0)
-        wald = self._offsets[:-1] @ np.linalg.solve(covariance, self._offsets[:-1])
+        wald = means @ np.linalg.solve(covariance, means)
         noisy = np.arange(1, contrasts + 1)
         tail = special.fdtrc(noisy, noisy * dof, max(wald, 0) / noisy).max()
         # In simulations of 3 to 14 treatments, the least favourable noise reaches the tail about this much too often.
         allowance = max(contrasts / 3, 1.2) if contrasts > 1 else 1
-        return min(max(float(tail) * allowance, self._p_value_of_pairs()), 1.0)
+        return min(max(float(tail) * allowance, self._p_value_with_rows()), 1.0)
 
-    def _p_value_of_pairs(self) -> float:
-        """Return the Bonferroni p-value that some pair differs beyond seed and row noise, or 0 without row noise."""
-        if not self._row_variances.any():
+    def _p_value_with_rows(self) -> float:
+        """Return the Bonferroni p-value that some contrast exceeds seed and row noise, or 0 without row noise."""
+        if not self._measured.rows.any():
             return 0.0
-        gaps, seeds, rows = self.pairs()
+        gaps, seeds, rows = self.gaps()
         errors, dof = add_row_error(seeds, self.dof, rows**2, self.row_dof)
         return 2 * len(gaps) * float(special.stdtr(dof, -gaps / errors).min())
 
-    def _measure_pairs(self, rows: RowNoise) -> None:
-        """Compute the errors of each pair's difference: from the pooled noise, from its own, and from the rows."""
-        self._row_variances = np.zeros_like(self._inverse)
-        for at in range(len(self.treatments)) if rows else ():
-            self._row_variances[at] = (rows[at] - rows).variance() / self._unit**2
-        np.fill_diagonal(self._row_variances, 0)
-        diagonal = np.diag(self._inverse)
-        self._pooled_errors = np.sqrt(self._variance * (diagonal[:, None] + diagonal - 2 * self._inverse).clip(0))
-        shared = self._present[:, None] & self._present
-        gaps, repeats = (self._residuals[:, None] - self._residuals) * shared, np.maximum(shared.sum(2), 1)
-        squares = (np.square(gaps).sum(2) - gaps.sum(2) ** 2 / repeats).clip(0)
-        self._own_dof = np.maximum(repeats - 1, 1)
-        self._own_errors = np.sqrt(squares / self._own_dof / repeats)
-        self._seed_errors = np.maximum(self._pooled_errors, self._own_errors)
+    def _measure(self, weights: np.ndarray) -> _Contrasts:
+        pooled = np.sqrt(self._variance * (weights @ self._inverse * weights).sum(1).clip(0))
+        shared = np.abs(weights) @ ~self._present == 0
+        gaps, repeats = weights @ self._residuals * shared, np.maximum(shared.sum(1), 1)
+        squares = (np.square(gaps).sum(1) - gaps.sum(1) ** 2 / repeats).clip(0)
+        own_dof, rows = np.maximum(repeats - 1, 1), np.zeros(len(weights))
+        if self._rows:
+            rows = self._rows.combined(weights).variance() * weights.any(1) / self._unit**2
+        return _Contrasts(weights @ self._offsets, pooled, np.sqrt(squares / own_dof / repeats), own_dof, rows)

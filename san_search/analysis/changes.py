@@ -2,23 +2,29 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from san_search.analysis.blocks import LEAST_VARIANCE, Estimate
-from san_search.analysis.findings import Finding
+from san_search.analysis.findings import Finding, PairFinding
 from san_search.analysis.row_noise import RowNoise
-from san_search.analysis.sensitivity import base_runs, base_scores, findings
-from san_search.record.facts import Changes, Shift, VerdictChange
+from san_search.analysis.sensitivity import Findings, base_runs, base_scores
+from san_search.record.facts import Changes, Occasion, Shift, VerdictChange
 from san_search.record.record import Record
+from san_search.record.store import is_record
+from san_search.support.objective import Objective
 
 #: The held-out rows for each training row that Nadeau and Bengio's correction assumes.
 HELD_OUT_RATIO = 1 / 3
+#: A sweep of a schedule keeps the results of so many before it.
+MOST_OCCASIONS = 100
 
 
 def compare_sweeps(earlier: Record, later: Record) -> Changes:
     """Return how the base's score, the verdicts and the best values have changed between two sweeps."""
-    old, new = findings(earlier), findings(later)
+    before, after = Findings(earlier), Findings(later)
+    old, new = before.all, after.all
     shared = [key for key in new if key in old]
     comparable = earlier.spec.objective == later.spec.objective
     score = (
@@ -34,10 +40,11 @@ def compare_sweeps(earlier: Record, later: Record) -> Changes:
         if old[key]["verdict"] != new[key]["verdict"]
     }
     ranges = {
-        key: {"before": old[key]["as_good"] or [], "after": new[key]["as_good"] or []}
-        for key in shared
-        if old[key]["verdict"] == new[key]["verdict"] == "matters"
-        and set(old[key]["as_good"] or ()).isdisjoint(new[key]["as_good"] or ())
+        key: {"before": was["as_good"] or [], "after": now["as_good"] or []}
+        for key, now in after.parameters.items()
+        if (was := before.parameters.get(key))
+        and was["verdict"] == now["verdict"] == "matters"
+        and set(was["as_good"] or ()).isdisjoint(now["as_good"] or ())
     }
     return {
         "previous": earlier.spec.name,
@@ -50,6 +57,29 @@ def compare_sweeps(earlier: Record, later: Record) -> Changes:
         "verdicts": verdicts,
         "percent": later.spec.objective.percent,
     }
+
+
+def occasion(record: Record) -> Occasion:
+    found = Findings(record)
+    return {
+        "sweep": record.spec.name,
+        "created": record.spec.created,
+        "score": [found.score["mean"], found.score["low"], found.score["high"]],
+        "effects": {name: (it["effect"], it["effect_at_most"], it["verdict"]) for name, it in found.all.items()},
+    }
+
+
+def history_up_to(record: Record, objective: Objective, most: int = MOST_OCCASIONS) -> list[Occasion]:
+    """Return what a schedule's sweeps have found up to this one, back to a change of the objective.
+
+    A sweep from before format 8 has kept no history, and only names the one before it.
+    """
+    if not most or record.spec.objective != objective:
+        return []
+    earlier, changes = record.facts.get("history", []), record.facts.get("changes")
+    if not earlier and changes and is_record(folder := record.folder.with_name(changes["previous"])):
+        earlier = history_up_to(Record(folder), objective, most - 1)
+    return [*earlier, occasion(record)][-most:]
 
 
 def _noise_of_change(earlier: Record, later: Record) -> RowNoise:
@@ -83,16 +113,19 @@ def score_shift(before: list[float], after: list[float], rows: RowNoise | None =
     return {"before": was, "after": now, "low": low, "high": high, "moved": not low <= 0 <= high}
 
 
-def _is_beyond_noise(old: Finding, new: Finding) -> bool:
+def _is_beyond_noise(old: Finding | PairFinding, new: Finding | PairFinding) -> bool:
     """Return whether a change of verdict is more than noise.
 
     Near a threshold, noise alone moves a verdict to or from `unclear`, so then a point must have moved or failed.
     """
     if "unclear" not in (old["verdict"], new["verdict"]):
         return True
-    earlier = {point["value"]: point for point in old["points"]}
-    for was, now in ((earlier[point["value"]], point) for point in new["points"] if point["value"] in earlier):
-        intervals = [each for each in (was["versus_base"], now["versus_base"]) if each]
+    earlier = {repr(point["value"]): point for point in old["points"]}
+    for now in new["points"]:
+        if not (was := earlier.get(repr(now["value"]))):
+            continue
+        both = [dict[str, Any](was), dict[str, Any](now)]
+        intervals = list(filter(None, (each.get("interaction", each["versus_base"]) for each in both)))
         apart = intervals and max(each["low"] for each in intervals) > min(each["high"] for each in intervals)
         if apart or bool(was["failed"]) != bool(now["failed"]):
             return True

@@ -16,6 +16,8 @@ LEAST_DEVIATIONS = 6
 #: A metric that is no percentage can worsen a lot by degrees, so a collapse lies this many times as far out as the
 #: other scores spread.
 CLIFF = 5
+#: An estimate of the repeats that would show uneven breaks looks this far ahead.
+MOST_FURTHER = 60
 
 
 def find_collapses(merits: np.ndarray, base: int, tolerance: float, percent: bool) -> np.ndarray:
@@ -57,15 +59,25 @@ def _beyond_cliff(losses: np.ndarray, large: np.ndarray) -> np.ndarray:
     return np.zeros_like(large)
 
 
-def collapses_p_value(collapsed: np.ndarray, present: np.ndarray) -> float:
-    """Return the p-value of the test that trainings collapse equally often at every value.
+def breaks_p_value(broken: np.ndarray, ended: np.ndarray) -> float:
+    """Return the p-value of the test that trainings collapse or fail equally often at every value.
 
-    Fisher's exact test finds a value that collapses often in many repeats, and the test of means one that collapses
-    in every one of a few. Each gets half of the error rate.
+    Fisher's exact test finds a value that breaks often in many repeats, and the test of means one that breaks in every
+    one of a few. Each gets half of the error rate.
     """
+    shares = Blocks(np.where(ended, broken, np.nan))
+    return min(2 * _exact_p_value(broken.sum(1), ended.sum(1)), 2 * shares.p_value() if shares.usable else 1.0, 1.0)
+
+
+def seeds_to_show_breaks(broken: np.ndarray, ended: np.ndarray, alpha: float) -> int | None:
+    """Return how many more repeats would show that the values break unevenly, if they went on at these rates."""
+    rates, seen = broken.sum(1) / ended.sum(1).clip(1), broken.shape[1]
+    further = (it for it in range(seen + 1, seen + MOST_FURTHER) if (rates * it).max() >= 2)
+    enough = (it for it in further if 4 * _exact_p_value((rates * it).round(), np.full(len(rates), it)) < alpha)
+    return next((it - seen for it in enough), None)
+
+
+def _exact_p_value(counts: np.ndarray, repeats: np.ndarray) -> float:
     from scipy import stats
 
-    counts, repeats = collapsed.sum(1), present.sum(1)
-    exact = stats.hypergeom.sf(counts - 1, repeats.sum(), counts.sum(), repeats).min() * len(counts)
-    shares = Blocks(np.where(present, collapsed, np.nan))
-    return min(2 * float(exact), 2 * shares.p_value() if shares.usable else 1.0, 1.0)
+    return float(stats.hypergeom.sf(counts - 1, repeats.sum(), counts.sum(), repeats).min() * len(counts))

@@ -1,4 +1,4 @@
-"""What a sweep finds for one hyperparameter. docs/sweeps.md says what the verdicts mean."""
+"""What a sweep finds for one hyperparameter, and for a pair. docs/sweeps.md says what the verdicts mean."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
@@ -24,8 +24,28 @@ class Point(TypedDict):
     failed: int
 
 
-class Finding(TypedDict):
+class Judgement(TypedDict):
+    """What a hyperparameter's finding and a pair's have in common."""
+
     verdict: Verdict
+    #: The largest effect that was measured and an upper bound on the true one, over the repeats that were judged.
+    effect: float | None
+    effect_at_most: float | None
+    p_value: float | None
+    #: About how many more repeats would give even odds of a verdict. It is None where no number would.
+    more_seeds: int | None
+    #: Whether the verdict is unclear because too few rows are scored, which no number of repeats would change.
+    lacks_rows: bool
+    #: The repeats that all this rests on, and whether they are enough: there is a verdict, or more would bring none.
+    seeds: int
+    settled: bool
+    #: With `--seeds auto`, the number of repeats at which it is next judged, or None when it is done.
+    next_look: int | None
+
+
+class Finding(Judgement):
+    """Its `effect` is the best mean minus the worst."""
+
     #: The base, unless another value is shown to beat it.
     recommended: Any
     base: Any
@@ -35,21 +55,33 @@ class Finding(TypedDict):
     as_good: list[Any] | None
     #: The values that are shown to score worse than the base, and that lose more than the tolerance.
     worse: list[Any]
-    #: The best mean minus the worst and an upper bound on that, over the repeats that were judged.
-    effect: float | None
-    effect_at_most: float | None
-    p_value: float | None
-    #: About how many more repeats would give even odds of a verdict. It is None where no number would.
-    more_seeds: int | None
-    #: Whether the verdict is unclear because too few rows are scored, which no number of repeats would change.
-    lacks_rows: bool
+    #: Each set of values that have had the very same score in every repeat.
+    identical: list[list[Any]]
     #: Whether the recommended value is a shown improvement at an end of the grid.
     at_edge: bool
-    #: The repeats that all this rests on, and whether they are enough: there is a verdict, or more would bring none.
-    seeds: int
-    settled: bool
-    #: With `--seeds auto`, the number of repeats at which it is next judged, or None when it is done.
-    next_look: int | None
+
+
+class Cell(Point):
+    """One point of a pair's grid. Its `value` lists the two values, and its figures are of the pair's repeats."""
+
+    #: Its score minus what the two changes add up to when each is made alone. It is None where one is at its base,
+    #: or where one alone breaks most trainings.
+    interaction: Interval | None
+
+
+class PairFinding(Judgement):
+    """Its `effect` is the size of the largest interaction."""
+
+    hyperparameters: list[str]
+    #: The grid of each, and the base's two values.
+    values: list[list[Any]]
+    base: list[Any]
+    #: The grid row by row, so the second hyperparameter changes first.
+    points: list[Cell]
+    #: The values with the largest interaction or, if that is what was shown, those that break unlike their neighbours.
+    strongest: list[Any] | None
+    #: The values with the best mean, possibly by chance.
+    best: list[Any] | None
 
 
 def mostly_collapses(point: Point) -> bool:

@@ -18,6 +18,7 @@ _LOOKS = (5, 7, 9, 11, 13, 15, 18, 21, 24, 28, 33, 40)
 MOST_REPEATS = _LOOKS[-1]
 #: An estimate of the seeds still needed stops here.
 MOST_SEEDS = 1000
+_FURTHER = np.unique(np.geomspace(1, MOST_SEEDS, 100).round().astype(int))
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ def _pocock_level(looks: tuple[int, ...], alpha: float) -> float:
 
 
 def rows_prevent_verdict(blocks: Blocks, tolerance: float, look: Look) -> bool:
-    """Return whether endless repeats would give no verdict, even if each difference moved one seed error towards it."""
-    gaps, seeds, rows = blocks.pairs()
+    """Return whether endless repeats would give no verdict, even if each contrast moved one seed error towards it."""
+    gaps, seeds, rows = blocks.gaps()
     may_matter = gaps + seeds >= -special.stdtrit(blocks.row_dof, look.matters / len(gaps) / 2) * rows
     may_be_flat = (gaps - seeds).clip(0) - special.stdtrit(blocks.row_dof, look.flat) * rows < tolerance
     return not (may_matter.any() or may_be_flat.all())
@@ -78,10 +79,10 @@ def more_seeds(means: np.ndarray, blocks: Blocks, tolerance: float, look: Look) 
 
     Return None if the rows are too few for any number to do so.
     """
-    count, variance, (gaps, _, rows) = len(means), blocks.variance, blocks.pairs()
+    count, variance, (gaps, _, rows) = len(means), blocks.variance, blocks.gaps()
     # The means seen are spread by noise too. What is left without it is the guess at the true effects.
     spread = max(0.0, means.var(ddof=1) - variance / blocks.repeats)
-    repeats = blocks.repeats + np.unique(np.geomspace(1, MOST_SEEDS, 100).round().astype(int))
+    repeats = blocks.repeats + _FURTHER
     contrasts = (count - 1) * blocks.sphericity
     dof = contrasts * (repeats - 1)
     matters = special.fdtrc(contrasts, dof, 1 + repeats * spread / variance) < look.matters
@@ -93,3 +94,15 @@ def more_seeds(means: np.ndarray, blocks: Blocks, tolerance: float, look: Look) 
     if (matters | flat).any():
         return int(repeats[np.argmax(matters | flat)]) - blocks.repeats
     return None if rows.any() else MOST_SEEDS
+
+
+def more_seeds_for_contrasts(blocks: Blocks, tolerance: float, look: Look) -> int | None:
+    """Estimate the same for an interaction, from its contrasts one by one."""
+    gaps, seeds, rows = blocks.gaps()
+    true = gaps * np.sqrt(max(1 - np.square(seeds).sum() / (np.square(gaps).sum() or np.inf), 0))
+    repeats = blocks.repeats + _FURTHER
+    errors, dof = np.sqrt(seeds**2 * blocks.repeats / repeats[:, None] + rows**2), repeats[:, None] - 1
+    matters = (true > -special.stdtrit(dof, look.matters / len(gaps) / 2) * errors).any(1)
+    by_chance = special.ndtri(1 - 0.25 / len(gaps)) * np.sqrt(errors**2 - rows**2)
+    flat = (np.hypot(true, by_chance) - special.stdtrit(dof, look.flat) * errors < tolerance).all(1)
+    return int(_FURTHER[np.argmax(matters | flat)]) if (matters | flat).any() else None

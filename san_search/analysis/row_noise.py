@@ -64,6 +64,11 @@ class RowNoise:
         """Return the noise of the paired differences."""
         return RowNoise(self.shifts - other.shifts, min(self.dof, other.dof), max(self.step, other.step))
 
+    def combined(self, weights: np.ndarray) -> "RowNoise":
+        """Return the noise of weighted sums of the treatments. `weights` are [sum, treatment]."""
+        is_missing = np.abs(weights) @ np.isnan(self.shifts).any(-1) > 0
+        return replace(self, shifts=np.tensordot(weights, np.nan_to_num(self.shifts), 1)).where(~is_missing)
+
     def where(self, counted: np.ndarray) -> "RowNoise":
         """Keep only the jackknives of the trainings in the mask."""
         return replace(self, shifts=np.where(counted[..., None], self.shifts, np.nan))

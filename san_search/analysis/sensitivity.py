@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from san_search.analysis.blocks import ALPHA
 from san_search.analysis.collapses import find_collapses
-from san_search.analysis.evidence import Evidence, Panel
-from san_search.analysis.findings import Finding
-from san_search.analysis.looks import Look, spend_alpha
+from san_search.analysis.evidence import OneHyperparameter
+from san_search.analysis.findings import Finding, PairFinding
+from san_search.analysis.interaction import TwoHyperparameters, corners
 from san_search.analysis.row_noise import RowNoise
+from san_search.analysis.verdicts import Panel, judged
 from san_search.record.dimensions import Dimension
 from san_search.record.record import Record, Run
 from san_search.support.objective import Objective, Outcome
+from san_search.support.settings import Settings
 
 GRID_POINTS = 5
 #: For a score that is read as a percentage, this is half a point. For any other, it is a share of the base's mean.
@@ -43,7 +47,7 @@ def judge(
     values: list[Any],
     base: Any,
     tolerance: float,
-    hyperparameters: int,
+    questions: int,
     failed: np.ndarray | None = None,
     objective: Objective = PERCENTAGE,
     looks: Sequence[int] | None = None,
@@ -54,34 +58,29 @@ def judge(
 
     `tolerance` is in the scores' unit. `failed` and `collapsed` are masks like `scores`, and an infinite score counts
     as a failure too. A sweep of several hyperparameters gives `collapsed`, so that the base's trainings are judged once
-    for all of them. The error rate is divided by the number of `hyperparameters`.
-
-    Without `looks`, all the scores are tested once. With them, a verdict is given only at a look up to which every
-    training has ended. The first look that settles is final: the base's later scores only join its mean.
+    for all of them. The error rate is divided among the sweep's `questions`: its hyperparameters and its pairs.
     """
     failed = np.isinf(scores) if failed is None else failed | np.isinf(scores)
-    scores, alpha = np.where(np.isfinite(scores), scores, np.nan), ALPHA / hyperparameters
+    scores = np.where(np.isfinite(scores), scores, np.nan)
     if collapsed is None:
         collapsed = find_collapses(objective.sign * scores, values.index(base), tolerance, objective.percent)
-    panel, mattered = Panel(scores, failed, collapsed, rows or RowNoise.none(scores.shape)), False
+    panel = Panel(scores, failed, collapsed, rows or RowNoise.none(scores.shape))
+    up_to = partial(OneHyperparameter, panel, values=values, base=base, tolerance=tolerance, objective=objective)
+    return judged(up_to, panel.ended, np.arange(len(values)) != values.index(base), ALPHA / questions, looks)
 
-    def up_to(repeats: int) -> Evidence:
-        return Evidence(panel, repeats, values, base, tolerance, objective, mattered)
 
-    if looks is None:
-        return up_to(scores.shape[1]).finding(Look(scores.shape[1], alpha, alpha))
-    ended = ~np.isnan(scores) | failed
-    for look in spend_alpha(tuple(looks), alpha):
-        if look.repeats > scores.shape[1] or not ended[:, : look.repeats].all():
-            break
-        evidence = up_to(look.repeats)
-        mattered = evidence.verdict(look) == "matters"
-        # One bad value makes a hyperparameter matter at once, long before a small gain of another can be shown.
-        if (evidence.settles(look) and not (mattered and evidence.has_open_lead(look))) or look.repeats == looks[-1]:
-            return evidence.finding(look)
-    # The base may be far ahead, as other hyperparameters share it.
-    begun = np.flatnonzero(np.delete(ended, values.index(base), 0).any(0))
-    return up_to(begun[-1] + 1 if len(begun) else look.repeats).finding(look, decide=False)
+def judge_pair(
+    panel: Panel,
+    grids: dict[str, list[Any]],
+    base: list[Any],
+    tolerance: float,
+    questions: int,
+    objective: Objective = PERCENTAGE,
+    looks: Sequence[int] | None = None,
+) -> PairFinding:
+    """Judge the interaction of two hyperparameters. The panel has their grid row by row."""
+    up_to = partial(TwoHyperparameters, panel, grids=grids, base=base, tolerance=tolerance, objective=objective)
+    return judged(up_to, panel.ended, np.array([*corners(list(grids.values()), base)]), ALPHA / questions, looks)
 
 
 def base_runs(record: Record) -> list[Run]:
@@ -104,27 +103,80 @@ def tolerance_of(record: Record) -> float:
     return float(f"{DEFAULT_TOLERANCE * (size or 1):.2g}")
 
 
-def findings(record: Record) -> dict[str, Finding]:
-    """Judge each hyperparameter by the sweep's scores so far. Collapses are judged once, among all its trainings."""
-    spec, looks, tolerance, found = record.spec, record.facts.get("looks"), tolerance_of(record), {}
-    seeds, objective = record.facts["seeds"] if looks else max(repeats_begun(record), 1), spec.objective
-    grids = {key: grid(dimension, spec.settings[key]) for key, dimension in spec.space.items()}
-    # The base is line 0 of the arrays, and each other value has a line of its own.
-    varied = [(key, value) for key, values in grids.items() for value in values if value != spec.settings[key]]
-    lines = {point: line for line, point in enumerate(varied, 1)}
-    scores, failed = np.full((len(lines) + 1, seeds), np.nan), np.zeros((len(lines) + 1, seeds), bool)
-    outcomes: list[list[Outcome]] = [[{}] * seeds for _ in scores]
-    for run in record.runs["point"]:
-        key = run.place["varied"]
-        line, repeat = lines[key, run.params[key]] if key else 0, run.place["repeat"] - 1
-        scores[line, repeat], failed[line, repeat] = np.nan if run.score is None else run.score, run.state == "FAIL"
-        outcomes[line][repeat] = run.outcome
-    merits = np.where(np.isfinite(scores), objective.sign * scores, np.nan)
-    rows, collapsed = RowNoise.of(outcomes), find_collapses(merits, 0, tolerance, objective.percent)
-    for key, values in grids.items():
-        own = [lines.get((key, value), 0) for value in values]
-        found[key] = judge(
-            scores[own], values, spec.settings[key], tolerance, len(grids), failed[own], objective, looks, rows[own],
-            collapsed[own],
-        )  # fmt: skip
-    return found
+def pair_name(keys: Sequence[str]) -> str:
+    return ",".join(keys)
+
+
+class Design:
+    """A sweep's points: the base, each other value of each hyperparameter, and the rest of each pair's grid."""
+
+    def __init__(self, record: Record) -> None:
+        spec = record.spec
+        self.grids = {key: grid(dimension, spec.settings[key]) for key, dimension in spec.space.items()}
+        self.base = {key: spec.settings[key] for key in spec.space}
+        self.pairs = {pair_name(keys): keys for keys in record.facts.get("pairs", ())}
+        #: The values in which each point differs from the base.
+        self.points: list[Settings] = [{}]
+        self._places = {self._key(self.base): 0}
+        #: By the name of each hyperparameter and pair, the places of the points on its grid.
+        self.places = {key: self._add([key]) for key in self.grids}
+        self.places |= {name: self._add(keys) for name, keys in self.pairs.items()}
+
+    def place_of(self, run: Run) -> int:
+        return self._places[self._key(run.params)]
+
+    def _add(self, keys: Sequence[str]) -> list[int]:
+        places = []
+        for values in product(*(self.grids[key] for key in keys)):
+            changed = {key: value for key, value in zip(keys, values, strict=True) if value != self.base[key]}
+            places.append(self._places.setdefault(self._key(self.base | changed), len(self.points)))
+            if places[-1] == len(self.points):
+                self.points.append(changed)
+        return places
+
+    def _key(self, params: Settings) -> tuple[Any, ...]:
+        return tuple(params[key] for key in self.base)
+
+
+class Findings:
+    """The verdicts on a sweep's scores so far. Collapses are judged once, among all of its trainings."""
+
+    def __init__(self, record: Record) -> None:
+        self.design = design = Design(record)
+        looks, tolerance, objective = record.facts.get("looks"), tolerance_of(record), record.spec.objective
+        shape = len(design.points), record.facts["seeds"] if looks else max(repeats_begun(record), 1)
+        scores, failed = np.full(shape, np.nan), np.zeros(shape, bool)
+        outcomes: list[list[Outcome]] = [[{}] * shape[1] for _ in scores]
+        #: The trainings of each point that have a score.
+        self.runs: list[list[Run]] = [[] for _ in scores]
+        for run in record.runs["point"]:
+            line, repeat = design.place_of(run), run.place["repeat"] - 1
+            failed[line, repeat], outcomes[line][repeat] = run.state == "FAIL", run.outcome
+            if run.score is not None:
+                scores[line, repeat] = run.score
+                self.runs[line].append(run)
+        failed, scores = failed | np.isinf(scores), np.where(np.isfinite(scores), scores, np.nan)
+        collapsed = find_collapses(objective.sign * scores, 0, tolerance, objective.percent)
+        panel, questions = Panel(scores, failed, collapsed, RowNoise.of(outcomes)), len(design.places)
+        self.parameters: dict[str, Finding] = {}
+        self.pairs: dict[str, PairFinding] = {}
+        for key, values in design.grids.items():
+            own = panel[design.places[key]]
+            self.parameters[key] = judge(
+                own.scores, values, design.base[key], tolerance, questions, own.failed, objective, looks, own.rows,
+                own.collapsed,
+            )  # fmt: skip
+        for name, keys in design.pairs.items():
+            grids, base = {key: design.grids[key] for key in keys}, [design.base[key] for key in keys]
+            self.pairs[name] = judge_pair(
+                panel[design.places[name]], grids, base, tolerance, questions, objective, looks
+            )
+        self.score = panel.point(0, None, None, objective.percent)
+
+    @property
+    def all(self) -> dict[str, Finding | PairFinding]:
+        return {**self.parameters, **self.pairs}
+
+    def runs_along(self, key: str) -> list[list[Run]]:
+        """Return the scored trainings of each of a hyperparameter's values."""
+        return [self.runs[place] for place in self.design.places[key]]

@@ -33,6 +33,10 @@ Seeds = Annotated[
     str | None,
     Option(metavar="N|auto", help="Trainings per value, or 'auto' to add seeds until each verdict is clear."),
 ]
+Pairs = Annotated[
+    list[str] | None,
+    Option("--pair", metavar="A,B", help="Also vary these two together, to see if they interact. May be repeated."),
+]
 MaxSeeds = Annotated[int | None, Option(metavar="N", help="Most trainings per value with --seeds auto. Default: 40.")]
 Time = Annotated[str | None, Option(metavar="DURATION", help="Time budget, such as 30m or 2h.")]
 TrialTimeout = Annotated[

@@ -37,9 +37,11 @@ def add(
         Option(metavar="COMMAND", help="Shell command to run on a change or failure. It gets JSON on stdin."),
     ] = None,
     data: o.Data = None,
+    pairs: o.Pairs = None,
     seeds: o.Seeds = None,
     max_seeds: o.MaxSeeds = None,
     time: o.Time = None,
+    trial_timeout: o.TrialTimeout = None,
     tolerance: o.Tolerance = None,
     method: o.Method = None,
     preset: o.Preset = None,
@@ -58,7 +60,7 @@ def add(
     entry = o.on(cluster).schedule_add(
         name, space, cron=cron, timezone=timezone, notify=notify, data=data, seeds=seeds, tolerance=tolerance,
         max_seeds=max_seeds, time=time, method=method, preset=preset, settings=o.settings(set_), start_from=start_from,
-        address=address, store=store, **reading,
+        pairs=pairs, trial_timeout=trial_timeout, address=address, store=store, **reading,
     )  # fmt: skip
     reminder = "", "it runs once cron calls tick on this store: san-search schedule install" + o.flags(cluster, store)
     emit(entry, as_json, lambda _: facts([*_schedule(entry), reminder]))

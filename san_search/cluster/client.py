@@ -24,7 +24,7 @@ from san_search.record.store import Location, Store, check_name, dated_name
 from san_search.schedule.calendar import check_zone
 from san_search.search.spaces import SpaceLike
 from san_search.support.errors import InputError, SanSearchError
-from san_search.support.files import html_output
+from san_search.support.files import export_folder, html_output
 from san_search.support.patching import environment
 from san_search.support.ports import free_port, past_the_proxy
 from san_search.support.progress import Progress
@@ -79,9 +79,22 @@ class Cluster:
     def stop(self, name: str, trial: int | str | None = None, *, store: Location = None) -> Result:
         return self._call("stop", {"name": name, "trial": trial}, store)["result"]
 
-    def report(self, name: str, output: str | os.PathLike[str] | None = None, *, store: Location = None) -> Result:
-        path = None if output is None else html_output(output)
+    def report(
+        self,
+        name: str,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        export: str | os.PathLike[str] | None = None,
+        by_domain: bool = False,
+        store: Location = None,
+    ) -> Result:
+        """Fetch the report with its record. An export is made here, from that copy."""
+        path, folder = None if output is None else html_output(output), export_folder(export, by_domain)
         result = self._call("report", {"name": name}, store)["result"]
+        if folder:
+            from san_search.reports.report import report
+
+            return report(Path(result["report"]).parent.name, path, export=folder, by_domain=by_domain, store=store)
         if not path:
             return result
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -115,8 +115,10 @@ def _run(function: str, arguments: dict[str, Any], store: Store) -> tuple[Any, l
         return result, [result["name"]]
     if function == "schedule_now":
         return result, [each["sweep"] for each in result["ran"] if not each["error"]]
+    if function == "report":
+        return result, [Path(result["report"]).parent.name]
     ended = function == "show" and result.get("state", "running") != "running"
-    return result, [arguments["name"]] if ended or function == "report" else []
+    return result, [arguments["name"]] if ended else []
 
 
 def _tell(text: str) -> None:

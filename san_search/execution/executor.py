@@ -15,7 +15,7 @@ from san_search.execution.time_left import RecentPace
 from san_search.execution.time_limit import Interrupted
 from san_search.execution.watch import Watch
 from san_search.record.record import Record, Run
-from san_search.record.trial_folder import CHECKPOINT
+from san_search.record.trial_folder import CHECKPOINT, SHARED_START
 from san_search.reports.words import assignments
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.masking import mask_text
@@ -46,7 +46,7 @@ class _Active:
     heard: float | None = None
     #: What the user's code has noted about it.
     attributes: dict[str, Any] = field(default_factory=dict)
-    #: The number of epochs with which it was paused before this job, or 0.
+    #: The number of epochs with which it was paused before this job or that it takes from another training, or 0.
     paused_at: int = 0
 
 
@@ -119,7 +119,7 @@ class Executor:
             except InputError as error:
                 self._end(run, "FAIL", {"reason": str(error)})
             else:
-                self.active[run.key] = _Active(run, paused_at=paused_at)
+                self.active[run.key] = _Active(run, paused_at=paused_at or self.plan.shared_epochs(run))
                 return job
             if only_first:
                 break
@@ -264,11 +264,12 @@ class Executor:
             run.key,
             work,
             self.record.spec.objective,
-            checkpoint=folder.read(CHECKPOINT) if CHECKPOINT in folder else None,
+            checkpoint=folder.read(CHECKPOINT) if CHECKPOINT in folder else self.plan.shared_start(run),
             known_epochs=len(run.history) if is_exact else 0,
             files_from=self.plan.files_from(run),
             prune_rule=self.plan.prune_rule(run),
             looks=looks,
+            shares_after=self.plan.shares_after(run),
             storage=self.storage,
         )
 
@@ -294,7 +295,8 @@ class Executor:
         if not self.task.RESUMES_EXACTLY and _starts_over(run, report):
             self.record.start_over(run)
         self.record.add_epochs(run, *report.epochs)
-        for name, content in (report.files | ({CHECKPOINT: report.checkpoint} if report.checkpoint else {})).items():
+        checkpoints = {SHARED_START: report.shared, CHECKPOINT: report.checkpoint}
+        for name, content in (report.files | {name: it for name, it in checkpoints.items() if it}).items():
             folder.write(name, content)
         if report.own_files is not None:
             folder.replace_own_files(report.own_files, durable=report.outcome is not None)

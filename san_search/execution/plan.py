@@ -69,6 +69,18 @@ class Plan(ABC):
         """Return the numbers of scored epochs at which `goes_on` is to be asked."""
         return ()
 
+    def shared_epochs(self, run: Run) -> int:
+        """Return how many of its first epochs the training may have in common with others."""
+        return 0
+
+    def shares_after(self, run: Run) -> int | None:
+        """Return that number if this training is to leave its checkpoint there for the others."""
+        return None
+
+    def shared_start(self, run: Run) -> bytes | None:
+        """Return the checkpoint that another training has left for this one."""
+        return None
+
     def goes_on(self, run: Run, report: Report) -> bool:
         """Return whether a training that has reached one of its `looks` keeps its worker."""
         return True

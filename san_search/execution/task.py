@@ -118,6 +118,14 @@ class Task(ABC):
         """Return how many of a training's first scores say nothing of its hyperparameters."""
         return 0
 
+    def common_start(self, settings: Settings) -> tuple[int, Settings]:
+        """Return a number of first epochs, and the settings that they depend on. With 0, trainings share none."""
+        return 0, settings
+
+    def why_no_effect(self, key: str, trainings: Sequence[tuple[Settings, Outcome]]) -> str | None:
+        """Return why a hyperparameter made no difference between these trainings, in words that follow "because"."""
+        return None
+
     def measures(self, settings: Settings, outcome: Outcome) -> Outcome:
         """Return the metrics that the driver adds to the outcome of a complete trial."""
         return {}

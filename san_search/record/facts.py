@@ -121,6 +121,17 @@ class Changes(TypedDict):
     percent: bool
 
 
+class Occasion(TypedDict):
+    """What one sweep of a schedule has found."""
+
+    sweep: str
+    created: float
+    #: The base's mean, and the ends of its interval.
+    score: list[float | None]
+    #: For each hyperparameter and pair: its effect, the upper bound on that, and its verdict.
+    effects: dict[str, tuple[float | None, float | None, str]]
+
+
 class Facts(TypedDict, total=False):
     #: stopped, finished or failed.
     state: str
@@ -169,4 +180,10 @@ class Facts(TypedDict, total=False):
     #: With `--seeds auto`, the numbers of repeats after which the scores are looked at. `seeds` is the last.
     looks: list[int] | None
     tolerance: float | None
+    #: The pairs of hyperparameters that a sweep varies together.
+    pairs: list[list[str]]
+    #: By hyperparameter, the sets of values with identical scores for which the task knows a reason, with that reason.
+    no_effect: dict[str, list[tuple[list[Any], str]]]
     changes: Changes
+    #: The earlier sweeps of its schedule.
+    history: list[Occasion]

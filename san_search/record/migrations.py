@@ -1,6 +1,6 @@
-"""All that is needed only to open and resume the searches of formats 1 to 6.
+"""All that is needed only to open and resume the searches of formats 1 to 7.
 
-A reader changes nothing on disk, so an older search opens in a read-only store. Its first writer marks it as format 7,
+A reader changes nothing on disk, so an older search opens in a read-only store. Its first writer marks it as format 8,
 which makes earlier releases refuse it, and then moves its files. The rest of its spec stays as it was written, and is
 migrated whenever it is read: the secrets that formats 1 and 2 hold are needed to mask the failures in their journals.
 """
@@ -17,7 +17,7 @@ from san_search.support.files import atomic
 from san_search.support.masking import mask_text, masked, secrets_in
 from san_search.support.objective import Outcome
 
-FORMAT = 7
+FORMAT = 8
 #: Format 3 changed these defaults. An older record keeps the split, the features and the scores that it began with.
 BEFORE_FORMAT_3 = {"near_copies": "apart", "numeric_labels": "classes", "least_texts": 1, "least_domain_rows": 0}
 OLD_CHECKPOINTS = "checkpoints"

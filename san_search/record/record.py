@@ -56,7 +56,7 @@ class Place(TypedDict, total=False):
     #: `added` for a trial that the user has queued by hand, `earlier` for one that an earlier search has suggested,
     #: and `listed` for an objective's trial from `start`.
     origin: str
-    #: The hyperparameter that a sweep's point varies, or None at its base.
+    #: The hyperparameter that a sweep's point varies, or the two as `A,B`, or None at its base.
     varied: str | None
     #: A cell's method, and its target domain.
     column: str

@@ -15,7 +15,7 @@ from san_search.record.mlflow_copy import COPY_LOCK
 from san_search.record.record import HISTORY, JOURNAL
 from san_search.record.requests import REQUESTS
 from san_search.record.store import OWN_ID_FILE, Store, check_name, is_record
-from san_search.record.trial_folder import CHECKPOINT, TRIALS
+from san_search.record.trial_folder import CHECKPOINT, SHARED_START, TRIALS
 from san_search.support.files import DRAFT
 
 
@@ -66,7 +66,7 @@ def _is_copied(inside: Path) -> bool:
         return False
     top, *below = inside.parts
     if top == TRIALS:
-        return below[1:] != [CHECKPOINT]
+        return below[1:] not in ([CHECKPOINT], [SHARED_START])
     return top not in (LOCK, HOLDER, COPY_LOCK, OLD_CHECKPOINTS, REQUESTS)
 
 

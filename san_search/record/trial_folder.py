@@ -15,6 +15,8 @@ from san_search.support.files import atomic
 TRIALS = "trials"
 #: The file that an unfinished training resumes from. It is removed when the training ends.
 CHECKPOINT = "checkpoint"
+#: A checkpoint from which other trainings start. It is removed when they have ended.
+SHARED_START = "shared-start"
 #: The folder of what the user's own code has written, and the file that says that some of it has been deleted.
 OWN_FILES, TRIMMED = "files", "trimmed"
 

@@ -1,33 +1,60 @@
-"""What to do about each hyperparameter of a sweep, in sentences."""
+"""What to do about each hyperparameter and each pair of a sweep, in sentences."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from san_search.analysis.findings import Finding, Point, are_numbers, is_broken
-from san_search.analysis.sensitivity import findings, tolerance_of
+from san_search.analysis.findings import Finding, PairFinding, Point, are_numbers, is_broken
+from san_search.analysis.sensitivity import Findings, tolerance_of
 from san_search.record.record import Record
+from san_search.reports.settling import how_to_settle
 from san_search.support.objective import Objective
 
 
 class AdvisedFinding(Finding):
-    #: What to do, in full sentences.
+    #: What to do, in full sentences. If the verdict is unclear, they end in the command that would settle it.
     advice: str
+    command: str | None
 
 
-def advised_findings(record: Record) -> dict[str, AdvisedFinding]:
-    """Return a sweep's finding for each hyperparameter, with its advice."""
-    tolerance, objective = tolerance_of(record), record.spec.objective
-    return {key: {**found, "advice": advise(found, tolerance, objective)} for key, found in findings(record).items()}
+class AdvisedPair(PairFinding):
+    advice: str
+    command: str | None
 
 
-def advise(found: Finding, tolerance: float, objective: Objective) -> str:
-    """Say which value to use, and which to avoid."""
+def advised_findings(record: Record) -> tuple[dict[str, AdvisedFinding], dict[str, AdvisedPair]]:
+    """Return a sweep's finding for each hyperparameter and for each pair, with its advice."""
+    tolerance, objective, findings = tolerance_of(record), record.spec.objective, Findings(record)
+    reasons = record.facts.get("no_effect", {})
+
+    def advised(name: str, found: Any, advice: str) -> Any:
+        if found["verdict"] != "unclear":
+            return found | {"advice": advice, "command": None}
+        words, command = how_to_settle(record, findings, name)
+        return found | {"advice": f"{advice} {words}: {command}", "command": command}
+
+    return (
+        {
+            key: advised(key, it, advise(it, tolerance, objective, reasons.get(key, [])))
+            for key, it in findings.parameters.items()
+        },
+        {name: advised(name, it, advise_on_pair(it, tolerance, objective)) for name, it in findings.pairs.items()},
+    )
+
+
+def advise(
+    found: Finding, tolerance: float, objective: Objective, reasons: Sequence[tuple[list[Any], str]] = ()
+) -> str:
+    """Say which value to use, and which to avoid. `reasons` say why some sets of values had identical scores."""
     if found["next_look"]:
         return f"Keep {_shown(found['base'])} for now: the scores are next judged after {found['next_look']} repeats."
     points, worse = found["points"], found["worse"]
     keeps_base = found["recommended"] == found["base"]
     sentences = [_why_to_keep(found, tolerance, objective) if keeps_base else _why_to_change(found, objective)]
-    if found["lacks_rows"]:
-        sentences.append("More seeds would not settle it, but more dev rows may.")
+    for values in found["identical"]:
+        same = _listed([it for it in points if it["value"] in values], points)
+        where = "" if len(values) == len(points) else f" {'from' if ' to ' in same else 'between'} {same}"
+        because = next((f", because {reason}" for them, reason in reasons if them == values), "")
+        sentences.append(f"It had no effect{where}: the scores were identical on every seed{because}.")
     if behind := [it for it in points if it["value"] in worse and it["versus_base"] and not is_broken(it)]:
         loss = objective.amount(max(abs(it["versus_base"]["mean"]) for it in behind if it["versus_base"]))
         scores = f"scores {loss}" if len(behind) == 1 else f"score up to {loss}"
@@ -39,6 +66,48 @@ def advise(found: Finding, tolerance: float, objective: Objective) -> str:
         sentences.append(f"Avoid {_listed(alike, points)}, where {how}.")
     sentences += [f"At {_shown(it['value'])}, {_trouble(it)}." for it in troubled if it not in avoided]
     return " ".join(sentences)
+
+
+def advise_on_pair(found: PairFinding, tolerance: float, objective: Objective) -> str:
+    """Say whether the two can be tuned one at a time."""
+    if found["next_look"]:
+        return f"The scores are next judged after {found['next_look']} repeats."
+    both = "changing both differs from the sum of the two changes"
+    if found["verdict"] == "flat":
+        sentences = [f"Tune them one at a time: {both} by less than {_within(tolerance, objective)}."]
+    elif found["verdict"] == "matters":
+        sentences = [f"Tune them together: {_strongest(found, objective)}."]
+        sentences += [f"The best mean is at {_at(found, found['best'])}."] if found["best"] else []
+    elif found["effect_at_most"] is None:
+        sentences = ["Too few trainings have a usable score to tell whether they act together."]
+    else:
+        sentences = [
+            f"They are not shown to act together, and {both} by at most {objective.amount(found['effect_at_most'])}."
+        ]
+    if troubled := [it for it in found["points"] if it["failed"] or it["collapsed"]]:
+        sentences.append(f"Trainings collapsed or failed at {len(troubled)} of the {len(found['points'])} points.")
+    return " ".join(sentences)
+
+
+def _strongest(found: PairFinding, objective: Objective) -> str:
+    cell = next(it for it in found["points"] if it["value"] == found["strongest"])
+    place, size = f"at {_at(found, cell['value'])}", cell["interaction"]
+    if cell["collapsed"] or cell["failed"]:
+        return f"{place}, {_trouble(cell)}, which is not what either value does alone"
+    if size is None:
+        return f"{place}, training works, although it breaks with one of these values alone"
+    side = "better" if objective.sign * size["mean"] > 0 else "worse"
+    return (
+        f"{place}, the {objective.label} is {objective.amount(abs(size['mean']))} {side} than the two changes add up to"
+    )
+
+
+def _at(found: PairFinding, values: list[Any]) -> str:
+    return " and ".join(f"{key}={_shown(it)}" for key, it in zip(found["hyperparameters"], values, strict=True))
+
+
+def _within(tolerance: float, objective: Objective) -> str:
+    return f"{100 * tolerance:g} points" if objective.percent else f"{tolerance:g}"
 
 
 def _why_to_change(found: Finding, objective: Objective) -> str:
@@ -62,8 +131,9 @@ def _why_to_keep(found: Finding, tolerance: float, objective: Objective) -> str:
     if len(found["points"]) == 1:
         return f"Keep {base}: no other value was tried."
     if found["verdict"] == "flat":
-        within = f"{100 * tolerance:g} points" if objective.percent else f"{tolerance:g}"
-        return f"Keep {base}: no value tried changes the {objective.label} by as much as {within}."
+        return (
+            f"Keep {base}: no value tried changes the {objective.label} by as much as {_within(tolerance, objective)}."
+        )
     if found["effect_at_most"] is None and found["verdict"] == "unclear":
         return f"Keep {base}: too few trainings have a usable score to compare the values."
     best = _point(found, found["best"])["versus_base"] if found["as_good"] else None

@@ -1,44 +1,23 @@
-"""The report's plots. Each is drawn as wide as a phone, so that its words are 12 pixels high or more on any screen."""
+"""The plots of trainings that searches and sweeps both have."""
 
-import io
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
-from san_search.analysis.findings import Finding
 from san_search.record.dimensions import Dimension, is_number
 from san_search.record.record import Record, Run
+from san_search.reports.figures import BLUE, GREY, ORANGE, scaled, short
 from san_search.reports.rows import common_space
-from san_search.reports.words import axis_label, value
+from san_search.reports.views.view import Drawing
+from san_search.reports.words import axis_label, training
 from san_search.support.objective import Objective
 
-BLUE, ORANGE, GREY, RED = "#1f5fa8", "#d9690f", "#9aa3ad", "#c0262d"
-STYLE: Any = {
-    "text.parse_math": False,
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.columnspacing": 1,
-    "legend.handlelength": 1.2,
-}
 #: Of more trainings than this, the best are drawn.
 MOST_LINES = 300
-
-
-def png(draw: Callable[..., None], *arguments: Any) -> bytes:
-    with matplotlib.rc_context(STYLE):
-        figure, picture = Figure((3.6, 2.9), dpi=220, layout="constrained"), io.BytesIO()
-        draw(axes := figure.subplots(), *arguments)
-        if labels := axes.get_legend_handles_labels()[1]:
-            figure.legend(loc="outside upper center", ncols=3 if sum(map(len, labels)) < 30 else 2)
-        figure.savefig(picture, format="png", metadata={"Software": None})
-    return picture.getvalue()
 
 
 def ranked(record: Record) -> list[Run]:
@@ -47,57 +26,16 @@ def ranked(record: Record) -> list[Run]:
     return sorted(scored, key=lambda run: (run.state == "COMPLETE", record.merit(run)))
 
 
-def of_trainings(record: Record, chosen: Run) -> dict[str, bytes]:
+def of_trainings(record: Record, chosen: Run) -> dict[str, Drawing]:
     """Draw what a search and a sweep both show of their trainings, with the `chosen` one marked."""
     objective, runs = record.spec.objective, ranked(record)
     best = runs[-MOST_LINES:]
-    pictures = {"progress": png(progress, runs, objective)}
+    figures: dict[str, Drawing] = {"progress": partial(progress, runs=runs, objective=objective)}
     if any(len(run.history) > 1 for run in best):
-        pictures["learning-curves"] = png(curves, best, chosen, objective)
+        figures["learning-curves"] = partial(curves, runs=best, chosen=chosen, shown=objective)
     if space := common_space(record.spec.space, best):
-        pictures["parallel-coordinates"] = png(parallel, space, best, objective)
-    return pictures
-
-
-def sensitivity(axes: Axes, key: str, found: Finding, objective: Objective) -> None:
-    """Draw a sweep's means with two bands: each mean's interval, and that of its difference from the base."""
-    points = found["points"]
-    places, base = range(len(points)), [point["value"] for point in points].index(found["base"])
-    mean, low, high = (_scaled(objective, [dict(point)[name] for point in points]) for name in ("mean", "low", "high"))
-    paired = [
-        _scaled(objective, [dict(it["versus_base"] or {}).get(side) for it in points]) + mean[base]
-        for side in ("low", "high")
-    ]
-    axes.fill_between(places, low, high, color=BLUE, alpha=0.1, linewidth=0, label="mean")
-    axes.fill_between(places, *paired, color=BLUE, alpha=0.25, linewidth=0, label="against the base")
-    axes.plot(places, mean, "o-" if all(is_number(it["value"]) for it in points) else "o", color=BLUE, markersize=4)
-    axes.plot(base, mean[base], "D", color=ORANGE, label="base")
-    if marked := [place for place in places if points[place]["collapsed"]]:
-        axes.plot(marked, mean[marked], "o", color=RED, markersize=11, fillstyle="none", label="has collapses")
-    axes.set_xticks(
-        places,
-        [_short(point["value"]) for point in points],
-        rotation=60 if sum(len(_short(it["value"])) + 1 for it in points) > 28 else 0,
-    )
-    axes.set(xlabel=key, ylabel=axis_label(objective))
-
-
-def against_value(
-    axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], best: Run, objective: Objective
-) -> None:
-    """Draw a search's trials along one hyperparameter. The others vary too, so there is no band.
-
-    A pruned trial has no whole score, so it is marked below the scale.
-    """
-    place, ticks = _scale(key, dimension, runs)
-    places = [place(run) for run in runs]
-    axes.plot(places, _whole_scores(objective, runs), "o", color=BLUE, markersize=4, label="complete")
-    if pruned := [place(run) for run in runs if run.state == "PRUNED"]:
-        strip = axes.get_xaxis_transform()
-        axes.plot(pruned, [0] * len(pruned), "x", color=RED, transform=strip, clip_on=False, label="pruned")
-    axes.plot(place(best), _scaled(objective, [best.score]), "D", color=ORANGE, label="best trial")
-    axes.set_xticks(list(ticks), list(ticks.values()), rotation=30 if sum(map(len, ticks.values())) > 26 else 0)
-    axes.set(xlabel=key, ylabel=axis_label(objective))
+        figures["parallel-coordinates"] = partial(parallel, space=space, runs=best, objective=objective)
+    return figures
 
 
 def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
@@ -105,7 +43,7 @@ def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
     ended = sorted(runs, key=lambda run: run.ended or 0)
     busy = [run.seconds for run in ended]
     gaps = np.diff([ended[0].started, *(run.ended or 0 for run in ended)])
-    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, _whole_scores(objective, ended)
+    minutes, scores = np.cumsum(np.minimum(gaps, busy)) / 60, whole_scores(objective, ended)
     axes.plot(minutes, scores, "o", color=GREY, markersize=3, label="a training")
     best = objective.sign * np.fmax.accumulate(objective.sign * scores)
     axes.step(minutes, best, where="post", color=BLUE, label="best so far")
@@ -114,7 +52,7 @@ def progress(axes: Axes, runs: Sequence[Run], objective: Objective) -> None:
 
 def parallel(axes: Axes, space: dict[str, Dimension], runs: Sequence[Run], objective: Objective) -> None:
     """Draw parallel coordinates of runs given from worst to best. A pruned one is grey and reaches no score."""
-    scales, scores = [_scale(key, dimension, runs) for key, dimension in space.items()], _whole_scores(objective, runs)
+    scales, scores = [_scale(key, dimension, runs) for key, dimension in space.items()], whole_scores(objective, runs)
     least, most = np.nanmin(scores), np.nanmax(scores)
     heights = (scores - least) / (most - least or 1)
     # The axes lie across, which leaves room for their names.
@@ -151,24 +89,15 @@ def curves(axes: Axes, runs: Sequence[Run], chosen: Run, shown: Objective) -> No
     others = filter(None, map(line, runs))
     axes.add_collection(LineCollection(list(others), colors=GREY, linewidths=0.6, alpha=0.6))
     if own := line(chosen):
-        axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=f"{chosen.role} {chosen.number}")
+        axes.plot(*zip(*own, strict=True), "o-", color=ORANGE, markersize=3, label=training(chosen))
     axes.autoscale()
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.set(xlabel="epoch", ylabel=axis_label(shown))
 
 
-def _scaled(objective: Objective, scores: Sequence[Any]) -> np.ndarray:
-    return objective.scale * np.array(scores, float)
-
-
-def _whole_scores(objective: Objective, runs: Sequence[Run]) -> np.ndarray:
+def whole_scores(objective: Objective, runs: Sequence[Run]) -> np.ndarray:
     """Return the scaled scores, with NaN for a pruned trial so that it is not drawn."""
-    return _scaled(objective, [run.score if run.state == "COMPLETE" else None for run in runs])
-
-
-def _short(setting: Any) -> str:
-    text = value(float(f"{setting:.3g}") if isinstance(setting, float) else setting)
-    return text if len(text) <= 14 else f"…{text[-13:]}"
+    return scaled(objective, [run.score if run.state == "COMPLETE" else None for run in runs])
 
 
 def _scale(key: str, dimension: Dimension, runs: Sequence[Run]) -> tuple[Callable[[Run], float], dict[float, str]]:
@@ -180,10 +109,10 @@ def _scale(key: str, dimension: Dimension, runs: Sequence[Run]) -> tuple[Callabl
         values = sorted(values) if all(map(is_number, values)) else values
         places = dict(zip(values, np.linspace(0, 1, len(values)).tolist(), strict=True))
         return lambda run: places[run.params[key]] if key in run.params else np.nan, {
-            place: _short(each) for each, place in places.items()
+            place: short(each) for each, place in places.items()
         }
     ends = min([*seen, dimension["low"]]), max([*seen, dimension["high"]])
     warp, spaced = (np.log, np.geomspace) if dimension["log"] and ends[0] > 0 else (np.asarray, np.linspace)
     low, high = warp(ends)
-    ticks = dict(zip((0, 0.5, 1), map(_short, spaced(*ends, 3).tolist()), strict=True))
+    ticks = dict(zip((0, 0.5, 1), map(short, spaced(*ends, 3).tolist()), strict=True))
     return lambda run: float((warp(run.params.get(key, np.nan)) - low) / (high - low or 1)), ticks

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from san_search.record.dimensions import Dimension
     from san_search.record.facts import Candidate, Changes, DomainWorth, Gain, Standing, VersusBaseline
     from san_search.record.spec import Provenance
-    from san_search.reports.advice import AdvisedFinding
+    from san_search.reports.advice import AdvisedFinding, AdvisedPair
 
 
 class _Scored(TypedDict):
@@ -190,6 +190,8 @@ class SweepSummary(Summary):
     seeds: int
     tolerance: float | None
     parameters: dict[str, "AdvisedFinding"]
+    #: By the two names, as `A,B`.
+    pairs: dict[str, "AdvisedPair"]
     runs: list[Row]
     changes: "Changes | None"
 
@@ -243,6 +245,8 @@ class Pairing(TypedDict, total=False):
 
 class ReportResult(TypedDict):
     report: str
+    #: The files that `export` has written.
+    exported: NotRequired[list[str]]
 
 
 def objective_of(overview: Overview) -> Objective:

@@ -1,22 +1,58 @@
-"""The plots that only a search has: its best score against its cost, and its objectives against each other."""
+"""The plots that only a search has: its trials along each hyperparameter, its cost, and its front."""
+
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from san_search.analysis.cost import costs_at_end
 from san_search.analysis.front import front_of
+from san_search.record.dimensions import Dimension
 from san_search.record.record import Record, Run
-from san_search.reports.plots import BLUE, GREY, ORANGE, RED, png
+from san_search.reports.figures import BLUE, GREY, ORANGE, RED, along, scaled
+from san_search.reports.plots import whole_scores
+from san_search.reports.views.view import Drawing
 from san_search.reports.words import axis_label
 from san_search.support.objective import Objective, metric_of
 
 
-def of_search(record: Record, chosen: Run) -> dict[str, bytes]:
-    objective = record.spec.objective
+def of_search(record: Record, chosen: Run) -> dict[str, Drawing]:
+    objective, figures = record.spec.objective, dict[str, Drawing]()
+    runs = [run for run in record.runs["trial"] if run.score is not None]
+    for key, dimension in record.spec.space.items():
+        # In a space with conditions, most hyperparameters belong to a few trials.
+        having = [run for run in runs if key in run.params]
+        if len(having) == len(runs) or len({run.params[key] for run in having}) > 2:
+            figures[f"sensitivity-{key}"] = partial(
+                against_value, key=key, dimension=dimension, runs=having, best=chosen, objective=objective
+            )
+    figures["cost"] = partial(against_cost, record=record)
     limited = {key: Objective(key, label=key) for key in objective.further_metrics}
-    others = limited | {each.metric: each for each in objective.others}
-    fronts = {f"front-{at}": png(front, record, chosen, other) for at, other in enumerate(others.values(), 1)}
-    return {"cost": png(against_cost, record)} | fronts
+    for at, other in enumerate((limited | {each.metric: each for each in objective.others}).values(), 1):
+        figures[f"front-{at}"] = partial(front, record=record, chosen=chosen, other=other)
+    return figures
+
+
+def against_value(
+    axes: Axes, key: str, dimension: Dimension, runs: Sequence[Run], best: Run, objective: Objective
+) -> None:
+    """Draw a search's trials along one hyperparameter. The others vary too, so there is no band.
+
+    A pruned trial has no whole score, so it is marked below the scale.
+    """
+    values = [run.params[key] for run in runs]
+    known = dimension.get("choices") or [dimension["low"], dimension["high"]]
+    place = along(axes, key, [*known, *values], dimension.get("log"))
+    axes.plot(list(map(place, values)), whole_scores(objective, runs), "o", color=BLUE, markersize=4, label="complete")
+    if pruned := [place(run.params[key]) for run in runs if run.state == "PRUNED"]:
+        strip = axes.get_xaxis_transform()
+        axes.plot(pruned, [0] * len(pruned), "x", color=RED, transform=strip, clip_on=False, label="pruned")
+    if key in best.params:
+        axes.plot(place(best.params[key]), scaled(objective, [best.score]), "D", color=ORANGE, label="best trial")
+    axes.update_datalim([(place(it), 0) for it in known], updatey=False)
+    axes.autoscale_view()
+    axes.set_ylabel(axis_label(objective))
 
 
 def against_cost(axes: Axes, record: Record) -> None:

@@ -63,6 +63,7 @@ def command(record: Record) -> str:
     if timeout := facts.get("trial_timeout"):
         budget["trial-timeout"] = f"{timeout:g}s"
     flags = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
+    flags += [word for pair in facts.get("pairs", ()) for word in ("--pair", ",".join(pair))]
     flags += [word for key, text in record.spec.ranges.items() for word in ("--range", f"{key}={text}")]
     return shlex.join(
         ["san-search", *record.spec.arguments, *flags, *([] if facts.get("prune", True) else ["--no-prune"])]

@@ -8,6 +8,7 @@ from san_search.support.objective import Objective
 
 if TYPE_CHECKING:
     from san_search.record.facts import Changes
+    from san_search.record.record import Run
 
 
 def plain(cell: object) -> str:
@@ -29,6 +30,22 @@ def value(setting: Any) -> str:
 
 def assignments(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value(each)}" for key, each in params.items())
+
+
+def training(run: "Run", baseline: str = "baseline") -> str:
+    """Name a training. What tells it from the others comes first, since a narrow column cuts off the end."""
+    repeat = f"repeat {run.place['repeat']}" if "repeat" in run.place else ""
+    if run.role in ("confirmation", "refit"):
+        parts = [f"trial {run.place['trial']}", repeat or run.role]
+    elif run.role == "cell":
+        parts = [run.place["column"], run.place["target"], repeat]
+    elif run.role == "point":
+        varied = run.place["varied"] or ""
+        keys = [varied] if varied in run.params else filter(None, varied.split(","))
+        parts = [*([f"{key}={run.params[key]}" for key in keys] or ["base"]), repeat]
+    else:
+        parts = [baseline if run.role == "baseline" else f"trial {run.number}", repeat]
+    return ", ".join(filter(None, parts))
 
 
 def axis_label(objective: Objective) -> str:

@@ -12,7 +12,8 @@ from san_search.record.store import Location, Store, check_name
 from san_search.schedule.calendar import check_cron, check_zone, last_due, times_after
 from san_search.schedule.occurrences import request_of
 from san_search.schedule.stored import Busy, Occurrence, Schedule, existing, locked
-from san_search.search.arguments import check_budget
+from san_search.search.arguments import check_budget, check_timeout
+from san_search.search.pairs import Pairs, split_pairs
 from san_search.support.errors import InputError
 from san_search.support.masking import secrets_in
 from san_search.support.progress import Progress
@@ -53,9 +54,11 @@ def schedule_add(
     timezone: str | None = None,
     notify: str | None = None,
     data: str | os.PathLike[str] | None = None,
+    pairs: Pairs | None = None,
     seeds: int | str | None = None,
     max_seeds: int | None = None,
     time: str | float | None = None,
+    trial_timeout: str | float | None = None,
     tolerance: float | None = None,
     method: str | type | None = None,
     preset: str | None = None,
@@ -84,7 +87,7 @@ def schedule_add(
     check_address(address)
     sweep: dict[str, Any] = {"space": space, "data": data, **budget}
     sweep |= {"method": name_of(method), "preset": preset, "settings": dict(settings or {}), "start_from": start_from}
-    sweep |= {"address": address, **reading}
+    sweep |= {"pairs": split_pairs(pairs), "trial_timeout": check_timeout(trial_timeout), "address": address, **reading}
     schedule = Schedule(name, cron, zone, sweep, notify, str(Path.cwd()), datetime.now(UTC).isoformat())
     request = request_of(schedule, home, None)
     spec, task = request.describe()

@@ -88,7 +88,7 @@ def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequ
         store=store, name=name, experiment=schedule.name, space=load_space(given["space"], asked), asked=asked,
         start_from=[given["start_from"]] if given["start_from"] else (), seeds=given["seeds"],
         tolerance=given["tolerance"], max_seeds=given.get("max_seeds"), seconds=given.get("seconds"),
-        previous=kept[-1] if kept else None,
+        pairs=given.get("pairs", ()), trial_timeout=given.get("trial_timeout"), previous=kept[-1] if kept else None,
     )  # fmt: skip
 
 
@@ -125,7 +125,7 @@ def _run_last(schedule: Schedule, store: Store, progress: bool) -> Occurrence:
             "report": summary["report"],
             "link": summary["link"],
         }
-        occurrence["verdicts"] = {key: found["verdict"] for key, found in summary["parameters"].items()}
+        occurrence["verdicts"] = {key: it["verdict"] for key, it in (summary["parameters"] | summary["pairs"]).items()}
     except KeyboardInterrupt as interrupt:
         interrupt.__notes__ = [f"The next tick resumes it, and so does: san-search schedule now '{schedule.name}'"]
         raise

@@ -14,7 +14,7 @@ from san_search.record.store import Store
 from san_search.support.errors import InputError, unknown
 from san_search.support.files import check_format, write_bytes
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Busy(InputError):
@@ -43,7 +43,7 @@ class Schedule:
     name: str
     cron: str
     timezone: str
-    #: The arguments of `sweep`, with absolute paths. Any flag for reading data may be missing.
+    #: The arguments of `sweep`, with absolute paths. Older files lack the pairs and some flags for reading data.
     sweep: dict[str, Any]
     #: A shell command, and the folder to run it in.
     notify: str | None

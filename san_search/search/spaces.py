@@ -15,6 +15,7 @@ from san_search.record.record import Record
 from san_search.search.arguments import MAX_REPEATS, MAX_TRIALS, check_timeout
 from san_search.search.conditions import check_start, is_bounds, with_conditions
 from san_search.search.flags import Flags
+from san_search.search.pairs import named_pairs
 from san_search.search.ranges import check_dimension
 from san_search.search.recipe import Recipe, Written
 from san_search.search.sampling.optunas import check_sampler
@@ -36,7 +37,7 @@ FROM_PYTHON = "SPACE"
 #: A shipped name, the path of a file, or what such a file would hold.
 SpaceLike = str | os.PathLike[str] | Mapping[str, Any]
 #: The keys of a space that say how much to train, and how to spend it. A record may be resumed with other values.
-BUDGET_KEYS = ("trials", "budget", "repeats", "seeds", "trial_timeout", "sampler", "grace_period")
+BUDGET_KEYS = ("trials", "budget", "repeats", "seeds", "pairs", "trial_timeout", "sampler", "grace_period")
 
 
 class _Content(BaseModel):
@@ -49,6 +50,7 @@ class _Content(BaseModel):
     sampler: Any = None
     grace_period: Any = None
     seeds: int = Field(5, ge=2, le=MAX_REPEATS)
+    pairs: Any = None
     trial_timeout: float | str | None = None
     space: dict[str, Any] = {}
     start: list[Any] = []
@@ -70,6 +72,8 @@ class Space:
     #: Without a number, the finalists are raced.
     repeats: int | None
     seeds: int
+    #: The hyperparameters that a sweep varies together.
+    pairs: list[list[str]]
     #: In seconds.
     trial_timeout: float | None
     #: One of Optuna's samplers, as its `name` and its arguments.
@@ -201,7 +205,8 @@ def _parse(source: str, found: Any, flags: Flags) -> Space:
     trials = content.trials or (MAX_TRIALS if content.budget else DEFAULT_TRIALS)
     return Space(
         source, kind.name, recipe, dimensions, start, trials,
-        content.budget, content.repeats, content.seeds, check_timeout(content.trial_timeout),
+        content.budget, content.repeats, content.seeds, named_pairs(content.pairs, dimensions, setting_name),
+        check_timeout(content.trial_timeout),
         None if content.sampler is None else check_sampler(content.sampler),
         _check_grace_period(content.grace_period, [*recipe.settings, *dimensions, *(rules or ())]), rules,
     )  # fmt: skip

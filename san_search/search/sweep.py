@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
-from san_search.analysis.sensitivity import repeats_begun
+from san_search.analysis.sensitivity import grid, pair_name, repeats_begun
 from san_search.execution.task import Task
 from san_search.execution.time_limit import TimeLimit
 from san_search.record.dimensions import in_effect
@@ -18,8 +19,10 @@ from san_search.reports.results import SweepSummary
 from san_search.search.arguments import check_budget, check_timeout
 from san_search.search.flags import Flags
 from san_search.search.lifecycle import carry_out
+from san_search.search.pairs import MOST_POINTS, Pairs, named_pairs, split_pairs
+from san_search.search.provenance import where_it_began
 from san_search.search.space_request import SpaceRequest
-from san_search.search.spaces import SpaceLike, load_space
+from san_search.search.spaces import SpaceLike, load_space, space_of
 from san_search.search.sweep_plan import SweepPlan
 from san_search.search.task_kinds import check_keywords
 from san_search.support.errors import InputError
@@ -34,6 +37,7 @@ def sweep(
     space: SpaceLike | None = None,
     *,
     data: Any = None,
+    pairs: Pairs | None = None,
     seeds: int | str | None = None,
     max_seeds: int | None = None,
     time: str | float | None = None,
@@ -60,7 +64,8 @@ def sweep(
 
     The base is the defaults, or the winner of the search `start_from`. `tolerance` is in points for an accuracy, and
     otherwise in the metric's own unit. With `seeds="auto"`, each hyperparameter is repeated until it has a verdict,
-    up to `max_seeds` times. The other arguments are those of `run`.
+    up to `max_seeds` times. `pairs` lists the hyperparameters to vary together too, as in `[("lambda_adv", "gamma")]`.
+    The other arguments are those of `run`.
     """
     budget = check_budget(seeds, max_seeds, time, tolerance)
     name = name if name is None else check_name(name)
@@ -70,11 +75,15 @@ def sweep(
         trainable=trainable, command=command, metric=metric, mode=mode, resources=resources, stop=stop,
         reuse_actors=reuse_actors,
     )  # fmt: skip
-    request = SweepRequest(
-        store=Store.at(store), name=name, space=load_space(space, asked), asked=asked,
-        start_from=[start_from] if start_from else (), trial_timeout=check_timeout(trial_timeout), **budget,
-    )  # fmt: skip
-    return carry_out(request, address, progress)
+    home = Store.at(store)
+    stored = Record(home.folder_of(name)) if space is None and name and home.has(name) else None
+    with where_it_began(stored.spec) if stored and not asked.options else nullcontext():
+        request = SweepRequest(
+            store=home, name=name, space=space_of(stored, asked) if stored else load_space(space, asked), asked=asked,
+            start_from=[start_from] if start_from else (), trial_timeout=check_timeout(trial_timeout),
+            pairs=split_pairs(pairs), **budget,
+        )  # fmt: skip
+        return carry_out(request, address, progress)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +94,8 @@ class SweepRequest(SpaceRequest):
     max_seeds: int | None = None
     seconds: float | None = None
     tolerance: float | None = None
+    #: The pairs that are asked for, beside those of the space and of the stored sweep.
+    pairs: Sequence[Sequence[str]] = ()
     #: The name of an earlier sweep to compare it with.
     previous: str | None = None
 
@@ -116,6 +127,7 @@ class SweepRequest(SpaceRequest):
             raise InputError(f"{spec.notes[-1]}, so there is nothing to sweep")
         if self.tolerance and spec.objective.percent:
             Rule(1.0, most=100).check("tolerance", self.tolerance)
+        self._pairs(spec)
         return replace(spec, arguments=[*spec.arguments, "--from", old.spec.name]) if old else spec
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SweepPlan:
@@ -127,8 +139,24 @@ class SweepRequest(SpaceRequest):
         record.note(
             seeds=looks[-1] if looks else max(fixed, begun),
             looks=looks,
+            pairs=self._pairs(record.spec, facts.get("pairs", [])),
             tolerance=self.tolerance / record.spec.objective.scale if self.tolerance else facts.get("tolerance"),
         )
         self.note_timeout(record)
         previous = self.store.folder_of(self.previous) if self.previous else None
         return SweepPlan(record, task, previous, TimeLimit(self.started, self.seconds or math.inf, self.clock))
+
+    def _pairs(self, spec: Spec, stored: Sequence[list[str]] = ()) -> list[list[str]]:
+        """Return each pair once. One of the space's own is left out if the sweep does not vary both of its names."""
+        sizes = {key: len(grid(dimension, spec.settings[key])) for key, dimension in spec.space.items()}
+        own = [pair for pair in self.space.pairs if all(sizes.get(key, 0) > 1 for key in pair)]
+        found: dict[frozenset[str], list[str]] = {}
+        for pair in [*stored, *named_pairs(self.pairs, spec.space, self.space.recipe.setting_name), *own]:
+            if single := [key for key in pair if sizes[key] == 1]:
+                raise InputError(f"the pair {pair_name(pair)}: {single[0]} has only one value; give it another")
+            if (size := sizes[pair[0]] * sizes[pair[1]]) > MOST_POINTS:
+                raise InputError(
+                    f"the pair {pair_name(pair)} has {size} points; list choices for {MOST_POINTS} at most"
+                )
+            found.setdefault(frozenset(pair), pair)
+        return list(found.values())

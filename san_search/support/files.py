@@ -67,6 +67,18 @@ def html_output(output: str | os.PathLike[str]) -> Path:
     return path
 
 
+def export_folder(export: str | os.PathLike[str] | None, by_domain: bool) -> Path | None:
+    """Return the absolute path for an `--export`, if there is one."""
+    if export is None:
+        if by_domain:
+            raise InputError("--by-domain goes with --export FOLDER")
+        return None
+    path = Path(export).expanduser().resolve()
+    if not os.fspath(export) or any(it.is_file() for it in (path, *path.parents)):
+        raise InputError(f"--export '{export}' must name a folder, and not a file")
+    return path
+
+
 def check_format(what: object, found: object, newest: int) -> None:
     """Refuse a stored format whose version this release cannot read."""
     if found not in range(1, newest + 1):

@@ -10,6 +10,7 @@ from mlflow.entities import Metric
 from san_search.record.dimensions import is_number, numbers_of
 from san_search.record.record import Run
 from san_search.record.spec import Spec
+from san_search.reports.words import training
 from san_search.support.objective import Epoch, metric_of
 from san_search.support.settings import Settings
 from san_search.tracking.old_runs import log_axis_name
@@ -26,23 +27,8 @@ BEST_OF_PRUNED = "best_before_pruning_"
 def run_name(run: Run, mark: str = "", *, spec: Spec) -> str:
     """Name a training's run. The `mark`, such as `winner`, says what became of it."""
     mark = mark or {"PRUNED": "pruned", "FAIL": "failed"}.get(run.state, "")
-    name = _name(run, tracking_of(spec.task).baseline_name)
+    name = training(run, tracking_of(spec.task).baseline_name)
     return f"{name} ({mark})" if mark else name
-
-
-def _name(run: Run, baseline: str) -> str:
-    if run.role == "confirmation":
-        return f"confirmation {run.place['repeat']} of trial {run.place['trial']}"
-    if run.role == "refit":
-        return f"refit of trial {run.place['trial']}"
-    if run.role == "cell":
-        return ", ".join(filter(None, [run.place["column"], run.place["target"], f"repeat {run.place['repeat']}"]))
-    if run.role == "point":
-        varied = run.place["varied"]
-        return f"{f'{varied}={run.params[varied]}' if varied else 'base'}, repeat {run.place['repeat']}"
-    if run.role == "baseline":
-        return f"{baseline}, repeat {run.place['repeat']}" if "repeat" in run.place else baseline
-    return f"trial {run.number}"
 
 
 def axis(spec: Spec, key: str) -> str:

@@ -13,7 +13,7 @@ from mlflow.entities import Metric, RunTag
 
 from san_search.record.files import PLOTS, REPORT, REPORT_WITHOUT_TEXTS, TRIALS_TABLE
 from san_search.record.record import Record
-from san_search.reports.report import write_report_without_texts
+from san_search.reports.report import write_report
 from san_search.reports.sharing import without_texts
 from san_search.reports.summary import summarize
 from san_search.reports.trials_file import trials_table
@@ -88,7 +88,7 @@ def _log_report(client: MlflowClient, parent: str, record: Record) -> None:
         return
     if report not in outputs:
         # A record of format 1 or 2 has only the report with texts.
-        write_report_without_texts(record)
+        write_report(record)
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, TRIALS_TABLE).write_bytes(trials_table(record))
         Path(scratch, REPORT).write_bytes(outputs.read(report))

@@ -7,6 +7,7 @@ from san_search.record.winner import winner_of
 from san_search.reports import words
 from san_search.reports.results import Pairing, Row, SearchSummary, Summary
 from san_search.reports.search_summary import search_summary
+from san_search.reports.tables import Table
 from san_search.reports.views.search_sentences import SearchSentences
 from san_search.reports.views.view import Logged, Page, Printed
 from san_search.support.nesting import nested
@@ -31,8 +32,8 @@ class SearchView(SearchSentences):
         return {run.key: nested(record.settings_of(run)) for run in winner.runs(record)}
 
     def finalists(self) -> list[list[object]]:
-        """Return a line for each trial that was confirmed."""
-        lines: list[list[object]] = []
+        """Return the headings, and a line for each trial that was confirmed."""
+        lines: list[list[object]] = [["trial", "in the search", "repeated", "repeats", "values"]]
         for each in self.summary["candidates"]:
             trial, show = self.summary["trials"][each["trial"]], self.objective.show
             name = str(each["trial"]) if each["trial"] else "0 (defaults)"
@@ -51,9 +52,9 @@ class SearchView(SearchSentences):
         return [["on the front", *self.summary["front"][0]["scores"], "values"], *lines]
 
     def members(self) -> list[list[str]]:
-        """Return a line for each member of the blend."""
+        """Return the headings, and a line for each member of the blend."""
         blend, trials, show = self.summary["blend"], self.summary["trials"], self.objective.show
-        return [
+        return [["trial", "weight", self.objective.label, "values"]] + [
             [
                 str(it["trial"]),
                 f"{it['share']:.0%}",
@@ -65,9 +66,7 @@ class SearchView(SearchSentences):
 
     def printed(self, listed: int) -> Printed:
         summary, objective, repeated = self.summary, self.objective, self.repeated
-        ranked = sorted(
-            summary["trials"], key=lambda it: (_state(it) != "COMPLETE", -it.get("lead", objective.merit(it["score"])))
-        )
+        ranked = sorted(summary["trials"], key=self._rank)
         shown = [trial for place, trial in enumerate(ranked) if place < listed or trial["number"] in repeated]
         columns: dict[str, list[object]] = {"trial": [trial["number"] for trial in shown]}
         columns["state"] = list(map(_state, shown))
@@ -100,17 +99,45 @@ class SearchView(SearchSentences):
 
         if (number := self.summary["best_trial"]) is None:
             return Page({}, {"chosen": None})
-        chosen, runs = record.runs["trial"][number], [run for run in record.runs["trial"] if run.score is not None]
-        pictures = {}
-        for key, dimension in record.spec.space.items():
-            # In a space with conditions, most hyperparameters belong to a few trials.
-            having = [run for run in runs if key in run.params]
-            if len(having) == len(runs) or len({run.params[key] for run in having}) > 2:
-                pictures[f"sensitivity-{key}"] = plots.png(
-                    plots.against_value, key, dimension, having, chosen, self.objective
-                )
-        pictures |= plots.of_trainings(record, chosen) | search_plots.of_search(record, chosen)
-        return Page(pictures, {"chosen": chosen, "importances": importances(record)})
+        chosen = record.runs["trial"][number]
+        figures = search_plots.of_search(record, chosen) | plots.of_trainings(record, chosen)
+        return Page(figures, {"chosen": chosen, "importances": importances(record)})
+
+    def tables(self, record: Record) -> dict[str, Table]:
+        from san_search.analysis.importance import importances
+
+        summary, label, shares = self.summary, self.objective.label, importances(record)
+        trials = sorted(summary["trials"], key=self._rank)
+        lines = [
+            [it["number"], _state(it).lower(), self.objective.show(it["score"]), words.assignments(it["params"])]
+            for it in trials
+        ]
+        tables = {
+            "trials": Table(
+                f"The trials on {summary['data']}, best first. The best of many is partly the best by chance.",
+                [["trial", "state", label, "values"], *lines],
+                trials,
+            ),
+            "importances": Table(
+                "The hyperparameters' importances by fANOVA, which add up to 1 even where all differences are noise.",
+                [["hyperparameter", "importance"], *([key, f"{it:.2f}"] for key, it in shares.items())],
+                [{"hyperparameter": key, "importance": it} for key, it in shares.items()],
+            ),
+        }
+        if summary["confirmations"]:
+            caption = f"The finalists' {label} in the search and on fresh seeds. Gain over the defaults: {self.gain()}."
+            records = [{**it, "params": summary["trials"][it["trial"]]["params"]} for it in summary["candidates"]]
+            tables["finalists"] = Table(caption, self.finalists(), records)
+        if blend := summary["blend"]:
+            tables["members"] = Table("The members of the blend.", self.members(), blend["members"])
+        if summary["front"]:
+            tables["front"] = Table(
+                "The trials that no other beats on every objective.", self.front(), summary["front"]
+            )
+        return tables
+
+    def _rank(self, trial: Row) -> tuple[bool, float]:
+        return _state(trial) != "COMPLETE", -trial.get("lead", self.objective.merit(trial["score"]))
 
     def logged(self, record: Record) -> Logged:
         best, winner = self.winner, winner_of(record)

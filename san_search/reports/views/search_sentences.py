@@ -158,7 +158,10 @@ class SearchSentences(View[SearchSummary]):
             return ""
         if found["shown"]:
             return "It is better than the defaults by more than noise explains. "
-        return "It is not shown to be better than the defaults, so they may do as well. "
+        if (high := found["high"] or 0) <= 0:
+            return "It is not better than the defaults. "
+        bounds = f"up to {self.objective.amount(high)} better, or up to {self.objective.amount(-found['low'])} worse"
+        return f"Whether it beats the defaults is not known: it may be {bounds}. "
 
 
 def _with_values(trial: Row) -> str:

@@ -1,14 +1,20 @@
 """The interface through which every kind of record is shown."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from san_search.record.record import Record
+from san_search.record.record import Record, Run
 from san_search.reports.results import Summary, objective_of
+from san_search.reports.tables import Table
 from san_search.support.settings import Settings
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Draws one plot.
+Drawing = Callable[["Axes"], None]
 Kind = TypeVar("Kind", bound=Summary)
 
 
@@ -26,8 +32,7 @@ class Printed:
 class Page:
     """What the report's template needs beside the summary."""
 
-    #: PNG files by name.
-    pictures: dict[str, bytes]
+    figures: dict[str, Drawing]
     values: dict[str, Any]
     #: What replaces the values that quote the data, in the copy that leaves the store.
     without_texts: dict[str, Any] = field(default_factory=dict)
@@ -83,6 +88,19 @@ class View(ABC, Generic[Kind]):
     @abstractmethod
     def page(self, record: Record) -> Page:
         """Return what the report needs beside the summary."""
+
+    @abstractmethod
+    def tables(self, record: Record) -> dict[str, Table]:
+        """Return the tables to export, by name."""
+
+    def further_figures(self, record: Record, by_domain: bool) -> dict[str, Drawing]:
+        """Return the figures to export beside those of the `page`."""
+        return {}
+
+    @staticmethod
+    def further_columns(run: Run) -> Mapping[str, float]:
+        """Return the scores that a table of trainings has beside those of a result's row."""
+        return {}
 
     @abstractmethod
     def logged(self, record: Record) -> Logged:

@@ -17,7 +17,7 @@ MOST_CLASSES, HEADING_CHARACTERS = 16, 48
 
 
 @dataclass(frozen=True)
-class _ConfusionRow:
+class ConfusionRow:
     """One true class in the confusion plot."""
 
     label: str
@@ -30,16 +30,16 @@ def section(
     found: Assessment, mislabelled: Sequence[Mistake] | None = None, checked: int = 0, with_texts: bool = True
 ) -> Markup:
     """Render a `<section>` with its own styles and headings from `<h2>` down, for a page that includes head.html."""
-    shown, taken_for = _most_confused(found), {str(it["label"]): it for it in reversed(found["confusions"])}
+    lines, taken_for = confusion_rows(found), {str(it["label"]): it for it in reversed(found["confusions"])}
     lowest = min(point["accuracy"] for point in found["coverage"])
     html = _template("assessment.html").render(
         found=found,
         with_texts=with_texts,
         mislabelled=mislabelled,
         checked=checked or found["rows"],
-        lines=_confusion_rows(found, shown),
-        partial=len(shown) < len(found["per_class"]),
-        numbered=len(shown) * max(map(len, shown), default=0) > HEADING_CHARACTERS,
+        lines=lines,
+        partial=len(lines) < len(found["per_class"]),
+        numbered=len(lines) * max((len(it.label) for it in lines), default=0) > HEADING_CHARACTERS,
         weakest=weakest_classes(found),
         taken_for=taken_for,
         thresholds=[point for point in found["coverage"] if point["confidence"] in THRESHOLDS],
@@ -80,12 +80,12 @@ def _most_confused(found: Assessment) -> list[str]:
     return shown
 
 
-def _confusion_rows(found: Assessment, shown: list[str]) -> list[_ConfusionRow]:
+def confusion_rows(found: Assessment) -> list[ConfusionRow]:
     cells = {(str(it["label"]), str(it["predicted"])): it["rows"] for it in found["confusions"]}
-    lines = []
+    shown, lines = _most_confused(found), []
     for label in shown:
         rows = found["per_class"][label]["rows"]
         cells[label, label] = round(found["per_class"][label]["recall"] * rows)
         counts = [cells.get((label, predicted), 0) for predicted in shown]
-        lines.append(_ConfusionRow(label, rows, [*counts, rows - sum(counts)]))
+        lines.append(ConfusionRow(label, rows, [*counts, rows - sum(counts)]))
     return lines

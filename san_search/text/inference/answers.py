@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from san_search.support.writers import Columns, values_of
 from san_search.text.data.readers.sheet import BATCH_ROWS, column_type, kind_of
 from san_search.text.inference.model import Model
-from san_search.text.inference.writers import Columns, values_of
 
 #: A batch of the input's columns, and the probabilities of its rows.
 Scored = tuple[Columns, np.ndarray]

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from san_search.support import files
 from san_search.support.errors import InputError, SanSearchError
+from san_search.support.writers import Columns, Writer, write_csv, writer_for
 from san_search.text.data.read_flags import ReadFlags
 from san_search.text.data.readers.cells import fold
 from san_search.text.data.readers.columns import find_texts, lookup, trained_texts, unclear, usual_pair
@@ -25,7 +26,6 @@ from san_search.text.data.readers.sheet import Batch, Sheet
 from san_search.text.data.readers.sources import list_files, open_source, reading
 from san_search.text.inference.answers import Scored, answer_fields, answers, least_sure_rows
 from san_search.text.inference.model import Model, load
-from san_search.text.inference.writers import Columns, Writer, write_csv, writer_for
 
 
 class Predictions(TypedDict):

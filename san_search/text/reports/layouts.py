@@ -1,10 +1,10 @@
 """A table's summary as Markdown, CSV or LaTeX. Names from users' files stay text in each."""
 
-import io
 import re
 from collections.abc import Callable
 
 from san_search.reports.results import TableColumn, TableSummary
+from san_search.reports.tables import Table
 from san_search.reports.words import plain
 
 UNITS = {
@@ -13,8 +13,6 @@ UNITS = {
     "parameters": (1e-6, "Parameters in millions"),
     "seconds": (1, "Seconds, ours on this hardware and the published ones on the authors' GPU"),
 }
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 
 
 def caption(summary: TableSummary) -> list[str]:
@@ -64,30 +62,20 @@ def markdown(summary: TableSummary) -> str:
     return "\n".join([*rows, "", *map(escape, caption(summary)), ""])
 
 
-def latex(summary: TableSummary) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\~^±–<>|\[*&%$#_{}]", lambda found: LATEX.get(found[0], "\\" + found[0]), plain(text))
-
-    headings, *rows = (" & ".join(map(escape, line)) + r" \\" for line in grid(summary))
-    tabular = [rf"\begin{{tabular}}{{l{'r' * len(summary['columns'])}}}", headings, r"\hline", *rows, r"\end{tabular}"]
-    words = escape(" ".join(caption(summary)))
-    return "\n".join([r"\begin{table}", *tabular, rf"\caption{{{words}}}", r"\end{table}", ""])
-
-
-def csv(summary: TableSummary) -> str:
-    """Return a line for each method and row, in the units of the JSON."""
-    import pyarrow as pa
-
-    from san_search.text.inference.writers import write_csv
-
-    parts, lines = ("mean", "low", "high", "repeats"), []
-    for column in summary["columns"]:
-        for row in summary["rows"]:
-            ours = [dict(column["ours"].get(row, {})).get(part) for part in parts]
-            lines.append([column["name"], row, *ours, column["published"].get(row), column["cited"]])
-    schema = pa.schema((name, pa.string()) for name in ("method", "row", *parts, "published", "cited"))
-    write_csv(file := io.BytesIO(), schema, [list(zip(*lines, strict=True))])
-    return file.getvalue().decode()
+def table(summary: TableSummary) -> Table:
+    """Return the grid, with a record for each method and row."""
+    records = [
+        {"method": column["name"], "row": row}
+        | {part: dict(column["ours"].get(row, {})).get(part) for part in ("mean", "low", "high", "repeats")}
+        | {"published": column["published"].get(row), "cited": column["cited"]}
+        for column in summary["columns"]
+        for row in summary["rows"]
+    ]
+    return Table(" ".join(caption(summary)), grid(summary), records)
 
 
-LAYOUTS: dict[str, Callable[[TableSummary], str]] = {"markdown": markdown, "csv": csv, "latex": latex}
+LAYOUTS: dict[str, Callable[[TableSummary], str]] = {
+    "markdown": markdown,
+    "csv": lambda summary: table(summary).csv(),
+    "latex": lambda summary: table(summary).latex(),
+}

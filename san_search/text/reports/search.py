@@ -3,19 +3,21 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from san_search.record.record import Record, Run
 from san_search.record.winner import winner_of
 from san_search.reports.results import BlendSummary, Chosen, SearchSummary, Summary
 from san_search.reports.search_summary import search_summary
+from san_search.reports.tables import Table
 from san_search.reports.views.search import SearchView
-from san_search.reports.views.view import Logged, Page, Printed
-from san_search.reports.words import seconds
+from san_search.reports.views.view import Drawing, Logged, Page, Printed
+from san_search.reports.words import percent, seconds
 from san_search.support.settings import Rule, Settings
 from san_search.text.reports import words
 from san_search.text.reports.pairing import paired
-from san_search.text.reports.trainings import domain_table, method_pictures
+from san_search.text.reports.trainings import DomainTable, domain_columns, domain_table, label_table
 
 #: In a record's folder: the assessment of the winner's held-out predictions.
 MISTAKES = "mistakes.json"
@@ -26,7 +28,7 @@ LOGGED_SCORES = ("dev_accuracy", "dev_accuracy_over_rows", "dev_micro_f1", "dev_
 class TextSearchView(SearchView):
     TEMPLATE_PACKAGES = ("san_search.text.reports",)
     BASELINE = "linear baseline"
-    paired = staticmethod(paired)
+    paired, further_columns = staticmethod(paired), staticmethod(domain_columns)
 
     @staticmethod
     def complete(summary: Summary, record: Record) -> SearchSummary:
@@ -134,28 +136,58 @@ class TextSearchView(SearchView):
         )
 
     def page(self, record: Record) -> Page:
-        page, winner = super().page(record), self.winner and winner_of(record)
+        # These bring in matplotlib and scipy, which `show` does not need.
+        from san_search.text.evaluation.assessment_page import section
+        from san_search.text.reports.plots import with_those_of_methods
+
+        page = super().page(record)
         if not (chosen := page.values["chosen"]):
             return page
-        page.pictures.update(method_pictures(record, chosen))
-        if not (winner and self.winner):
-            page.values["domains"] = domain_table(f"trial {chosen.number}, which leads", chosen.outcome)
-            return page
-        name = {"trial": f"trial {chosen.number}", "baseline": f"the {self.BASELINE}", "blend": "the blend"}[
-            winner.kind
-        ]
-        if winner.kind == "blend" and winner.trial(record):
-            name = f"the model that was refitted from trial {chosen.number}"
-        page.values["domains"] = domain_table(name, winner.outcome(record), self.winner)
-        if MISTAKES in record.outputs:
-            # It brings in scipy, which `show` does not need.
-            from san_search.text.evaluation.assessment_page import section
-
-            stored = json.loads(record.outputs.read(MISTAKES))
+        page = Page(
+            with_those_of_methods(page.figures, record, chosen), page.values | {"domains": self._domains(record)}
+        )
+        if stored := self._mistakes(record):
             found = stored["assessment"], stored["mislabelled"], stored["checked"]
             page.values["mistakes"] = section(*found)
             page.without_texts["mistakes"] = section(*found, with_texts=False)
         return page
+
+    def tables(self, record: Record) -> dict[str, Table]:
+        tables = super().tables(record) | (self._domains(record).tables() if self.summary["best"] else {})
+        caption = (
+            "The best training of each method and kind of features. These scores chose the winner, and flatter it."
+        )
+        tables["leaderboard"] = Table(caption, self.leaderboard(), self.summary["leaderboard"])
+        if found := self._mistakes(record).get("assessment"):
+            tables["classes"] = label_table("Each class's scores on the held-out rows.", found["per_class"])
+            for name, caption in (("confusions", "The commonest mistakes"), ("coverage", "Keeping only the surest")):
+                cells = ([percent(it) if name == "coverage" else it for it in line.values()] for line in found[name])
+                lines = [list(next(iter(found[name]), ())), *cells]
+                tables[name] = Table(f"{caption} of the held-out rows.", lines, found[name])
+        return tables
+
+    def further_figures(self, record: Record, by_domain: bool) -> dict[str, Drawing]:
+        from san_search.text.reports import plots
+
+        stored, complete = self._mistakes(record), [run for run in record.runs["trial"] if run.state == "COMPLETE"]
+        figures = plots.of_assessment(stored["assessment"]) if stored else {}
+        for key, dimension in record.spec.space.items() if by_domain else ():
+            if runs := [run for run in complete if key in run.params]:
+                draw = partial(plots.by_domain, key=key, runs=runs, is_log=dimension.get("log"))
+                figures[f"sensitivity-{key}-by-domain"] = draw
+        return figures
+
+    def _mistakes(self, record: Record) -> dict[str, Any]:
+        return json.loads(record.outputs.read(MISTAKES)) if self.winner and MISTAKES in record.outputs else {}
+
+    def _domains(self, record: Record) -> DomainTable:
+        number, winner = self.best_trial["number"], self.winner and winner_of(record)
+        if not winner:
+            return domain_table(f"trial {number}, which leads", record.runs["trial"][number].outcome)
+        name = {"trial": f"trial {number}", "baseline": f"the {self.BASELINE}", "blend": "the blend"}[winner.kind]
+        if winner.kind == "blend" and winner.trial(record):
+            name = f"the model that was refitted from trial {number}"
+        return domain_table(name, winner.outcome(record), self.winner)
 
     def logged(self, record: Record) -> Logged:
         logged, best = super().logged(record), dict[str, Any](self.winner or {})

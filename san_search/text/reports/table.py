@@ -1,6 +1,7 @@
 """One of the papers' tables: our figures beside the published ones."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,12 @@ import numpy as np
 from san_search.record.record import Record, Run
 from san_search.reports.results import Summary, TableSummary
 from san_search.reports.rows import row
+from san_search.reports.tables import Table
 from san_search.reports.views.view import Logged, Page, Printed, View
 from san_search.reports.words import axis_label
 from san_search.support.objective import Objective
 from san_search.text.reports.comparison import comparison, content_of, measured
-from san_search.text.reports.layouts import LAYOUTS, caption, grid, markdown
+from san_search.text.reports.layouts import LAYOUTS, caption, grid, markdown, table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,11 +49,12 @@ class TableView(View[TableSummary]):
         return Printed(text=markdown(self.summary))
 
     def page(self, record: Record) -> Page:
-        from san_search.reports import plots
-
         complete = [run for run in record if run.state == "COMPLETE"]
-        pictures = {"convergence": plots.png(_convergence, complete, self.objective)} if complete else {}
-        return Page(pictures, {"grid": grid(self.summary)})
+        draw = partial(_convergence, cells=complete, objective=self.objective)
+        return Page({"convergence": draw} if complete else {}, {"grid": grid(self.summary)})
+
+    def tables(self, record: Record) -> dict[str, Table]:
+        return {"table": table(self.summary)}
 
     def logged(self, record: Record) -> Logged:
         summary = self.summary

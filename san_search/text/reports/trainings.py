@@ -1,18 +1,14 @@
-"""What the reports of searches and sweeps both show of text classifiers: SAN's plots and the accuracy per domain."""
+"""What the reports of searches and sweeps both show of text classifiers: the scores by domain and by label."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from san_search.record.record import Record, Run
+from san_search.record.record import Run
+from san_search.reports.tables import Table
 from san_search.reports.words import percent
-from san_search.support.objective import Objective, Outcome
+from san_search.support.objective import Outcome
 from san_search.text.reports.words import accuracies_differ
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-KEPT = Objective("pseudo_labels_kept", label="pseudo-labels kept", percent=True)
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,29 @@ class DomainTable:
     labels: Mapping[str, Mapping[str, float]]
     micro_f1: float | None
     macro_f1: float | None
+
+    def tables(self) -> dict[str, Table]:
+        parts = ["held-out", "test"][: 1 + self.has_test]
+        accuracies = [(name, scores[: len(parts)]) for name, *scores in (*self.domains, *self.means)]
+        by_domain = Table(
+            f"The accuracy of {self.subject}. {self.remark}".strip(),
+            [["domain", *parts], *([name, *map(percent, scores)] for name, scores in accuracies)],
+            [{"domain": name} | dict(zip(parts, scores, strict=True)) for name, scores in accuracies],
+        )
+        return {"domains": by_domain, "labels": label_table(f"Each label's {parts[-1]} scores.", self.labels)}
+
+
+def label_table(caption: str, labels: Mapping[str, Mapping[str, Any]]) -> Table:
+    lines = [
+        [name, *(percent(it[key]) for key in ("f1", "precision", "recall")), round(it["rows"])]
+        for name, it in labels.items()
+    ]
+    records = [{"label": name, **it} for name, it in labels.items()]
+    return Table(caption, [["label", "F1", "precision", "recall", "rows"], *lines], records)
+
+
+def domain_columns(run: Run) -> dict[str, float]:
+    return {f"dev_accuracy_by_domain/{name}": it for name, it in run.outcome.get("dev_per_domain", {}).items()}
 
 
 def domain_table(subject: str, outcome: Outcome, on_test: Mapping[str, Any] | None = None) -> DomainTable:
@@ -61,22 +80,3 @@ def domain_table(subject: str, outcome: Outcome, on_test: Mapping[str, Any] | No
         scored.get(f"{part}_micro_f1"),
         scored.get(f"{part}_macro_f1"),
     )
-
-
-def method_pictures(record: Record, chosen: Run) -> dict[str, bytes]:
-    """Draw the share of pseudo-labels that were kept and the chosen training's σ, if the method has them."""
-    from san_search.reports import plots
-
-    pictures, runs = {}, plots.ranked(record)[-plots.MOST_LINES :]
-    if any(KEPT.metric in run.history[-1] for run in runs):
-        pictures["pseudo-labels"] = plots.png(plots.curves, runs, chosen, KEPT)
-    if isinstance(histograms := chosen.outcome.get("sigma"), dict) and all(histograms.values()):
-        pictures["sigma"] = plots.png(_sigma, histograms, (plots.GREY, plots.BLUE))
-    return pictures
-
-
-def _sigma(axes: "Axes", histograms: dict[str, list[tuple[float, int]]], colours: tuple[str, str]) -> None:
-    for (moment, bins), colour in zip(histograms.items(), colours, strict=True):
-        edges, counts = zip(*bins, strict=True)
-        axes.bar(edges, counts, width=0.05, align="edge", color=colour, alpha=0.6, label=moment)
-    axes.set(xlabel="log10 σ", ylabel="weights")

@@ -132,6 +132,21 @@ class TextTask(Task):
         """Spare SAN's warm-up, in which the pseudo-labels and their weight do nothing."""
         return settings.get("warmup_epochs", 0) if settings.get("rplr_epochs") and settings["method"] == "san" else 0
 
+    def common_start(self, settings: Settings) -> tuple[int, Settings]:
+        # A fine-tuning's learning rate follows the number of all its epochs.
+        late = ("lambda_rplr", "rplr_start", *([] if settings.get("tuned_layers") else ["rplr_epochs"]))
+        return self.grace_period(settings), {key: value for key, value in settings.items() if key not in late}
+
+    def why_no_effect(self, key: str, trainings: Sequence[tuple[Settings, Outcome]]) -> str | None:
+        def reason(settings: Settings, outcome: Outcome) -> str | None:
+            is_late = settings["method"] == "san" and key not in self.common_start(settings)[1]
+            won_early = is_late and outcome["best_epoch"] < settings["warmup_epochs"]
+            early = "the best epoch was always one of the warm-up, which it does not change" if won_early else None
+            return idle_settings(settings, self._row_facts).get(key, early)
+
+        reasons = {reason(*each) for each in trainings}
+        return reasons.pop() if len(reasons) == 1 else None
+
     def measures(self, settings: Settings, outcome: Outcome) -> Outcome:
         """Measure a trial that may become the model. A blend is made of refits, which are measured at the end."""
         return {} if self.blending else self._meter.measures(settings, outcome)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from san_search.text.inference.writers import write_csv, write_jsonl, write_parquet
+from san_search.support.writers import write_csv, write_jsonl, write_parquet
 
 
 def written(write, cells, kind=None, name="cell"):

@@ -1,0 +1,87 @@
+"""Whether two hyperparameters act together: whether changing both differs from what each change alone adds up to."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from san_search.analysis.collapses import breaks_p_value
+from san_search.analysis.findings import Cell, PairFinding, is_broken
+from san_search.analysis.looks import Look, more_seeds_for_contrasts
+from san_search.analysis.verdicts import Evidence, Panel
+from san_search.support.objective import Objective
+
+#: Of the point that changes both, the two that change one, and the base.
+WEIGHTS = [1, -1, -1, 1]
+
+
+def corners(grids: list[list[Any]], base: list[Any]) -> dict[int, list[int]]:
+    """Return the four points of each interaction, by the first of them. The grid is numbered row by row."""
+    places = np.arange(len(grids[0]) * len(grids[1])).reshape(len(grids[0]), -1).tolist()
+    row, column = (values.index(value) for values, value in zip(grids, base, strict=True))
+    return {
+        places[down][across]: [places[down][across], places[down][column], places[row][across], places[row][column]]
+        for down, across in product(range(len(grids[0])), range(len(grids[1])))
+        if down != row and across != column
+    }
+
+
+class TwoHyperparameters(Evidence[PairFinding]):
+    def __init__(
+        self,
+        panel: Panel,
+        repeats: int,
+        grids: dict[str, list[Any]],
+        base: list[Any],
+        tolerance: float,
+        objective: Objective,
+    ) -> None:
+        self.grids, self.objective = grids, objective
+        self.values, self.corners = [list(it) for it in product(*grids.values())], corners(list(grids.values()), base)
+        #: For each point that changes both, the p-value of the test that it breaks as its two neighbours predict.
+        self._odd = {at: _odd_breaks(panel[it, :repeats]) for at, it in self.corners.items()}
+        # A value that breaks most trainings, alone and with the other, has no scores in which they could interact.
+        mostly = 2 * panel.broken[:, :repeats].sum(1) > panel.ended[:, :repeats].sum(1)
+        self.corners = {at: it for at, it in self.corners.items() if not (mostly[at] and mostly[it[1:3]].any())}
+        contrasts = np.array([np.bincount(it, WEIGHTS, len(self.values)) for it in self.corners.values()])
+        super().__init__(panel, repeats, self.values.index(base), tolerance, contrasts.reshape(-1, len(self.values)))
+
+    def finding(self, look: Look, decide: bool = True) -> PairFinding:
+        cells = list(map(self._cell, range(len(self.values))))
+        sizes = {at: abs(it["interaction"]["mean"]) for at, it in enumerate(cells) if it["interaction"]}
+        strongest = max(sizes, key=sizes.__getitem__, default=None)
+        if self._breaks_p_value() < look.matters:
+            strongest = min(self._odd, key=self._odd.__getitem__)
+        sound = [it for it in cells if it["versus_base"] and not is_broken(it)]
+        best = max(sound, key=lambda it: self.objective.sign * dict[str, Any](it)["versus_base"]["mean"], default=None)
+        return {
+            **self._judgement(look, decide, max(sizes.values(), default=None)),
+            "hyperparameters": list(self.grids),
+            "values": list(self.grids.values()),
+            "base": self.values[self.base],
+            "points": cells,
+            "strongest": None if strongest is None else self.values[strongest],
+            "best": best["value"] if best else None,
+        }
+
+    def _cell(self, at: int) -> Cell:
+        point = self.panel.point(at, self.values[at], self._versus_base(at), self.objective.percent)
+        found = self._reported(self.corners[at], WEIGHTS) if at in self.corners else None
+        return {**point, "interaction": found.interval() if found else None}
+
+    def _breaks_p_value(self) -> float:
+        return min(min(self._odd.values()) * len(self._odd), 1.0)
+
+    def _more_seeds(self, look: Look) -> int | None:
+        is_whole = len(self.fitted) == self.counted.sum() > 0 and not self.panel.broken[self.counted].any()
+        return more_seeds_for_contrasts(self.blocks, self.tolerance, look) if is_whole else None
+
+
+def _odd_breaks(corner: Panel) -> float:
+    """Test whether two changes break more trainings together than either does, or fewer than one does alone."""
+    (both, first, second, _), ended = corner.broken, np.tile(corner.ended.all(0), (2, 1))
+    rivals = [(both, first | second), (first, both), (second, both)]
+    found = [
+        breaks_p_value(np.array(it), ended) for it in rivals if (it[0] & ended[0]).sum() > (it[1] & ended[0]).sum()
+    ]
+    return min(len(rivals) * min(found, default=1.0), 1.0)

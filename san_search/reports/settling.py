@@ -1,0 +1,47 @@
+"""The command that would bring a verdict where a sweep has none."""
+
+import math
+import shlex
+from decimal import ROUND_CEILING, Context
+
+from san_search.analysis.looks import MOST_REPEATS, MOST_SEEDS
+from san_search.analysis.sensitivity import Findings
+from san_search.analysis.verdicts import TRAININGS_PER_FAILURE
+from san_search.record.record import Record
+
+
+def how_to_settle(record: Record, findings: Findings, name: str) -> tuple[str, str]:
+    """Return a command for an unclear hyperparameter or pair, after the words that lead up to it."""
+    found, facts = findings.all[name], record.facts
+    points, seeds, more, bound = found["points"], found["seeds"], found["more_seeds"], found["effect_at_most"]
+    if len(points) == 1:
+        return "Give it other values in the space, and run", shlex.join(["san-search", *record.spec.arguments])
+    is_cut_short = not facts.get("looks") and min(it["repeats"] + it["failed"] for it in points) < facts["seeds"]
+    if found["next_look"] or is_cut_short:
+        return "To go on, run", _resuming(record)
+    if more and seeds + more < MOST_SEEDS:
+        most = min(max(10 * math.ceil((seeds + 3 * more) / 10), MOST_REPEATS), MOST_SEEDS)
+        limit = {} if most == MOST_REPEATS and not facts.get("looks") else {"max_seeds": most}
+        odds = f"About {more} more seed{'s' * (more > 1)} would give even odds of a verdict."
+        return f"{odds} To add seeds until there is one, run", _resuming(record, seeds="auto", **limit)
+    if not found["settled"] and seeds < MOST_REPEATS:
+        return "To add seeds until there is a verdict, run", _resuming(record, seeds="auto", max_seeds=MOST_REPEATS)
+    if bound is None or any(TRAININGS_PER_FAILURE * it["failed"] > seeds for it in points):
+        places = findings.design.places[name]
+        if failed := [run for run in record if run.state == "FAIL" and findings.design.place_of(run) in places]:
+            words = "The failures stand in the way of a verdict. To see their cause, run"
+            return words, shlex.join(["san-search", "logs", record.spec.name, failed[0].key])
+        return "To add seeds, run", _resuming(record, seeds=min(2 * seeds, MOST_SEEDS))
+    tolerance = float(Context(2, ROUND_CEILING).create_decimal(1.01 * record.spec.objective.scale * bound))
+    outlook = "would not settle it, but more dev rows may" if found["lacks_rows"] else "are unlikely to settle it"
+    words = f"More seeds {outlook}. To judge it by the tolerance that these scores allow, run"
+    return words, _resuming(record, tolerance=min(tolerance, 100) if record.spec.objective.percent else tolerance)
+
+
+def _resuming(record: Record, **arguments: object) -> str:
+    """Return the command that goes on with the sweep, or the call if only Python has its data or its function."""
+    spec, given = record.spec, {"name": record.spec.name} | arguments
+    if "TABLE" in spec.arguments or not spec.data["options"].get("is_importable", True):
+        return f"san_search.sweep(..., {', '.join(f'{key}={it!r}' for key, it in given.items())})"
+    flags = (word for key, it in given.items() for word in (f"--{key.replace('_', '-')}", str(it)))
+    return shlex.join(["san-search", "sweep", *flags])
