@@ -43,8 +43,7 @@ def planted(rows: pd.DataFrame, share: float, seed: int) -> tuple[pd.DataFrame, 
 
 
 def listed(rows: pd.DataFrame, settings: dict, store: Path) -> list[int]:
-    space = {"method": "ridge", "settings": {"blend": 2, **settings}}
-    space["space"] = {"ngrams": {"choices": [2]}}
+    space = {"method": "ridge", "settings": {"blend": 2, **settings}, "space": {"ngrams": {"choices": [2]}}}
     result = san_search.run(space, data=rows, trials=1, store=store)
     found = json.loads(Path(result["report"]).with_name(MISTAKES).read_text())
     return [it["row"] - 1 for it in found["mislabelled"]]

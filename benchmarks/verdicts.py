@@ -3,19 +3,23 @@
 A sweep's hyperparameters share the base point's trainings. All of a repeat's scores move together by 0.9 points, as a
 new dev set moves them on Amazon, and each has noise of its own besides. Effects and noise are in points.
 
-    python -m benchmarks.verdicts [fixed] [auto] [others] [--sweeps N]
+    python -m benchmarks.verdicts [fixed] [auto] [pairs] [others] [--sweeps N]
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from san_search.analysis.findings import Finding
+from san_search.analysis.collapses import find_collapses
+from san_search.analysis.findings import Finding, PairFinding
 from san_search.analysis.looks import auto_looks
-from san_search.analysis.sensitivity import judge
+from san_search.analysis.row_noise import RowNoise
+from san_search.analysis.sensitivity import judge, judge_pair
+from san_search.analysis.verdicts import Panel
 
 BASE, TOLERANCE = 2, 0.005
 NONE, RAMP, ONE_VALUE = np.zeros(5), np.linspace(-0.5, 0.5, 5), np.eye(5)[4]
@@ -84,6 +88,60 @@ def sweep(random: np.random.Generator, case: Case) -> list[Finding]:
     return found
 
 
+@dataclass(frozen=True)
+class Pair:
+    """The only question of its sweep, so that it has the whole error rate. Each hyperparameter has a large effect."""
+
+    name: str
+    shape: tuple[int, int]
+    repeats: int | None
+    #: The interaction at the last cell.
+    interaction: float = 0
+    noise: float = 0.5
+    #: The cells that have a noise of 0.8 in place of `noise`.
+    noisy: Any = np.s_[:0]
+    #: Further noise that each row has in common, as when its cells share a warm-up.
+    by_row: float = 0
+    collapsing: float = 0
+
+
+PAIRS = [
+    *(Pair("no interaction", shape, 5) for shape in ((2, 2), (3, 3), (5, 5), (9, 6))),
+    *(
+        Pair(f"no interaction, {name}", shape, repeats, noise=0.2, **changes)
+        for name, changes in {
+            "one noisy cell": {"noisy": np.s_[-1, -1]},
+            "a noisy base": {"noisy": np.s_[0, 0]},
+            "a noisy row": {"noisy": np.s_[-1]},
+            "rows that share noise": {"by_row": 0.8},
+            "5% of trainings collapse": {"collapsing": 0.05},
+        }.items()
+        for shape, repeats in (((2, 2), 5), ((3, 3), 5), ((5, 5), 5), ((3, 3), None))
+    ),
+    *(Pair("just the tolerance", shape, repeats, 0.5, 0.2) for shape in ((2, 2), (3, 3)) for repeats in (10, None)),
+    *(
+        Pair(f"{size} points", shape, repeats, size)
+        for size in (2, 3)
+        for shape, repeats in (((2, 2), 5), ((3, 3), 5), ((5, 5), 5), ((3, 3), None))
+    ),
+]
+
+
+def pair_sweep(random: np.random.Generator, pair: Pair) -> PairFinding:
+    (rows, columns), repeats = pair.shape, pair.repeats or auto_looks()[-1]
+    means, noise = 85 + np.linspace(0, 2, rows)[:, None] - np.linspace(0, 1, columns), np.full(pair.shape, pair.noise)
+    means[-1, -1] += pair.interaction
+    noise[pair.noisy] = 0.8
+    scores = random.normal(means[..., None], noise[..., None], (rows, columns, repeats)) + random.normal(
+        0, 0.9, repeats
+    )
+    scores = (scores + random.normal(0, pair.by_row, (rows, 1, repeats))).reshape(-1, repeats) / 100
+    scores[random.random(scores.shape) < pair.collapsing] = 0.5
+    panel = Panel(scores, np.isnan(scores), find_collapses(scores, 0, TOLERANCE, True), RowNoise.none(scores.shape))
+    grids, looks = {"a": list(range(rows)), "b": list(range(columns))}, None if pair.repeats else auto_looks()
+    return judge_pair(panel, grids, [0, 0], TOLERANCE, 1, looks=looks)
+
+
 def share(events: Iterable[object]) -> str:
     return f"{np.mean([bool(event) for event in events]):.1%}"
 
@@ -134,13 +192,21 @@ def others(random: np.random.Generator, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["fixed", "auto", "others"])
+    parser.add_argument("parts", nargs="*", default=["fixed", "auto", "pairs", "others"])
     parser.add_argument("--sweeps", type=int, help="of each kind; by default 2,000, or 300 with --seeds auto")
     arguments = parser.parse_args()
     for part, cases, count in (("fixed", FIXED, 2000), ("auto", AUTO, 300)):
         for seed, case in enumerate(cases if part in arguments.parts else []):
             random = np.random.default_rng(seed)
             show(case, [sweep(random, case) for _ in range(arguments.sweeps or count)])
+    for seed, pair in enumerate(PAIRS if "pairs" in arguments.parts else []):
+        random, count = np.random.default_rng(seed), arguments.sweeps or (2000 if pair.repeats else 300)
+        found = [pair_sweep(random, pair) for _ in range(count)]
+        rates = ", ".join(f"{name} {share(it['verdict'] == name for it in found)}" for name in ("matters", "flat"))
+        seeds = np.mean([it["seeds"] for it in found])
+        print(
+            f"a pair of {pair.shape}, {pair.name}; {pair.repeats or 'auto'} repeats ({seeds:.0f}); {rates}", flush=True
+        )
     if "others" in arguments.parts:
         others(np.random.default_rng(0), arguments.sweeps or 2000)
 

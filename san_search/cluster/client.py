@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from san_search.cluster import tracking
 from san_search.cluster.dashboard import CONNECTION_ERRORS, Dashboard, Detached
 from san_search.cluster.entrypoint import ANSWER, MESSAGE
-from san_search.cluster.packing import Call, shared_tracking
+from san_search.cluster.packing import Call
 from san_search.cluster.ssh import ssh_arguments, tunnel
 from san_search.cluster.stopper import stopped_afterwards
 from san_search.record import transfer
@@ -177,7 +178,7 @@ class Cluster:
             digest for digest, folder in known.items() if function != "report" and transfer.is_complete(folder)
         ]
         with Progress(progress, "") as bar, tempfile.TemporaryDirectory() as scratch:
-            if resume_hint and os.environ.get("MLFLOW_TRACKING_URI") and not shared_tracking():
+            if resume_hint and os.environ.get("MLFLOW_TRACKING_URI") and not tracking.is_reachable():
                 bar.warn("the head cannot reach your MLFLOW_TRACKING_URI, so it logs into its own store")
             bar.notes(call.notes)
             sent, received = Path(scratch) / "call.zip", Path(scratch) / "answer.zip"

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import san_search
-from san_search.cluster import uploads
+from san_search.cluster import tracking, uploads
 from san_search.cluster.packing import CALL, CORPORA, OBJECTS, PLACE, UPLOADS
 from san_search.record import transfer
 from san_search.record.spec import Spec
@@ -44,7 +44,8 @@ def serve(folder: Path, answer_path: Path) -> int:
     try:
         with _emptied(folder):
             call = _unpack(folder, store)
-        answer["result"], names = _run(call["function"], call["arguments"], store)
+        with tracking.installed(call["certificates"], store.uploads):
+            answer["result"], names = _run(call["function"], call["arguments"], store)
         answer["records"] = {name: transfer.digest(store.folder_of(name)) for name in names}
         answer["folders"] = {name: str(store.folder_of(name)) for name in names}
         if call["function"] == "schedule_now" and answer["result"]["ran"][0]["error"]:

@@ -9,15 +9,16 @@ import zipfile
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from san_search import __version__
+from san_search.cluster import tracking
 from san_search.cluster.uploads import digest_of, folder_name
 from san_search.functions.kind import FUNCTION
 from san_search.functions.recipe import FunctionRecipe
 from san_search.record.secrets import SENT, variable_of
 from san_search.record.store import ON_HEAD
 from san_search.search.flags import Flags
+from san_search.search.pairs import split_pairs
 from san_search.search.provenance import origin
 from san_search.search.ranges import range_text
 from san_search.search.spaces import FROM_PYTHON, load_space
@@ -26,7 +27,6 @@ from san_search.support.errors import InputError
 from san_search.support.masking import masked, masked_names, secrets_in
 from san_search.support.settings import Settings, Typed, as_meant
 from san_search.text.task import local_files
-from san_search.tracking.connection import given_uri
 
 #: The names of the file and the folders in the archive.
 CALL, UPLOADS, CORPORA, CODE, OBJECTS = "call.json", "uploads", "corpora", "code", "objects"
@@ -34,7 +34,6 @@ CALL, UPLOADS, CORPORA, CODE, OBJECTS = "call.json", "uploads", "corpora", "code
 PLACE = "\0uploads"
 #: The limits on an archive's size. Ray's dashboard accepts 100 MiB, and data compresses to about a third.
 MOST_BYTES, MOST_UNPACKED_BYTES = 100 * 10**6, 1000 * 10**6
-TRACKING = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
 #: The variables that apply on the head too, whichever MLflow it logs to.
 FORWARDED = ("SAN_SEARCH_UPLOAD_TEXTS", "SAN_SEARCH_TRACKING")
 #: The functions that never use MLflow, and so are sent without its credentials.
@@ -80,6 +79,8 @@ class Call:
             given[key] = self._masked(local_files.send_settings(settings, self._send) if is_text else settings)
         if "ranges" in given:
             given["ranges"] = {key: range_text(key, it) for key, it in given["ranges"].items()}
+        if "pairs" in given:
+            given["pairs"] = split_pairs(given["pairs"])
         if "params" in given:
             given["typed"] = [key for key, it in given["params"].items() if isinstance(it, Typed)]
         self._code_folder = self._send(CODE, self._modules) if self._modules else None
@@ -97,8 +98,10 @@ class Call:
         is_search = self.function in ("run", "sweep", "reproduce")
         call["provenance"] = origin(self._tracked, self._secrets.values()) if is_search else {}
         variables = call["environment"] = {name: os.environ[name] for name in FORWARDED if name in os.environ}
-        if self.function not in UNTRACKED:
-            variables |= shared_tracking()
+        call["certificates"] = {}
+        if self.function not in UNTRACKED and tracking.is_reachable():
+            variables |= tracking.variables()
+            call["certificates"] = tracking.certificates(with_private_key=self.function != "schedule_install")
         if self._secrets:
             variables[SENT] = json.dumps(self._secrets)
         # Ray would unpack equal archives into one folder, and each job empties its own.
@@ -181,14 +184,6 @@ class Call:
         if include:
             self._files |= {f"{UPLOADS}/{folder}/{inside}": file for inside, file in named.items()}
         return f"{PLACE}/{folder}/{name}"
-
-
-def shared_tracking() -> dict[str, str]:
-    """Return the variables of the user's MLflow server, or none if only this machine can reach it."""
-    uri = urlsplit(given_uri() or "")
-    if uri.hostname in (None, "localhost", "127.0.0.1", "::1"):
-        return {}
-    return {name: os.environ[name] for name in TRACKING if name in os.environ}
 
 
 def _check_size(size: int, most: int) -> None:

@@ -15,7 +15,7 @@ OWN_ID_FORMAT = 1
 
 
 class Links(TypedDict):
-    """Where a record's copy is in MLflow. Both are None until the first copy is made."""
+    """Where a record's copy is in MLflow. Both are None until the first copy is made, and some services get no link."""
 
     link: str | None
     mlflow_run: str | None

@@ -43,5 +43,9 @@ def _resuming(record: Record, **arguments: object) -> str:
     spec, given = record.spec, {"name": record.spec.name} | arguments
     if "TABLE" in spec.arguments or not spec.data["options"].get("is_importable", True):
         return f"san_search.sweep(..., {', '.join(f'{key}={it!r}' for key, it in given.items())})"
-    flags = (word for key, it in given.items() for word in (f"--{key.replace('_', '-')}", str(it)))
+    flags = (
+        word
+        for key, it in given.items()
+        for word in (f"--{key.replace('_', '-')}", f"{it:g}" if isinstance(it, float) else str(it))
+    )
     return shlex.join(["san-search", "sweep", *flags])

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from operator import eq
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import offset_copy
 
 from san_search.analysis.findings import Finding, PairFinding, are_numbers, is_broken
 from san_search.record.facts import Occasion
@@ -24,7 +26,9 @@ def sensitivity(axes: Axes, key: str, found: Finding, runs: Sequence[Sequence[Ru
     values = [point["value"] for point in points]
     places, base = np.array(list(map(along(axes, key, values), values))), values.index(found["base"])
     singles = np.repeat(places, list(map(len, runs))), scaled(objective, [run.score for it in runs for run in it])
-    axes.plot(*singles, "o", color=GREY, markersize=3, alpha=0.6, markeredgewidth=0, label="a training")
+    (dots,) = axes.plot(*singles, "o", color="dimgrey", markersize=3, alpha=0.6, markeredgewidth=0, label="a training")
+    # They stand beside the bars, which would hide them.
+    dots.set_transform(offset_copy(axes.transData, axes.figure, x=-5, units="points"))  # type: ignore[arg-type]
     means = scaled(objective, [point["mean"] for point in points])
     margins = scaled(objective, [it["high"] - it["mean"] if (it := each["versus_base"]) else None for each in points])
     style = "o-" if are_numbers(values) else "o"
@@ -33,6 +37,9 @@ def sensitivity(axes: Axes, key: str, found: Finding, runs: Sequence[Sequence[Ru
     if marked := [at for at, point in enumerate(points) if point["collapsed"]]:
         axes.plot(places[marked], means[marked], "o", color=RED, markersize=11, fillstyle="none", label="has collapses")
     axes.set_ylabel(axis_label(objective))
+    axes.margins(x=0.08)
+    if objective.percent:
+        axes.set_ylim(*np.clip(axes.get_ylim(), -2, 102))
 
 
 def pair_scores(axes: Axes, found: PairFinding, objective: Objective) -> None:
@@ -51,6 +58,8 @@ def pair_interactions(axes: Axes, found: PairFinding, tolerance: float, objectiv
     each = [cell["interaction"] for cell in found["points"]]
     end = objective.scale * max(found["effect_at_most"] or 0, 2 * tolerance)
     means = scaled(objective, [it["mean"] if it else None for it in each])
+    # In the base's row and column only one value changes.
+    means[[any(map(eq, cell["value"], found["base"])) for cell in found["points"]]] = 0
     colours, shape = "RdBu" if objective.sign > 0 else "RdBu_r", "+.1f" if objective.percent else "+.2g"
     _heat_map(axes, found, means, colours, Normalize(-end, end), shape)
     axes.set_title("interaction (points)" if objective.percent else "interaction", fontsize="medium")
@@ -63,6 +72,7 @@ def _heat_map(axes: Axes, found: PairFinding, numbers: np.ndarray, colours: str,
     mesh = axes.pcolormesh(grid, cmap=colours, norm=scale, edgecolors="white", linewidth=0.5)
     labels = {at: f"{number:{shape}}".replace("-", "−") for at, number in np.ndenumerate(grid) if np.isfinite(number)}
     for (row, column), label in labels.items():
+        label = label if grid[row, column] else "0"
         ink = "white" if np.dot(np.ravel(mesh.to_rgba(grid[row, column]))[:3], [0.3, 0.6, 0.1]) < 0.5 else "black"
         axes.text(column + 0.5, row + 0.5, label, ha="center", va="center", color=ink, fontsize="small")
     corner = columns.index(found["base"][1]), rows.index(found["base"][0])
@@ -71,6 +81,7 @@ def _heat_map(axes: Axes, found: PairFinding, numbers: np.ndarray, colours: str,
     axes.set_xticks(np.arange(len(columns)) + 0.5, across, rotation=60 if len(" ".join(across)) > 28 else 0)
     axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(short, rows)))
     axes.set(xlabel=second, ylabel=first)
+    axes.set_facecolor("lightgrey")
     axes.spines[:].set_visible(False)
     width = 1.1 + len(columns) * 0.085 * max(map(len, labels.values()), default=4)
     axes.figure.set_size_inches(max(3.6, width), max(2.9, 1.2 + 0.22 * len(rows)))  # type: ignore[union-attr]

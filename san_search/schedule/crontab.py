@@ -12,26 +12,25 @@ from typing import TypedDict
 from san_search.record.secrets import stored_secrets
 from san_search.record.store import Location, Store
 from san_search.support.errors import InputError, SanSearchError
-from san_search.tracking.connection import given_uri
+from san_search.tracking import connection
 
 #: cron starts with a bare environment, so these go into the entry. None is a secret: cron logs its commands.
 #: The values of `PATHS` are made absolute.
 PATHS = (
     "SAN_SEARCH_DATA XDG_CACHE_HOME HF_HOME HF_HUB_CACHE SENTENCE_TRANSFORMERS_HOME AWS_CONFIG_FILE AWS_CA_BUNDLE "
-    "AWS_SHARED_CREDENTIALS_FILE MLFLOW_TRACKING_SERVER_CERT_PATH MLFLOW_TRACKING_CLIENT_CERT_PATH"
+    "AWS_SHARED_CREDENTIALS_FILE MLFLOW_TRACKING_SERVER_CERT_PATH MLFLOW_TRACKING_CLIENT_CERT_PATH "
+    "REQUESTS_CA_BUNDLE DATABRICKS_CONFIG_FILE"
 )
 OTHERS = (
     "CUDA_VISIBLE_DEVICES HF_HUB_OFFLINE HF_ENDPOINT AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION AWS_ENDPOINT_URL "
-    "MLFLOW_S3_ENDPOINT_URL MLFLOW_TRACKING_INSECURE_TLS MLFLOW_TRACKING_AUTH MLFLOW_TRACKING_AWS_SIGV4 "
-    "MLFLOW_TRACKING_USERNAME SAN_SEARCH_UPLOAD_TEXTS SAN_SEARCH_TRACKING"
+    f"SAN_SEARCH_UPLOAD_TEXTS SAN_SEARCH_TRACKING {connection.SETTINGS}"
 )
 #: These variables stay out of the entry. The advice names the file from which the library can read each instead.
-SECRETS = {
+SECRETS = dict.fromkeys(connection.SECRETS.split()) | {
     "MLFLOW_TRACKING_PASSWORD": "put it and the user name into ~/.mlflow/credentials",
     "AWS_SECRET_ACCESS_KEY": "put the keys into ~/.aws/credentials",
     "HF_TOKEN": "store it with `hf auth login`",
     "RAY_AUTH_TOKEN": "put it into ~/.ray/auth_token",
-    "MLFLOW_TRACKING_TOKEN": None,
 }
 #: The longest command that Debian's cron accepts, in bytes.
 LONGEST_ENTRY = 998
@@ -74,7 +73,7 @@ def _secret_notes(store: Store) -> list[str]:
 def _entry(store: Store) -> str:
     variables = {name: os.path.realpath(os.environ[name]) for name in PATHS.split() if os.environ.get(name)}
     variables |= {name: os.environ[name] for name in OTHERS.split() if name in os.environ}
-    if uri := given_uri():
+    if uri := connection.given_uri():
         variables["MLFLOW_TRACKING_URI"] = uri
     for name, value in variables.items():
         if re.match(r"[\w+]+://[^/@]*:[^/@]*@", value):

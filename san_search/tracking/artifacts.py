@@ -11,7 +11,8 @@ from mlflow import MlflowClient
 
 from san_search.record.spec import Spec
 from san_search.record.store import Store
-from san_search.tracking.connection import web_address
+from san_search.support.internals import of_mlflow
+from san_search.tracking.connection import is_databricks, is_server
 
 #: The tables and columns in which MLflow holds the URIs of artifacts.
 URI_COLUMNS = [
@@ -58,8 +59,14 @@ def _replace_prefix(table: str, column: str) -> str:
 
 
 def experiment_name(client: MlflowClient, spec: Spec, store: Store) -> str:
-    """Return the experiment's name, with a suffix if a shared database has one whose files lie in another store."""
-    if web_address(client.tracking_uri):
+    """Return the experiment's name, with a suffix if a shared database has one whose files lie in another store.
+
+    On Databricks a name is a path in the workspace.
+    """
+    if is_databricks(client.tracking_uri):
+        user = of_mlflow.databricks_user(client.tracking_uri)
+        return f"/Users/{user}/{spec.experiment}" if user else f"/Shared/{spec.experiment}"
+    if is_server(client.tracking_uri):
         return spec.experiment
     found = client.get_experiment_by_name(spec.experiment)
     if found and _of_another_store(found.artifact_location, store):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from san_search.record.store import Store
 from san_search.support.progress import Progress
-from san_search.tracking.connection import environment, tracking_uri, web_address
+from san_search.tracking.connection import environment, is_server, tracking_uri
 
 #: How long the end of a search waits for the copy to a database, for one to a server, and when it was interrupted.
 DATABASE_SECONDS, SERVER_SECONDS, INTERRUPTED_SECONDS = 300, 45, 20
@@ -66,7 +66,7 @@ def copying_to_mlflow(
     timeout = INTERRUPTED_SECONDS
     try:
         yield catch_up
-        timeout = SERVER_SECONDS if web_address(tracking_uri(store)) else DATABASE_SECONDS
+        timeout = SERVER_SECONDS if is_server(tracking_uri(store)) else DATABASE_SECONDS
     finally:
         copier.stdin.close()
         try:

@@ -1,5 +1,6 @@
 """Where MLflow is, and the environment that keeps it from calling anywhere else."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -10,6 +11,16 @@ from san_search.support import patching
 from san_search.support.ports import past_the_proxy
 
 DEFAULT_PORT = 5000
+#: The variables that say how to reach a tracking server and its files, beside its address. None is a secret.
+SETTINGS = (
+    "MLFLOW_WORKSPACE MLFLOW_REGISTRY_URI MLFLOW_TRACKING_USERNAME MLFLOW_TRACKING_AUTH MLFLOW_TRACKING_AWS_SIGV4 "
+    "MLFLOW_TRACKING_INSECURE_TLS MLFLOW_S3_ENDPOINT_URL MLFLOW_S3_IGNORE_TLS MLFLOW_S3_UPLOAD_EXTRA_ARGS "
+    "MLFLOW_S3_EXPECTED_BUCKET_OWNER MLFLOW_BOTO_CLIENT_ADDRESSING_STYLE MLFLOW_HTTP_REQUEST_TIMEOUT "
+    "DATABRICKS_HOST DATABRICKS_CLIENT_ID DATABRICKS_CONFIG_PROFILE"
+)
+SECRETS = "MLFLOW_TRACKING_PASSWORD MLFLOW_TRACKING_TOKEN DATABRICKS_TOKEN DATABRICKS_CLIENT_SECRET"
+#: Holds, as JSON, further variables that only MLflow's processes get.
+ONLY_FOR_MLFLOW = "SAN_SEARCH_MLFLOW_VARIABLES"
 
 
 def tracking_uri(store: Store) -> str:
@@ -53,8 +64,17 @@ def server_version(uri: str) -> str:
     return response.text.strip()[:20] if response.ok else f"unknown (HTTP {response.status_code})"
 
 
+def is_server(uri: str) -> bool:
+    """Return whether something else keeps the runs and decides where their files go, unlike a database or a folder."""
+    return urlsplit(uri).scheme.partition("+")[0] not in ("file", "sqlite", "postgresql", "mysql", "mssql")
+
+
+def is_databricks(uri: str) -> bool:
+    return uri.partition("://")[0] == "databricks"
+
+
 def web_address(uri: str) -> str | None:
-    """Return the address of a tracking server without its credentials, or None for a database or a folder."""
+    """Return the address of a tracking server without its credentials, or None if it is not given by HTTP."""
     parts = urlsplit(uri)
     if parts.scheme not in ("http", "https"):
         return None
@@ -71,4 +91,5 @@ def environment() -> dict[str, str]:
     no_telemetry = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
     # MLflow takes a plain folder for its runs only when it is told to.
     given = {"MLFLOW_ALLOW_FILE_STORE": "true"} | ({"MLFLOW_TRACKING_URI": uri} if (uri := given_uri()) else {})
+    given |= json.loads(os.environ.get(ONLY_FOR_MLFLOW, "{}"))
     return timeouts | dict(os.environ) | given | no_telemetry | past_the_proxy()

@@ -46,7 +46,7 @@ def _erase(client: MlflowClient, folder: Path, store: Store) -> None:
         client.delete_logged_model(model.model_id)
     for run in runs:
         is_parent = run.data.tags["key"] == PARENT
-        if is_parent and run.info.run_id not in registered:
+        if run.info.run_id not in registered:
             of_mlflow.delete_files(client, run.info.artifact_uri)
         if run.info.lifecycle_stage == "active":
             if is_parent:

@@ -12,7 +12,7 @@ from san_search.record.mlflow_copy import logged_id, write_own_id
 from san_search.record.spec import Spec
 from san_search.support.errors import InputError
 from san_search.tracking import old_runs
-from san_search.tracking.connection import web_address
+from san_search.tracking.connection import is_server
 
 #: The key of the run that stands for the whole record.
 PARENT = "parent"
@@ -24,7 +24,7 @@ def as_logged(client: MlflowClient, experiment: str, spec: Spec, folder: Path) -
     """Return the spec with the id of the folder's runs. It gets a new id if another folder owns or erased them."""
     folder, search_id = folder.resolve(), logged_id(folder, spec)
     query = f"tags.search_id = '{search_id}' and tags.key = '{PARENT}'"
-    on_server = bool(web_address(client.tracking_uri))
+    on_server = is_server(client.tracking_uri)
     if any(_is_taken(it, folder, search_id, on_server) for it in client.search_runs([experiment], query, ViewType.ALL)):
         search_id = f"{spec.id}-{uuid.uuid4().hex[:8]}"
         write_own_id(folder, search_id)

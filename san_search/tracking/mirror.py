@@ -17,16 +17,18 @@ from san_search.record.store import Store
 from san_search.reports.sharing import has_texts, run_without_texts
 from san_search.tracking import entries, old_runs
 from san_search.tracking.artifacts import artifact_root, experiment_name, follow_store
-from san_search.tracking.connection import DEFAULT_PORT, given_uri, own_uri, tracking_uri, uploads_texts, web_address
+from san_search.tracking.connection import given_uri, is_server, own_uri, tracking_uri, uploads_texts
 from san_search.tracking.empty import start_empty
 from san_search.tracking.identity import FOLDER, PARENT, as_logged
-from san_search.tracking.results import log_results
-from san_search.tracking.view import view_path, view_tag
+from san_search.tracking.results import log_results, upload_results
+from san_search.tracking.view import view_link, view_tag
 
 STATUS = {"RUNNING": "RUNNING", "COMPLETE": "FINISHED", "PRUNED": "FINISHED", "FAIL": "FAILED"}
 PARENT_STATUS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 #: The artifacts that hold what a training printed, and the versions of the packages.
 OUTPUT, PACKAGES = "output.log", "packages.txt"
+#: The parent run has this tag until those have been uploaded, so that the next copy makes up for a failure.
+FILES_DUE = "files_due"
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Mirror:
             mlflow.set_tracking_uri(uri)
             follow_store(store)
             name = experiment_name(self.client, self.spec, store)
-            self.experiment = self._experiment(name, None if web_address(uri) else artifact_root(store))
+            self.experiment = self._experiment(name, None if is_server(uri) else artifact_root(store))
         self.spec = as_logged(self.client, self.experiment, self.spec, record.folder)
         #: Why MLflow did not get the winner as a model. All else is copied without it.
         self.refusal: str | None = None
@@ -77,16 +79,17 @@ class Mirror:
             entries.param_name(key): value for key, value in self.spec.settings.items() if key not in self.spec.space
         }
         fixed |= {"preset": self.spec.preset} if self.spec.preset else {}
-        tags = old_runs.missing_tags(self.client.get_run(self.parent).data.tags)
-        self._log(self.parent, params=fixed, tags=tags | {FOLDER: str(record.folder.resolve())})
+        had = self.client.get_run(self.parent).data.tags
+        self._log(self.parent, params=fixed, tags=old_runs.missing_tags(had) | {FOLDER: str(record.folder.resolve())})
+        #: Whether the parent has the tag `FILES_DUE`, and the keys of the runs whose files are still to be uploaded.
+        self._is_marked, self._due = FILES_DUE in had, set(self.copied if FILES_DUE in had else ())
         if self.copied[PARENT].status != "FINISHED":
-            self._log_provenance()
+            self._due.add(PARENT)
         self.view: tuple[str, str] | None = None
         self._set_view()
         # Without this, the UI guesses whether the experiment is one of generative AI.
         self.client.set_experiment_tag(self.experiment, "mlflow.experimentKind", "custom_model_development")
-        origin = web_address(uri) or f"http://127.0.0.1:{DEFAULT_PORT}"
-        write_links(record.folder, {"link": origin + view_path(self.spec, self.experiment), "mlflow_run": self.parent})
+        write_links(record.folder, {"link": view_link(uri, self.spec, self.experiment), "mlflow_run": self.parent})
 
     def copy(self, live: bool) -> None:
         """Send MLflow what it lacks. Unless the search is `live`, its unfinished runs are marked KILLED."""
@@ -98,11 +101,17 @@ class Mirror:
                 self._copy_run(run, "KILLED" if run.state == "RUNNING" and not live else STATUS[run.state])
         self._set_view()
         state = self.record.facts.get("state", "stopped")
-        if state == "finished" and not live:
-            children = {key: it.id for key, it in self.copied.items() if it.active}
-            self.refusal = log_results(self.client, self.parent, self.record, children, self.stays_in_store)
-        ended = max((run.ended or 0 for run in self.record), default=0)
-        self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], ended)
+        is_done = state == "finished" and not live
+        children = {key: it.id for key, it in self.copied.items() if it.active}
+        # Files may go to another service than the scores, and its failure must not hold those back.
+        try:
+            winners = log_results(self.client, self.parent, self.record, children) if is_done else []
+            self._upload_due()
+            if is_done:
+                self.refusal = upload_results(self.client, self.parent, self.record, winners, self.stays_in_store)
+        finally:
+            ended = max((run.ended or 0 for run in self.record), default=0)
+            self._set_status(self.copied[PARENT], "RUNNING" if live else PARENT_STATUS[state], ended)
 
     def _set_view(self) -> None:
         if self.view != (view := view_tag(self.record, self.spec, self.parent)):
@@ -131,9 +140,27 @@ class Mirror:
             ]
             self._log(copied.id, metrics, params, tags | {"mlflow.runName": name})
             copied.epochs = len(run.history)
-        if is_whole and status not in ("RUNNING", copied.status) and (output := self.record.files(run).output):
-            self.client.log_text(copied.id, output.read(), OUTPUT)
+        if status not in ("RUNNING", copied.status) and self.record.files(run).output:
+            self._mark(True)
+            self._due.add(run.key)
         self._set_status(copied, status, run.ended)
+
+    def _upload_due(self) -> None:
+        if PARENT in self._due:
+            self._mark(True)
+            self._log_provenance()
+        for run in self.record if uploads_texts() or not has_texts(self.record) else ():
+            if run.key in self._due and self.copied[run.key].active and (output := self.record.files(run).output):
+                self.client.log_text(self.copied[run.key].id, output.read(), OUTPUT)
+        self._due.clear()
+        self._mark(False)
+
+    def _mark(self, are_files_due: bool) -> None:
+        if are_files_due and not self._is_marked:
+            self.client.set_tag(self.parent, FILES_DUE, "true")
+        elif self._is_marked and not are_files_due:
+            self.client.delete_tag(self.parent, FILES_DUE)
+        self._is_marked = are_files_due
 
     def _log_provenance(self) -> None:
         if packages := self.spec.provenance.get("packages"):

@@ -1,8 +1,11 @@
 """Uploading a search's model to MLflow, once."""
 
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient, MlflowException
+from mlflow.entities import LoggedModelOutput
 
 from san_search.record.spec import Spec
 from san_search.tracking.connection import uploads_texts
@@ -35,3 +38,19 @@ def upload_model(client: MlflowClient, parent: str, spec: Spec, folder: Path, st
     drop_second_copy(client, parent)
     client.set_tag(parent, MODEL_KEY, folder.name)
     return None
+
+
+def show_model_on(client: MlflowClient, parent: str, winners: Sequence[str]) -> None:
+    """Name the parent's newest model as an output of the winners' runs too, so that their pages link to it."""
+
+    def models_of(run: str) -> list[str]:
+        outputs = client.get_run(run).outputs
+        return [it.model_id for it in outputs.model_outputs] if outputs else []
+
+    # The user may have deleted it, and a server older than MLflow 3 has none.
+    with contextlib.suppress(MlflowException, ValueError):
+        models = map(client.get_logged_model, models_of(parent))
+        newest = max(models, key=lambda model: model.creation_timestamp).model_id
+        for run in winners:
+            if newest not in models_of(run):
+                client.log_outputs(run, [LoggedModelOutput(newest, 0)])

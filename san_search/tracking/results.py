@@ -1,11 +1,12 @@
 """What the parent run gets when a record ends: scores, verdicts, files, and the winner as a model."""
 
+import contextlib
 import json
 import math
 import re
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -18,25 +19,28 @@ from san_search.reports.sharing import without_texts
 from san_search.reports.summary import summarize
 from san_search.reports.trials_file import trials_table
 from san_search.reports.views import view_of
+from san_search.support.internals import of_mlflow
 from san_search.tracking.connection import uploads_texts
 from san_search.tracking.entries import metric_names, param_name, run_name
-from san_search.tracking.model_upload import upload_model
+from san_search.tracking.model_upload import show_model_on, upload_model
+
+#: The tag that MLflow shows at the top of a run's page.
+DESCRIPTION = "mlflow.note.content"
 
 
-def log_results(
-    client: MlflowClient, parent: str, record: Record, children: Mapping[str, str], stays_in_store: bool
-) -> str | None:
-    """Log a finished record's result, and return a warning if MLflow did not get the model.
+def log_results(client: MlflowClient, parent: str, record: Record, children: Mapping[str, str]) -> list[str]:
+    """Log a finished record's scores and verdicts, and return MLflow's ids of the trainings that won.
 
     `children` holds MLflow's id of each training, by its key.
     """
-    record = record if uploads_texts() else without_texts(record)
+    record = _as_shared(record)
     view = view_of(summarize(record))
     logged, had = view.logged(record), client.get_run(parent).data.tags
     model = record.model(logged.model_key) if logged.model_key else None
     tags = {param_name(name): it for name, it in logged.tags.items()}
-    tags |= {"mlflow.note.content": "\n\n".join(map(_as_text, view.answer()))}
-    pointers = {"parent_run": parent}
+    tags[DESCRIPTION] = "\n\n".join(map(_as_text, view.answer()))
+    part = "This training won its search." if len(logged.marks) == 1 else "This trial is in the winning blend."
+    pointers = {"parent_run": parent, DESCRIPTION: f"{part}\n\n{tags[DESCRIPTION]}"}
     if model:
         tags["model"] = str(model)
         pointers |= {"model": str(model), "model_uri": f"runs:/{parent}/model"}
@@ -54,15 +58,34 @@ def log_results(
             # The search has been extended since this one won.
             for tag in {*pointers, "winner"} & client.get_run(children[run.key]).data.tags.keys():
                 client.delete_tag(children[run.key], tag)
+            _drop_report(client, children[run.key])
             client.update_run(children[run.key], name=run_name(run, "earlier winner", spec=record.spec))
     if logged.marks:
         client.set_tag(parent, "winners", " ".join(logged.marks))
-    settings = view.settings(record)
+    return [children[key] for key in logged.marks if key in children]
+
+
+def upload_results(
+    client: MlflowClient, parent: str, record: Record, winners: Sequence[str], stays_in_store: bool
+) -> str | None:
+    """Upload a finished record's files and its model, and return a warning if MLflow did not get the model."""
+    record = _as_shared(record)
+    view = view_of(summarize(record))
+    logged, settings = view.logged(record), view.settings(record)
     won = settings if len(settings) > 1 else next(iter(settings.values()))
     for name, text in (logged.files | {"settings.json": json.dumps(won, indent=2)}).items():
         client.log_text(parent, text, name)
-    _log_report(client, parent, record)
-    return upload_model(client, parent, record.spec, model, stays_in_store) if model else None
+    _log_report(client, parent, record, winners)
+    if not logged.model_key:
+        return None
+    if refusal := upload_model(client, parent, record.spec, record.model(logged.model_key), stays_in_store):
+        return refusal
+    show_model_on(client, parent, winners)
+    return None
+
+
+def _as_shared(record: Record) -> Record:
+    return record if uploads_texts() else without_texts(record)
 
 
 def _log(
@@ -81,7 +104,7 @@ def _log(
     client.log_batch(run_id, metrics, tags=[RunTag(key, value) for key, value in tags.items()])
 
 
-def _log_report(client: MlflowClient, parent: str, record: Record) -> None:
+def _log_report(client: MlflowClient, parent: str, record: Record, winners: Sequence[str]) -> None:
     """Upload the table of trials, the report and its plots, if the record has got as far as writing them."""
     outputs, report = record.outputs, REPORT if uploads_texts() else REPORT_WITHOUT_TEXTS
     if REPORT not in outputs:
@@ -93,8 +116,16 @@ def _log_report(client: MlflowClient, parent: str, record: Record) -> None:
         Path(scratch, TRIALS_TABLE).write_bytes(trials_table(record))
         Path(scratch, REPORT).write_bytes(outputs.read(report))
         client.log_artifacts(parent, scratch)
+        for winner in winners:
+            client.log_artifact(winner, str(Path(scratch, REPORT)))
     if outputs.path(PLOTS).exists():
         client.log_artifact(parent, str(outputs.path(PLOTS)))
+
+
+def _drop_report(client: MlflowClient, run: str) -> None:
+    """Remove the report that calls an earlier winner the winner, where the files' service allows that."""
+    with contextlib.suppress(Exception):
+        of_mlflow.delete_files(client, client.get_run(run).info.artifact_uri, REPORT)
 
 
 def _as_text(sentence: str) -> str:

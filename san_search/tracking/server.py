@@ -16,7 +16,7 @@ from san_search.record.store import Location, Store
 from san_search.support.errors import InputError, SanSearchError
 from san_search.support.ports import answers, free_port
 from san_search.support.progress import Progress
-from san_search.tracking.connection import DEFAULT_PORT, environment, tracking_uri, web_address
+from san_search.tracking.connection import DEFAULT_PORT, environment, is_server, tracking_uri
 from san_search.tracking.sync import catch_up
 
 START_SECONDS = 180
@@ -39,10 +39,12 @@ def ui(
     if not (name or home.names()):
         raise InputError(f"{home.root} holds no search; start one with `san-search run demo`, or give --store")
     folder, uri = home.existing(name or home.names()[-1]), tracking_uri(home)
-    port = None if web_address(uri) else free_port(port, DEFAULT_PORT)
+    port = None if is_server(uri) else free_port(port, DEFAULT_PORT)
     if not is_held(folder) and (error := catch_up(folder, home)):
         Progress(False, "").warn(f"cannot bring MLflow's copy up to date ({error})")
-    if not (link := read_links(folder)["link"]):
+    if not (link := read_links(folder)["link"]) and (run := read_links(folder)["mlflow_run"]):
+        raise SanSearchError(f"we know no link to your tracking service; {folder.name} is its run {run}")
+    if not link:
         advice = "try again in a moment, or after its end if it runs with SAN_SEARCH_TRACKING=off"
         raise SanSearchError(f"{folder.name} has not reached MLflow yet; {advice}")
     if port is None:

@@ -5,6 +5,8 @@ import json
 from san_search.record.record import Record
 from san_search.record.spec import Spec
 from san_search.reports.rows import common_space
+from san_search.support.internals import of_mlflow
+from san_search.tracking.connection import DEFAULT_PORT, is_databricks, is_server, web_address
 from san_search.tracking.entries import BEST, BEST_OF_PRUNED, axis, best_name, metric_names, param_name
 
 
@@ -42,6 +44,10 @@ def view_tag(record: Record, spec: Spec, parent: str) -> tuple[str, str]:
     return view_tag_name(spec), json.dumps(state)
 
 
-def view_path(spec: Spec, experiment: str) -> str:
+def view_link(uri: str, spec: Spec, experiment: str) -> str | None:
+    """Return the link that opens the view, or None for a service whose pages we do not know."""
     options = f"workflowType=machine_learning&viewStateShareKey={spec.id}&compareRunsMode=CHART"
-    return f"/#/experiments/{experiment}/runs?{options}"
+    if is_databricks(uri):
+        return f"{of_mlflow.databricks_host(uri)}/ml/experiments/{experiment}/runs?{options}"
+    origin = web_address(uri) if is_server(uri) else f"http://127.0.0.1:{DEFAULT_PORT}"
+    return origin and f"{origin}/#/experiments/{experiment}/runs?{options}"

@@ -48,7 +48,7 @@ class SweepTables(View[SweepSummary]):
 
     def means(self, key: str) -> Table:
         found = self.summary["parameters"][key]
-        lines = [[key, "mean", "against the base", "repeats"]]
+        lines = [[key, self._mean, "against the base", "repeats"]]
         lines += [[words.value(it["value"]), *self._cells(it, found["base"])] for it in found["points"]]
         caption = f"The {self.objective.label} on {self.summary['data']} by {key}, with 95% intervals."
         return Table(f"{caption} The verdict is {found['verdict']}.", lines, found["points"])
@@ -56,7 +56,7 @@ class SweepTables(View[SweepSummary]):
     def pair(self, name: str) -> Table:
         found = self.summary["pairs"][name]
         keys, records = found["hyperparameters"], list[dict[str, Any]]()
-        lines = [[*keys, "mean", "against the base", "interaction", "repeats"]]
+        lines = [[*keys, self._mean, "against the base", "interaction", "repeats"]]
         for cell in found["points"]:
             *scores, repeats = self._cells(cell, found["base"])
             lines.append([*map(words.value, cell["value"]), *scores, self._margin(cell["interaction"]), repeats])
@@ -82,10 +82,13 @@ class SweepTables(View[SweepSummary]):
             )
         return Table(f"The base's {self.objective.label} and each effect, newest first.", lines, records)
 
+    @property
+    def _mean(self) -> str:
+        return "mean (%)" if self.objective.percent else "mean"
+
     def _cells(self, point: Point, base: Any) -> list[str]:
-        mean = self.objective.show(point["mean"])
-        if point["low"] is not None and point["high"] is not None:
-            mean += f" ({self.objective.show(point['low'])} to {self.objective.show(point['high'])})"
+        mean, low, high = (self.objective.show(it).rstrip("%") for it in (point["mean"], point["low"], point["high"]))
+        mean += "" if point["low"] is None else f" ({low} to {high})"
         troubles = "".join(f", {point[how]} {how}" for how in ("collapsed", "failed") if point[how])
         return [
             mean,

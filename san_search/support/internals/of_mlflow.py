@@ -1,17 +1,19 @@
-"""Permanent deletion in MLflow, for which it has no public API.
+"""Permanent deletion in MLflow and questions to a Databricks workspace, for which it has no public API.
 
 MLflow's calls only mark things as deleted. Its command `gc` removes them, but also whatever else the user has deleted.
 """
 
 from collections.abc import Iterable
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.databricks_utils import get_databricks_host_creds
+from mlflow.utils.rest_utils import http_request
 
 
-def delete_files(client: MlflowClient, uri: str) -> None:
-    """Remove the artifacts of a run or of a logged model, wherever they lie."""
-    get_artifact_repository(uri, tracking_uri=client.tracking_uri).delete_artifacts()
+def delete_files(client: MlflowClient, uri: str, path: str | None = None) -> None:
+    """Remove the artifacts of a run or of a logged model, or one `path` among them, wherever they lie."""
+    get_artifact_repository(uri, tracking_uri=client.tracking_uri).delete_artifacts(path)
 
 
 def remove_for_good(client: MlflowClient, runs: Iterable[str], models: Iterable[str]) -> None:
@@ -36,3 +38,17 @@ def compact(client: MlflowClient) -> None:
         with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             for statement in ("PRAGMA busy_timeout = 60000", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
                 connection.exec_driver_sql(statement).close()
+
+
+def databricks_host(uri: str) -> str:
+    return get_databricks_host_creds(uri).host.rstrip("/")
+
+
+def databricks_user(uri: str) -> str | None:
+    """Return whose credentials these are, or None if the workspace does not tell them."""
+    answer = http_request(get_databricks_host_creds(uri), "/api/2.0/preview/scim/v2/Me", "GET")
+    if answer.status_code in (403, 404):
+        return None
+    if not answer.ok:
+        raise MlflowException(f"Databricks has answered {answer.status_code}: {answer.text[:200]}")
+    return answer.json()["userName"]

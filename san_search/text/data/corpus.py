@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from san_search.text.data.groups import is_first, links_by_key, merged, renumbered, sizes_of
+from san_search.text.data.places import Places
 from san_search.text.data.target import Label, Target
 from san_search.text.data.text_columns import TextColumns
 
@@ -53,6 +54,8 @@ class Corpus:
     groups_guessed: bool = False
     #: Whether near-copies stay in one fold. It is false under `near_copies=apart`.
     joins_near_copies: bool = True
+    #: A built-in corpus has none.
+    places: Places | None = field(default=None, compare=False, repr=False)
 
     def described(self, **names: Any) -> "Corpus":
         """Return the same rows with another name, other notes or other names of `columns`, and keep what is cached."""
@@ -90,6 +93,10 @@ class Corpus:
     def content(self) -> pa.Table:
         """Return the columns that a model reads."""
         return self.table.select(["text"] if self.is_text else ["feature_ids", "counts"])
+
+    def place_of(self, row: int) -> str:
+        """Say where a user finds a row."""
+        return self.places.of(row) if self.places else f"{self.name}, row {row + 1}"
 
     def codes(self, column: str) -> np.ndarray:
         """Return the `domain`, `label`, `split` or `group` of every row, with NONE for null."""

@@ -99,7 +99,7 @@ class FeatureFitter:
 
     @cached_property
     def _seen(self) -> Corpus:
-        return replace(self.corpus, table=self.corpus.table.take(self.rows[: self.seen]))
+        return replace(self.corpus, table=self.corpus.table.take(self.rows[: self.seen]), places=None)
 
 
 def _digest(rows: np.ndarray) -> str:

@@ -3,8 +3,8 @@
 The rows may be a user's file or a search's held-out predictions. docs/evaluate.md defines the figures.
 """
 
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from san_search.text.training.judged import Judged, LabelScores, label_scores
 #: The confidence thresholds at which coverage is always given, besides one at every second percentile.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_MISTAKES, MOST_MISLABELLED, LONGEST_TEXT = 20, 50, 500
+#: With two classes, a row is doubted if the other class is so many times as likely. benchmarks/mislabelled.py tests it.
+DOUBTED_ODDS = 30
+
+
+class Origins(NamedTuple):
+    #: The position in its corpus of each row that is assessed, and the function that says where a user finds that.
+    rows: np.ndarray
+    place_of: Callable[[int], str]
 
 
 class DomainScores(TypedDict):
@@ -53,8 +61,9 @@ class Coverage(TypedDict):
 
 
 class Mistake(TypedDict):
-    #: Counted from 1.
+    #: Counted from 1 among the rows that were read, and as the user finds it, such as `reviews.csv, line 12`.
     row: int
+    where: str
     label: Label | list[Label]
     predicted: Label | list[Label]
     confidence: float
@@ -99,7 +108,7 @@ def assess(
     target: Target,
     domains: Sequence[str] | np.ndarray,
     texts: Sequence[object] | None = None,
-    numbers: np.ndarray | None = None,
+    origins: Origins | None = None,
     groups: np.ndarray | None = None,
     least_domain_rows: int = 0,
     known_labels: int | None = None,
@@ -107,7 +116,7 @@ def assess(
     """Return the scores and mistakes of one row or more.
 
     `domains` holds each row's domain by name. The model never saw the target's labels past the first `known_labels`.
-    `texts` may be an Arrow column. `numbers` are the row numbers to report, by default from 1.
+    `texts` may be an Arrow column. `origins` say which rows of which corpus these are.
     Rows with the same number in `groups` do not count as independent in the intervals.
     """
     right, confidence, labels = judged.right, judged.confidence, target.labels
@@ -141,25 +150,26 @@ def assess(
         "confusions": _confusions(judged, labels),
         "reliability": _reliability(confidence, right, groups),
         "coverage": _coverage(confidence, right),
-        "mistakes": _mistakes(surest, judged, target, texts, numbers),
+        "mistakes": _mistakes(surest, judged, target, texts, origins),
     }
 
 
 def probably_mislabelled(
-    judged: Judged, target: Target, texts: Sequence[object] | None = None, numbers: np.ndarray | None = None
+    judged: Judged, target: Target, texts: Sequence[object] | None = None, origins: Origins | None = None
 ) -> list[Mistake]:
     """Return the rows whose label is most in doubt, surest first. The predictions must be held-out ones.
 
-    As in confident learning (Northcutt, Jiang and Chuang 2021), the model must be at least as sure of another class
-    as it is on average on that class's own rows. It must also find that class far likelier than the given one, and
-    know the given class well enough to predict some of its rows.
+    The model must find another answer far likelier than the given one, and know the given class well enough to predict
+    some of its rows. Among many classes any single one is unlikely, so the odds must be longer.
     """
-    confidence, likelihood, given = judged.confidence, np.exp(-judged.losses), judged.given
-    usual = judged.predicted @ (likelihood @ given / given.sum(0).clip(1)) / judged.predicted.sum(1).clip(1)
-    learnt = given @ (judged.hits.sum(0) == 0) == 0
-    doubted = np.flatnonzero(learnt & (confidence >= usual) & (confidence > 10 * likelihood))
-    surest = doubted[np.argsort((likelihood - confidence)[doubted], kind="stable")[:MOST_MISLABELLED]]
-    return _mistakes(surest, judged, target, texts, numbers)
+    odds = np.log(judged.confidence.clip(1e-300)) + judged.losses
+    learnt = judged.given @ (judged.hits.sum(0) == 0) == 0
+    doubted = np.flatnonzero(
+        learnt & ~judged.right & (odds > np.log(DOUBTED_ODDS * np.sqrt(len(target.labels) - 1 or 1)))
+    )
+    return _mistakes(
+        doubted[np.argsort(-odds[doubted], kind="stable")[:MOST_MISLABELLED]], judged, target, texts, origins
+    )
 
 
 def weakest_classes(found: Assessment) -> list[tuple[str, LabelScores]]:
@@ -223,11 +233,12 @@ def _mistakes(
     judged: Judged,
     target: Target,
     texts: Sequence[object] | None,
-    numbers: np.ndarray | None,
+    origins: Origins | None,
 ) -> list[Mistake]:
     return [
         {
-            "row": at + 1 if numbers is None else int(numbers[at]),
+            "row": 1 + (at if origins is None else int(origins.rows[at])),
+            "where": f"row {at + 1}" if origins is None else origins.place_of(int(origins.rows[at])),
             "label": target.answer(judged.given[[at]].indices),
             "predicted": target.answer(judged.predicted[[at]].indices),
             "confidence": float(judged.confidence[at]),

@@ -25,7 +25,7 @@ from san_search.text.data.readers.sources import open_source
 from san_search.text.data.splits import SplitSettings, with_fold_groups
 from san_search.text.data.target import Label, SeveralLabels
 from san_search.text.data.text_columns import TextColumns
-from san_search.text.evaluation.assessment import Assessment, assess
+from san_search.text.evaluation.assessment import Assessment, Origins, assess
 from san_search.text.evaluation.assessment_page import page
 from san_search.text.inference.model import Model, load
 from san_search.text.inference.trained_rows import are_trained, fingerprint
@@ -157,7 +157,16 @@ def _assess(model: Model, corpus: Corpus, rows: np.ndarray) -> Assessment:
     )
     texts, target = content["text"] if corpus.is_text else None, replace(model.target, labels=labels)
     least_rows = pick(SplitSettings, model.settings).least_domain_rows
-    return assess(judged, target, domains, texts, rows + 1, corpus.fold_groups[rows], least_rows, len(model.labels))
+    return assess(
+        judged,
+        target,
+        domains,
+        texts,
+        Origins(rows, corpus.place_of),
+        corpus.fold_groups[rows],
+        least_rows,
+        len(model.labels),
+    )
 
 
 def _matched_labels(model: Model, read: Sequence[Label]) -> tuple[tuple[Label, ...], csr_array]:

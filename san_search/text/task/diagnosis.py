@@ -13,7 +13,7 @@ from san_search import __version__
 from san_search.record.store import Location, Store
 from san_search.support.errors import InputError
 from san_search.support.machine import usable_cores, usable_memory, workers_that_fit
-from san_search.tracking.connection import given_uri, server_version, tracking_uri, web_address
+from san_search.tracking.connection import given_uri, is_server, server_version, tracking_uri, web_address
 
 LEAST_FREE_BYTES = 2e9
 
@@ -87,6 +87,8 @@ def _store(store: Store) -> Finding:
 
 def _mlflow(store: Store) -> Finding:
     if not (address := web_address(uri := tracking_uri(store))):
+        if is_server(uri):
+            return _finding("MLflow", "the service in MLFLOW_TRACKING_URI, which san-search sync would try")
         own = "the place in MLFLOW_TRACKING_URI" if given_uri() else "the store's database"
         return _finding("MLflow", f"{own}, served by san-search ui")
     try:

@@ -11,7 +11,7 @@ from san_search.record.record import Record, Run
 from san_search.record.winner import Winner
 from san_search.support.settings import Settings, pick
 from san_search.text.data.features import FeatureSettings
-from san_search.text.evaluation.assessment import assess, probably_mislabelled
+from san_search.text.evaluation.assessment import Origins, assess, probably_mislabelled
 from san_search.text.inference.folder import calibration_of
 from san_search.text.reports.search import MISTAKES
 from san_search.text.task.meter import Meter
@@ -117,8 +117,18 @@ def write_mistakes(source: Source, record: Record, winner: Winner) -> None:
     groups, least = corpus.fold_groups[rows], record.spec.settings["least_domain_rows"]
     judge, target = Scoring.of(corpus, record.spec.settings).held_out, corpus.target
     found = {
-        "assessment": assess(judge(labels[rows], probabilities), target, domains, texts(rows), rows + 1, groups, least),
-        "mislabelled": probably_mislabelled(judge(labels[checked], answers), target, texts(checked), checked + 1),
+        "assessment": assess(
+            judge(labels[rows], probabilities),
+            target,
+            domains,
+            texts(rows),
+            Origins(rows, corpus.place_of),
+            groups,
+            least,
+        ),
+        "mislabelled": probably_mislabelled(
+            judge(labels[checked], answers), target, texts(checked), Origins(checked, corpus.place_of)
+        ),
         "checked": len(checked),
     }
     record.outputs.write(MISTAKES, json.dumps(found).encode())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow as pa
 from san_search.support.errors import InputError
 from san_search.text.data import limits
 from san_search.text.data.corpus import NONE, SPLITS, Corpus
+from san_search.text.data.places import Places, in_file, own_file
 from san_search.text.data.readers.categories import Categories
 from san_search.text.data.readers.cells import as_text, excerpt, fold, is_blank
 from san_search.text.data.readers.columns import (
@@ -69,8 +71,9 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
         notes.append(f"took the column {excerpt(headings)} as the label, since it is the one that some files lack")
     labelled = {fold(heading) for sheet in sheets if has_label(sheet, options) for heading in sheet.headings}
     each = [{"label": [0]}] * len(sheets) if source.counts else find_all_columns(sheets, options, labelled)
-    text_headings, label_heading = [], ""
+    text_headings, label_heading, starts = [], "", []
     for sheet, roles in zip(sheets, each, strict=True):
+        starts.append(rows.count)
         rows.add(sheet, roles)
         text_headings.append([sheet.headings[at] for at in roles.get("text", ())])
         if "label" in roles and not source.counts:
@@ -87,7 +90,21 @@ def _assemble(source: Source, options: ReadOptions) -> Corpus:
         notes.append(f"kept the earlier search's split, which ignores the column {heading!r}; see --group")
     if not corpus.labels:
         notes += where_labels_may_be(corpus, sheets)
-    return corpus.described(notes=(*notes, *remarks(corpus, options)), label_heading=label_heading)
+    places = Places(starts, _wordings(source), np.concatenate(rows.numbers))
+    return corpus.described(notes=(*notes, *remarks(corpus, options)), label_heading=label_heading, places=places)
+
+
+def _wordings(source: Source) -> list[Callable[[int], str]]:
+    """Name each sheet by its path inside the folder or archive, so that a page holds no path of this machine."""
+    found: list[Callable[[int], str]] = []
+    for sheet, part in zip_longest(source.sheets, source.parts):
+        if part and part.texts:
+            names = [Path(part.name, file.relative_to(part.path)).as_posix() for file in part.texts]
+            found.append(partial(own_file, names))
+        else:
+            name = part.name + sheet.name.removeprefix(str(part.path)) if part else Path(sheet.name).name
+            found.append(partial(in_file, name, sheet.unit))
+    return found
 
 
 def _text_columns(headings: list[list[str]], options: ReadOptions) -> TextColumns:
@@ -111,6 +128,8 @@ class _Rows:
         self._guesses_groups = guesses_groups
         self._labels = LabelCells(options.label_separator)
         self._domains = Categories("domain", limits.MAX_DOMAINS)
+        #: The rows' numbers in their sheets, batch by batch.
+        self.numbers: list[np.ndarray] = []
         self._tables: list[pa.Table] = []
         self._first_without_split: str | None = None
 
@@ -140,6 +159,7 @@ class _Rows:
             for column, at in group_columns.items():
                 column.add(self.count, batch.cells(at))
             self._tables.append(pa.table({"domain": domains, "label": labels, "split": splits, **content}))
+            self.numbers.append(np.array(numbers, np.int32))
             self.count += len(numbers)
             if self.count > limits.MAX_ROWS:
                 raise InputError(f"{sheet.name}: over {limits.MAX_ROWS:,} rows, the limit; use a part of the data")
