@@ -17,6 +17,7 @@ import san_search
 from benchmarks.auto import SUITE
 from san_search.text.reports.search import MISTAKES
 
+TASKS = [*SUITE, "sentences", "requests"]
 #: Each is one trial of ridge, which is what most of a bare search's blends are made of.
 FEATURES = {
     "words": {"characters": 5, "pretrained": "none"},
@@ -26,7 +27,9 @@ FEATURES = {
 
 def labelled_rows(folder: Path, task: str) -> pd.DataFrame:
     if task != "sentences":
-        rows = pd.read_csv(folder / "suite" / f"{task}.csv", dtype=str, keep_default_na=False)
+        rows = pd.read_csv(
+            folder / ("suite" if task in SUITE else "kinds") / f"{task}.csv", dtype=str, keep_default_na=False
+        )
         return rows[(rows["label"] != "") & (rows["split"] != "test")].reset_index(drop=True)
     files = sorted((folder / task).glob("*_labelled.txt"))
     lines = [(*it.rsplit("\t", 1), file.stem) for file in files for it in file.read_text().split("\n") if it]
@@ -52,7 +55,7 @@ def listed(rows: pd.DataFrame, settings: dict, store: Path) -> list[int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--tasks", nargs="*", choices=[*SUITE, "sentences"], default=[*SUITE, "sentences"])
+    parser.add_argument("--tasks", nargs="*", choices=TASKS, default=TASKS)
     parser.add_argument("--shares", nargs="*", type=float, default=[0, 0.05])
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()

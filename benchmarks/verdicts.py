@@ -99,7 +99,7 @@ class Pair:
     interaction: float = 0
     noise: float = 0.5
     #: The cells that have a noise of 0.8 in place of `noise`.
-    noisy: Any = np.s_[:0]
+    noisy: Any = np.s_[:0, :0]
     #: Further noise that each row has in common, as when its cells share a warm-up.
     by_row: float = 0
     collapsing: float = 0

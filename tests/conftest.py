@@ -1,7 +1,6 @@
 import gc
 import json
 import os
-import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -19,6 +18,7 @@ from san_search.support.machine import collect_garbage_seldom
 from san_search.support.patching import environment
 from san_search.tracking.connection import tracking_uri
 from tests.helpers import ROOT, TINY, reviews, tiny_transformer, write_space
+from tests.tracking import browsing
 
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -32,7 +32,6 @@ SLOW_KINDS = {"cluster", "fault", "cron", "browser"}
 # On tiny tensors, a second thread only spins.
 torch.set_num_threads(1)
 threadpool_limits(1)
-CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 def pytest_addoption(parser):
@@ -98,16 +97,10 @@ def store(tmp_path, request):
 
 @pytest.fixture
 def page():
-    """A page of headless Chromium that can resolve no name."""
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+    if not browsing.PROGRAM:
         pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        flags = [*CHROMIUM_FLAGS, "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
-        yield browser.new_page(viewport={"width": 1440, "height": 900})
-        browser.close()
+    with browsing.browser_page() as page:
+        yield page
 
 
 @pytest.fixture(scope="module")

@@ -79,7 +79,7 @@ class Runner:
             scored, count = self._scored, self._count_epochs(trainer)
             pruned = job.prune_rule and self._scored and job.prune_rule(self._best, self._scored, trainer.total_epochs)
             is_look = self._scored > scored and self._scored in job.looks
-            shares = count == job.shares_after
+            shares = count == job.shares_after and trainer.checkpoint_seconds < math.inf
             if trainer.done or pruned or is_look or shares or time.monotonic() >= until:
                 break
         report = Report(trainer.history[self._sent :], trainer.total_epochs, is_idle=count == before)

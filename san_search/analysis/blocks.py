@@ -66,13 +66,12 @@ def sample_mean(sample: np.ndarray, rows: RowNoise) -> Estimate | None:
     return Estimate.of(sample.mean(), error, len(sample) - 1, float(rows.variance()), rows.dof)
 
 
-def sphericity(residuals: np.ndarray) -> float:
+def sphericity(residuals: np.ndarray, contrasts: int) -> float:
     """Return Box's ε for [treatment, repeat] residuals. It is 1 if all differences are equally noisy, and else less.
 
     With few repeats Greenhouse and Geisser's estimate is too low and Huynh and Feldt's too high, so this is their mean.
     """
-    contrasts, repeats = len(residuals) - 1, residuals.shape[1]
-    products = residuals @ residuals.T
+    repeats, products = residuals.shape[1], residuals @ residuals.T
     if np.trace(products) < LEAST_VARIANCE:
         return 1.0
     rank = np.trace(products) ** 2 / np.square(products).sum()
@@ -131,10 +130,15 @@ class Blocks:
         self._offsets = self._inverse @ ((scaled - repeat_means) * present).sum(1)
         self._levels = repeat_means - self._offsets @ self._shares
         self._residuals = (scaled - self._offsets[:, None] - self._levels) * present
-        self._variance = max(float(np.square(self._residuals).sum()) / self._residual_dof, LEAST_VARIANCE)
+        # Of all pairs, the first ones compare the first treatment with each other, and so imply the rest.
+        self._basis = basis = self._contrasts[: count - 1]
+        # Noise that no contrast sees, such as what a whole row of a grid shares, is not pooled.
+        seen = self._residuals if len(basis) == count - 1 else np.linalg.pinv(basis) @ (basis @ self._residuals)
+        self._pooled_dof = self._residual_dof * len(basis) / (count - 1)
+        self._variance = max(float(np.square(seen).sum()) / self._pooled_dof, LEAST_VARIANCE)
         self.variance = self._variance * self._unit**2
-        self.sphericity = sphericity(self._residuals)
-        self.dof = max(self._residual_dof * self.sphericity, 1)
+        self.sphericity = sphericity(seen, len(basis))
+        self.dof = max(self._pooled_dof * self.sphericity, 1)
         self.row_dof = self._rows.dof
         self._measured = self._measure(self._contrasts)
 
@@ -165,11 +169,11 @@ class Blocks:
         """
         it = self._measured
 
-        def margins(seed_errors: np.ndarray, dof: np.ndarray | int) -> np.ndarray:
+        def margins(seed_errors: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
             errors, dof = add_row_error(seed_errors, dof, it.rows, self.row_dof)
             return -special.stdtrit(dof, alpha) * errors
 
-        pooled, own = margins(it.pooled, self._residual_dof), margins(it.own, it.own_dof)
+        pooled, own = margins(it.pooled, self._pooled_dof), margins(it.own, it.own_dof)
         return float((np.abs(it.means) + np.maximum(pooled, own)).max()) * self._unit
 
     def p_value(self) -> float:
@@ -179,9 +183,8 @@ class Blocks:
         that is larger. If j directions carry all the noise, the statistic is about j times an F with j degrees of
         freedom. As few repeats cannot tell j, the least favourable one counts. Two treatments give the paired t test.
         """
-        # Of all pairs, the first ones compare the first treatment with each other, and so imply the rest.
-        basis = self._contrasts[: len(self.treatments) - 1]
-        contrasts, dof = len(basis), self._residual_dof / (len(self.treatments) - 1)
+        basis, contrasts = self._basis, len(self._basis)
+        dof = self._pooled_dof / contrasts
         variances, directions = np.linalg.eigh(self._residuals @ self._residuals.T / dof)
         noise = directions * np.maximum(variances, self._variance) @ directions.T
         # How the scores of each repeat move the contrasts: [repeat, contrast, treatment].

@@ -78,8 +78,10 @@ class PairFinding(Judgement):
     base: list[Any]
     #: The grid row by row, so the second hyperparameter changes first.
     points: list[Cell]
-    #: The values with the largest interaction or, if that is what was shown, those that break unlike their neighbours.
+    #: The values with the largest interaction, without stray collapses. With `by_breaks`, they are the ones that are
+    #: shown to collapse or fail unlike each value alone.
     strongest: list[Any] | None
+    by_breaks: bool
     #: The values with the best mean, possibly by chance.
     best: list[Any] | None
 

@@ -48,24 +48,30 @@ class TwoHyperparameters(Evidence[PairFinding]):
 
     def finding(self, look: Look, decide: bool = True) -> PairFinding:
         cells = list(map(self._cell, range(len(self.values))))
-        sizes = {at: abs(it["interaction"]["mean"]) for at, it in enumerate(cells) if it["interaction"]}
-        strongest = max(sizes, key=sizes.__getitem__, default=None)
-        if self._breaks_p_value() < look.matters:
+        sizes = [abs(it["interaction"]["mean"]) for it in cells if it["interaction"]]
+        tested = {
+            at: self.blocks.contrast(it, WEIGHTS) for at, it in self.corners.items() if set(it) <= set(self.fitted)
+        }
+        strongest = max(tested, key=lambda at: abs(tested[at].mean), default=None)
+        if breaks := self._breaks_p_value() < look.matters:
             strongest = min(self._odd, key=self._odd.__getitem__)
         sound = [it for it in cells if it["versus_base"] and not is_broken(it)]
         best = max(sound, key=lambda it: self.objective.sign * dict[str, Any](it)["versus_base"]["mean"], default=None)
         return {
-            **self._judgement(look, decide, max(sizes.values(), default=None)),
+            **self._judgement(look, decide, max(sizes, default=None)),
             "hyperparameters": list(self.grids),
             "values": list(self.grids.values()),
             "base": self.values[self.base],
             "points": cells,
             "strongest": None if strongest is None else self.values[strongest],
+            "by_breaks": breaks,
             "best": best["value"] if best else None,
         }
 
     def _cell(self, at: int) -> Cell:
-        point = self.panel.point(at, self.values[at], self._versus_base(at), self.objective.percent)
+        # The fit has pooled only the noise of the interactions, which says little of a plain difference's.
+        versus_base = self._versus_base(at) if at == self.base else self.panel.contrast([at, self.base], [1, -1])
+        point = self.panel.point(at, self.values[at], versus_base, self.objective.percent)
         found = self._reported(self.corners[at], WEIGHTS) if at in self.corners else None
         return {**point, "interaction": found.interval() if found else None}
 

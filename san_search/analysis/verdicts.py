@@ -116,7 +116,7 @@ class Evidence(ABC, Generic[Found]):
 
     def settles(self, look: Look) -> bool:
         """Return whether there is a verdict, or more repeats could bring none."""
-        is_hopeless = self.counted.sum() < 2 or bool(np.isnan(self.panel.scores).all()) or self._lacks_rows(look)
+        is_hopeless = int(self.counted.sum()) < 2 or bool(np.isnan(self.panel.scores).all()) or self._lacks_rows(look)
         return self.verdict(look) != "unclear" or is_hopeless
 
     def is_final(self, look: Look) -> bool:

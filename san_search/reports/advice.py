@@ -92,10 +92,11 @@ def advise_on_pair(found: PairFinding, tolerance: float, objective: Objective) -
 def _strongest(found: PairFinding, objective: Objective) -> str:
     cell = next(it for it in found["points"] if it["value"] == found["strongest"])
     place, size = f"at {_at(found, cell['value'])}", cell["interaction"]
-    if cell["collapsed"] or cell["failed"]:
-        return f"{place}, {_trouble(cell)}, which is not what either value does alone"
+    if found["by_breaks"]:
+        how = _trouble(cell) if cell["collapsed"] or cell["failed"] else "training always works"
+        return f"{place}, {how}, which is not what these values do alone"
     if size is None:
-        return f"{place}, training works, although it breaks with one of these values alone"
+        return f"{place}, the {objective.label} is not what the two changes add up to"
     side = "better" if objective.sign * size["mean"] > 0 else "worse"
     return (
         f"{place}, the {objective.label} is {objective.amount(abs(size['mean']))} {side} than the two changes add up to"

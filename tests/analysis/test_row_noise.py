@@ -8,9 +8,8 @@ from benchmarks.dev_rows import NETWORK, RIDGE, gain_is_shown, score_moves, swee
 from san_search.analysis.changes import compare_sweeps
 from san_search.analysis.looks import auto_looks
 from san_search.analysis.row_noise import JACKKNIFE, RowNoise
-from san_search.analysis.sensitivity import PERCENTAGE, judge
+from san_search.analysis.sensitivity import judge
 from san_search.analysis.winner import compare
-from san_search.reports.advice import advise
 from san_search.text.data.readers import ReadOptions
 from san_search.text.data.sources import load_corpus
 from san_search.text.task.jackknife import RowBlocks
@@ -84,7 +83,7 @@ def test_more_seeds_are_not_asked_for_where_only_more_rows_would_help(prepared):
     scores, rows = identical_repeats(prepared, [60, 57])
     found = judge(scores, [1, 2], 1, 0.005, 1, looks=auto_looks(), rows=rows)
     assert [found[key] for key in ("verdict", "settled", "next_look", "more_seeds")] == ["unclear", True, None, None]
-    assert "More seeds would not settle it" in advise(found, 0.005, PERCENTAGE)
+    assert found["lacks_rows"]
 
 
 def test_the_noise_of_seeds_is_not_taken_for_that_of_rows():

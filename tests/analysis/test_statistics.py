@@ -120,7 +120,7 @@ def test_one_collapse_is_named_counts_in_its_mean_and_leaves_the_other_errors_al
     scores = simulated([0, 0, 0, 0], 8, 0.1)
     clean, scores[value, 2] = verdict(scores), 0.5
     found = verdict(scores)
-    assert (clean["verdict"], found["verdict"], found["settled"], found["recommended"]) == ("flat", "unclear", True, 2)
+    assert (clean["verdict"], found["verdict"], found["settled"], found["recommended"]) == ("flat", "unclear", False, 2)
     assert [point["mean"] for point in found["points"]] == pytest.approx(scores.mean(1))
     assert [point["versus_base"]["mean"] for point in found["points"]] == pytest.approx((scores - scores[1]).mean(1))
     assert found["effect"] < found["effect_at_most"] and found["points"][value]["collapsed"] == 1
@@ -211,14 +211,51 @@ def test_a_settled_verdict_stays_while_the_base_trains_on(effects, expected):
     assert later | {"advice": found["advice"]} == found
 
 
-def test_looks_end_at_the_maximum_or_when_only_failures_are_in_the_way():
+def test_looks_end_at_the_maximum_or_when_a_value_always_fails():
     noisy = verdict(simulated([0] * 4, 7, 2), looks=(5, 7))
     assert (noisy["verdict"], noisy["settled"], noisy["next_look"]) == ("unclear", False, None)
     scores = simulated([0] * 4, 5, 0.02)
     scores[3] = np.nan
     assert verdict(scores, looks=(5, 7))["next_look"] == 5
     failing = verdict(scores, [0, 0, 0, 5], (5, 7))
-    assert (failing["verdict"], failing["settled"], failing["next_look"]) == ("unclear", True, None)
+    assert (failing["verdict"], failing["settled"], failing["next_look"]) == ("matters", True, None)
+    assert verdict(scores * np.nan, [5] * 4, (5, 7))["next_look"] is None
+
+
+def until_settled(truth, failed):
+    scores = np.full_like(truth, np.nan)
+    known = np.zeros_like(failed)
+    while repeats := (found := judge(scores, VALUES[: len(truth)], 1, 0.005, 4, known, looks=auto_looks()))[
+        "next_look"
+    ]:
+        scores[:, :repeats], known[:, :repeats] = truth[:, :repeats], failed[:, :repeats]
+    return found
+
+
+@pytest.mark.parametrize("values", [2, 4])
+@pytest.mark.parametrize("broken", [0.5, np.nan], ids=["collapses", "fails"])
+def test_auto_seeds_go_on_until_a_value_is_shown_to_break_more_often(values, broken):
+    for seed in range(5):
+        truth = simulated([0] * values, MOST_REPEATS, 0.05, seed)
+        truth[-1, np.arange(MOST_REPEATS) % 7 % 2 == 0] = broken
+        found = until_settled(truth, np.isnan(truth))
+        assert (found["verdict"], found["recommended"]) == ("matters", 1) and 7 < found["seeds"] < MOST_REPEATS
+
+
+def test_one_failure_delays_flat_until_it_is_rare():
+    truth = simulated([0] * 4, MOST_REPEATS, 0.05)
+    truth[2, 0] = np.nan
+    found = until_settled(truth, np.isnan(truth))
+    assert (found["verdict"], found["seeds"]) == ("flat", 21)
+
+
+def test_identical_scores_are_named_but_not_after_one_repeat_or_for_collapses():
+    scores = simulated([0, 0, 0, 1], 4, 0.1)
+    scores[:2] = scores[2]
+    assert "It had no effect from 1 to 3: the scores were identical on every seed." in verdict(scores)["advice"]
+    assert not verdict(scores[:, :1])["identical"]
+    scores[[0, 2]] = 0.5
+    assert not verdict(scores)["identical"]
 
 
 def test_one_failed_repeat_does_not_let_a_worse_candidate_win_and_many_lose():

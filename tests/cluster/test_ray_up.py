@@ -15,6 +15,7 @@ from benchmarks import isolation
 from san_search.record.record import Record
 from tests.cluster.lab import HOME, Lab
 from tests.helpers import ROOT, clear, example_method, wait_for
+from tests.tracking import browsing
 
 FILE = f"{HOME}/cluster.yaml"
 COMMAND, THERE = [sys.executable, "-m", "san_search"], ["--cluster", FILE, "--json"]
@@ -78,6 +79,8 @@ def test_a_cluster_from_up_to_down(lab, encoder, monkeypatch):
     ui = lab.start(*COMMAND, "ui", *THERE)
     link = json.loads(ui.stdout.readline())["link"]
     assert fetch(lab, f"{link.partition('#')[0]}ajax-api/2.0/mlflow/runs/get?run_id={result['mlflow_run']}") == 200
+    if browsing.PROGRAM:
+        assert len(lab.run(sys.executable, "-m", browsing.__name__, link)[0].splitlines()) == 6
     send(signal.SIGINT, ui)
     assert ui.returncode == 0 and "192.0.2.10" in lab.run("ssh-keygen", "-F", "192.0.2.10")[0]
 

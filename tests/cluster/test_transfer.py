@@ -2,21 +2,25 @@
 
 import contextlib
 import json
+import os
 import shutil
 import zipfile
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 import san_search
-from san_search.cluster import client, entrypoint, packing
+from san_search.cluster import client, entrypoint, packing, tracking
 from san_search.record.record import Record
 from san_search.record.store import Store
 from san_search.record.trial_folder import CHECKPOINT
 from san_search.schedule.occurrences import tick
 from san_search.search import lifecycle
+from san_search.support.patching import environment
 from san_search.support.user_code import forgotten_afterwards
+from san_search.tracking import connection
 from tests.helpers import reviews, write_space
 from tests.playing import planned
 
@@ -206,13 +210,51 @@ def test_mistakes_come_back_as_they_would_locally(call, tmp_path, monkeypatch):
         san_search.run("demo", address="ray://head:10001")
 
 
-@pytest.mark.parametrize(("uri", "sent"), [("https://mlflow.example", True), ("http://localhost:5000", False)])
+@pytest.mark.parametrize(
+    ("uri", "sent"),
+    [
+        ("https://mlflow.example", True),
+        ("databricks", True),
+        ("http://localhost:5000", False),
+        ("sqlite:////a.db", False),
+    ],
+)
 def test_only_a_server_that_the_head_can_reach_goes_along(uri, sent, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     monkeypatch.setenv("SAN_SEARCH_TRACKING", "on")
     packing.Call("sync", {}).write(tmp_path / "call.zip", [])
     environment = json.loads(zipfile.ZipFile(tmp_path / "call.zip").read(packing.CALL))["environment"]
     assert environment == {"SAN_SEARCH_TRACKING": "on"} | ({"MLFLOW_TRACKING_URI": uri} if sent else {})
+
+
+def test_mlflows_workspace_endpoint_and_certificates_reach_the_head_and_a_private_key_does_not_stay(
+    call, tmp_path, monkeypatch
+):
+    given = {"MLFLOW_TRACKING_URI": "https://mlflow.example", "MLFLOW_WORKSPACE": "team", "AWS_SECRET_ACCESS_KEY": "k"}
+    given |= {"MLFLOW_S3_ENDPOINT_URL": "https://files.example"}
+    for name in tracking.CERTIFICATES:
+        (tmp_path / name).write_text(f"content of {name}")
+    serve = entrypoint.serve
+
+    def on_a_bare_head(*arguments):
+        with environment({}):
+            for name in (*given, *tracking.CERTIFICATES):
+                del os.environ[name]
+            return serve(*arguments)
+
+    def as_mlflow_sees_them(store):
+        seen = connection.environment()
+        assert not os.environ.keys() & {"AWS_SECRET_ACCESS_KEY", "REQUESTS_CA_BUNDLE"}
+        return {name: seen[name] for name in given} | {
+            name: Path(seen[name]).read_text() for name in tracking.CERTIFICATES
+        }
+
+    monkeypatch.setattr(entrypoint, "serve", on_a_bare_head)
+    monkeypatch.setattr(san_search, "sync", as_mlflow_sees_them)
+    with environment(given | {name: str(tmp_path / name) for name in tracking.CERTIFICATES}):
+        assert call("sync")["result"] == given | {name: f"content of {name}" for name in tracking.CERTIFICATES}
+    kept = {path.read_text() for path in tmp_path.glob("head/**/*.pem")}
+    assert f"content of {tracking.SERVER}" in kept and f"content of {tracking.CLIENT}" not in kept
 
 
 def test_mlflows_credentials_go_only_where_they_are_needed_and_stay_in_no_file(call, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from san_search.analysis.importance import importances
-from san_search.reports import plots
+from san_search.reports import plots, search_plots
 from tests.playing import planned
 
 SPACE = {"gamma": {"low": 0.01, "high": 1}, "dropout": {"low": 0, "high": 0.9}}
@@ -31,11 +31,11 @@ def test_plots_mark_pruned_trials_off_the_scale_of_scores(store):
     record = searched(store, "made", lambda _: 0.725)
     runs, objective, space = sorted(record.runs["trial"], key=record.merit), record.spec.objective, record.spec.space
     along, over_time, parallel = Figure().subplots(3)
-    plots.against_value(along, "gamma", space["gamma"], runs, runs[-1], objective)
+    search_plots.against_value(along, "gamma", space["gamma"], runs, runs[-1], objective)
     plots.progress(over_time, runs, objective)
     plots.parallel(parallel, space, runs, objective)
     assert along.get_ylim()[0] > 88 and over_time.get_ylim()[0] > 88
     (marks,) = (line for line in along.lines if line.get_label() == "pruned")
     pruned = [run.params["gamma"] for run in runs if run.state == "PRUNED"]
-    assert 0.01 + 0.99 * marks.get_xdata() == pytest.approx(pruned)
+    assert marks.get_xdata() == pytest.approx(pruned)
     assert "72.5" not in [text.get_text() for text in parallel.texts]

@@ -39,7 +39,7 @@ def test_a_sweeps_report_has_verdicts_failures_and_the_edge_warning(store, tmp_p
     with planned(store, write_space(tmp_path / "s.yaml", space), "sweep") as plan:
         play(plan, curve)
     text = Path(san_search.report("made", tmp_path / "out.html")["report"]).read_text()
-    for part in ("gamma: matters", "sigma_init_shape: flat", "dropout: unclear", "Avoid 0.9, where training fails"):
+    for part in ("gamma: matters", "sigma_init_shape: flat", "dropout: matters", "Avoid 0.9, where training fails"):
         assert part in text
     assert "the best gamma, 1, lies at the edge" in text and "it &lt;b&gt;broke" in text
 

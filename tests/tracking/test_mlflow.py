@@ -1,10 +1,8 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -19,25 +17,16 @@ from san_search.cli import app
 from san_search.record.holding import writing
 from san_search.record.record import Record
 from san_search.record.store import Store
-from san_search.support.ports import answers, free_port
+from san_search.support.ports import free_port
 from san_search.support.progress import Progress
 from san_search.tracking.background import copying_to_mlflow
-from san_search.tracking.empty import start_empty
 from san_search.tracking.entries import metric_names
 from san_search.tracking.eraser import erase
 from san_search.tracking.mirror import Mirror
 from tests.helpers import COMMAND, wait_for
 from tests.playing import planned, play
-from tests.tracking.copies import copied
-
-
-@contextmanager
-def running(*command, **options):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, process_group=0, **options) as process:
-        try:
-            yield process
-        finally:
-            os.killpg(process.pid, signal.SIGTERM)
+from tests.tracking.browsing import ranked_trials
+from tests.tracking.copies import copied, running, tracking_server
 
 
 @pytest.mark.ci
@@ -49,7 +38,7 @@ def test_the_link_opens_on_the_ranked_trials_and_their_parallel_coordinates(sear
         assert page.locator(".parcoords").bounding_box()["y"] < 600
         axes = " ".join(page.locator(".parcoords .dimension").all_text_contents())
         assert all(name in axes for name in ("lambda_adv", "gamma", "lambda_rplr", "sigma_init"))
-        names = sorted(page.get_by_role("link").filter(has_text="trial ").all(), key=lambda it: it.bounding_box()["y"])
+        names = ranked_trials(page)
         trials = [search.result["trials"][int(name.inner_text().split()[1])] for name in names]
         scores = [trial["dev_accuracy"] if trial["state"] == "COMPLETE" else 0 for trial in trials]
         assert len(scores) == 4 and scores == sorted(scores, reverse=True)
@@ -63,7 +52,28 @@ def test_the_link_opens_on_the_ranked_trials_and_their_parallel_coordinates(sear
         assert listening == {"127.0.0.1"}
         page.goto(f"{link.partition('/runs')[0]}/runs/{search.result['mlflow_run']}/artifacts/report.html")
         assert "won" in page.frame_locator("iframe").locator("#answer").inner_text()
+        client = mlflow.MlflowClient(search.uri)
+        experiment = client.get_run(search.result["mlflow_run"]).info.experiment_id
+        (winner,) = client.search_runs([experiment], "tags.winner = 'true'")
+        page.goto(own := f"{link.partition('/runs')[0]}/runs/{winner.info.run_id}")
+        page.get_by_text("This training won its search.").wait_for()
+        page.get_by_role("link", name="model", exact=True).first.wait_for()
+        page.goto(f"{own}/artifacts/report.html")
+        assert "won" in page.frame_locator("iframe").locator("#answer").inner_text()
     assert not psutil.wait_procs(server, 20)[1]
+
+
+def test_a_reports_link_opens_the_search_on_a_remote_server(search, store, page, tmp_path, monkeypatch):
+    shutil.copytree(search.store / "searches", store / "searches")
+    page.goto(Path(san_search.report("found")["report"]).as_uri())
+    assert not page.get_by_role("link").count() and "san-search ui 'found'" in page.inner_text("body")
+    with tracking_server(tmp_path) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        san_search.ui("found", on_ready=(links := []).append)
+        page.goto(Path(san_search.report("found")["report"]).as_uri())
+        assert page.get_by_role("link").get_attribute("href") == links[0] and links[0].startswith(f"{address}/#/")
+        page.get_by_role("link").click()
+        assert len(ranked_trials(page)) == 4
 
 
 def test_the_winner_is_registered_and_served_over_loopback(search):
@@ -115,20 +125,14 @@ def test_the_copy_is_made_from_nothing_and_made_again_doubles_nothing(search, st
 def test_on_a_shared_server_a_copied_store_gets_runs_of_its_own_and_a_moved_one_keeps_them(tmp_path, monkeypatch):
     with planned(original := tmp_path / "original", repeats=0) as plan:
         play(plan, lambda run: [0.8], count=2)
-    address = f"http://127.0.0.1:{(port := free_port(None))}"
-    light = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
-    start_empty(tmp_path / "mlflow.db")
-    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
-    command += ["--backend-store-uri", f"sqlite:///{tmp_path}/mlflow.db"]
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def synced(store):
         (mirror := Mirror(Record(store / "searches/made"), Store(store))).copy(live=False)
         return {key: it.id for key, it in mirror.copied.items()}, mirror
 
-    with running(*command, cwd=tmp_path, env=os.environ | light):
-        wait_for(lambda: answers(port))
+    with tracking_server(tmp_path) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         own, mirror = synced(original)
         with planned(copy := shutil.copytree(original, tmp_path / "copy"), repeats=0) as plan:
             play(plan, lambda run: [0.9], count=1)

@@ -5,10 +5,9 @@ MLflow's calls only mark things as deleted. Its command `gc` removes them, but a
 
 from collections.abc import Iterable
 
-from mlflow import MlflowClient, MlflowException
+from mlflow import MlflowClient
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.databricks_utils import get_databricks_host_creds
-from mlflow.utils.rest_utils import http_request
 
 
 def delete_files(client: MlflowClient, uri: str, path: str | None = None) -> None:
@@ -46,9 +45,11 @@ def databricks_host(uri: str) -> str:
 
 def databricks_user(uri: str) -> str | None:
     """Return whose credentials these are, or None if the workspace does not tell them."""
-    answer = http_request(get_databricks_host_creds(uri), "/api/2.0/preview/scim/v2/Me", "GET")
-    if answer.status_code in (403, 404):
+    from databricks.sdk import WorkspaceClient, errors
+
+    given = get_databricks_host_creds(uri)
+    access = {"host": given.host, "token": given.token} if given.token else {"profile": given.databricks_auth_profile}
+    try:
+        return WorkspaceClient(**access).current_user.me().user_name
+    except (errors.NotFound, errors.PermissionDenied):
         return None
-    if not answer.ok:
-        raise MlflowException(f"Databricks has answered {answer.status_code}: {answer.text[:200]}")
-    return answer.json()["userName"]

@@ -11,6 +11,7 @@ import numpy as np
 from san_search.analysis.intervals import Bounds
 from san_search.text.data.target import Label, Target
 from san_search.text.data.text_columns import readable
+from san_search.text.evaluation.wrong_labels import chance_of_a_wrong_label
 from san_search.text.methods.calibration import confidence_bins, confidence_gap
 from san_search.text.training.accuracy import DomainMean, accuracy_interval
 from san_search.text.training.f1_interval import f1_interval
@@ -19,8 +20,8 @@ from san_search.text.training.judged import Judged, LabelScores, label_scores
 #: The confidence thresholds at which coverage is always given, besides one at every second percentile.
 THRESHOLDS = (0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_MISTAKES, MOST_MISLABELLED, LONGEST_TEXT = 20, 50, 500
-#: With two classes, a row is doubted if the other class is so many times as likely. benchmarks/mislabelled.py tests it.
-DOUBTED_ODDS = 30
+#: A row is listed if its label is wrong with at least this chance. benchmarks/mislabelled.py tests the threshold.
+LEAST_DOUBT = 0.7
 
 
 class Origins(NamedTuple):
@@ -155,20 +156,25 @@ def assess(
 
 
 def probably_mislabelled(
-    judged: Judged, target: Target, texts: Sequence[object] | None = None, origins: Origins | None = None
+    judged: Judged,
+    probabilities: np.ndarray,
+    target: Target,
+    texts: Sequence[object] | None = None,
+    origins: Origins | None = None,
 ) -> list[Mistake]:
     """Return the rows whose label is most in doubt, surest first. The predictions must be held-out ones.
 
-    The model must find another answer far likelier than the given one, and know the given class well enough to predict
-    some of its rows. Among many classes any single one is unlikely, so the odds must be longer.
+    Rows of a class that the model never gets right are left out, as it knows nothing of their labels.
     """
-    odds = np.log(judged.confidence.clip(1e-300)) + judged.losses
-    learnt = judged.given @ (judged.hits.sum(0) == 0) == 0
-    doubted = np.flatnonzero(
-        learnt & ~judged.right & (odds > np.log(DOUBTED_ODDS * np.sqrt(len(target.labels) - 1 or 1)))
-    )
+    learnt = np.flatnonzero(judged.given @ (judged.hits.sum(0) == 0) == 0)
+    doubt = np.zeros(len(judged))
+    if len(learnt):
+        doubt[learnt] = chance_of_a_wrong_label(
+            probabilities[learnt], judged.given[learnt].toarray() > 0, target.several
+        )
+    doubted = np.flatnonzero(~judged.right & (doubt > LEAST_DOUBT))
     return _mistakes(
-        doubted[np.argsort(-odds[doubted], kind="stable")[:MOST_MISLABELLED]], judged, target, texts, origins
+        doubted[np.argsort(-doubt[doubted], kind="stable")[:MOST_MISLABELLED]], judged, target, texts, origins
     )
 
 

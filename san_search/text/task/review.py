@@ -127,7 +127,7 @@ def write_mistakes(source: Source, record: Record, winner: Winner) -> None:
             least,
         ),
         "mislabelled": probably_mislabelled(
-            judge(labels[checked], answers), target, texts(checked), Origins(checked, corpus.place_of)
+            judge(labels[checked], answers), answers, target, texts(checked), Origins(checked, corpus.place_of)
         ),
         "checked": len(checked),
     }

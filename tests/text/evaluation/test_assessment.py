@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 from scipy import special, stats
+from scipy.special import softmax
 from sklearn import metrics
 
 from san_search.text.evaluation import assessment_page
-from san_search.text.evaluation.assessment import assess, probably_mislabelled
+from san_search.text.evaluation.assessment import Origins, assess, probably_mislabelled
 from san_search.text.training.judged import Judged
 from tests.helpers import judged
 
@@ -67,14 +68,31 @@ def test_a_rare_class_widens_the_interval_of_macro_f1():
 
 def test_changed_labels_are_found_and_a_class_that_is_never_learnt_is_not_blamed():
     truth = np.arange(90) % 3
-    probabilities = np.hstack([0.02 + 0.93 * np.eye(3)[truth], np.full((90, 1), 0.01)])
+    probabilities = np.hstack([0.002 + 0.993 * np.eye(3)[truth], np.full((90, 1), 0.001)])
     probabilities[20] = [0.5, 0.09, 0.4, 0.01]
     given = truth.copy()
     given[[3, 7]], given[[30, 31]] = [1, 2], 3
-    doubted = probably_mislabelled(*judged(given, probabilities, "abcd"), numbers=100 + np.arange(90))
+    rows, target = judged(given, probabilities, "abcd")
+    origins = Origins(99 + np.arange(90), "line {}".format)
+    doubted = probably_mislabelled(rows, probabilities, target, origins=origins)
     assert [(it["row"], it["label"], it["predicted"]) for it in doubted] == [(103, "b", "a"), (107, "c", "b")]
-    html = assessment_page.section(assess(*judged(given, probabilities, "abcd"), ["all"] * 90), doubted)
-    assert "probably mislabelled" in html and "Row 107" in html
+    html = assessment_page.section(assess(rows, target, ["all"] * 90, origins=origins), doubted)
+    assert "probably mislabelled" in html and html.count("line 106<") == html.count("line 119<") == 1
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_a_calibrated_models_own_mistakes_are_not_listed_and_four_in_five_listed_rows_are_planted(classes):
+    listed = {0: [], 0.05: []}
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        probabilities = softmax(random.normal(0, 4, (2000, classes)), 1)
+        truth = (probabilities.cumsum(1) < random.random((2000, 1))).sum(1)
+        for share, found in listed.items():
+            wrong = random.random(2000) < share
+            given = (truth + wrong * random.integers(1, classes, 2000)) % classes
+            rows, target = judged(given, probabilities, "abcdef"[:classes])
+            found += [wrong[it["row"] - 1] for it in probably_mislabelled(rows, probabilities, target)]
+    assert len(listed[0]) < 10 and len(listed[0.05]) > 200 and np.mean(listed[0.05]) > 0.8
 
 
 def test_the_page_is_whole_offline_fits_a_phone_and_keeps_text_as_text(page, tmp_path):
