@@ -28,7 +28,7 @@ os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 os.environ |= {"SAN_SEARCH_BACKEND": "process", "SAN_SEARCH_TRACKING": "off"}
 ON_RAY, WITH_MLFLOW = {"SAN_SEARCH_BACKEND": "ray"}, {"SAN_SEARCH_TRACKING": "on"}
 #: Tests with these markers run only with `--all`, or with `--ci` if they are marked `ci` too.
-SLOW_KINDS = {"cluster", "fault", "cron", "browser"}
+SLOW_KINDS = {"cluster", "fault", "cron", "browser", "example"}
 # On tiny tensors, a second thread only spins.
 torch.set_num_threads(1)
 threadpool_limits(1)

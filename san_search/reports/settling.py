@@ -9,22 +9,25 @@ from san_search.analysis.sensitivity import Findings
 from san_search.analysis.verdicts import TRAININGS_PER_FAILURE
 from san_search.record.record import Record
 
+#: An estimate of more seeds than this is no advice, unless it rests on so few that it may be far off.
+MOST_MORE_SEEDS, FEW_SEEDS = 200, 10
+
 
 def how_to_settle(record: Record, findings: Findings, name: str) -> tuple[str, str]:
     """Return a command for an unclear hyperparameter or pair, after the words that lead up to it."""
     found, facts = findings.all[name], record.facts
     points, seeds, more, bound = found["points"], found["seeds"], found["more_seeds"], found["effect_at_most"]
-    if len(points) == 1:
-        return "Give it other values in the space, and run", shlex.join(["san-search", *record.spec.arguments])
+    if len(points) == 1 or (found["settled"] and bound is None and any(it["repeats"] for it in points)):
+        return "Put other values that train into the space, and run", shlex.join(["san-search", *record.spec.arguments])
     is_cut_short = not facts.get("looks") and min(it["repeats"] + it["failed"] for it in points) < facts["seeds"]
     if found["next_look"] or is_cut_short:
         return "To go on, run", _resuming(record)
-    if more and seeds + more < MOST_SEEDS:
+    if more and more <= MOST_MORE_SEEDS:
         most = min(max(10 * math.ceil((seeds + 3 * more) / 10), MOST_REPEATS), MOST_SEEDS)
         limit = {} if most == MOST_REPEATS and not facts.get("looks") else {"max_seeds": most}
         odds = f"About {more} more seed{'s' * (more > 1)} would give even odds of a verdict."
         return f"{odds} To add seeds until there is one, run", _resuming(record, seeds="auto", **limit)
-    if not found["settled"] and seeds < MOST_REPEATS:
+    if not found["settled"] and seeds < (FEW_SEEDS if more else MOST_REPEATS):
         return "To add seeds until there is a verdict, run", _resuming(record, seeds="auto", max_seeds=MOST_REPEATS)
     if bound is None or any(TRAININGS_PER_FAILURE * it["failed"] > seeds for it in points):
         places = findings.design.places[name]

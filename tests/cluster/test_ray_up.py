@@ -15,6 +15,7 @@ from benchmarks import isolation
 from san_search.record.record import Record
 from tests.cluster.lab import HOME, Lab
 from tests.helpers import ROOT, clear, example_method, wait_for
+from tests.test_examples import commands_in, opening
 from tests.tracking import browsing
 
 FILE = f"{HOME}/cluster.yaml"
@@ -165,3 +166,19 @@ def test_the_users_code_leaves_its_files_from_a_worker_without_a_shared_disk_and
     assert widened["best"]["params"]["x"] >= 50 and widened["provenance"]["host"] == "laptop"
     assert {trial["score"] for trial in command("run", f"{HOME}/main.yaml")["trials"]} == {0, 10}
     lab.run("ray", "down", "--yes", FILE)
+
+
+def test_the_example_in_the_docs(lab):
+    """It gets the file for one's own machines, and a short search that needs no download."""
+    ((kind, text, _),) = opening(ROOT / "docs/cluster.md")
+    text = text.replace("cluster.yaml", str(FILE)).replace("run amazon", "run demo --trials 2 --repeats 0")
+    for program, *words in commands_in(kind, text):
+        if program == "ray":
+            lab.run(program, *words, "--yes")
+        elif words[0] == "ui":
+            ui = lab.start(*COMMAND, *words)
+            assert ui.stdout.readline().startswith("http://127.0.0.1:")
+            send(signal.SIGINT, ui)
+        else:
+            assert "demo" in lab.run(*COMMAND, *words)[0]
+    assert list(lab.home("laptop").glob("store/searches/demo-*/report.html"))
