@@ -1,6 +1,7 @@
 """Time the search for near-copies among 10,000 to 1,000,000 generated rows, and count the planted ones found."""
 
 import resource
+import sys
 import time
 
 import numpy as np
@@ -25,7 +26,7 @@ def texts_with_copies(rows: int) -> pa.ChunkedArray:
 
 
 def main() -> None:
-    for rows in (10_000, 100_000, 1_000_000):
+    for rows in list(map(int, sys.argv[1:])) or (10_000, 100_000, 1_000_000):
         corpus = load_corpus(pa.table({"text": texts_with_copies(rows), "label": np.arange(rows) // 2 % 2}))
         started, sets = time.process_time(), corpus.near_copy_groups
         seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -17,8 +17,8 @@ class OneHyperparameter(Evidence[Finding]):
     def __init__(
         self, panel: Panel, repeats: int, values: list[Any], base: Any, tolerance: float, objective: Objective
     ) -> None:
-        super().__init__(panel, repeats, values.index(base), tolerance)
-        self.values, self.objective = values, objective
+        super().__init__(panel, repeats, values.index(base), tolerance, objective)
+        self.values = values
 
     def is_final(self, look: Look) -> bool:
         # One bad value makes a hyperparameter matter at once, long before a small gain of another can be shown.
@@ -56,8 +56,8 @@ class OneHyperparameter(Evidence[Finding]):
             "at_edge": recommended in better and self._rises_to_an_end(recommended),
         }
 
-    def _breaks_p_value(self) -> float:
-        return breaks_p_value(self.panel.broken, self.panel.ended)
+    def _breaks_p_value(self) -> float | None:
+        return breaks_p_value(self.panel.broken, self.panel.ended) if self.panel.broken.any() else None
 
     def _more_seeds(self, look: Look) -> int | None:
         if self.panel.broken.any():

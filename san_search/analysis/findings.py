@@ -28,6 +28,8 @@ class Judgement(TypedDict):
     """What a hyperparameter's finding and a pair's have in common."""
 
     verdict: Verdict
+    #: The effect under which it is flat.
+    tolerance: float
     #: The largest effect that was measured and an upper bound on the true one, over the repeats that were judged.
     effect: float | None
     effect_at_most: float | None
@@ -65,7 +67,7 @@ class Cell(Point):
     """One point of a pair's grid. Its `value` lists the two values, and its figures are of the pair's repeats."""
 
     #: Its score minus what the two changes add up to when each is made alone. It is None where one is at its base,
-    #: or where one alone breaks most trainings.
+    #: or where too few trainings have worked. Collapses that one value causes alone are left out.
     interaction: Interval | None
 
 

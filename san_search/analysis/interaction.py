@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from san_search.analysis.collapses import breaks_p_value
-from san_search.analysis.findings import Cell, PairFinding, is_broken
+from san_search.analysis.findings import Cell, PairFinding, Verdict, is_broken
 from san_search.analysis.looks import Look, more_seeds_for_contrasts
 from san_search.analysis.verdicts import Evidence, Panel
 from san_search.support.objective import Objective
@@ -36,15 +36,25 @@ class TwoHyperparameters(Evidence[PairFinding]):
         tolerance: float,
         objective: Objective,
     ) -> None:
-        self.grids, self.objective = grids, objective
-        self.values, self.corners = [list(it) for it in product(*grids.values())], corners(list(grids.values()), base)
+        self.grids, self.values = grids, [list(it) for it in product(*grids.values())]
+        #: All the trainings, whereas `panel` lacks those that are set aside.
+        self.seen = seen = panel[:, :repeats]
+        fours = corners(list(grids.values()), base)
         #: For each point that changes both, the p-value of the test that it breaks as its two neighbours predict.
-        self._odd = {at: _odd_breaks(panel[it, :repeats]) for at, it in self.corners.items()}
+        self._odd = {at: _odd_breaks(seen[it]) for at, it in fours.items()}
         # A value that breaks most trainings, alone and with the other, has no scores in which they could interact.
-        mostly = 2 * panel.broken[:, :repeats].sum(1) > panel.ended[:, :repeats].sum(1)
-        self.corners = {at: it for at, it in self.corners.items() if not (mostly[at] and mostly[it[1:3]].any())}
+        mostly = 2 * seen.broken.sum(1) > seen.ended.sum(1)
+        self.corners = {at: it for at, it in fours.items() if not (mostly[at] and mostly[it[1:3]].any())}
         contrasts = np.array([np.bincount(it, WEIGHTS, len(self.values)) for it in self.corners.values()])
-        super().__init__(panel, repeats, self.values.index(base), tolerance, contrasts.reshape(-1, len(self.values)))
+        # Breaks that also happen without the second change belong to a single hyperparameter's verdict.
+        aside = seen.broken & [[at not in fours or seen.broken[fours[at][1:]].any()] for at in range(len(self.values))]
+        kept = Panel(np.where(aside, np.nan, seen.scores), seen.failed & ~aside, seen.collapsed & ~aside, seen.rows)
+        super().__init__(
+            kept, repeats, self.values.index(base), tolerance, objective, contrasts.reshape(-1, len(self.values))
+        )
+
+    def verdict(self, look: Look) -> Verdict:
+        return "matters" if self._breaks_oddly(look) else super().verdict(look)
 
     def finding(self, look: Look, decide: bool = True) -> PairFinding:
         cells = list(map(self._cell, range(len(self.values))))
@@ -53,7 +63,7 @@ class TwoHyperparameters(Evidence[PairFinding]):
             at: self.blocks.contrast(it, WEIGHTS) for at, it in self.corners.items() if set(it) <= set(self.fitted)
         }
         strongest = max(tested, key=lambda at: abs(tested[at].mean), default=None)
-        if breaks := self._breaks_p_value() < look.matters:
+        if breaks := self._breaks_oddly(look):
             strongest = min(self._odd, key=self._odd.__getitem__)
         sound = [it for it in cells if it["versus_base"] and not is_broken(it)]
         best = max(sound, key=lambda it: self.objective.sign * dict[str, Any](it)["versus_base"]["mean"], default=None)
@@ -70,13 +80,17 @@ class TwoHyperparameters(Evidence[PairFinding]):
 
     def _cell(self, at: int) -> Cell:
         # The fit has pooled only the noise of the interactions, which says little of a plain difference's.
-        versus_base = self._versus_base(at) if at == self.base else self.panel.contrast([at, self.base], [1, -1])
-        point = self.panel.point(at, self.values[at], versus_base, self.objective.percent)
+        versus_base = self._versus_base(at) if at == self.base else self.seen.contrast([at, self.base], [1, -1])
+        point = self.seen.point(at, self.values[at], versus_base, self.objective.percent)
         found = self._reported(self.corners[at], WEIGHTS) if at in self.corners else None
         return {**point, "interaction": found.interval() if found else None}
 
-    def _breaks_p_value(self) -> float:
-        return min(min(self._odd.values()) * len(self._odd), 1.0)
+    def _breaks_p_value(self) -> float | None:
+        return min(min(self._odd.values()) * len(self._odd), 1.0) if self.seen.broken.any() else None
+
+    def _breaks_oddly(self, look: Look) -> bool:
+        """Return whether the test of breaks decides, at its half of the error rate."""
+        return (found := self._breaks_p_value()) is not None and 2 * found < look.matters
 
     def _more_seeds(self, look: Look) -> int | None:
         is_whole = len(self.fitted) == self.counted.sum() > 0 and not self.panel.broken[self.counted].any()

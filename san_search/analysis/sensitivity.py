@@ -158,18 +158,19 @@ class Findings:
         failed, scores = failed | np.isinf(scores), np.where(np.isfinite(scores), scores, np.nan)
         collapsed = find_collapses(objective.sign * scores, 0, tolerance, objective.percent)
         panel, questions = Panel(scores, failed, collapsed, RowNoise.of(outcomes)), len(design.places)
+        tolerances = dict.fromkeys(design.places, tolerance) | record.facts.get("own_tolerances", {})
         self.parameters: dict[str, Finding] = {}
         self.pairs: dict[str, PairFinding] = {}
         for key, values in design.grids.items():
             own = panel[design.places[key]]
             self.parameters[key] = judge(
-                own.scores, values, design.base[key], tolerance, questions, own.failed, objective, looks, own.rows,
-                own.collapsed,
+                own.scores, values, design.base[key], tolerances[key], questions, own.failed, objective, looks,
+                own.rows, own.collapsed,
             )  # fmt: skip
         for name, keys in design.pairs.items():
             grids, base = {key: design.grids[key] for key in keys}, [design.base[key] for key in keys]
             self.pairs[name] = judge_pair(
-                panel[design.places[name]], grids, base, tolerance, questions, objective, looks
+                panel[design.places[name]], grids, base, tolerances[name], questions, objective, looks
             )
         self.score = panel.point(0, None, None, objective.percent)
 

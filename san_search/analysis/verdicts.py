@@ -12,6 +12,7 @@ from san_search.analysis.blocks import Blocks, Estimate, sample_mean
 from san_search.analysis.findings import Judgement, Point, Verdict
 from san_search.analysis.looks import Look, rows_prevent_verdict, spend_alpha
 from san_search.analysis.row_noise import RowNoise
+from san_search.support.objective import Objective
 
 Found = TypeVar("Found", bound=Judgement)
 #: `flat` allows one failure in so many of a value's trainings.
@@ -71,9 +72,15 @@ class Evidence(ABC, Generic[Found]):
     """
 
     def __init__(
-        self, panel: Panel, repeats: int, base: int, tolerance: float, contrasts: np.ndarray | None = None
+        self,
+        panel: Panel,
+        repeats: int,
+        base: int,
+        tolerance: float,
+        objective: Objective,
+        contrasts: np.ndarray | None = None,
     ) -> None:
-        self._all, self.base, self.tolerance = panel, base, tolerance
+        self._all, self.base, self.tolerance, self.objective = panel, base, tolerance, objective
         self.panel = seen = panel[:, :repeats]
         #: Whether an earlier look has already shown that it matters.
         self.mattered = False
@@ -88,7 +95,7 @@ class Evidence(ABC, Generic[Found]):
         self.plain = Blocks(scores, seen.rows, contrasts) if seen.collapsed.any() else self.blocks
         self.fitted = self.blocks.treatments if self.blocks.usable else []
         tests = [self.blocks.p_value()] if self.fitted else []
-        tests += [self._breaks_p_value()] if seen.broken.any() else []
+        tests += [] if (of_breaks := self._breaks_p_value()) is None else [of_breaks]
         self.p_value = min(min(tests) * len(tests), 1.0) if tests else None
 
     @abstractmethod
@@ -96,8 +103,8 @@ class Evidence(ABC, Generic[Found]):
         """Return what is found at this look. Without `decide`, the look is still to come and nothing new is decided."""
 
     @abstractmethod
-    def _breaks_p_value(self) -> float:
-        """Return the p-value of the test on which trainings have collapsed or failed."""
+    def _breaks_p_value(self) -> float | None:
+        """Return the p-value of the test on which trainings have collapsed or failed, or None if none has."""
 
     @abstractmethod
     def _more_seeds(self, look: Look) -> int | None:
@@ -125,11 +132,12 @@ class Evidence(ABC, Generic[Found]):
 
     def _judgement(self, look: Look, decide: bool, effect: float | None) -> Judgement:
         verdict = self.verdict(look) if decide or self.mattered else "unclear"
-        settled = decide and self.settles(look)
+        settled, most = decide and self.settles(look), 1.0 if self.objective.percent else math.inf
         return {
             "verdict": verdict,
+            "tolerance": self.tolerance,
             "effect": effect,
-            "effect_at_most": self.plain.range_at_most(look.flat) if self.plain.usable else None,
+            "effect_at_most": min(self.plain.range_at_most(look.flat), most) if self.plain.usable else None,
             "p_value": self.p_value,
             "more_seeds": None if settled else self._more_seeds(look),
             "lacks_rows": decide and verdict == "unclear" and self._lacks_rows(look),

@@ -43,8 +43,11 @@ TrialTimeout = Annotated[
     str | None, Option(metavar="DURATION", help="Fail any training that takes longer than this, such as 10m.")
 ]
 Tolerance = Annotated[
-    float | None,
-    Option(metavar="POINTS", help="Smallest effect that matters. Default: 0.5 percentage points, or 0.5% of a loss."),
+    list[str] | None,
+    Option(
+        metavar="[NAME=]POINTS",
+        help="Smallest effect that matters, for all or for one. Default: 0.5 percentage points, or 0.5% of a loss.",
+    ),
 ]
 Base = Annotated[
     str | None, Option("--from", metavar="NAME", help="Vary the winning settings of this search, not the defaults.")

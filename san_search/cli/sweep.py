@@ -34,7 +34,7 @@ def sweep(
     as_json: o.Json = False,
     **reading: Unpack[ReadFlags],
 ) -> None:
-    """Vary hyperparameters one at a time, or in pairs, to find which matter."""
+    """Vary hyperparameters alone or in pairs to find which matter."""
     check_budget(seeds, max_seeds, time, tolerance)
     check_timeout(trial_timeout)
     if space is None and name is None:

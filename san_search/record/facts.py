@@ -180,6 +180,8 @@ class Facts(TypedDict, total=False):
     #: With `--seeds auto`, the numbers of repeats after which the scores are looked at. `seeds` is the last.
     looks: list[int] | None
     tolerance: float | None
+    #: The tolerances that single hyperparameters and pairs have in its place.
+    own_tolerances: dict[str, float]
     #: The pairs of hyperparameters that a sweep varies together.
     pairs: list[list[str]]
     #: By hyperparameter, the sets of values with identical scores for which the task knows a reason, with that reason.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from san_search.analysis.findings import Finding, PairFinding, Point, are_numbers, is_broken
-from san_search.analysis.sensitivity import Findings, tolerance_of
+from san_search.analysis.sensitivity import Findings
 from san_search.record.record import Record
 from san_search.reports.settling import how_to_settle
 from san_search.support.objective import Objective
@@ -23,7 +23,7 @@ class AdvisedPair(PairFinding):
 
 def advised_findings(record: Record) -> tuple[dict[str, AdvisedFinding], dict[str, AdvisedPair]]:
     """Return a sweep's finding for each hyperparameter and for each pair, with its advice."""
-    tolerance, objective, findings = tolerance_of(record), record.spec.objective, Findings(record)
+    objective, findings = record.spec.objective, Findings(record)
     reasons = record.facts.get("no_effect", {})
 
     def advised(name: str, found: Any, advice: str) -> Any:
@@ -33,23 +33,18 @@ def advised_findings(record: Record) -> tuple[dict[str, AdvisedFinding], dict[st
         return found | {"advice": f"{advice} {words}: {command}", "command": command}
 
     return (
-        {
-            key: advised(key, it, advise(it, tolerance, objective, reasons.get(key, [])))
-            for key, it in findings.parameters.items()
-        },
-        {name: advised(name, it, advise_on_pair(it, tolerance, objective)) for name, it in findings.pairs.items()},
+        {key: advised(key, it, advise(it, objective, reasons.get(key, []))) for key, it in findings.parameters.items()},
+        {name: advised(name, it, advise_on_pair(it, objective)) for name, it in findings.pairs.items()},
     )
 
 
-def advise(
-    found: Finding, tolerance: float, objective: Objective, reasons: Sequence[tuple[list[Any], str]] = ()
-) -> str:
+def advise(found: Finding, objective: Objective, reasons: Sequence[tuple[list[Any], str]] = ()) -> str:
     """Say which value to use, and which to avoid. `reasons` say why some sets of values had identical scores."""
     if found["next_look"]:
         return f"Keep {_shown(found['base'])} for now: the scores are next judged after {found['next_look']} repeats."
     points, worse = found["points"], found["worse"]
     keeps_base = found["recommended"] == found["base"]
-    sentences = [_why_to_keep(found, tolerance, objective) if keeps_base else _why_to_change(found, objective)]
+    sentences = [_why_to_keep(found, objective) if keeps_base else _why_to_change(found, objective)]
     for values in found["identical"]:
         same = _listed([it for it in points if it["value"] in values], points)
         where = "" if len(values) == len(points) else f" {'from' if ' to ' in same else 'between'} {same}"
@@ -68,13 +63,13 @@ def advise(
     return " ".join(sentences)
 
 
-def advise_on_pair(found: PairFinding, tolerance: float, objective: Objective) -> str:
+def advise_on_pair(found: PairFinding, objective: Objective) -> str:
     """Say whether the two can be tuned one at a time."""
     if found["next_look"]:
         return f"The scores are next judged after {found['next_look']} repeats."
     both = "changing both differs from the sum of the two changes"
     if found["verdict"] == "flat":
-        sentences = [f"Tune them one at a time: {both} by less than {_within(tolerance, objective)}."]
+        sentences = [f"Tune them one at a time: {both} by less than {_within(found['tolerance'], objective)}."]
     elif found["verdict"] == "matters":
         sentences = [f"Tune them together: {_strongest(found, objective)}."]
         sentences += [f"The best mean is at {_at(found, found['best'])}."] if found["best"] else []
@@ -86,6 +81,7 @@ def advise_on_pair(found: PairFinding, tolerance: float, objective: Objective) -
         ]
     if troubled := [it for it in found["points"] if it["failed"] or it["collapsed"]]:
         sentences.append(f"Trainings collapsed or failed at {len(troubled)} of the {len(found['points'])} points.")
+        sentences += ["The verdict is on the trainings that worked."] * (found["verdict"] == "flat")
     return " ".join(sentences)
 
 
@@ -108,7 +104,7 @@ def _at(found: PairFinding, values: list[Any]) -> str:
 
 
 def _within(tolerance: float, objective: Objective) -> str:
-    return f"{100 * tolerance:g} points" if objective.percent else f"{tolerance:g}"
+    return f"{100 * tolerance:g} point{'s' * (tolerance != 0.01)}" if objective.percent else f"{tolerance:g}"
 
 
 def _why_to_change(found: Finding, objective: Objective) -> str:
@@ -127,8 +123,8 @@ def _why_to_change(found: Finding, objective: Objective) -> str:
     return sentence
 
 
-def _why_to_keep(found: Finding, tolerance: float, objective: Objective) -> str:
-    base = _shown(found["base"])
+def _why_to_keep(found: Finding, objective: Objective) -> str:
+    base, tolerance = _shown(found["base"]), found["tolerance"]
     if len(found["points"]) == 1:
         return f"Keep {base}: no other value was tried."
     if found["verdict"] == "flat":

@@ -32,6 +32,7 @@ STYLE: Any = {
     "legend.labelspacing": 0.2,
     # Publishers refuse the default, which is Type 3.
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",
     "svg.hashsalt": "san-search",
 }
 #: Without these entries, the same plot always gives the same file.
@@ -44,7 +45,10 @@ def picture(draw: Drawing, kind: str = "png") -> bytes:
         figure, file = Figure((3.6, 2.9), dpi=220, layout="constrained"), io.BytesIO()
         draw(axes := figure.subplots())
         if labels := axes.get_legend_handles_labels()[1]:
-            figure.legend(loc="outside upper center", ncols=3 if sum(map(len, labels)) < 30 else 2)
+            figure.legend(
+                loc="outside upper center",
+                ncols=3 if sum(map(len, labels)) < 30 else 2 if max(map(len, labels)) < 22 else 1,
+            )
             figure.set_figheight(figure.get_figheight() + 0.09 * max(len(labels) - 4, 0))
         figure.savefig(file, format=kind, metadata=UNDATED[kind])
     return file.getvalue()
@@ -57,7 +61,7 @@ def along(axes: Axes, name: str, values: Sequence[Any], is_log: bool | None = No
     """
     axes.set_xlabel(name)
     if not are_numbers(values := list(dict.fromkeys(values))):
-        labels = list(map(short, values))
+        labels = tick_labels(values)
         axes.set_xticks(range(len(values)), labels, rotation=60 if len(" ".join(labels)) > 28 else 0)
         axes.set_xlim(-0.5, len(values) - 0.5)
         return values.index
@@ -82,9 +86,15 @@ def scaled(objective: Objective, scores: Any) -> np.ndarray:
     return objective.scale * np.array(scores, float)
 
 
-def short(setting: Any) -> str:
+def short(setting: Any, most: int = 14) -> str:
     text = value(float(f"{setting:.3g}") if isinstance(setting, float) else setting)
-    return text if len(text) <= 14 else f"…{text[-13:]}"
+    return text if len(text) <= most else f"…{text[1 - most :]}"
+
+
+def tick_labels(values: Sequence[Any]) -> list[str]:
+    """Shorten the values, unless two of them would then look the same."""
+    labels = list(map(short, values))
+    return labels if len(set(labels)) == len(labels) else list(map(str, values))
 
 
 def _lie_evenly_in_logs(ascending: list[float]) -> bool:

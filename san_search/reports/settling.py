@@ -22,7 +22,7 @@ def how_to_settle(record: Record, findings: Findings, name: str) -> tuple[str, s
     is_cut_short = not facts.get("looks") and min(it["repeats"] + it["failed"] for it in points) < facts["seeds"]
     if found["next_look"] or is_cut_short:
         return "To go on, run", _resuming(record)
-    if more and more <= MOST_MORE_SEEDS:
+    if more and more <= MOST_MORE_SEEDS and seeds > 2:
         most = min(max(10 * math.ceil((seeds + 3 * more) / 10), MOST_REPEATS), MOST_SEEDS)
         limit = {} if most == MOST_REPEATS and not facts.get("looks") else {"max_seeds": most}
         odds = f"About {more} more seed{'s' * (more > 1)} would give even odds of a verdict."
@@ -37,8 +37,11 @@ def how_to_settle(record: Record, findings: Findings, name: str) -> tuple[str, s
         return "To add seeds, run", _resuming(record, seeds=min(2 * seeds, MOST_SEEDS))
     tolerance = float(Context(2, ROUND_CEILING).create_decimal(1.01 * record.spec.objective.scale * bound))
     outlook = "would not settle it, but more dev rows may" if found["lacks_rows"] else "are unlikely to settle it"
-    words = f"More seeds {outlook}. To judge it by the tolerance that these scores allow, run"
-    return words, _resuming(record, tolerance=min(tolerance, 100) if record.spec.objective.percent else tolerance)
+    outlook += ", since collapses count against flat" * any(it["collapsed"] for it in points)
+    words = f"More seeds {outlook}. To judge it alone by the tolerance that these scores allow, run"
+    return words, _resuming(
+        record, tolerance={name: min(tolerance, 100) if record.spec.objective.percent else tolerance}
+    )
 
 
 def _resuming(record: Record, **arguments: object) -> str:
@@ -46,9 +49,8 @@ def _resuming(record: Record, **arguments: object) -> str:
     spec, given = record.spec, {"name": record.spec.name} | arguments
     if "TABLE" in spec.arguments or not spec.data["options"].get("is_importable", True):
         return f"san_search.sweep(..., {', '.join(f'{key}={it!r}' for key, it in given.items())})"
-    flags = (
-        word
-        for key, it in given.items()
-        for word in (f"--{key.replace('_', '-')}", f"{it:g}" if isinstance(it, float) else str(it))
-    )
+    texts = {
+        key: "{}={:g}".format(*next(iter(it.items()))) if isinstance(it, dict) else it for key, it in given.items()
+    }
+    flags = (word for key, it in texts.items() for word in (f"--{key.replace('_', '-')}", str(it)))
     return shlex.join(["san-search", "sweep", *flags])

@@ -63,6 +63,8 @@ def command(record: Record) -> str:
     if timeout := facts.get("trial_timeout"):
         budget["trial-timeout"] = f"{timeout:g}s"
     flags = [word for key, value in budget.items() for word in (f"--{key}", str(value))]
+    for name, own in facts.get("own_tolerances", {}).items():
+        flags += ["--tolerance", f"{name}={record.spec.objective.scale * own:g}"]
     flags += [word for pair in facts.get("pairs", ()) for word in ("--pair", ",".join(pair))]
     flags += [word for key, text in record.spec.ranges.items() for word in ("--range", f"{key}={text}")]
     return shlex.join(

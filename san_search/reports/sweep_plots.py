@@ -1,19 +1,22 @@
 """The plots that only a sweep has: its means, its pairs' heat maps, and its schedule's earlier results."""
 
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from operator import eq
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.collections import QuadMesh
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import offset_copy
 
-from san_search.analysis.findings import Finding, PairFinding, are_numbers, is_broken
+from san_search.analysis.findings import Finding, PairFinding, are_numbers
 from san_search.record.facts import Occasion
 from san_search.record.record import Run
-from san_search.reports.figures import BLUE, GREY, ORANGE, RED, along, scaled, short
+from san_search.reports.figures import BLUE, GREY, ORANGE, RED, along, scaled, tick_labels
 from san_search.reports.words import axis_label
 from san_search.support.objective import Objective
 
@@ -32,7 +35,17 @@ def sensitivity(axes: Axes, key: str, found: Finding, runs: Sequence[Sequence[Ru
     means = scaled(objective, [point["mean"] for point in points])
     margins = scaled(objective, [it["high"] - it["mean"] if (it := each["versus_base"]) else None for each in points])
     style = "o-" if are_numbers(values) else "o"
-    axes.errorbar(places, means, margins, fmt=style, color=BLUE, markersize=4, linewidth=1.2, capsize=2, label="mean")
+    axes.errorbar(
+        places,
+        means,
+        margins,
+        fmt=style,
+        color=BLUE,
+        markersize=4,
+        linewidth=1.2,
+        capsize=2,
+        label="mean ± paired 95% CI",
+    )
     axes.plot(places[base], means[base], "D", color=ORANGE, label="base", zorder=3)
     if marked := [at for at, point in enumerate(points) if point["collapsed"]]:
         axes.plot(places[marked], means[marked], "o", color=RED, markersize=11, fillstyle="none", label="has collapses")
@@ -43,48 +56,62 @@ def sensitivity(axes: Axes, key: str, found: Finding, runs: Sequence[Sequence[Ru
 
 
 def pair_scores(axes: Axes, found: PairFinding, objective: Objective) -> None:
-    """Draw a pair's mean scores, the better the darker. Cells that mostly break do not stretch the colours."""
+    """Draw a pair's mean scores, the better the darker.
+
+    The colours span a few tolerances at least, so that noise looks even. Cells with collapses have none.
+    """
     means = scaled(objective, [cell["mean"] for cell in found["points"]])
-    sound = [it for it, cell in zip(means, found["points"], strict=True) if np.isfinite(it) and not is_broken(cell)]
-    scale = Normalize(min(sound, default=0), max(sound, default=1), clip=True)
-    _heat_map(
-        axes, found, means, "Blues" if objective.sign > 0 else "Blues_r", scale, ".1f" if objective.percent else ".3g"
+    shades = np.ma.masked_where([bool(cell["collapsed"]) for cell in found["points"]] | np.isnan(means), means)
+    low, high = min(shades.compressed(), default=0), max(shades.compressed(), default=1)
+    room = max(4 * objective.scale * found["tolerance"] - (high - low), 0) / 2
+    mesh = axes.pcolormesh(
+        shades.reshape(len(found["values"][0]), -1), cmap="Blues" if objective.sign > 0 else "Blues_r"
     )
-    axes.set_title(axis_label(objective), fontsize="medium")
+    mesh.set_clim(low - room, high + room)
+    _label(axes, mesh, found, [_number(it, found, objective) for it in means], axis_label(objective))
 
 
-def pair_interactions(axes: Axes, found: PairFinding, tolerance: float, objective: Objective) -> None:
+def pair_interactions(axes: Axes, found: PairFinding, objective: Objective) -> None:
     """Draw each cell's interaction. Colours are pale unless it is large beside both its margin and the tolerance."""
-    each = [cell["interaction"] for cell in found["points"]]
-    end = objective.scale * max(found["effect_at_most"] or 0, 2 * tolerance)
-    means = scaled(objective, [it["mean"] if it else None for it in each])
+    means = scaled(objective, [it["mean"] if (it := cell["interaction"]) else None for cell in found["points"]])
     # In the base's row and column only one value changes.
-    means[[any(map(eq, cell["value"], found["base"])) for cell in found["points"]]] = 0
-    colours, shape = "RdBu" if objective.sign > 0 else "RdBu_r", "+.1f" if objective.percent else "+.2g"
-    _heat_map(axes, found, means, colours, Normalize(-end, end), shape)
-    axes.set_title("interaction (points)" if objective.percent else "interaction", fontsize="medium")
+    is_single = [any(map(eq, cell["value"], found["base"])) for cell in found["points"]]
+    means[is_single], end = 0, objective.scale * max(found["effect_at_most"] or 0, 2 * found["tolerance"])
+    mesh = axes.pcolormesh(means.reshape(len(found["values"][0]), -1), cmap="RdBu" if objective.sign > 0 else "RdBu_r")
+    mesh.set_clim(-end, end)
+    labels = ["" if single else _number(it, found, objective, "+") for it, single in zip(means, is_single, strict=True)]
+    _label(axes, mesh, found, labels, "interaction (points)" if objective.percent else "interaction")
 
 
-def _heat_map(axes: Axes, found: PairFinding, numbers: np.ndarray, colours: str, scale: Normalize, shape: str) -> None:
-    """Write each number into its cell, with the first hyperparameter upwards, and frame the base."""
-    (rows, columns), (first, second) = found["values"], found["hyperparameters"]
-    grid = numbers.reshape(len(rows), len(columns))
-    mesh = axes.pcolormesh(grid, cmap=colours, norm=scale, edgecolors="white", linewidth=0.5)
-    labels = {at: f"{number:{shape}}".replace("-", "−") for at, number in np.ndenumerate(grid) if np.isfinite(number)}
-    for (row, column), label in labels.items():
-        label = label if grid[row, column] else "0"
-        ink = "white" if np.dot(np.ravel(mesh.to_rgba(grid[row, column]))[:3], [0.3, 0.6, 0.1]) < 0.5 else "black"
-        axes.text(column + 0.5, row + 0.5, label, ha="center", va="center", color=ink, fontsize="small")
+def _number(number: float, found: PairFinding, objective: Objective, sign: str = "") -> str:
+    """Write a cell's number to the first decimal place of the tolerance."""
+    places = 1 if objective.percent else math.ceil(-math.log10(found["tolerance"]))
+    shape = f"{sign}z.{max(places, 0)}f" if -4 < places < 6 and abs(number) < 1e6 else f"{sign}z.3g"
+    return f"{round(number, places):{shape}}".replace("-", "−") if np.isfinite(number) else "–"
+
+
+def _label(axes: Axes, mesh: QuadMesh, found: PairFinding, labels: list[str], name: str) -> None:
+    """Write each cell's label, with the first hyperparameter upwards. Frame the base, and star the cells that break."""
+    (rows, columns), (first, second), figure = found["values"], found["hyperparameters"], cast(Figure, axes.figure)
+    mesh.set(edgecolor="white", linewidth=0.5)
+    shades = mesh.to_rgba(np.ma.ravel(cast(np.ndarray, mesh.get_array())))
+    are_dark = [alpha and np.dot(rgb, [0.3, 0.6, 0.1]) < 0.5 for *rgb, alpha in shades]
+    for at, (cell, label) in enumerate(zip(found["points"], labels, strict=True)):
+        if label and (cell["collapsed"] or cell["failed"]):
+            label += "*"
+            axes.set_title("* trainings collapsed or failed", fontsize="small")
+        place, ink = (at % len(columns) + 0.5, at // len(columns) + 0.5), "white" if are_dark[at] else "black"
+        axes.text(*place, label, ha="center", va="center", color=ink, fontsize="small")
     corner = columns.index(found["base"][1]), rows.index(found["base"][0])
     axes.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=ORANGE, linewidth=2, clip_on=False))
-    across = list(map(short, columns))
-    axes.set_xticks(np.arange(len(columns)) + 0.5, across, rotation=60 if len(" ".join(across)) > 28 else 0)
-    axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(short, rows)))
-    axes.set(xlabel=second, ylabel=first)
-    axes.set_facecolor("lightgrey")
+    across = tick_labels(columns)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, across, rotation=60 if len(" ".join(across)) > 20 else 0)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, tick_labels(rows))
+    axes.set(xlabel=second, ylabel=first, facecolor="lightgrey")
     axes.spines[:].set_visible(False)
-    width = 1.1 + len(columns) * 0.085 * max(map(len, labels.values()), default=4)
-    axes.figure.set_size_inches(max(3.6, width), max(2.9, 1.2 + 0.22 * len(rows)))  # type: ignore[union-attr]
+    figure.colorbar(mesh, label=name, aspect=25, pad=0.03)
+    width = 1.7 + len(columns) * 0.085 * (max(map(len, labels)) + 1)
+    figure.set_size_inches(max(3.6, width), max(2.9, 1.2 + 0.22 * len(rows)))
 
 
 def score_over_time(axes: Axes, history: Sequence[Occasion], objective: Objective) -> None:
@@ -106,7 +133,7 @@ def effect_over_time(
         if own := [at for at, it in enumerate(each) if it[2] == verdict]:
             axes.plot(places[own], effects[own], marker, color=colour, markersize=5, label=verdict, clip_on=False)
     axes.axhline(objective.scale * tolerance, color=BLUE, linewidth=0.8, linestyle="--", label="tolerance")
-    axes.set(ylabel="effect (points)" if objective.percent else "effect", ylim=(0, None))
+    axes.set(ylabel=f"effect of {name}" + " (points)" * objective.percent, ylim=(0, None))
 
 
 def _occurrences(axes: Axes, history: Sequence[Occasion]) -> np.ndarray:

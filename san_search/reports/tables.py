@@ -14,6 +14,8 @@ LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textascii
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 LATEX |= {letter: rf"$\{name}$" for letter, name in zip("αβγδεζηθικλμνξπρστφχψω", GREEK.split(), strict=True)}
 LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
+#: Scales a table down to the width of the text, if it is wider and the document loads graphicx.
+SHRINK = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
 #: LaTeX gets this many rows of a table, which fit on a page, and wraps a column whose cells are longer than this.
 MOST_ROWS, LONGEST_CELL = 40, 36
 
@@ -26,16 +28,18 @@ class Table:
     #: The same for programs, with whole numbers in the units of the JSON. Nested keys are joined by dots.
     records: Sequence[Mapping[str, Any]]
 
-    def latex(self) -> str:
+    def latex(self, label: str = "") -> str:
         """Return a float that needs no package."""
         lines = [list(map(plain, line)) for line in self.lines[: MOST_ROWS + 1]]
         headings, *rows = (" & ".join(map(_escape, line)) + r" \\" for line in lines)
         kinds = "".join(_alignment(column[1:]) for column in zip(*lines, strict=True))
         rest = len(self.lines) - len(lines)
         caption = _escape(self.caption + (f" The other {rest:,} rows are left out." if rest else ""))
-        tabular = [rf"\begin{{tabular}}{{{kinds}}}", r"\hline", headings, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        tabular = [rf"\sbox0{{\begin{{tabular}}{{{kinds}}}", r"\hline", headings, r"\hline", *rows, r"\hline"]
+        tabular += [r"\end{tabular}}", SHRINK, r"\usebox0", rf"\caption{{{caption}}}"]
+        tabular += [rf"\label{{tab:{label}}}"] if label else []
         return "\n".join(
-            [r"\begin{table}", r"\centering\small", *tabular, rf"\caption{{{caption}}}", r"\end{table}", ""]
+            [r"\begin{table}", r"\centering\small\setlength{\tabcolsep}{4pt}", *tabular, r"\end{table}", ""]
         )
 
     def csv(self) -> str:

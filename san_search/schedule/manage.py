@@ -59,7 +59,7 @@ def schedule_add(
     max_seeds: int | None = None,
     time: str | float | None = None,
     trial_timeout: str | float | None = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     method: str | type | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,

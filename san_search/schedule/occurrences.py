@@ -88,6 +88,7 @@ def request_of(schedule: Schedule, store: Store, name: str | None) -> "SweepRequ
         store=store, name=name, experiment=schedule.name, space=load_space(given["space"], asked), asked=asked,
         start_from=[given["start_from"]] if given["start_from"] else (), seeds=given["seeds"],
         tolerance=given["tolerance"], max_seeds=given.get("max_seeds"), seconds=given.get("seconds"),
+        own_tolerances=given.get("own_tolerances", {}),
         pairs=given.get("pairs", ()), trial_timeout=given.get("trial_timeout"), previous=kept[-1] if kept else None,
     )  # fmt: skip
 

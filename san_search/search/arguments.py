@@ -2,7 +2,7 @@
 
 import re
 import time as clock
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, TypedDict
@@ -57,11 +57,13 @@ class SweepBudget(TypedDict):
     max_seeds: int | None
     seconds: float | None
     tolerance: float | None
+    #: Those of single hyperparameters and pairs, by their names.
+    own_tolerances: dict[str, float]
 
 
 def check_budget(seeds: object, max_seeds: object, time: str | float | None, tolerance: object) -> SweepBudget:
     """Check the limits of a sweep."""
-    is_auto = str(seeds).strip().lower() == "auto"
+    is_auto, tolerances = str(seeds).strip().lower() == "auto", _tolerances(tolerance)
     if max_seeds is not None and not is_auto:
         raise InputError("--max-seeds goes with --seeds auto")
     if isinstance(seeds, str) and not is_auto and not seeds.strip().lstrip("+-").isdigit():
@@ -70,8 +72,17 @@ def check_budget(seeds: object, max_seeds: object, time: str | float | None, tol
         "seeds": "auto" if is_auto else check_count("seeds", seeds, 2, MAX_REPEATS),
         "max_seeds": check_count("max-seeds", max_seeds, 2, MAX_REPEATS),
         "seconds": None if time is None else parse_duration(time),
-        "tolerance": None if tolerance is None else float(Rule(1.0, above=0).check("tolerance", tolerance)),
+        "tolerance": tolerances.pop("", None),
+        "own_tolerances": tolerances,
     }
+
+
+def _tolerances(given: object) -> dict[str, float]:
+    """Read a number, a mapping, or a list of texts such as `0.5` and `gamma=1`. The sweep's own has the empty name."""
+    if not isinstance(given, Mapping):
+        each = [] if given is None else given if isinstance(given, list | tuple) else [given]
+        given = dict(it.rpartition("=")[::2] if isinstance(it, str) else ("", it) for it in each)
+    return {str(name).strip(): float(Rule(1.0, above=0).check("tolerance", it)) for name, it in given.items()}
 
 
 def check_search_budget(

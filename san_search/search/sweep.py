@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from san_search.analysis.looks import MOST_REPEATS, auto_looks
@@ -25,7 +25,7 @@ from san_search.search.space_request import SpaceRequest
 from san_search.search.spaces import SpaceLike, load_space, space_of
 from san_search.search.sweep_plan import SweepPlan
 from san_search.search.task_kinds import check_keywords
-from san_search.support.errors import InputError
+from san_search.support.errors import InputError, unknown
 from san_search.support.progress import Progress
 from san_search.support.settings import Rule, Settings
 
@@ -42,7 +42,7 @@ def sweep(
     max_seeds: int | None = None,
     time: str | float | None = None,
     trial_timeout: str | float | None = None,
-    tolerance: float | None = None,
+    tolerance: float | Mapping[str, float] | None = None,
     name: str | None = None,
     method: str | type | None = None,
     preset: str | None = None,
@@ -63,7 +63,9 @@ def sweep(
     """Run, resume or extend a sweep, and return what `sweep --json` prints.
 
     The base is the defaults, or the winner of the search `start_from`. `tolerance` is in points for an accuracy, and
-    otherwise in the metric's own unit. With `seeds="auto"`, each hyperparameter is repeated until it has a verdict,
+    otherwise in the metric's own unit. A dict gives one to single hyperparameters or pairs.
+
+    With `seeds="auto"`, each hyperparameter is repeated until it has a verdict,
     up to `max_seeds` times. `pairs` lists the hyperparameters to vary together too, as in `[("lambda_adv", "gamma")]`.
     The other arguments are those of `run`.
     """
@@ -76,7 +78,8 @@ def sweep(
         reuse_actors=reuse_actors,
     )  # fmt: skip
     home = Store.at(store)
-    stored = Record(home.folder_of(name)) if space is None and name and home.has(name) else None
+    is_named_alone = data is None and not (asked.options or start_from)
+    stored = Record(home.existing(name)) if space is None and name and (is_named_alone or home.has(name)) else None
     with where_it_began(stored.spec) if stored and not asked.options else nullcontext():
         request = SweepRequest(
             store=home, name=name, space=space_of(stored, asked) if stored else load_space(space, asked), asked=asked,
@@ -94,6 +97,7 @@ class SweepRequest(SpaceRequest):
     max_seeds: int | None = None
     seconds: float | None = None
     tolerance: float | None = None
+    own_tolerances: Mapping[str, float] = field(default_factory=dict)
     #: The pairs that are asked for, beside those of the space and of the stored sweep.
     pairs: Sequence[Sequence[str]] = ()
     #: The name of an earlier sweep to compare it with.
@@ -125,9 +129,7 @@ class SweepRequest(SpaceRequest):
             spec = replace(spec, space={key: spec.space[key] for key in varied}, notes=[*spec.notes, note])
         if not spec.space:
             raise InputError(f"{spec.notes[-1]}, so there is nothing to sweep")
-        if self.tolerance and spec.objective.percent:
-            Rule(1.0, most=100).check("tolerance", self.tolerance)
-        self._pairs(spec)
+        self._own_tolerances(spec, self._pairs(spec))
         return replace(spec, arguments=[*spec.arguments, "--from", old.spec.name]) if old else spec
 
     def plan(self, record: Record, task: Task, progress: Progress) -> SweepPlan:
@@ -139,12 +141,28 @@ class SweepRequest(SpaceRequest):
         record.note(
             seeds=looks[-1] if looks else max(fixed, begun),
             looks=looks,
-            pairs=self._pairs(record.spec, facts.get("pairs", [])),
+            pairs=(pairs := self._pairs(record.spec, facts.get("pairs", []))),
+            own_tolerances=facts.get("own_tolerances", {}) | self._own_tolerances(record.spec, pairs),
             tolerance=self.tolerance / record.spec.objective.scale if self.tolerance else facts.get("tolerance"),
         )
         self.note_timeout(record)
         previous = self.store.folder_of(self.previous) if self.previous else None
         return SweepPlan(record, task, previous, TimeLimit(self.started, self.seconds or math.inf, self.clock))
+
+    def _own_tolerances(self, spec: Spec, pairs: list[list[str]]) -> dict[str, float]:
+        """Check all tolerances, and return those of single hyperparameters and pairs in the scores' unit."""
+        for tolerance in filter(None, [self.tolerance, *self.own_tolerances.values()]):
+            Rule(1.0, most=100 if spec.objective.percent else math.inf).check("tolerance", tolerance)
+        names = {key: key for key in spec.space} | {
+            pair_name(it[::way]): pair_name(it) for it in pairs for way in (1, -1)
+        }
+        found = {}
+        for given, tolerance in self.own_tolerances.items():
+            typed = pair_name([self.space.recipe.setting_name(key.strip()) for key in given.split(",")])
+            if not (name := names.get(given, names.get(typed))):
+                raise InputError(f"tolerance: {unknown('hyperparameter or pair', given, set(names.values()))}")
+            found[name] = tolerance / spec.objective.scale
+        return found
 
     def _pairs(self, spec: Spec, stored: Sequence[list[str]] = ()) -> list[list[str]]:
         """Return each pair once. One of the space's own is left out if the sweep does not vary both of its names."""

@@ -27,7 +27,7 @@ def judged(scores, base=(0, 0), rows=None, looks=None):
     flat, place = scores.reshape(-1, scores.shape[2]), base[0] * scores.shape[1] + base[1]
     panel = Panel(flat, np.isnan(flat), find_collapses(flat, place, 0.005, True), rows or RowNoise.none(flat.shape))
     found = judge_pair(panel, grids, list(base), 0.005, 1, looks=looks)
-    return found | {"advice": advise_on_pair(found, 0.005, PERCENTAGE)}
+    return found | {"advice": advise_on_pair(found, PERCENTAGE)}
 
 
 def test_two_by_two_has_the_paired_t_interval_of_the_difference_of_differences():
@@ -56,6 +56,14 @@ def test_breaking_is_an_interaction_only_if_it_takes_both_values(broken):
     assert judged(alone, looks=auto_looks())["verdict"] == "flat"
     alone[2, 1] = additive()[2, 1]
     assert [judged(alone)[key] for key in ("verdict", "strongest")] == ["matters", [2, 1]]
+
+
+def test_collapses_of_one_value_leave_the_pair_flat_and_one_of_both_together_does_not():
+    alone, together = additive(repeats=10), additive(repeats=10)
+    alone[2][np.random.default_rng(0).random((3, 10)) < 0.3], together[2, 2, 0] = 0.5, 0.5
+    found = judged(alone)
+    assert found["verdict"] == "flat" and found["effect"] < found["effect_at_most"] and found["points"][8]["collapsed"]
+    assert judged(together)["verdict"] == "unclear"
 
 
 def test_an_interaction_that_the_rows_explain_is_not_shown():

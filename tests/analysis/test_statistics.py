@@ -27,7 +27,7 @@ def simulated(effects, repeats, noise, seed=0):
 
 def advised(scores, values, base, tolerance, failed=None, objective=PERCENTAGE, looks=None):
     found = judge(scores, values, base, tolerance, 4, failed, objective, looks)
-    return found | {"advice": advise(found, tolerance, objective)}
+    return found | {"advice": advise(found, objective)}
 
 
 def verdict(scores, failed=(0, 0, 0, 0), looks=None):

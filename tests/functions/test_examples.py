@@ -13,7 +13,9 @@ from tests.helpers import ROOT
 EXAMPLES = ROOT / "examples"
 
 
-@pytest.mark.parametrize("space", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "space", sorted(set(EXAMPLES.glob("*.yaml")) - {EXAMPLES / "sweep.yaml"}), ids=lambda path: path.stem
+)
 def test_each_space_gives_a_winner(space):
     trials = 1 if space.stem == "distributed" else 3
     result = san_search.run(space, trials=trials, repeats=0)

@@ -1,5 +1,6 @@
 """Figures and tables for a paper."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -44,7 +45,9 @@ def compiles(folder):
     (folder / "paper.tex").write_text("\n".join(document))
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0 and "Float too large" not in done.stdout, done.stdout[-2000:]
+    assert done.returncode == 0 and not re.search(r"Float too large|Overfull .hbox .\d\d", done.stdout), done.stdout[
+        -2000:
+    ]
 
 
 def stems(folder, suffix):

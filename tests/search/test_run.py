@@ -83,7 +83,7 @@ def test_mlflow_has_a_parent_and_a_child_for_each_training(search):
     assert len(children) == 4 + 4 + 3 and {run.info.status for run in (parent, *children)} == {"FINISHED"}
     assert parent.data.metrics["test_accuracy"] == result["best"]["test_accuracy"]
     assert {"data_checksum", "seed", "version.torch", "version.san-search"} <= set(parent.data.tags)
-    (first,) = (run for run in children if run.info.run_name.startswith("trial 0"))
+    (first,) = (run for run in children if run.data.tags["key"] == "trial-0")
     logged = {"class_loss", "rplr_loss", "discriminator_accuracy", "pseudo_labels_kept", "sigma_p05", "sigma_p95"}
     assert logged | {"dev_accuracy_by_domain/R_D _b_"} <= set(first.data.metrics)
     assert first.data.params["lambda_adv_log10"] == "-4.0"

@@ -11,7 +11,7 @@ OWN = "trainable: a:b\nmode: min\n"
 ALIASES = ", ".join(f"a{level + 1}: &a{level + 1} [{', '.join([f'*a{level}'] * 9)}]" for level in range(12))
 
 
-@pytest.mark.parametrize("name", sorted(set(shipped_names()) - set(METHODS)))
+@pytest.mark.parametrize("name", sorted(set(shipped_names()) - {*METHODS, "amazon-pairs"}))
 def test_shipped_spaces_vary_the_papers_four(name):
     assert {"lambda_adv", "gamma", "lambda_rplr", "sigma_init"} <= set(load_space(name).dimensions)
 

@@ -178,6 +178,15 @@ def test_too_few_rows_end_in_the_tolerance_that_they_allow(tmp_path):
     assert again["parameters"]["max_features"]["verdict"] == "flat" and again["trainings"] == first["trainings"]
 
 
+def test_a_tolerance_for_one_leaves_the_other_verdicts_alone(tmp_path):
+    first = san_search.sweep(function_space(tmp_path, both=0.02, alone=0.02, noise=1e-4), pairs=["a,b"], name="f")
+    again = json.loads(cli("sweep", "--name", "f", "--tolerance", "b, a=0.1", "--json").stdout)
+    assert [it["pairs"]["a,b"]["verdict"] for it in (first, again)] == ["matters", "flat"]
+    assert again["parameters"] == first["parameters"] and "--tolerance a,b=0.1" in again["command"]
+    assert "unknown hyperparameter or pair 'c'" in cli("sweep", "--name", "f", "--tolerance", "c=1").stderr
+    assert "'g'" in cli("sweep", "--name", "g").stderr
+
+
 def test_a_stopped_sweep_and_one_with_steady_failures_end_in_their_own_commands(store):
     space = {"gamma": {"choices": [0.5]}}
     with planned(store, space, "sweep", seeds="auto") as plan:

@@ -85,7 +85,9 @@ class SearchSentences(View[SearchSummary]):
     def cost(self) -> str:
         summary = self.summary
         budget = f" of {summary['budget']:g}" if summary["budget"] else ""
-        spent = f"{summary['cost']:.1f}{budget} trainings of the defaults, counted in {summary['cost_in']}"
+        spent = f"{summary['cost']:.1f}{budget} trainings of the defaults" + ", counted in time" * (
+            summary["cost_in"] == "time"
+        )
         flat = "; the later half of the trials added next to nothing, so more search is unlikely to pay"
         return spent + flat * summary["levelled_off"]
 

@@ -14,7 +14,11 @@ from san_search.reports.views.sweep_tables import SweepTables
 from san_search.reports.views.view import Drawing, Logged, Page, Printed
 from san_search.support.settings import Settings
 
-OF_A_PAIR = {"matters": " act together.", "flat": " act independently.", "unclear": " may or may not act together."}
+OF_A_PAIR = {
+    "matters": " act together.",
+    "flat": " act independently, within {}.",
+    "unclear": " may or may not act together.",
+}
 
 
 class SweepView(SweepTables):
@@ -39,7 +43,10 @@ class SweepView(SweepTables):
     def answer(self) -> list[str]:
         summary, groups = self.summary, dict[str, list[str]](matters=[], flat=[], unclear=[])
         for key, found in summary["parameters"].items():
-            groups[found["verdict"]].append(key)
+            is_own = found["verdict"] == "flat" and found["tolerance"] != summary["tolerance"]
+            groups[found["verdict"]].append(
+                key + f" (only within {self.objective.amount(found['tolerance'])})" * is_own
+            )
         matters, flat, unclear = (", ".join(names) for names in groups.values())
         on, tolerance = f"{self.objective.label} on {summary['data']}", self.objective.amount(summary["tolerance"] or 0)
         return [
@@ -47,8 +54,12 @@ class SweepView(SweepTables):
             f"Flat, with any effect under {tolerance}: {flat}."
             if flat
             else f"None was shown to be flat within {tolerance}.",
-            f"Unclear with {summary['seeds']} seeds: {unclear}." if unclear else "None is left unclear.",
-            *(" and ".join(it["hyperparameters"]) + OF_A_PAIR[it["verdict"]] for it in summary["pairs"].values()),
+            f"Unclear with {summary['seeds']} seeds: {unclear}." if unclear else "No hyperparameter is left unclear.",
+            *(
+                " and ".join(it["hyperparameters"])
+                + OF_A_PAIR[it["verdict"]].format(self.objective.amount(it["tolerance"]))
+                for it in summary["pairs"].values()
+            ),
         ]
 
     def base(self) -> Settings:
@@ -80,7 +91,7 @@ class SweepView(SweepTables):
         complete = [run for run in record if run.state == "COMPLETE"]
         if not (chosen := min(complete, key=lambda run: run.place["varied"] is not None, default=None)):
             return Page({}, {"chosen": None})
-        findings, tolerance, figures = Findings(record), self.summary["tolerance"] or 0, dict[str, Drawing]()
+        findings, figures = Findings(record), dict[str, Drawing]()
 
         def add(figure: str, draw: Callable[..., None], **arguments: Any) -> None:
             figures[figure] = partial(draw, objective=self.objective, **arguments)
@@ -89,10 +100,11 @@ class SweepView(SweepTables):
             add(f"sensitivity-{key}", sweep_plots.sensitivity, key=key, found=found, runs=findings.runs_along(key))
         for name, pair in findings.pairs.items():
             add(f"pair-{name}", sweep_plots.pair_scores, found=pair)
-            add(f"interaction-{name}", sweep_plots.pair_interactions, found=pair, tolerance=tolerance)
+            add(f"interaction-{name}", sweep_plots.pair_interactions, found=pair)
         if history := self.history(record):
             add("occurrences", sweep_plots.score_over_time, history=history)
-            for name in findings.all:
+            for name, each in findings.all.items():
+                tolerance = each["tolerance"]
                 add(
                     f"occurrences-{name}", sweep_plots.effect_over_time, name=name, history=history, tolerance=tolerance
                 )

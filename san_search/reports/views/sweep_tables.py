@@ -14,7 +14,7 @@ from san_search.reports.tables import Table
 from san_search.reports.views.view import View
 
 #: What the table of effects has of each finding.
-EFFECTS = ("verdict", "effect", "effect_at_most", "p_value", "seeds")
+EFFECTS = ("verdict", "effect", "effect_at_most", "tolerance", "seeds")
 
 
 class SweepTables(View[SweepSummary]):
@@ -51,7 +51,7 @@ class SweepTables(View[SweepSummary]):
         lines = [[key, self._mean, "against the base", "repeats"]]
         lines += [[words.value(it["value"]), *self._cells(it, found["base"])] for it in found["points"]]
         caption = f"The {self.objective.label} on {self.summary['data']} by {key}, with 95% intervals."
-        return Table(f"{caption} The verdict is {found['verdict']}.", lines, found["points"])
+        return Table(f"{caption} Verdict: {found['verdict']}.", lines, found["points"])
 
     def pair(self, name: str) -> Table:
         found = self.summary["pairs"][name]
@@ -62,7 +62,7 @@ class SweepTables(View[SweepSummary]):
             lines.append([*map(words.value, cell["value"]), *scores, self._margin(cell["interaction"]), repeats])
             records.append({**cell, "value": dict(zip(keys, cell["value"], strict=True))})
         caption = f"The {self.objective.label} on {self.summary['data']} by {' and '.join(keys)}, with 95% intervals."
-        return Table(f"{caption} The verdict on their interaction is {found['verdict']}.", lines, records)
+        return Table(f"{caption} Verdict on their interaction: {found['verdict']}.", lines, records)
 
     def _occurrences(self, history: list[Occasion]) -> Table:
         lines, records = [["sweep", "base", *self.findings]], []
@@ -93,7 +93,7 @@ class SweepTables(View[SweepSummary]):
         return [
             mean,
             "base" if point["value"] == base else self._margin(point["versus_base"]),
-            f"{point['repeats']}{troubles}",
+            f"{point['repeats']} scored{troubles}" if troubles else str(point["repeats"]),
         ]
 
     def _margin(self, found: Interval | None) -> str:

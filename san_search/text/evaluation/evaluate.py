@@ -70,7 +70,15 @@ def evaluate(
             write_bytes(target, page(found, f"Evaluation on {corpus.name}", str(model), notes, corpus.notes))
         except (PermissionError, FileExistsError, NotADirectoryError) as error:
             raise InputError(f"cannot write {output}: {error.strerror}; choose another --output") from error
-    return {**found, "trained_rows": trained_rows, "output": target and str(target), "notes": [*corpus.notes, *notes]}
+    # The same rows give the same result in whatever file they come, so only the page names their lines.
+    mistakes = [{key: value for key, value in it.items() if key != "where"} for it in found["mistakes"]]
+    return {
+        **found,
+        "mistakes": mistakes,
+        "trained_rows": trained_rows,
+        "output": target and str(target),
+        "notes": [*corpus.notes, *notes],
+    }
 
 
 def _read(model: Model, file: Any, options: ReadOptions) -> Corpus:

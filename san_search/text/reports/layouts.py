@@ -74,8 +74,12 @@ def table(summary: TableSummary) -> Table:
     return Table(" ".join(caption(summary)), grid(summary), records)
 
 
-LAYOUTS: dict[str, Callable[[TableSummary], str]] = {
-    "markdown": markdown,
-    "csv": lambda summary: table(summary).csv(),
-    "latex": lambda summary: table(summary).latex(),
-}
+def latex(summary: TableSummary) -> str:
+    return table(summary).latex()
+
+
+def csv(summary: TableSummary) -> str:
+    return table(summary).csv()
+
+
+LAYOUTS: dict[str, Callable[[TableSummary], str]] = {"markdown": markdown, "csv": csv, "latex": latex}

@@ -48,7 +48,7 @@ def of_assessment(found: Assessment) -> dict[str, Drawing]:
     return {name: partial(draw, found=found) for name, draw in draws.items()}
 
 
-def by_domain(axes: Axes, key: str, runs: Sequence[Run], is_log: bool | None) -> None:
+def by_domain(axes: Axes, key: str, runs: Sequence[Run], is_log: bool | None, objective: Objective) -> None:
     """Draw each domain's accuracy along a hyperparameter: each training faintly, and the mean at each value."""
     scores = defaultdict[str, dict[Any, list[float]]](lambda: defaultdict(list))
     for run in runs:
@@ -61,11 +61,11 @@ def by_domain(axes: Axes, key: str, runs: Sequence[Run], is_log: bool | None) ->
         style = marker + "-" * are_numbers(values)
         # A legend leaves out any label that begins with an underscore.
         (line,) = axes.plot(
-            places, list(map(np.mean, each)), style, markersize=4, linewidth=1.2, label=f" {short(domain)}"
+            places, list(map(np.mean, each)), style, markersize=4, linewidth=1.2, label=f" {short(domain, 24)}"
         )
         singles = np.repeat(places, list(map(len, each))), np.concatenate(each)
         axes.plot(*singles, ".", color=line.get_color(), markersize=4, alpha=0.3, markeredgewidth=0)
-    axes.set_ylabel("held-out accuracy (%)")
+    axes.set_ylabel(f"{objective.label.partition(' ')[0]} accuracy (%)")
 
 
 def _penalty_of(run: Run) -> str | None:

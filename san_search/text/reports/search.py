@@ -173,7 +173,9 @@ class TextSearchView(SearchView):
         figures = plots.of_assessment(stored["assessment"]) if stored else {}
         for key, dimension in record.spec.space.items() if by_domain else ():
             if runs := [run for run in complete if key in run.params]:
-                draw = partial(plots.by_domain, key=key, runs=runs, is_log=dimension.get("log"))
+                draw = partial(
+                    plots.by_domain, key=key, runs=runs, is_log=dimension.get("log"), objective=self.objective
+                )
                 figures[f"sensitivity-{key}-by-domain"] = draw
         return figures
 

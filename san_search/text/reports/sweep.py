@@ -49,7 +49,9 @@ class TextSweepView(SweepView):
         findings = Findings(record)
         each = {key: list(chain(*findings.runs_along(key))) for key in findings.parameters if by_domain}
         return {
-            f"sensitivity-{key}-by-domain": partial(plots.by_domain, key=key, runs=runs, is_log=None)
+            f"sensitivity-{key}-by-domain": partial(
+                plots.by_domain, key=key, runs=runs, is_log=None, objective=self.objective
+            )
             for key, runs in each.items()
             if runs
         }
