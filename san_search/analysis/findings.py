@@ -38,6 +38,8 @@ class Judgement(TypedDict):
     more_seeds: int | None
     #: Whether the verdict is unclear because too few rows are scored, which no number of repeats would change.
     lacks_rows: bool
+    #: Whether so many trainings have failed that it cannot be flat.
+    fails_often: bool
     #: The repeats that all this rests on, and whether they are enough: there is a verdict, or more would bring none.
     seeds: int
     settled: bool

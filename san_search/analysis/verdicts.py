@@ -114,10 +114,7 @@ class Evidence(ABC, Generic[Found]):
         if self.mattered:
             return "matters"
         is_whole = self.plain.usable and len(self.plain.treatments) == self.counted.sum()
-        seldom_fails = (
-            TRAININGS_PER_FAILURE * self.panel.failed[self.counted].sum(1).max(initial=0) <= self.tested.shape[1]
-        )
-        if is_whole and seldom_fails and self.plain.range_at_most(look.flat) < self.tolerance:
+        if is_whole and not self._fails_often() and self.plain.range_at_most(look.flat) < self.tolerance:
             return "flat"
         return "matters" if self.p_value is not None and self.p_value < look.matters else "unclear"
 
@@ -141,10 +138,14 @@ class Evidence(ABC, Generic[Found]):
             "p_value": self.p_value,
             "more_seeds": None if settled else self._more_seeds(look),
             "lacks_rows": decide and verdict == "unclear" and self._lacks_rows(look),
+            "fails_often": self._fails_often(),
             "seeds": self.tested.shape[1],
             "settled": settled,
             "next_look": None if decide else look.repeats,
         }
+
+    def _fails_often(self) -> bool:
+        return TRAININGS_PER_FAILURE * int(self.panel.failed[self.counted].sum(1).max(initial=0)) > self.tested.shape[1]
 
     def _lacks_rows(self, look: Look) -> bool:
         # More repeats may still show that a value which has broken does so more often than the others.

@@ -6,7 +6,6 @@ from decimal import ROUND_CEILING, Context
 
 from san_search.analysis.looks import MOST_REPEATS, MOST_SEEDS
 from san_search.analysis.sensitivity import Findings
-from san_search.analysis.verdicts import TRAININGS_PER_FAILURE
 from san_search.record.record import Record
 
 #: An estimate of more seeds than this is no advice, unless it rests on so few that it may be far off.
@@ -29,7 +28,7 @@ def how_to_settle(record: Record, findings: Findings, name: str) -> tuple[str, s
         return f"{odds} To add seeds until there is one, run", _resuming(record, seeds="auto", **limit)
     if not found["settled"] and seeds < (FEW_SEEDS if more else MOST_REPEATS):
         return "To add seeds until there is a verdict, run", _resuming(record, seeds="auto", max_seeds=MOST_REPEATS)
-    if bound is None or any(TRAININGS_PER_FAILURE * it["failed"] > seeds for it in points):
+    if bound is None or found["fails_often"]:
         places = findings.design.places[name]
         if failed := [run for run in record if run.state == "FAIL" and findings.design.place_of(run) in places]:
             words = "The failures stand in the way of a verdict. To see their cause, run"

@@ -1,5 +1,6 @@
 """A sweep's tables, for its page and its export alike."""
 
+import re
 from typing import Any
 
 from san_search.analysis.blocks import Interval
@@ -24,7 +25,9 @@ class SweepTables(View[SweepSummary]):
 
     def history(self, record: Record) -> list[Occasion]:
         """Return the results of its schedule up to this sweep, or none if no schedule has begun it."""
-        is_scheduled = record.spec.experiment not in ("", record.spec.name) and self.findings
+        is_scheduled = self.findings and re.match(
+            rf"{re.escape(record.spec.experiment)}-\d{{8}}-\d{{4}}", record.spec.name
+        )
         return history_up_to(record, record.spec.objective) if is_scheduled else []
 
     def tables(self, record: Record) -> dict[str, Table]:
