@@ -32,7 +32,8 @@ def on_each_new(program, act):
 
     def watch():
         while not done.wait(0.01):
-            for process in set(psutil.Process().children(recursive=True)) - seen:
+            # A process is read again and again, since it has its parent's command line at first.
+            for process in set(psutil.Process().children(recursive=True)) - set(met):
                 with contextlib.suppress(psutil.Error):
                     words = " ".join(process.cmdline()[:3])
                     if "/ray/" in words:

@@ -191,7 +191,8 @@ def test_a_running_search_is_steered_followed_and_stopped(store, tmp_path):
 
     space = project(tmp_path, SPACE | {"start": [{"x": 0.75}], "resources": {"cpu": 1}}, steered=SOURCE)
     command = [*COMMAND, "run", space, "--name", "s", "--trials", "100000", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as search:
+    # The result of a few hundred trials would not fit into a pipe that nobody reads yet.
+    with (result := tmp_path / "result.json").open("w") as output, subprocess.Popen(command, stdout=output) as search:
         try:
             wait_for(lambda: len(trials()) > 1 and san_search.logs("s", 1)["output"])
             with subprocess.Popen([*COMMAND, "logs", "s", "1", "-f"], stdout=subprocess.PIPE, text=True) as follower:
@@ -208,5 +209,5 @@ def test_a_running_search_is_steered_followed_and_stopped(store, tmp_path):
             assert san_search.stop("s")["state"] == "finished" and search.wait(60) == 0
         finally:
             search.kill()
-        assert json.loads(search.stdout.read())["best"]["score"] >= 5
+    assert json.loads(result.read_text())["best"]["score"] >= 5
     assert san_search.stop("s")["had_ended"]
