@@ -23,7 +23,7 @@ def test_a_searchs_report_is_whole_offline_fits_the_screen_and_keeps_names_as_te
         page.locator("#answer p").count() == len(view_of(search.result).answer()) >= 3
         and page.locator("b").count() == 0
     )
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4 + 5
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 4 + 6
     assert all(text in page.inner_text("body") for text in ("R&D <b>", search.result["command"]))
 
 
