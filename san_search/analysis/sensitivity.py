@@ -179,5 +179,9 @@ class Findings:
         return {**self.parameters, **self.pairs}
 
     def runs_along(self, key: str) -> list[list[Run]]:
-        """Return the scored trainings of each of a hyperparameter's values."""
-        return [self.runs[place] for place in self.design.places[key]]
+        """Return the scored trainings of each of a hyperparameter's values, in the repeats on which it was judged.
+
+        The base, or a point of a pair, may have had more. Their luck would pass for a difference between the values.
+        """
+        seeds = self.parameters[key]["seeds"]
+        return [[run for run in self.runs[at] if run.place["repeat"] <= seeds] for at in self.design.places[key]]

@@ -32,7 +32,10 @@ def sensitivity(axes: Axes, key: str, found: Finding, runs: Sequence[Sequence[Ru
     (dots,) = axes.plot(*singles, "o", color="dimgrey", markersize=3, alpha=0.6, markeredgewidth=0, label="a training")
     # They stand beside the bars, which would hide them.
     dots.set_transform(offset_copy(axes.transData, axes.figure, x=-5, units="points"))  # type: ignore[arg-type]
-    means = scaled(objective, [point["mean"] for point in points])
+    own = scaled(objective, [np.mean([run.score or 0 for run in each]) if each else None for each in runs])
+    # A value stands at its paired difference from the base. That is its own mean unless a training has no score.
+    paired = own[base] + scaled(objective, [it["mean"] if (it := each["versus_base"]) else None for each in points])
+    means = np.where(np.isnan(paired), own, paired)
     margins = scaled(objective, [it["high"] - it["mean"] if (it := each["versus_base"]) else None for each in points])
     style = "o-" if are_numbers(values) else "o"
     axes.errorbar(

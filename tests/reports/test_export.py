@@ -15,7 +15,7 @@ from san_search.reports.figures import along
 from san_search.reports.tables import Table
 from san_search.reports.views import view_of
 from tests.cli.in_process import cli
-from tests.helpers import TINY, reviews
+from tests.helpers import TINY, reviews, write_space
 from tests.playing import planned, play
 
 ODD = r"=R&D_1 #2 {50%} \input{x} $λ^~"
@@ -84,6 +84,27 @@ def test_a_figure_has_a_true_log_axis_each_training_and_a_line_for_each_domain(s
     )
     assert means.get_xscale() == domains.get_xscale() == "log" and len(domains.get_legend_handles_labels()[1]) == 2
     assert not view.further_figures(record, False)
+
+
+def test_a_figure_shows_no_difference_that_is_only_the_luck_of_other_seeds(store, tmp_path):
+    """The base goes on for dropout's sake into luckier repeats, and one value has failed in the unluckiest."""
+
+    def curve(run):
+        repeat, gamma = run.place["repeat"], run.params["gamma"]
+        noise = 0.01 * (-1) ** repeat * (run.place["varied"] == "dropout") + run.number % 3 / 1e5
+        return None if (gamma, repeat) == (1, 1) else [0.6 + 0.01 * repeat - 0.04 * (gamma == 0.5) + noise]
+
+    space = write_space(tmp_path / "s.yaml", {"gamma": {"choices": [0.5, 1]}, "dropout": {"choices": [0.9]}})
+    with planned(store, space, "sweep", seeds="auto", max_seeds=12) as plan:
+        play(plan, curve)
+    result, record = san_search.show("made"), Record(store / "searches/made")
+    found, view = result["parameters"]["gamma"], view_of(result)
+    assert found["seeds"] < found["points"][1]["repeats"]
+    view.page(record).figures["sensitivity-gamma"](axes := Figure().subplots())
+    level = 60 + (found["seeds"] + 1) / 2
+    assert axes.containers[0].lines[0].get_ydata().tolist() == pytest.approx([level - 4, level, level], abs=0.01)
+    assert len(axes.lines[0].get_ydata()) == 3 * found["seeds"] - 1
+    assert f"first {found['seeds']} repeats" in view.means("gamma").caption
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ class SweepTables(View[SweepSummary]):
         lines = [[key, self._mean, "against the base", "repeats"]]
         lines += [[words.value(it["value"]), *self._cells(it, found["base"])] for it in found["points"]]
         caption = f"The {self.objective.label} on {self.summary['data']} by {key}, with 95% intervals."
+        if any(it["repeats"] > found["seeds"] for it in found["points"]):
+            caption += f" Differences are over the first {found['seeds']} repeats."
         return Table(f"{caption} Verdict: {found['verdict']}.", lines, found["points"])
 
     def pair(self, name: str) -> Table:
