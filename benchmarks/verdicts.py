@@ -14,11 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from san_search.analysis.collapses import find_collapses
 from san_search.analysis.findings import Finding, PairFinding
 from san_search.analysis.looks import auto_looks
-from san_search.analysis.row_noise import RowNoise
-from san_search.analysis.sensitivity import judge, judge_pair
+from san_search.analysis.sensitivity import PERCENTAGE, judge, judge_pair
 from san_search.analysis.verdicts import Panel
 
 BASE, TOLERANCE = 2, 0.005
@@ -137,7 +135,7 @@ def pair_sweep(random: np.random.Generator, pair: Pair) -> PairFinding:
     )
     scores = (scores + random.normal(0, pair.by_row, (rows, 1, repeats))).reshape(-1, repeats) / 100
     scores[random.random(scores.shape) < pair.collapsing] = 0.5
-    panel = Panel(scores, np.isnan(scores), find_collapses(scores, 0, TOLERANCE, True), RowNoise.none(scores.shape))
+    panel = Panel.of(scores, 0, TOLERANCE, PERCENTAGE, np.isnan(scores))
     grids, looks = {"a": list(range(rows)), "b": list(range(columns))}, None if pair.repeats else auto_looks()
     return judge_pair(panel, grids, [0, 0], TOLERANCE, 1, looks=looks)
 

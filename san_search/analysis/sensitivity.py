@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from san_search.analysis.blocks import ALPHA
-from san_search.analysis.collapses import find_collapses
 from san_search.analysis.evidence import OneHyperparameter
 from san_search.analysis.findings import Finding, PairFinding
 from san_search.analysis.interaction import TwoHyperparameters, corners
@@ -52,19 +51,26 @@ def judge(
     objective: Objective = PERCENTAGE,
     looks: Sequence[int] | None = None,
     rows: RowNoise | None = None,
-    collapsed: np.ndarray | None = None,
 ) -> Finding:
-    """Judge one hyperparameter by its scores, which are [value, repeat] with NaN where there is none.
+    """Judge one hyperparameter by its scores alone, which are as for `Panel.of`."""
+    panel = Panel.of(scores, values.index(base), tolerance, objective, failed, rows)
+    return judge_values(panel, values, base, tolerance, questions, objective, looks)
 
-    `tolerance` is in the scores' unit. `failed` and `collapsed` are masks like `scores`, and an infinite score counts
-    as a failure too. A sweep of several hyperparameters gives `collapsed`, so that the base's trainings are judged once
-    for all of them. The error rate is divided among the sweep's `questions`: its hyperparameters and its pairs.
+
+def judge_values(
+    panel: Panel,
+    values: list[Any],
+    base: Any,
+    tolerance: float,
+    questions: int,
+    objective: Objective,
+    looks: Sequence[int] | None,
+) -> Finding:
+    """Judge one hyperparameter. The panel has a line for each of its values.
+
+    `tolerance` is in the scores' unit. The error rate is divided among the sweep's `questions`: its hyperparameters and
+    its pairs.
     """
-    failed = np.isinf(scores) if failed is None else failed | np.isinf(scores)
-    scores = np.where(np.isfinite(scores), scores, np.nan)
-    if collapsed is None:
-        collapsed = find_collapses(objective.sign * scores, values.index(base), tolerance, objective.percent)
-    panel = Panel(scores, failed, collapsed, rows or RowNoise.none(scores.shape))
     up_to = partial(OneHyperparameter, panel, values=values, base=base, tolerance=tolerance, objective=objective)
     return judged(up_to, panel.ended, np.arange(len(values)) != values.index(base), ALPHA / questions, looks)
 
@@ -155,18 +161,14 @@ class Findings:
             if run.score is not None:
                 scores[line, repeat] = run.score
                 self.runs[line].append(run)
-        failed, scores = failed | np.isinf(scores), np.where(np.isfinite(scores), scores, np.nan)
-        collapsed = find_collapses(objective.sign * scores, 0, tolerance, objective.percent)
-        panel, questions = Panel(scores, failed, collapsed, RowNoise.of(outcomes)), len(design.places)
+        panel, questions = Panel.of(scores, 0, tolerance, objective, failed, RowNoise.of(outcomes)), len(design.places)
         tolerances = dict.fromkeys(design.places, tolerance) | record.facts.get("own_tolerances", {})
         self.parameters: dict[str, Finding] = {}
         self.pairs: dict[str, PairFinding] = {}
         for key, values in design.grids.items():
-            own = panel[design.places[key]]
-            self.parameters[key] = judge(
-                own.scores, values, design.base[key], tolerances[key], questions, own.failed, objective, looks,
-                own.rows, own.collapsed,
-            )  # fmt: skip
+            self.parameters[key] = judge_values(
+                panel[design.places[key]], values, design.base[key], tolerances[key], questions, objective, looks
+            )
         for name, keys in design.pairs.items():
             grids, base = {key: design.grids[key] for key in keys}, [design.base[key] for key in keys]
             self.pairs[name] = judge_pair(

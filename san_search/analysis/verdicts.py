@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from san_search.analysis.blocks import Blocks, Estimate, sample_mean
+from san_search.analysis.collapses import find_collapses
 from san_search.analysis.findings import Judgement, Point, Verdict
 from san_search.analysis.looks import Look, rows_prevent_verdict, spend_alpha
 from san_search.analysis.row_noise import RowNoise
@@ -27,6 +28,22 @@ class Panel:
     failed: np.ndarray
     collapsed: np.ndarray
     rows: RowNoise
+
+    @classmethod
+    def of(
+        cls,
+        scores: np.ndarray,
+        base: int,
+        tolerance: float,
+        objective: Objective,
+        failed: np.ndarray | None = None,
+        rows: RowNoise | None = None,
+    ) -> "Panel":
+        """Find the collapses among the scores. `failed` is a mask like them, and an infinite score has failed too."""
+        failed = np.isinf(scores) if failed is None else failed | np.isinf(scores)
+        scores = np.where(np.isfinite(scores), scores, np.nan)
+        collapsed = find_collapses(objective.sign * scores, base, tolerance, objective.percent)
+        return cls(scores, failed, collapsed, rows or RowNoise.none(scores.shape))
 
     def __getitem__(self, index: Any) -> "Panel":
         return Panel(self.scores[index], self.failed[index], self.collapsed[index], self.rows[index])

@@ -134,7 +134,6 @@ class SweepPlan(Plan):
         for key, found in findings.parameters.items():
             for values in found["identical"]:
                 runs = [run for each in findings.runs_along(key) for run in each if run.params[key] in values]
-                runs = [run for run in runs if run.place["repeat"] <= found["seeds"]]
                 if reason := self.task.why_no_effect(key, [(self.record.settings_of(it), it.outcome) for it in runs]):
                     reasons[key].append((values, reason))
         return dict(reasons)

@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 from benchmarks.verdicts import Pair, pair_sweep
-from san_search.analysis.collapses import find_collapses
 from san_search.analysis.looks import auto_looks
 from san_search.analysis.row_noise import RowNoise
 from san_search.analysis.sensitivity import PERCENTAGE, judge_pair
@@ -25,7 +24,7 @@ def judged(scores, base=(0, 0), rows=None, looks=None):
     """A missing score is a failure."""
     grids = {"a": list(range(scores.shape[0])), "b": list(range(scores.shape[1]))}
     flat, place = scores.reshape(-1, scores.shape[2]), base[0] * scores.shape[1] + base[1]
-    panel = Panel(flat, np.isnan(flat), find_collapses(flat, place, 0.005, True), rows or RowNoise.none(flat.shape))
+    panel = Panel.of(flat, place, 0.005, PERCENTAGE, np.isnan(flat), rows)
     found = judge_pair(panel, grids, list(base), 0.005, 1, looks=looks)
     return found | {"advice": advise_on_pair(found, PERCENTAGE)}
 

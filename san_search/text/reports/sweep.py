@@ -46,8 +46,10 @@ class TextSweepView(SweepView):
     def further_figures(self, record: Record, by_domain: bool) -> dict[str, Drawing]:
         from san_search.text.reports import plots
 
+        if not by_domain:
+            return {}
         findings = Findings(record)
-        each = {key: list(chain(*findings.runs_along(key))) for key in findings.parameters if by_domain}
+        each = {key: list(chain(*findings.runs_along(key))) for key in findings.parameters}
         return {
             f"sensitivity-{key}-by-domain": partial(
                 plots.by_domain, key=key, runs=runs, is_log=None, objective=self.objective
